@@ -65,7 +65,6 @@ if(INFILL_HAS_CUDA)
   infill_add_test(runtime_tests LABEL runtime
     runtime/c_api_test.cpp
     runtime/fault_test.cpp
-    runtime/graph_test.cpp
     runtime/lane_test.cpp
     runtime/memory_test.cpp
     runtime/metrics_test.cpp
@@ -74,6 +73,7 @@ if(INFILL_HAS_CUDA)
     runtime/tenant_test.cpp
     runtime/ticket_test.cpp)
   target_link_libraries(runtime_tests PRIVATE test_driver infill::rig PkgConfig::httplib)
+  add_subdirectory(runtime/graph)
 
   # These count allocations with an operator new of their own, which a sanitizer would clash with.
   if(NOT INFILL_SANITIZE)
@@ -115,8 +115,5 @@ endforeach()
 set_tests_properties(cli.test_pip PROPERTIES TIMEOUT 900)
 
 if(INFILL_HAS_CUDA AND NOT INFILL_SANITIZE)
-  add_test(NAME Gpu.PyTorchModels
-    COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/kernels/probes/torch_check.py)
-  set_tests_properties(Gpu.PyTorchModels PROPERTIES LABELS gpu SKIP_RETURN_CODE 3
-    ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  add_subdirectory(pytorch)
 endif()

@@ -114,6 +114,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "reservation_release": (None, _P),
     "memory_route": (None, _P),
     "submit_closure": (c_int, _P, Closure, _P, Release, _P),
+    "closure_warm_up": (c_int, _P, Closure, _P),
+    "tenant_save_profile": (c_int, _P, c_char_p),
     "ticket_wait": (c_int, _P, c_int64),
     "ticket_times": (c_int, _P, _P, _P, _P),
     "ticket_cancel": (c_int, _P),

@@ -17,10 +17,10 @@ Duration count_completed(TenantRecord& tenant, const CudaWork& work, const Reque
   if (stats.target && times.finished - times.submitted > *stats.target) ++stats.missed_targets;
 
   work.revise();
-  const Demand whole = peak_demand(work.steps);
-  const Duration alone = whole.known ? whole.duration : times.finished - times.started;
+  const Duration alone = work.time_alone(times.finished - times.started);
   stats.time_alone += alone;
   if (!work.is_closure) {
+    const Demand whole = peak_demand(work.steps);
     const double cut =
         whole.duration > Duration{} ? Seconds(controlled_time(work.steps)) / whole.duration : 1;
     stats.controlled_time += alone * cut * (1 - tenant.escaped_share);

@@ -51,6 +51,8 @@ class SchedulerCore final : public TicketOffice,
   [[nodiscard]] RequestLog request_log();
   [[nodiscard]] std::vector<std::string> warnings();
   void warn(std::string warning) override;
+  /// Returns whether a tenant other than `joining` is serving requests, which a stall would delay.
+  [[nodiscard]] bool others_are_serving(const TenantRecord& joining);
 
   [[nodiscard]] const GpuSpec& gpu() const noexcept { return device_.gpu(); }
   [[nodiscard]] const PrimaryContext& context() const noexcept { return device_.context(); }

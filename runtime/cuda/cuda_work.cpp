@@ -73,6 +73,11 @@ void CudaWork::revise() const {
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = knowledge[i]->demand();
 }
 
+Duration CudaWork::time_alone(Duration took) const {
+  const Demand whole = peak_demand(steps);
+  return whole.known ? whole.duration : took;
+}
+
 // Steps that have no time yet share what the others leave over. If all have one, they share the
 // difference in proportion to it.
 void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool alone) const {

@@ -25,6 +25,9 @@ struct CudaWork final : Work {
   void revise() const override;
   void observe(std::size_t first, std::size_t count, Duration time, bool alone) const override;
 
+  /// Returns how long the request would take if launched directly, given that it `took` this long.
+  [[nodiscard]] Duration time_alone(Duration took) const;
+
   /// Of one that is no closure.
   /// @throws CudaError
   void launch(const Segment& segment, CUstream stream, int sms, const GpuSpec& gpu) const;

@@ -182,6 +182,12 @@ typedef void (*infill_release)(void* data);
 infill_status infill_submit_closure(infill_tenant* tenant, infill_closure closure, void* data,
                                     infill_release release, infill_ticket** ticket);
 
+/* Runs the closure once in the tenant's order, as none of its requests, and waits for that. What
+ * CUPTI sees of the run becomes what the packer assumes of the tenant's closures. */
+infill_status infill_closure_warm_up(infill_tenant* tenant, infill_closure closure, void* data);
+/* Writes what CUPTI saw of the tenant's latest warm-up as a profile. INFILL_NOT_READY if none. */
+infill_status infill_tenant_save_profile(infill_tenant* tenant, const char* path);
+
 /* Returns how the request ended, or INFILL_NOT_READY after `limit`. A limit of 0 polls. */
 infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit);
 /* Of a request that has succeeded, on CLOCK_MONOTONIC. Any of the three may be NULL. */

@@ -1,0 +1,1 @@
+target_sources(runtime_tests PRIVATE graph_test.cpp)
