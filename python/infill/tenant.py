@@ -1,10 +1,12 @@
 """Tenants, and the work that any CUDA library can give them. Handles and addresses are ints."""
 
 import ctypes
+import os
+import tempfile
 from collections.abc import Callable, Sequence
-from typing import Generic, Literal, NamedTuple, TypedDict, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
-from infill import _c, _values
+from infill import _c, _values, reports
 from infill.errors import InputError
 from infill.future import Future
 
@@ -77,6 +79,18 @@ class Tenant:
         """The stream on which to capture its graphs."""
         return _c.integer("capture_stream", self._handle)
 
+    @property
+    def profile(self) -> dict[str, Any] | None:
+        """What CUPTI saw of its latest warm-up, as `infill.profile` reports it; None if nothing."""
+        with tempfile.TemporaryDirectory(prefix="infill-") as folder:
+            path = os.path.join(folder, "profile.json")
+            status = _c.function("tenant_save_profile")(self._handle, os.fsencode(path))
+            if status == _c.NOT_READY:
+                return None
+            if status != _c.OK:
+                raise _c.error_of(status)
+            return reports.profile(path)
+
     def reserve(self, size: int) -> object:
         """Charges it for memory allocated elsewhere, until the result is dropped."""
         size = _values.whole("size", size, least=0, most=_c.FOREVER)
@@ -90,6 +104,21 @@ class Tenant:
         run = _Run(closure)
         ticket = _c.integer("submit_closure", self._handle, _run_closure, _c.lend(run), _c.release)
         return Future(ticket, run.outcome)
+
+    def warm_up(self, closure: Callable[[int], object]) -> None:
+        """Runs `closure` once in the tenant's order, as none of its requests, and waits for that.
+
+        What CUPTI sees of the run becomes what the packer assumes of the tenant's closures.
+        """
+        run = _Run(closure)
+        key = _c.lend(run)
+        try:
+            status = _c.function("closure_warm_up")(self._handle, _run_closure, key)
+            if status not in (_c.OK, _c.CLOSURE_FAILED):
+                raise _c.error_of(status)
+        finally:
+            _c.take_back(key)
+        run.outcome()
 
     def adopt(
         self,
