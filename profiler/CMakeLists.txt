@@ -1,3 +1,8 @@
+# This is a library of its own, so that the one that `infill record` injects needs no other.
+infill_add_library(loader shared_library.cpp)
+target_link_libraries(infill_loader PUBLIC ${CMAKE_DL_LIBS})
+target_compile_definitions(infill_loader PRIVATE INFILL_CUDA_ROOT="${INFILL_CUDA_ROOT}")
+
 infill_add_library(profiler
   build_profile.cpp
   control.cpp
@@ -30,7 +35,7 @@ infill_add_library(profiler
   text.cpp
   timeline.cpp)
 target_link_libraries(infill_profiler
-  PUBLIC ${CMAKE_DL_LIBS}
+  PUBLIC infill_loader
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json infill_rapidjson SQLite::SQLite3 ZLIB::ZLIB)
 
 add_executable(infill-fit-scaling tools/fit_scaling.cpp)
@@ -40,9 +45,8 @@ target_link_libraries(infill-fit-scaling
 if(INFILL_HAS_CUDA)
   infill_add_library(cupti cupti/api.cpp cupti/decode.cpp cupti/session.cpp)
   target_link_libraries(infill_cupti
-    PUBLIC infill_cuda_headers Threads::Threads ${CMAKE_DL_LIBS}
+    PUBLIC infill_cuda_headers infill_loader Threads::Threads
     PRIVATE infill_rapidjson)
-  target_compile_definitions(infill_cupti PRIVATE INFILL_CUDA_ROOT="${INFILL_CUDA_ROOT}")
 
   add_library(infill_inject MODULE cupti/inject.cpp)
   target_link_libraries(infill_inject PRIVATE infill_cupti infill_options infill_guest)

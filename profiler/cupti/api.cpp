@@ -1,10 +1,6 @@
 #include "profiler/cupti/api.hpp"
 
-#include <glob.h>
-
 #include <cstdlib>
-#include <sstream>
-#include <vector>
 
 #include <infill/error.hpp>
 
@@ -15,45 +11,10 @@ namespace {
 
 constexpr const char* library_name = "libcupti.so.13";
 
-// NOLINTBEGIN(concurrency-mt-unsafe): neither call has a safer form.
-std::string variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-void add_matches(const std::string& folder, std::vector<std::string>& paths) {
-  glob_t found{};
-  if (::glob((folder + "/" + library_name).c_str(), GLOB_BRACE, nullptr, &found) == 0) {
-    paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  }
-  ::globfree(&found);
-}
-// NOLINTEND(concurrency-mt-unsafe)
-
-std::vector<std::string> candidates() {
-  if (const std::string chosen = variable("INFILL_CUPTI"); !chosen.empty()) return {chosen};
-  std::vector<std::string> paths = {library_name};
-  std::vector<std::string> prefixes = {variable("CUDA_HOME"), "/usr/local/cuda*"};
-  std::istringstream folders(variable("PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (folder.starts_with('/')) prefixes.push_back(folder + "/..");
-  }
-  prefixes.emplace_back(INFILL_CUDA_ROOT);
-  for (const std::string& prefix : prefixes) {
-    if (prefix.empty()) continue;
-    add_matches(prefix + "/{lib64,lib,extras/CUPTI/lib64,lib/python3*/*-packages/nvidia/*/lib}",
-                paths);
-  }
-  return paths;
-}
-
 CuptiApi load() {
-  void* library = nullptr;
-  // A copy that the program has loaded comes first: two in one process would fight over the driver.
-  library = dlopen(library_name, RTLD_NOW | RTLD_NOLOAD);
-  for (const std::string& path : candidates()) {
-    if (library == nullptr) library = dlopen(path.c_str(), RTLD_NOW);
-  }
+  const char* const chosen = std::getenv("INFILL_CUPTI");  // NOLINT(concurrency-mt-unsafe)
+  void* const library = chosen != nullptr && *chosen != '\0' ? dlopen(chosen, RTLD_NOW)
+                                                             : open_cuda_library(library_name);
   if (library == nullptr) {
     throw NoGpuError("CUPTI 13 was not found (" + loader_error() +
                      "). Install the CUDA 13 toolkit or the nvidia-cuda-cupti wheel, or set "
