@@ -67,7 +67,7 @@ CUresult cuGetProcAddress(const char* symbol, void** pfn, int version, cuuint64_
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  *version = 13000;
+  *version = setting("TEST_DRIVER_VERSION", 13000);
   return CUDA_SUCCESS;
 }
 
@@ -174,6 +174,16 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   });
 }
 
+CUresult cuCtxSetCurrent(CUcontext context) {
+  CUcontext current = nullptr;
+  if (cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != nullptr) cuCtxPopCurrent(&current);
+  return context != nullptr ? cuCtxPushCurrent(context) : CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return call("cuCtxGetDevice", Needs::teardown, [&] { *device = current_device(); });
+}
+
 CUresult cuCtxGetCurrent(CUcontext* context) {
   return call("cuCtxGetCurrent", Needs::init, [&] {
     *context = this_thread().contexts.empty() ? nullptr : this_thread().contexts.back();
@@ -201,7 +211,14 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
 
 CUresult cuCtxSynchronize() {
   return call("cuCtxSynchronize", Needs::context, [] {
-    require_no_capture();
+    // In any mode and on any thread, since it would wait for the captured stream too.
+    bool ruins = false;
+    for (auto& [handle, stream] : state().streams) {
+      if (stream.capture && state().contexts.at(stream.context).device == current_device()) {
+        ruins = stream.capture->ruined = true;
+      }
+    }
+    require(!ruins, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "it ruins a capture");
     run_all();
   });
 }

@@ -43,16 +43,23 @@ bool is_joined(const Graph& graph, std::set<CUgraphNode> reached) {
 
 // In any order that the edges allow, so that a missing edge shows.
 std::vector<const Operation*> random_order(const Graph& graph) {
+  std::map<CUgraphNode, std::size_t> waiting_for;
+  std::multimap<CUgraphNode, CUgraphNode> followers;
+  std::vector<CUgraphNode> ready;
+  for (const auto& [handle, node] : graph.nodes) {
+    waiting_for[handle] = node.after.size();
+    for (CUgraphNode before : node.after) followers.emplace(before, handle);
+    if (node.after.empty()) ready.push_back(handle);
+  }
   std::vector<const Operation*> order;
-  std::set<CUgraphNode> done;
-  while (done.size() < graph.nodes.size()) {
-    std::vector<CUgraphNode> ready;
-    for (const auto& [handle, node] : graph.nodes) {
-      if (!done.contains(handle) && std::ranges::includes(done, node.after))
-        ready.push_back(handle);
+  while (!ready.empty()) {
+    std::swap(ready[state().random() % ready.size()], ready.back());
+    CUgraphNode next = ready.back();
+    ready.pop_back();
+    order.push_back(&graph.nodes.at(next).operation);
+    for (auto [edge, end] = followers.equal_range(next); edge != end; ++edge) {
+      if (--waiting_for[edge->second] == 0) ready.push_back(edge->second);
     }
-    const auto next = done.insert(ready[state().random() % ready.size()]).first;
-    order.push_back(&graph.nodes.at(*next).operation);
   }
   return order;
 }
@@ -60,6 +67,7 @@ std::vector<const Operation*> random_order(const Graph& graph) {
 }  // namespace
 
 void capture_node(Stream& stream, Operation operation) {
+  require(!stream.capture->ruined, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, nullptr);
   auto* const node = state().new_handle<CUgraphNode>();
   find_graph(stream.capture->graph).nodes[node] = {std::move(operation), stream.tips};
   stream.tips = {node};
@@ -108,13 +116,17 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return result;
 }
 
-CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* /*id*/,
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
                                 CUgraph* graph, const CUgraphNode** /*dependencies*/,
                                 const CUgraphEdgeData** /*edges*/, std::size_t* /*count*/) {
   return call("cuStreamGetCaptureInfo", Needs::context, [&] {
     const auto& capture = find_stream(stream).capture;
-    *status = capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-    if (capture) *graph = capture->graph;
+    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!capture) return;
+    *status =
+        capture->ruined ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (id != nullptr) *id = reinterpret_cast<cuuint64_t>(capture->graph);
+    if (graph != nullptr) *graph = capture->graph;
   });
 }
 
@@ -183,12 +195,9 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
 CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
                                        CUkernelNodeAttrValue* value) {
   return call("cuGraphKernelNodeGetAttribute", Needs::context, [&] {
-    const infill::Geometry& geometry = launch_of(node).geometry;
-    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
-      value->cooperative = geometry.cooperative ? 1 : 0;
-    } else if (geometry.cluster.count() > 1) {
-      value->clusterDim = {geometry.cluster.x, geometry.cluster.y, geometry.cluster.z};
-    }
+    const auto& attributes = launch_of(node).attributes;
+    const auto given = std::ranges::find(attributes, id, &CUlaunchAttribute::id);
+    *value = given != attributes.end() ? given->value : CUkernelNodeAttrValue{};
   });
 }
 
@@ -243,12 +252,17 @@ CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return call("cuGraphLaunch", Needs::context, [&] {
     const Graph& graph = find(state().executables, executable)->second;
+    const std::shared_ptr<Capture>& capture = find_stream(stream).capture;
+    if (capture) capture->ruined = true;
+    require(!capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a graph is launched under capture");
     const std::uint32_t correlation = ++state().correlations;
+    std::optional<std::uint64_t> launched_ns;
     for (const Operation* const node : random_order(graph)) {
       Operation operation = *node;
       if (operation.launch) {  // It takes the stream's priority, and keeps its own SMs.
         auto launch = std::make_shared<Launch>(*operation.launch);
         stamp(*launch, stream, correlation);
+        launched_ns = launch->launched_ns = launched_ns.value_or(launch->launched_ns);
         operation.launch = launch;
       }
       enqueue(stream, std::move(operation));

@@ -11,8 +11,8 @@ using namespace infill::test_driver;
 
 namespace {
 
-std::uint64_t now_ns() {
-  return static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+std::uint64_t to_ns(Clock::time_point time) {
+  return static_cast<std::uint64_t>(time.time_since_epoch().count());
 }
 
 int registers_per_block(const Kernel& kernel, std::int64_t threads) {
@@ -44,11 +44,14 @@ Launch read_launch(const CUlaunchConfig& c, CUfunction handle, const Kernel& ker
                              c.sharedMemBytes,
                              {std::max(1U, kernel.cluster)}},
                 .sms = state().contexts.at(find_stream(c.hStream).context).sms};
+  launch.attributes.assign(c.attrs, c.attrs + c.numAttrs);
   if (state().green_leaks) launch.sms.set();
   for (const auto& attribute : std::span(c.attrs, c.numAttrs)) {
     const auto& [x, y, z] = attribute.value.clusterDim;
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) launch.geometry.cluster = {x, y, z};
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.geometry.cooperative = true;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      launch.geometry.cooperative = attribute.value.cooperative != 0;
+    }
   }
   check_geometry(kernel, launch.geometry);
   return launch;
@@ -58,6 +61,19 @@ int active_clusters(const Launch& launch) {
   return static_cast<int>(static_cast<std::int64_t>(launch.sms.count()) /
                           launch.geometry.cluster.count()) *
          blocks_per_sm(launch.kernel, launch.geometry.block.count());
+}
+
+void load_lazily(Function& function) {
+  State& s = state();
+  const auto is_busy = [](const auto& stream) { return !stream.second.queue.empty(); };
+  if (!function.loaded && std::ranges::any_of(s.streams, is_busy)) {
+    require(s.lazy_load_stalls, CUDA_ERROR_INVALID_VALUE, "a lazy load waits for the GPU to drain");
+    s.is_loading = true;
+    run_all();
+    s.is_loading = false;
+    released().notify_all();
+  }
+  function.loaded = true;
 }
 
 template <class Body>
@@ -73,24 +89,31 @@ void infill::test_driver::stamp(Launch& launch, CUstream stream, std::uint32_t c
   launch.thread = std::this_thread::get_id();
   launch.priority = find_stream(stream).priority;
   launch.correlation = correlation;
-  launch.launched_ns = now_ns();
+  launch.launched_ns = to_ns(Clock::now());
 }
 
-void infill::test_driver::run_kernel(Operation& operation) {
+void infill::test_driver::run_kernel(Operation& operation, Clock::time_point start,
+                                     Clock::duration duration) {
   const Launch& launch = *operation.launch;
   std::vector<void*> addresses;
   addresses.reserve(operation.arguments.size());
   for (auto& argument : operation.arguments) addresses.push_back(argument.data());
-  const std::uint64_t start = now_ns();
+  const bool is_timed = duration > Clock::duration{};
+  if (!is_timed) start = Clock::now();
   if (launch.kernel.body) launch.kernel.body(launch, addresses.data());
-  if (state().observer) state().observer(launch, start, now_ns());
+  if (!state().observer) return;
+  state().observer(launch, to_ns(start), to_ns(is_timed ? start + duration : Clock::now()));
 }
 
+// Our kernels come as a fatbin. Those that a framework compiles as it runs come as a cubin or as
+// PTX, and compute nothing here.
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return call("cuModuleLoadData", Needs::context, [&] {
-    require(std::memcmp(image, "\x50\xED\x55\xBA", 4) == 0, CUDA_ERROR_INVALID_IMAGE,
-            "not a fatbin");
-    *module = *state().modules.insert(state().new_handle<CUmodule>()).first;
+    const std::string_view magic(static_cast<const char*>(image), 4);
+    const bool is_ours = magic == "\x50\xED\x55\xBA";
+    require(is_ours || magic == "\177ELF" || magic.starts_with("//"), CUDA_ERROR_INVALID_IMAGE,
+            "not a fatbin, a cubin or PTX");
+    state().modules[*module = state().new_handle<CUmodule>()] = is_ours;
   });
 }
 
@@ -104,11 +127,11 @@ CUresult cuModuleUnload(CUmodule module) {
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return call("cuModuleGetFunction", Needs::context, [&] {
-    find(state().modules, module);
+    const bool is_ours = find(state().modules, module)->second;
     const auto kernel = std::ranges::find(module_kernels(), name, &Kernel::name);
-    require(kernel != module_kernels().end(), CUDA_ERROR_NOT_FOUND, "no such kernel");
+    require(!is_ours || kernel != module_kernels().end(), CUDA_ERROR_NOT_FOUND, "no such kernel");
     *function = state().new_handle<CUfunction>();
-    state().functions[*function] = {*kernel, true, module};
+    state().functions[*function] = {is_ours ? *kernel : Kernel{name}, true, module};
   });
 }
 
@@ -169,10 +192,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     require(active_clusters(*launch) > 0, CUDA_ERROR_INVALID_CLUSTER_SIZE, "no cluster fits");
     require(arguments != nullptr || f.kernel.parameters.empty(), CUDA_ERROR_INVALID_VALUE,
             "no arguments");
-    const auto is_busy = [](const auto& stream) { return !stream.second.queue.empty(); };
-    require(f.loaded || std::ranges::none_of(state().streams, is_busy), CUDA_ERROR_INVALID_VALUE,
-            "a lazy load waits for the GPU to drain");
-    f.loaded = true;
+    load_lazily(f);
 
     Operation operation{.type = CU_GRAPH_NODE_TYPE_KERNEL, .launch = launch};
     for (const std::size_t size : f.kernel.parameters) {
@@ -182,4 +202,11 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     }
     enqueue(config->hStream, std::move(operation));
   });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream stream, void** arguments, void** extra) {
+  const CUlaunchConfig config{grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream};
+  return cuLaunchKernelEx(&config, function, arguments, extra);
 }

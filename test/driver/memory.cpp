@@ -1,7 +1,10 @@
 // Device memory, which is host memory whose addresses serve as device pointers.
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+
+#include <sanitizer/asan_interface.h>
 
 #include "test/driver/state.hpp"
 
@@ -9,32 +12,58 @@ using namespace infill::test_driver;
 
 namespace {
 
-std::byte* checked(CUdeviceptr address, std::size_t bytes) {
-  const auto after = state().memory.upper_bound(address);
-  require(after != state().memory.begin(), CUDA_ERROR_INVALID_VALUE, "outside any allocation");
-  auto& [base, block] = *std::prev(after);
-  require(address + bytes <= base + block.size && !block.is_freed, CUDA_ERROR_INVALID_VALUE,
-          "outside any allocation");
-  return block.data.get() + (address - base);
-}
-
-CUdeviceptr new_block(std::size_t bytes) {
-  require(bytes > 0, CUDA_ERROR_INVALID_VALUE, "an empty allocation");
-  require(bytes <= total_memory, CUDA_ERROR_OUT_OF_MEMORY, nullptr);
+Block fresh_block(std::size_t bytes) {
   constexpr std::align_val_t alignment{256};
   Block block{{static_cast<std::byte*>(::operator new(bytes, alignment)),
                [](std::byte* data) { ::operator delete(data, alignment); }},
               bytes};
   // A card does not clear it either. The rest of a large block is left, and so costs nothing.
   std::memset(block.data.get(), 0xA5, std::min<std::size_t>(bytes, infill::MiB));
+  return block;
+}
+
+// As on a card, a block that was freed comes back at its old address, with its old contents.
+CUdeviceptr new_block(std::size_t bytes) {
+  require(bytes > 0, CUDA_ERROR_INVALID_VALUE, "an empty allocation");
+  require(bytes <= total_memory, CUDA_ERROR_OUT_OF_MEMORY, nullptr);
+  auto& spares = state().spare_blocks;
+  const auto spare = std::ranges::find(spares, bytes, &Block::size);
+  Block block = spare != spares.end() ? Block{spare->data, bytes} : fresh_block(bytes);
+  if (spare != spares.end()) spares.erase(spare);
+  ASAN_UNPOISON_MEMORY_REGION(block.data.get(), std::min<std::size_t>(bytes, infill::MiB));
   const auto address = reinterpret_cast<CUdeviceptr>(block.data.get());
   state().memory[address] = std::move(block);
   return address;
 }
 
+void free_block(CUdeviceptr address) {
+  constexpr std::size_t spares_kept = 16;
+  auto& spares = state().spare_blocks;
+  spares.push_front(std::move(state().memory.extract(find(state().memory, address)).mapped()));
+  const Block& block = spares.front();
+  ASAN_POISON_MEMORY_REGION(block.data.get(), std::min<std::size_t>(block.size, infill::MiB));
+  if (spares.size() > spares_kept) spares.pop_back();
+}
+
+const Block* block_at(const void* pointer) {
+  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
+  const auto after = state().memory.upper_bound(address);
+  if (after == state().memory.begin()) return nullptr;
+  const auto& [base, block] = *std::prev(after);
+  return address < base + block.size && !block.is_freed ? &block : nullptr;
+}
+
+std::byte* checked(CUdeviceptr address, std::size_t bytes) {
+  auto* const first = std::bit_cast<std::byte*>(address);
+  const Block* const block = block_at(first);
+  require(block != nullptr && first + bytes <= block->data.get() + block->size,
+          CUDA_ERROR_INVALID_VALUE, "outside any allocation");
+  return first;
+}
+
 void enqueue_copy(CUstream stream, void* to, const void* from, std::size_t bytes) {
   enqueue(stream,
-          {.run = [=] { std::memcpy(to, from, bytes); }, .type = CU_GRAPH_NODE_TYPE_MEMCPY});
+          {.run = [=] { std::memmove(to, from, bytes); }, .type = CU_GRAPH_NODE_TYPE_MEMCPY});
 }
 
 }  // namespace
@@ -50,7 +79,31 @@ CUresult cuMemFree(CUdeviceptr address) {
   return call("cuMemFree", Needs::teardown, [&] {
     require_no_capture();
     run_all();  // As on a card, it waits for the whole device.
-    state().memory.erase(find(state().memory, address));
+    free_block(address);
+  });
+}
+
+CUresult cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned /*flags*/) {
+  return call("cuMemHostAlloc", Needs::context, [&] {
+    require_no_capture();
+    Block& block = state().memory.at(new_block(bytes));
+    block.is_host = true;
+    *pointer = block.data.get();
+  });
+}
+
+CUresult cuMemFreeHost(void* pointer) { return cuMemFree(reinterpret_cast<CUdeviceptr>(pointer)); }
+
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return call("cuPointerGetAttribute", Needs::init, [&] {
+    const Block* const block = block_at(std::bit_cast<const void*>(address));
+    require(block != nullptr, CUDA_ERROR_INVALID_VALUE, nullptr);  // Ordinary host memory.
+    if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
+      *static_cast<CUdeviceptr*>(value) = address;
+      return;
+    }
+    require(attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CUDA_ERROR_NOT_SUPPORTED, nullptr);
+    *static_cast<unsigned*>(value) = block->is_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
   });
 }
 
@@ -98,14 +151,14 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
             "only a graph's own allocation can be freed under capture");
     Block& block = find(state().memory, address)->second;
     require(!std::exchange(block.is_freed, true), CUDA_ERROR_INVALID_VALUE, "freed twice");
-    enqueue(stream, {.run = [address] { state().memory.erase(address); }});
+    enqueue(stream, {.run = [address] { free_block(address); }});
   });
 }
 
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
   return call("cuMemGetInfo", Needs::context, [&] {
     *free = *total = total_memory;
-    for (const auto& [address, block] : state().memory) *free -= block.size;
+    for (const auto& [address, block] : state().memory) *free -= block.is_host ? 0 : block.size;
   });
 }
 

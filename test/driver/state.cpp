@@ -1,9 +1,15 @@
 #include "test/driver/state.hpp"
 
+#include <cstdlib>
 #include <iostream>
 #include <utility>
 
 namespace infill::test_driver {
+
+int setting(const char* variable, int otherwise) {
+  const char* const value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? std::stoi(value) : otherwise;
+}
 
 State& state() {
   static auto* const instance = new State;
@@ -60,6 +66,7 @@ CUcontext current_context() {
 CUresult run_call(const char* function, Needs needs, const std::function<void()>& body) {
   const Entry entry;
   State& s = state();
+  while (s.is_loading) released().wait(state_mutex());
   ++s.counts.calls;
   try {
     const bool always_acts = needs >= Needs::teardown;
@@ -134,6 +141,16 @@ std::size_t pending_failures() {
 void set_instant(bool is_instant) {
   const std::scoped_lock lock(state_mutex());
   state().is_instant = is_instant;
+}
+
+void set_launch_latency(std::chrono::nanoseconds latency) {
+  const std::scoped_lock lock(state_mutex());
+  state().launch_latency = latency;
+}
+
+void set_lazy_load_stalls(bool stalls) {
+  const std::scoped_lock lock(state_mutex());
+  state().lazy_load_stalls = stalls;
 }
 
 void set_device_count(int count) {

@@ -18,14 +18,21 @@ namespace infill::test_driver {
 inline constexpr int greatest_priority = -5;
 inline constexpr std::size_t total_memory = std::size_t{80} << 30U;
 
+using Clock = std::chrono::steady_clock;
+
+/// One record of an event. It holds the time at which its stream reached it.
+using Mark = std::optional<Clock::time_point>;
+
 /// One entry of a stream, or one node of a graph.
 struct Operation {
   std::function<void()> run{};
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   std::shared_ptr<const Launch> launch{};           ///< If it is a kernel.
   std::vector<std::vector<std::byte>> arguments{};  ///< Copied at the call.
-  std::shared_ptr<bool> waits_for{};                ///< An event's record.
-  std::size_t bytes = 0;                            ///< Of an allocation.
+  std::shared_ptr<const Mark> waits_for{};
+  std::shared_ptr<Mark> reaches{};
+  std::size_t bytes = 0;         ///< Of an allocation.
+  Clock::time_point earliest{};  ///< When it may start. Set as it is enqueued.
 };
 
 struct Node {
@@ -59,13 +66,14 @@ struct Stream {
   CUcontext context = nullptr;
   int priority = 0;
   std::deque<Operation> queue{};
+  Clock::time_point free_at{};  ///< When the last operation that left the queue ended.
   std::shared_ptr<Capture> capture{};
   std::set<CUgraphNode> tips{};  ///< What the next captured node depends on.
 };
 
 struct Event {
   CUcontext context = nullptr;
-  std::shared_ptr<bool> reached{};   ///< Of its last record.
+  std::shared_ptr<Mark> reached{};   ///< Of its last record.
   std::weak_ptr<Capture> capture{};  ///< If that was captured, with the stream's tips then.
   std::set<CUgraphNode> tips{};
 };
@@ -74,6 +82,7 @@ struct Block {
   std::shared_ptr<std::byte> data;
   std::size_t size = 0;
   bool is_freed = false;  ///< By a free that its stream has yet to reach.
+  bool is_host = false;   ///< Pinned host memory, which copies accept as they do the device's.
 };
 
 struct Pool {
@@ -87,9 +96,17 @@ struct Function {
   CUmodule module = nullptr;
 };
 
+/// Reads a whole number from the environment.
+[[nodiscard]] int setting(const char* variable, int otherwise);
+
 struct State {
   bool initialised = false;
   bool is_instant = false;
+  Clock::duration kernel_time = std::chrono::microseconds(setting("TEST_DRIVER_KERNEL_US", 0));
+  Clock::duration launch_latency = std::chrono::microseconds(setting("TEST_DRIVER_LAUNCH_US", 0));
+  bool is_timed = false;  ///< Some work has taken real time, so polls follow the clock.
+  bool lazy_load_stalls = false;
+  bool is_loading = false;   ///< A lazy load is waiting, and so is every other call.
   bool green_leaks = false;  ///< Kernels on green contexts run on all SMs.
   int devices = 1;
   int withheld_sms = 0;
@@ -104,8 +121,9 @@ struct State {
   std::map<CUstream, Stream> streams;
   std::map<CUevent, Event> events;
   std::map<CUfunction, Function> functions;
-  std::set<CUmodule> modules;
+  std::map<CUmodule, bool> modules;  ///< True for one of ours, whose kernels run on the CPU.
   std::map<CUdeviceptr, Block> memory;
+  std::deque<Block> spare_blocks;  ///< The latest to be freed, which are handed out again.
   std::map<CUmemoryPool, Pool> pools;
   std::map<CUgraph, Graph> graphs;
   std::map<CUgraphExec, Graph> executables;
@@ -182,7 +200,9 @@ void capture_node(Stream& stream, Operation operation);
 
 /// Fills in where and when a kernel is launched.
 void stamp(Launch& launch, CUstream stream, std::uint32_t correlation);
-void run_kernel(Operation& operation);
+/// Runs a kernel's body, and tells the observer that it took `duration` from `start`, or else as
+/// long as the body did.
+void run_kernel(Operation& operation, Clock::time_point start, Clock::duration duration);
 
 /// Runs operations, from streams picked at random, until `done`. Waits while all are held.
 void run_until(const std::function<bool()>& done);

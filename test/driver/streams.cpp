@@ -9,39 +9,77 @@ namespace {
 
 constexpr std::size_t launches_kept = 100'000;
 
-bool can_advance(const Stream& stream) {
-  if (stream.queue.empty()) return false;
-  const Operation& next = stream.queue.front();
-  return !(next.launch && state().held.contains(next.launch->kernel.name)) &&
-         (!next.waits_for || *next.waits_for);
+Clock::duration duration_of(const Operation& operation) {
+  if (!operation.launch) return {};
+  const Clock::duration own = operation.launch->kernel.duration;
+  return own > Clock::duration{} ? own : state().kernel_time;
 }
 
-void run(Operation& operation) {
+// Returns when the stream's next operation ends, or nothing if it has none or that one is held up.
+std::optional<Clock::time_point> next_end(const Stream& stream) {
+  if (stream.queue.empty()) return std::nullopt;
+  const Operation& next = stream.queue.front();
+  if (next.launch && state().held.contains(next.launch->kernel.name)) return std::nullopt;
+  const Mark start = next.waits_for ? *next.waits_for : next.earliest;
+  if (!start) return std::nullopt;
+  return std::max(*start, stream.free_at) + duration_of(next);
+}
+
+bool can_advance(const Stream& stream, Clock::time_point now) {
+  const auto end = next_end(stream);
+  return end && *end <= now;
+}
+
+void run(Operation& operation, Clock::time_point end) {
   State& s = state();
   if (operation.run) operation.run();
+  if (operation.reaches) *operation.reaches = end;
   if (!operation.launch) return;
   const auto fault = s.faults.find(operation.launch->kernel.name);
   if (fault != s.faults.end()) s.sticky = fault->second;
-  if (s.sticky == CUDA_SUCCESS) run_kernel(operation);
+  const Clock::duration duration = duration_of(operation);
+  if (s.sticky == CUDA_SUCCESS) run_kernel(operation, end - duration, duration);
   if (s.sticky == CUDA_SUCCESS) return;
   for (auto& [handle, stream] : s.streams) stream.queue.clear();
 }
 
 bool run_one() {
   State& s = state();
+  const Clock::time_point now = s.is_timed ? Clock::now() : Clock::time_point::max();
   std::vector<Stream*> ready;
   for (auto& [handle, stream] : s.streams) {
-    if (can_advance(stream)) ready.push_back(&stream);
+    if (can_advance(stream, now)) ready.push_back(&stream);
   }
   if (ready.empty()) return false;
   Stream& stream = *ready[s.random() % ready.size()];
   // More of a long queue, so that a caller who only polls does not wait for minutes.
-  for (std::size_t left = 1 + (stream.queue.size() / 64); left > 0 && can_advance(stream); --left) {
+  for (std::size_t left = 1 + (stream.queue.size() / 64); left > 0; --left) {
+    const auto end = next_end(stream);
+    if (!end || *end > now) break;
+    stream.free_at = *end;
     Operation operation = std::move(stream.queue.front());
     stream.queue.pop_front();
-    run(operation);
+    run(operation, *end);
   }
   return true;
+}
+
+// Lets go of the lock until some stream's next operation is due, or a held kernel is released.
+void wait_for_progress() {
+  using namespace std::chrono_literals;
+  Clock::time_point due = Clock::now() + 10ms;  // Another thread may enqueue what this waits for.
+  for (const auto& [handle, stream] : state().streams) {
+    due = std::min(due, next_end(stream).value_or(due));
+  }
+  // A sleep overshoots by about this much, so the last stretch is spent spinning.
+  if (due - Clock::now() > 200us) {
+    released().wait_until(state_mutex(), due - 200us);
+    return;
+  }
+  state_mutex().unlock();
+  while (Clock::now() < due) {
+  }
+  state_mutex().lock();
 }
 
 void count_call_on(CUcontext context) {
@@ -54,12 +92,14 @@ Event& find_event(CUevent handle) {
   return event;
 }
 
-// Work advances only when someone looks, and then only sometimes.
+// Work advances only when someone looks. Unless it takes real time, it does so only sometimes.
 template <class Done>
 CUresult query(const char* function, Done done) {
   bool is_done = false;
   const CUresult result = call(function, Needs::context, [&] {
     require_no_capture();
+    while (state().is_timed && !done() && run_one()) {
+    }
     if (!done() && state().random() % 2 == 0) run_one();
     is_done = done();
   });
@@ -99,7 +139,14 @@ Stream& find_stream(CUstream stream) {
 void enqueue(CUstream stream, Operation operation) {
   Stream& target = find_stream(stream);
   if (target.capture) return capture_node(target, std::move(operation));
-  if (state().is_instant) return run(operation);
+  if (state().is_instant) return run(operation, {});
+  const Clock::duration latency = operation.launch ? state().launch_latency : Clock::duration{};
+  state().is_timed |= latency + duration_of(operation) > Clock::duration{};
+  // The kernels of a graph share the time of its launch.
+  operation.earliest =
+      latency + (operation.launch
+                     ? Clock::time_point(std::chrono::nanoseconds(operation.launch->launched_ns))
+                     : Clock::now());
   if (operation.launch && state().launches.size() < launches_kept) {
     state().launches.push_back(*operation.launch);
   }
@@ -108,7 +155,7 @@ void enqueue(CUstream stream, Operation operation) {
 
 void run_until(const std::function<bool()>& done) {
   while (state().sticky == CUDA_SUCCESS && !done()) {
-    if (!run_one()) released().wait(state_mutex());
+    if (!run_one()) wait_for_progress();
   }
 }
 
@@ -151,6 +198,7 @@ CUresult cuStreamQuery(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
   return call("cuStreamSynchronize", Needs::teardown, [&] {
     require_no_capture();
+    ++state().counts.stream_waits;
     run_until([&] { return is_drained(stream); });
   });
 }
@@ -187,15 +235,34 @@ CUresult cuEventRecord(CUevent event_handle, CUstream handle) {
     Event& event = find_event(event_handle);
     require(stream.context == event.context, CUDA_ERROR_INVALID_HANDLE,
             "the event is of another context than the stream");
-    event = {event.context, std::make_shared<bool>(false), stream.capture, stream.tips};
-    if (!stream.capture) enqueue(handle, {.run = [reached = event.reached] { *reached = true; }});
+    event = {event.context, std::make_shared<Mark>(), stream.capture, stream.tips};
+    if (!stream.capture) enqueue(handle, {.reaches = event.reached});
   });
 }
 
 CUresult cuEventQuery(CUevent event) {
   return query("cuEventQuery", [&] {
-    const std::shared_ptr<bool>& reached = find_event(event).reached;
+    const std::shared_ptr<Mark>& reached = find_event(event).reached;
     require(reached != nullptr, CUDA_SUCCESS, "it was never recorded, so it always looks done");
-    return *reached;
+    return reached->has_value();
+  });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return call("cuEventSynchronize", Needs::context, [&] {
+    require_no_capture();
+    const std::shared_ptr<const Mark> reached = find_event(event).reached;
+    run_until([&] { return !reached || reached->has_value(); });
+  });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return call("cuEventElapsedTime", Needs::context, [&] {
+    const auto time_of = [](CUevent event) {
+      const std::shared_ptr<const Mark> reached = find_event(event).reached;
+      if (!reached || !*reached) throw Refusal{CUDA_ERROR_NOT_READY};
+      return **reached;
+    };
+    *milliseconds = std::chrono::duration<float, std::milli>(time_of(end) - time_of(start)).count();
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -14,6 +15,11 @@
 // The controls of the strict stand-in for libcuda.so.1. It shows H100s. It completes work late
 // and in a seeded random order across streams, carries out copies and kernels on the CPU, and
 // notes every call that CUDA forbids or that would stall a real card.
+//
+// A program that cannot call these controls can set three of them in its environment:
+//   TEST_DRIVER_KERNEL_US   the duration of every kernel that has none of its own
+//   TEST_DRIVER_LAUNCH_US   the launch latency
+//   TEST_DRIVER_VERSION     the CUDA version that the driver claims, such as 12050
 
 namespace infill::test_driver {
 
@@ -32,6 +38,8 @@ struct Kernel {
   std::vector<std::size_t> parameters{};  ///< Their sizes.
   KernelBody body{};
   unsigned cluster = 0;  ///< Its width, if one is compiled in.
+  /// The real time for which it occupies its stream. Streams do not slow each other.
+  std::chrono::nanoseconds duration{};
 };
 
 struct Launch {
@@ -39,6 +47,7 @@ struct Launch {
   CUfunction function = nullptr;
   Geometry geometry;
   SmSet sms;  ///< Those that it may run on.
+  std::vector<CUlaunchAttribute> attributes{};
   CUstream stream = nullptr;
   int device = 0;
   std::thread::id thread{};
@@ -67,6 +76,13 @@ void fail_any_call(CUresult error, int skip);
 /// Makes all work end as it is enqueued, and keeps no log of it: for timing the caller.
 void set_instant(bool is_instant);
 
+/// Makes each kernel or graph start no sooner than this after the call that launched it.
+void set_launch_latency(std::chrono::nanoseconds latency);
+
+/// The first launch of a kernel that is not loaded, on a busy device, is a violation by default.
+/// With this it stalls as on a card: it waits for the device to drain, and all calls wait for it.
+void set_lazy_load_stalls(bool stalls);
+
 void set_device_count(int count);
 
 /// Leaves that many SMs out of every split.
@@ -77,6 +93,7 @@ void add_node(CUstream stream, CUgraphNodeType type, std::size_t bytes = 0);
 
 struct Counts {
   std::int64_t device_waits = 0;  ///< Calls that wait for all of the device's work.
+  std::int64_t stream_waits = 0;  ///< Calls that wait for one stream.
   std::int64_t green_calls = 0;   ///< On a green context's streams or events.
   std::int64_t calls = 0;
 };

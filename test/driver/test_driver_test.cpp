@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kernels/probes/rig.hpp"
+#include "runtime/graph/nodes.hpp"
 #include "test/support/driver_fixture.hpp"
 
 namespace infill::test {
@@ -280,6 +281,90 @@ TEST_F(TestDriver, ChecksGraphs) {
   CUuserObject object = nullptr;
   api.cuUserObjectCreate(&object, nullptr, nullptr, 1, 0);
   expect_violation("NO_DESTRUCTOR_SYNC");
+}
+
+TEST_F(TestDriver, RefusesAGraphLaunchUnderCapture) {
+  const OwnedGraph graph = capture_graph(stream, [&] { launch_kernel(rig().empty_kernel(), stream); });
+  const OwnedGraphExec executable = instantiate(graph.get());
+  INFILL_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+  EXPECT_EQ(api.cuGraphLaunch(executable.get(), stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  expect_violation("launched under capture");
+  CUgraph ruined = nullptr;
+  EXPECT_EQ(api.cuStreamEndCapture(stream, &ruined), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
+TEST_F(TestDriver, LetsADeviceWideWaitOnAnyThreadRuinACapture) {
+  INFILL_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  std::async(std::launch::async, [&] {
+    const PrimaryContext context(0);
+    const ContextScope scope(context);
+    EXPECT_EQ(api.cuCtxSynchronize(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  }).get();
+  expect_violation("ruins a capture");
+  EXPECT_EQ(launch(test_driver::define_kernel({.name = "k"}), {}),
+            CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  CUgraph graph = nullptr;
+  EXPECT_EQ(api.cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
+TEST_F(TestDriver, KeepsAKernelNodesAttributes) {
+  CUlaunchAttribute domain{.id = CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN};
+  domain.value.memSyncDomain = CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
+  const CUlaunchConfig config{1, 1, 1, 32, 1, 1, 0, stream, &domain, 1};
+  const OwnedGraph graph = capture_graph(stream, [&] {
+    INFILL_CU(cuLaunchKernelEx, &config, test_driver::define_kernel({"k"}), nullptr, nullptr);
+  });
+  CUgraphNode node = nullptr;
+  std::size_t count = 1;
+  INFILL_CU(cuGraphGetNodes, graph.get(), &node, &count);
+  CUkernelNodeAttrValue value{};
+  INFILL_CU(cuGraphKernelNodeGetAttribute, node, domain.id, &value);
+  EXPECT_EQ(value.memSyncDomain, CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE);
+}
+
+TEST_F(TestDriver, RunsKernelsInRealTimeAfterALaunchLatency) {
+  using namespace std::chrono_literals;
+  CUfunction slow = test_driver::define_kernel({.name = "slow", .duration = 2ms});
+  test_driver::set_launch_latency(1ms);
+  std::vector<std::uint64_t> durations;
+  test_driver::observe([&](const auto& launch, std::uint64_t start, std::uint64_t end) {
+    EXPECT_GE(start - launch.launched_ns, 1'000'000);
+    durations.push_back(end - start);
+  });
+  const auto start = std::chrono::steady_clock::now();
+  launch(slow, {});
+  launch(slow, {});
+  INFILL_CU(cuStreamSynchronize, stream);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 5ms);
+  EXPECT_THAT(durations, ElementsAre(2'000'000, 2'000'000));
+}
+
+TEST_F(TestDriver, LetsALazyLoadStallEveryThreadUntilTheDeviceDrains) {
+  test_driver::set_lazy_load_stalls(true);
+  const OwnedStream other = make_stream();
+  test_driver::hold("infill_empty");
+  launch_kernel(rig().empty_kernel(), other.get());
+  const std::int64_t waits = test_driver::counts().device_waits;
+  auto load = std::async(std::launch::async, [&] {
+    const PrimaryContext context(0);
+    const ContextScope scope(context);
+    return launch(test_driver::define_kernel({.name = "lazy"}), {});
+  });
+  EXPECT_TRUE(eventually([&] { return test_driver::counts().device_waits > waits; }));
+  int devices = 0;
+  auto bystander = std::async(std::launch::async, [&] { return api.cuDeviceGetCount(&devices); });
+  EXPECT_EQ(bystander.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  test_driver::release_all();
+  EXPECT_EQ(load.get(), CUDA_SUCCESS);
+  EXPECT_EQ(bystander.get(), CUDA_SUCCESS);
+  INFILL_CU(cuStreamSynchronize, stream);
+}
+
+TEST_F(TestDriver, HandsOutAFreedBlockAgainWithItsContents) {
+  const CUdeviceptr freed = upload(std::vector{1, 2, 3}, stream).get();
+  const OwnedMemory next = allocate(3 * sizeof(int));
+  EXPECT_EQ(next.get(), freed);
+  EXPECT_THAT(download<int>(next, 3, stream), ElementsAre(1, 2, 3));
 }
 
 TEST(TestDriverReset, ListsWhatWasLeftAlive) {
