@@ -10,6 +10,16 @@
 
 namespace infill {
 
+struct Segment;
+
+/// The time for which a segment was the oldest that its tenant had in flight.
+struct SegmentTime {
+  Duration total{};
+  /// Its part of the device's busy time. Tenants that run at once divide that equally.
+  Duration share{};
+  bool alone = false;  ///< No other tenant had anything in flight.
+};
+
 /// A request as the dispatcher sees it. Each device extends it with what it needs to run it.
 struct Work {
   virtual ~Work() = default;
@@ -21,8 +31,12 @@ struct Work {
   virtual void observe(std::size_t /*first*/, std::size_t /*count*/, Duration /*time*/,
                        bool /*alone*/) const {}
 
+  /// Is called for every segment that ends, so that the request can account for its time.
+  virtual void account(const Segment& /*segment*/, const SegmentTime& /*time*/) const {}
+
   mutable std::vector<Demand> steps;  ///< Never empty.
   bool is_closure = false;            ///< Then there is one step, issued from another thread.
+  bool is_ours = false;  ///< It is none of the tenant's requests, and so in no statistic.
 };
 
 /// A run of one request's steps, and how they are launched.

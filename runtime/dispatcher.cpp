@@ -165,12 +165,12 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   ++request.in_flight;
   queue.launches_in_flight += segment.launches();
   queue.must_drain = request.outcome.error != nullptr;
-  ++queue.tally.segments;
-  queue.tally.narrow += segment.narrow ? 1 : 0;
+  queue.tally.segments += work.is_ours ? 0 : 1;
+  queue.tally.narrow += segment.narrow && !work.is_ours ? 1 : 0;
   queue.tally.shrunk += segment.room < 1 ? 1 : 0;
   view.issuing = work.is_closure;
   if (queue.segments.size() == 1) {
-    queue.tally.held += now - std::max(request.outcome.submitted, queue.since);
+    if (!work.is_ours) queue.tally.held += now - std::max(request.outcome.submitted, queue.since);
     usage_.advance(now);
     start_segment(id, now);
     queue.queued_in_poll = 0;
@@ -184,8 +184,9 @@ void Dispatcher::start_segment(TenantId id, Duration now) {
   const Segment& segment = queue.segments.front();
   const float lane =
       static_cast<float>(views_[id].terms.lane.count) / static_cast<float>(hardware_.sms);
-  usage_.start(
-      id, std::min({mean_spread(segment.steps()), segment.room, segment.narrow ? lane : 1.0F}));
+  usage_.start(id,
+               std::min({mean_spread(segment.steps()), segment.room, segment.narrow ? lane : 1.0F}),
+               !segment.work->is_ours);
   const bool is_alone = usage_.running_tenants() == 1;
   if (!is_alone) ++solo_breaks_;
   queue.since = now;
@@ -200,6 +201,8 @@ void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completi
     segment.work->observe(segment.first, segment.count, now - queue.since,
                           queue.alone_at == solo_breaks_);
   }
+  segment.work->account(
+      segment, {now - queue.since, usage_.share(event.tenant), queue.alone_at == solo_breaks_});
   queue.launches_in_flight -= segment.launches();
   if (queue.segments.empty()) {
     usage_.stop(event.tenant);

@@ -17,7 +17,7 @@ Duration count_completed(TenantRecord& tenant, const CudaWork& work, const Reque
   if (stats.target && times.finished - times.submitted > *stats.target) ++stats.missed_targets;
 
   work.revise();
-  const Duration alone = work.time_alone(times.finished - times.started);
+  const Duration alone = work.time_alone(tenant.unclaimed_time);
   stats.time_alone += alone;
   if (!work.is_closure) {
     const Demand whole = peak_demand(work.steps);
@@ -37,9 +37,9 @@ Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
 
   Lock lock = enter();
   try {
-    wait_for_room(tenant, lock);
+    work->is_ours ? check_open(&tenant) : wait_for_room(tenant, lock);
   } catch (const Error&) {
-    if (!tenant.departure) {
+    if (!tenant.departure && !work->is_ours) {
       ++tenant.stats.requests.refused;
       if (tenant.stats.target) ++tenant.stats.missed_targets;
     }

@@ -34,6 +34,7 @@ struct TenantRecord {
   std::size_t unfinished = 0;
   std::condition_variable has_room;
   TenantStats stats;
+  Duration unclaimed_time{};               ///< `CudaWork::time_alone` keeps this between requests.
   std::shared_ptr<TicketState> departure;  ///< Set once it is leaving.
   bool is_gone = false;                    ///< Then its id may be another's.
 };

@@ -73,7 +73,7 @@ void CudaWork::revise() const {
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = knowledge[i]->demand();
 }
 
-Duration CudaWork::time_alone(Duration took) const {
+Duration CudaWork::time_alone(Duration& took) const {
   const Demand whole = peak_demand(steps);
   return whole.known ? whole.duration : took;
 }

@@ -26,7 +26,7 @@ struct CudaWork final : Work {
   void observe(std::size_t first, std::size_t count, Duration time, bool alone) const override;
 
   /// Returns how long the request would take if launched directly, given that it `took` this long.
-  [[nodiscard]] Duration time_alone(Duration took) const;
+  [[nodiscard]] Duration time_alone(Duration& took) const;
 
   /// Of one that is no closure.
   /// @throws CudaError
@@ -39,7 +39,6 @@ struct CudaWork final : Work {
   std::vector<KernelLaunch> kernels;
 
   Closure closure;
-  bool is_ours = false;  ///< It is none of the tenant's requests, and so in no statistic.
 
   std::shared_ptr<const GraphPlan> plan;
   std::vector<const void*> inputs;
