@@ -4,9 +4,11 @@
         bert = gpu.add_model(module, (example,), name="bert", p99="2ms")
         output = bert(batch).result()
 
-Importing this needs neither PyTorch nor a GPU.
+Importing this needs neither PyTorch nor a GPU. Import it before CUDA starts, so that it can still
+ask the driver for 32 connections.
 """
 
+from infill import _connections
 from infill.errors import (
     AbandonedError,
     CaptureWarning,
@@ -44,3 +46,5 @@ __all__ = [
     "predict",
     "profile",
 ]
+
+_connections.ask_for_connections()
