@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -45,6 +46,16 @@ class Ring {
     }
     for (; i + 1 < size_; ++i) std::swap((*this)[i], (*this)[i + 1]);
     return std::exchange((*this)[--size_], T{});
+  }
+
+  /// Frees the slots that a peak has left, if there are over 1024 and three quarters are empty.
+  /// That moves the elements.
+  void shrink() {
+    if (slots_.size() <= 1024 || 4 * size_ > slots_.size()) return;
+    std::vector<T> fewer(std::bit_ceil(2 * size_));
+    for (std::size_t i = 0; i < size_; ++i) fewer[i] = std::move((*this)[i]);
+    slots_ = std::move(fewer);
+    head_ = 0;
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "runtime/dispatcher.hpp"
 
+#include <ranges>
+
 #include <infill/error.hpp>
 
 namespace infill {
@@ -76,15 +78,16 @@ std::uint64_t Dispatcher::submit(TenantId id, const Work& work) {
 bool Dispatcher::cancel(TenantId id, std::uint64_t sequence, const std::exception_ptr& error,
                         Completions& completions) {
   Queue& queue = queues_[id];
-  for (std::size_t i = queue.next; i < queue.requests.size(); ++i) {
-    Request& request = queue.requests[i];
-    if (request.sequence != sequence || request.outcome.started) continue;
-    request.outcome.error = error;
-    end_request(id, i, completions);
-    refresh(id);
-    return true;
-  }
-  return false;
+  const auto indices = std::views::iota(queue.next, queue.requests.size());
+  const auto found = std::ranges::partition_point(
+      indices, [&](std::size_t i) { return queue.requests[i].sequence < sequence; });
+  if (found == indices.end()) return false;
+  Request& request = queue.requests[*found];
+  if (request.sequence != sequence || request.is_hole() || request.outcome.started) return false;
+  request.outcome.error = error;
+  end_request(id, *found, completions);
+  refresh(id);
+  return true;
 }
 
 void Dispatcher::cancel_all(TenantId id, const std::exception_ptr& error,
@@ -136,6 +139,19 @@ void Dispatcher::dispatch() {
     }
     launch(decision, now);
   }
+}
+
+Dispatcher::Completions Dispatcher::unfinished_requests(TenantId id) const {
+  Completions outcomes;
+  const Ring<Request>& requests = queues_[id].requests;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (!requests[i].is_hole()) outcomes.push_back(requests[i].outcome);
+  }
+  return outcomes;
+}
+
+void Dispatcher::shrink_queues() {
+  for (Queue& queue : queues_) queue.requests.shrink();
 }
 
 std::optional<Dispatcher::Progress> Dispatcher::progress(TenantId id) const {
@@ -229,11 +245,35 @@ void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completi
 
 void Dispatcher::end_request(TenantId id, std::size_t index, Completions& completions) {
   Queue& queue = queues_[id];
-  views_[id].backlog.time -= queue.requests[index].left;
-  completions.push_back(queue.requests.remove(index).outcome);
+  Request& request = queue.requests[index];
+  views_[id].backlog.time -= request.left;
+  completions.push_back(std::exchange(request.outcome, {}));
   completions.back().finished = device_.now();
-  if (queue.next > index) --queue.next;
   --unfinished_;
+  ++queue.holes;
+  queue.close_holes();
+}
+
+// Drops the holes at both ends, and all the others once they outnumber the requests.
+void Dispatcher::Queue::close_holes() {
+  for (; holes > 0 && requests.front().is_hole(); --holes) {
+    requests.pop_front();
+    if (next > 0) --next;
+  }
+  for (; holes > 0 && requests.back().is_hole(); --holes) requests.remove(requests.size() - 1);
+  next = std::min(next, requests.size());
+  if (2 * holes <= requests.size()) return;
+
+  const std::size_t old_next = next;
+  for (std::size_t i = 0, count = requests.size(); i < count; ++i) {
+    Request request = requests.pop_front();
+    if (!request.is_hole()) {
+      requests.push_back(std::move(request));
+    } else if (i < old_next) {
+      --next;
+    }
+  }
+  holes = 0;
 }
 
 // Brings the policy's view of a tenant up to date.
@@ -259,6 +299,7 @@ void Dispatcher::refresh(TenantId id) {
   bool waits_for_lane = queue.lane != queue.wanted;
   for (; queue.next < queue.requests.size(); ++queue.next) {
     const Request& request = queue.requests[queue.next];
+    if (request.is_hole()) continue;
     const Work& work = *request.outcome.work;
     view.pending = std::span(work.steps).subspan(request.launched);
     view.pending_time = request.unlaunched;

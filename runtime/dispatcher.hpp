@@ -66,7 +66,8 @@ class Dispatcher {
   /// request's completion. Nothing is launched before `dispatch`.
   std::uint64_t submit(TenantId id, const Work& work);
 
-  /// Ends the request with `error`, unless it has started. Returns whether it did.
+  /// Ends the request with `error`, unless it has started. Returns whether it did. Wherever the
+  /// request is in its queue, that takes a binary search and, on average, constant time.
   bool cancel(TenantId id, std::uint64_t sequence, const std::exception_ptr& error,
               Completions& completions);
 
@@ -90,11 +91,14 @@ class Dispatcher {
   [[nodiscard]] Duration last_activity() const noexcept { return last_activity_; }
 
   [[nodiscard]] bool idle() const noexcept { return unfinished_ == 0; }
-  [[nodiscard]] std::size_t unfinished(TenantId id) const { return queues_[id].requests.size(); }
-  /// The oldest is 0.
-  [[nodiscard]] const Completion& unfinished(TenantId id, std::size_t i) const {
-    return queues_[id].requests[i].outcome;
+  [[nodiscard]] std::size_t unfinished(TenantId id) const {
+    return queues_[id].requests.size() - queues_[id].holes;
   }
+  /// Returns what is known so far of the tenant's unfinished requests, oldest first.
+  [[nodiscard]] Completions unfinished_requests(TenantId id) const;
+
+  /// Frees the memory of queues that a peak has left far longer than they need to be.
+  void shrink_queues();
 
   [[nodiscard]] Lane lane(TenantId id) const { return queues_[id].lane; }
   [[nodiscard]] Tally tally(TenantId id) const { return queues_[id].tally; }
@@ -112,10 +116,16 @@ class Dispatcher {
     int in_flight = 0;         // Segments.
     Duration unlaunched{};
     Duration left{};  // Its part of the backlog.
+
+    // A request that ends in the middle of its queue leaves a hole, which keeps its sequence.
+    [[nodiscard]] bool is_hole() const noexcept { return outcome.work == nullptr; }
   };
 
   struct Queue {
-    Ring<Request> requests;
+    void close_holes();
+
+    Ring<Request> requests;  // In order of sequence. Neither the first nor the last is a hole.
+    std::size_t holes = 0;
     std::size_t next = 0;  // The first request with steps left to launch.
     Ring<Segment> segments;
     std::size_t launches_in_flight = 0;

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 #include <httplib.h>
+#include <unistd.h>
 
 #include "profiler/text.hpp"
 
@@ -55,6 +56,7 @@ void answer_health(const std::vector<Snapshot>& snapshots, httplib::Response& re
 struct MetricsServer::State {
   Source source;
   std::unique_ptr<httplib::Server> server = make_server();
+  pid_t process = ::getpid();
   int port = 0;
   std::atomic<bool> has_ended = false;
   std::thread thread;
@@ -94,6 +96,11 @@ MetricsServer::MetricsServer(Source source, const Endpoint& endpoint)
 }
 
 MetricsServer::~MetricsServer() {
+  // A forked child has no thread to join, and shares the socket that its parent still serves on.
+  if (state_->process != ::getpid()) {
+    std::ignore = state_.release();
+    return;
+  }
   state_->server->stop();
   state_->thread.join();
 }

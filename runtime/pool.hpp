@@ -1,49 +1,96 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <mutex>
 
+#include "runtime/fork.hpp"
+
 namespace infill {
+
+/// The spare objects of one `Pool`. A forked child never takes its lock, which a thread of the
+/// parent may have held.
+class Shelf {
+ public:
+  using Destroy = void (*)(void*);
+
+  /// Destroys, on every shelf, as many spares as have lain unused since the previous call, and
+  /// returns their number.
+  static std::size_t destroy_unused() noexcept {
+    std::size_t destroyed = 0;
+    for (Shelf* shelf = first_; shelf != nullptr; shelf = shelf->next_) destroyed += shelf->trim();
+    return destroyed;
+  }
+
+  /// Returns null if there is no spare.
+  [[nodiscard]] void* take() noexcept {
+    if (Fork::is_child()) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    if (count_ == 0) return nullptr;
+    fewest_ = std::min(fewest_, --count_);
+    return spares_[count_];
+  }
+
+  /// Returns false, and keeps nothing, if there is no room.
+  [[nodiscard]] bool keep(void* object, Destroy destroy) noexcept {
+    if (Fork::is_child()) return false;
+    const std::scoped_lock lock(mutex_);
+    if (destroy_ == nullptr) {
+      destroy_ = destroy;
+      while (!first_.compare_exchange_weak(next_, this)) {
+      }
+    }
+    if (count_ == spares_.size()) return false;
+    spares_[count_++] = object;
+    return true;
+  }
+
+ private:
+  std::size_t trim() noexcept {
+    std::size_t destroyed = 0;
+    std::unique_lock lock(mutex_);
+    for (; fewest_ > 0; ++destroyed) {
+      --fewest_;
+      void* const spare = spares_[--count_];
+      lock.unlock();
+      destroy_(spare);
+      lock.lock();
+    }
+    fewest_ = count_;
+    return destroyed;
+  }
+
+  static inline std::atomic<Shelf*> first_ = nullptr;  // Shelves join this list on first use.
+
+  std::mutex mutex_;
+  std::array<void*, 8192> spares_{};
+  std::size_t count_ = 0;
+  std::size_t fewest_ = 0;  // The lowest count since the last trim.
+  Destroy destroy_ = nullptr;
+  Shelf* next_ = nullptr;
+};
 
 /// Keeps used objects of one type for the whole process, so that a request in steady state
 /// allocates nothing. Any thread may use it, at any time up to the exit.
 template <class T>
 class Pool {
  public:
-  /// As its last user left it.
+  /// Returns a spare as its last user left it, or else a new object.
   [[nodiscard]] static T* take() {
-    Shelf& shelf = the_shelf();
-    std::unique_lock lock(shelf.mutex);
-    if (shelf.count > 0) return shelf.spares[--shelf.count];
-    lock.unlock();
-    return new T;
+    void* const spare = shelf_.take();
+    return spare != nullptr ? static_cast<T*>(spare) : new T;
   }
 
   static void give(T* object) noexcept {
-    Shelf& shelf = the_shelf();
-    std::unique_lock lock(shelf.mutex);
-    if (shelf.count < shelf.spares.size()) {
-      shelf.spares[shelf.count++] = object;
-      return;
-    }
-    lock.unlock();
-    delete object;
+    if (!shelf_.keep(object, [](void* spare) { delete static_cast<T*>(spare); })) delete object;
   }
 
  private:
-  struct Shelf {
-    std::mutex mutex;
-    std::array<T*, 8192> spares{};
-    std::size_t count = 0;
-  };
-
-  static Shelf& the_shelf() noexcept {
-    static_assert(std::is_trivially_destructible_v<Shelf>);
-    static constinit Shelf shelf;
-    return shelf;
-  }
+  static_assert(std::is_trivially_destructible_v<Shelf>);
+  static inline constinit Shelf shelf_;
 };
 
 /// An allocator of single objects from a `Pool`, for `std::allocate_shared`.

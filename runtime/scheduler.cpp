@@ -6,7 +6,14 @@ namespace infill {
 
 Scheduler::Scheduler(const SchedulerOptions& options) : core_(SchedulerCore::start(options)) {}
 
-Scheduler::~Scheduler() { core_->release(); }
+Scheduler::~Scheduler() {
+  if (Fork::is_child()) {
+    // The core is leaked, since destroying it would wait for threads that only the parent has.
+    std::ignore = std::make_unique<decltype(core_)>(std::move(core_)).release();
+  } else {
+    core_->release();
+  }
+}
 
 Tenant Scheduler::add_tenant(const TenantOptions& options) {
   return {core_, core_->add_tenant(options, core_->carve({&options, 1})[0])};
@@ -29,19 +36,29 @@ std::vector<Tenant> Scheduler::add_tenants(std::span<const TenantOptions> tenant
 Tenant Scheduler::tenant(std::string_view name) const { return {core_, core_->find_tenant(name)}; }
 
 bool Scheduler::shutdown(Pending pending, Duration limit) {
-  return core_->shutdown(pending, limit);
+  return !Fork::is_child() && core_->shutdown(pending, limit);
+}
+
+bool Scheduler::wind_down(Pending pending, Duration limit) {
+  return core_->wind_down(pending, limit);
 }
 
 const GpuSpec& Scheduler::gpu() const noexcept { return core_->gpu(); }
 
 Health Scheduler::health() const { return core_->health(); }
 
-Snapshot Scheduler::snapshot() const { return core_->snapshot(); }
+Snapshot Scheduler::snapshot() const {
+  Fork::refuse_in_child();
+  return core_->snapshot();
+}
 
 void Scheduler::write_timeline(const std::filesystem::path& path) const {
   core_->request_log().write_timeline(path);
 }
 
-std::vector<std::string> Scheduler::warnings() const { return core_->warnings(); }
+std::vector<std::string> Scheduler::warnings() const {
+  Fork::refuse_in_child();
+  return core_->warnings();
+}
 
 }  // namespace infill

@@ -33,12 +33,22 @@ std::optional<Duration> Tenant::expected_time(const KernelLaunch& kernel) {
   return demand.known ? std::optional(demand.duration) : std::nullopt;
 }
 
-Ticket Tenant::leave(Pending pending) { return core_->leave(*record_, pending); }
+Ticket Tenant::leave(Pending pending) {
+  Ticket departure = core_->leave(*record_, pending);
+  record_->departure->belong_to(record_->name);
+  return departure;
+}
 
 const std::string& Tenant::name() const noexcept { return *record_->name; }
 
-Memory Tenant::memory() const { return Memory(record_->heap); }
+Memory Tenant::memory() const {
+  Fork::refuse_in_child();
+  return Memory(record_->heap);
+}
 
-TenantStats Tenant::stats() const { return core_->stats(*record_); }
+TenantStats Tenant::stats() const {
+  Fork::refuse_in_child();
+  return core_->stats(*record_);
+}
 
 }  // namespace infill

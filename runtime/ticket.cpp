@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "profiler/text.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/pool.hpp"
 #include "runtime/ticket_state.hpp"
 
@@ -43,14 +44,23 @@ void TicketState::end(const RequestTimes& times, std::exception_ptr error) {
   callbacks_.clear();
 }
 
-bool TicketState::is_behind_this_thread() const noexcept {
+void TicketState::belong_to(const std::shared_ptr<const void>& owner) {
+  const std::scoped_lock lock(mutex_);
+  if (!owner_) owner_ = owner;
+}
+
+void TicketState::refuse_wait_from_ahead() const {
   const TicketState* const running = running_ticket;
-  return running != nullptr && running->tenant == tenant && running->sequence <= sequence &&
-         !running->office_.owner_before(office_) && !office_.owner_before(running->office_);
+  if (running == nullptr || running->owner_ != owner_ || running->sequence > sequence) return;
+  throw InputError(
+      "a closure waits for something that is queued behind it. Use a callback, or another tenant");
 }
 
 void TicketState::wait_until(Clock::time_point deadline) {
-  if (!done()) poll_for_a_while(*this, deadline);
+  if (done()) return;
+  Fork::refuse_in_child();
+  refuse_wait_from_ahead();
+  poll_for_a_while(*this, deadline);
   if (done()) return;
   std::unique_lock lock(mutex_);
   ended_.wait_until(lock, deadline, [&] { return done(); });
@@ -68,17 +78,12 @@ void TicketState::call(Ticket::Callback callback) {
   };
   const auto office = office_.lock();
   // NOLINTNEXTLINE(bugprone-use-after-move): a task that is refused is left as it was.
-  if (!office || !office->post_callback(std::move(task))) task();
+  if (!office || !office->post_callback(owner_.get(), std::move(task))) task();
 }
 
 bool Ticket::done() const noexcept { return state_->done(); }
 
 RequestTimes Ticket::wait() const {
-  if (!done() && state_->is_behind_this_thread()) {
-    throw InputError(
-        "a closure waits for something that is queued behind it. Use a callback, or another "
-        "tenant");
-  }
   state_->wait_until(Clock::time_point::max());
   if (state_->error_) std::rethrow_exception(state_->error_);
   return state_->times_;
@@ -90,12 +95,14 @@ bool Ticket::wait_for(Duration limit) const {
 }
 
 bool Ticket::cancel() const {
+  Fork::refuse_in_child();
   const auto office = state_->office_.lock();
   return office && office->cancel(*state_);
 }
 
 void Ticket::then(Callback callback) const {
   if (!callback) throw InputError("the callback is empty");
+  Fork::refuse_in_child();
   std::unique_lock lock(state_->mutex_);
   if (done()) {
     lock.unlock();

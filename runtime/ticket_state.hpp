@@ -27,8 +27,9 @@ class TicketOffice {
   virtual ~TicketOffice() = default;
 
   virtual bool cancel(const TicketState& ticket) = 0;
-  /// Runs the task on the callbacks' thread; false if that has ended.
-  virtual bool post_callback(std::function<void()>&& task) = 0;
+  /// Runs the task after the owner's earlier ones, on a thread for callbacks. Returns false if
+  /// those threads have ended.
+  virtual bool post_callback(const void* owner, std::function<void()>&& task) = 0;
   virtual void warn(std::string warning) = 0;
 };
 
@@ -49,8 +50,15 @@ class TicketState : public std::enable_shared_from_this<TicketState> {
   [[nodiscard]] Ticket ticket() { return Ticket(shared_from_this()); }
   [[nodiscard]] bool done() const noexcept { return done_.load(std::memory_order_acquire); }
 
-  /// Ends it and posts its callbacks. It must not be done, and the callbacks' thread must be up.
+  /// Ends it and posts its callbacks. It must not be done, and the callbacks' threads must be up.
   void end(const RequestTimes& times, std::exception_ptr error);
+
+  /// Says whose it is, before anyone else has the ticket; later calls change nothing. `owner` is
+  /// any object of the tenant's own, since its id passes to another tenant once it has left.
+  void belong_to(const std::shared_ptr<const void>& owner);
+
+  /// @throws InputError if this thread is running a closure that the request is queued behind.
+  void refuse_wait_from_ahead() const;
 
   // Set before anyone else has the ticket.
   std::size_t tenant = 0;
@@ -59,11 +67,11 @@ class TicketState : public std::enable_shared_from_this<TicketState> {
  private:
   friend class Ticket;
 
-  [[nodiscard]] bool is_behind_this_thread() const noexcept;
   void wait_until(std::chrono::steady_clock::time_point deadline);
   void call(Ticket::Callback callback);
 
   std::weak_ptr<TicketOffice> office_;
+  std::shared_ptr<const void> owner_;
   std::atomic<bool> done_ = false;
   RequestTimes times_;  // These two never change once it is done.
   std::exception_ptr error_;

@@ -11,6 +11,8 @@ thread_local bool inside_worker = false;
 
 bool Worker::is_inside() noexcept { return inside_worker; }
 
+void Worker::count_this_thread() noexcept { inside_worker = true; }
+
 void Worker::start(const char* name) {
   const std::scoped_lock lock(mutex_);
   if (serving_ || stopping_) return;
@@ -37,9 +39,10 @@ void Worker::stop() noexcept {
 }
 
 void Worker::serve() {
-  inside_worker = true;
+  count_this_thread();
   std::unique_lock lock(mutex_);
   while (true) {
+    if (tasks_.empty()) tasks_.shrink();
     wake_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
     if (tasks_.empty()) break;
     Task task = tasks_.pop_front();

@@ -68,6 +68,7 @@ if(INFILL_HAS_CUDA)
     runtime/lane_test.cpp
     runtime/memory_test.cpp
     runtime/metrics_test.cpp
+    runtime/process_test.cpp
     runtime/scheduler_test.cpp
     runtime/stress_test.cpp
     runtime/tenant_test.cpp

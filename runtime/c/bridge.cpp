@@ -1,6 +1,11 @@
 #include "runtime/c/bridge.hpp"
 
 #include <array>
+#include <thread>
+
+#include "runtime/c/callouts.hpp"
+#include "runtime/core/submit_attempt.hpp"
+#include "runtime/ticket_state.hpp"
 
 namespace infill::c {
 namespace {
@@ -22,6 +27,8 @@ infill_status current_status() noexcept {
     throw;
   } catch (const StatusFailure& error) {
     return report(error.status, error.what());
+  } catch (const NoRoomYet& error) {
+    return report(INFILL_NOT_READY, error.what());
   } catch (const InputError& error) {
     return report(INFILL_ERROR_INPUT, error.what());
   } catch (const NoGpuError& error) {
@@ -47,13 +54,18 @@ infill_status current_status() noexcept {
 
 std::shared_ptr<void> own(void* data, infill_release release) {
   if (release == nullptr) return {std::shared_ptr<void>(), data};
-  return {data, release, PoolAllocator<std::byte>()};
+  const auto deleter = [release](void* owned) { Callouts::make([&] { release(owned); }); };
+  return {data, deleter, PoolAllocator<std::byte>()};
 }
 
 Closure wrap(infill_closure closure, std::shared_ptr<void> data) {
   required(closure, "closure");
   return [closure, data = std::move(data)](Stream stream) {
-    if (const int code = closure(stream, data.get()); code != 0) {
+    int code = 0;
+    if (!Callouts::make([&] { code = closure(stream, data.get()); })) {
+      throw ClosedError("the program is ending, and its closures are no longer called");
+    }
+    if (code != 0) {
       throw StatusFailure(INFILL_ERROR_CLOSURE, "the closure returned " + std::to_string(code));
     }
   };
@@ -72,3 +84,16 @@ const char* infill_last_error() { return infill::c::last_message.data(); }
 int infill_last_cuda_error() { return infill::c::last_cuda_error; }
 
 void infill_text_release(char* text) { delete[] text; }
+
+infill_status infill_stop_calling_back(int64_t limit) {
+  using infill::c::Callouts;
+  return infill::c::guarded([&] {
+    Callouts::stop();
+    const auto deadline = infill::deadline_after(infill::Duration(limit));
+    while (Callouts::are_under_way()) {
+      if (std::chrono::steady_clock::now() >= deadline) return INFILL_NOT_READY;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return INFILL_OK;
+  });
+}

@@ -7,6 +7,7 @@
 #include <infill/infill.h>
 #include <infill/scheduler.hpp>
 
+#include "runtime/fork.hpp"
 #include "runtime/pool.hpp"
 
 // What the C functions share: their handles, and the way from exceptions to statuses.
@@ -39,6 +40,7 @@ class StatusFailure : public Error {
 template <class Body>
 infill_status guarded(Body body) noexcept {
   try {
+    Fork::refuse_in_child();
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
       return INFILL_OK;

@@ -1,4 +1,6 @@
 #include "runtime/c/bridge.hpp"
+#include "runtime/c/callouts.hpp"
+#include "runtime/core/submit_attempt.hpp"
 
 using namespace infill;
 using namespace infill::c;
@@ -62,6 +64,26 @@ infill_status infill_submit_closure(infill_tenant* tenant, infill_closure closur
   });
 }
 
+infill_status infill_try_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
+                                        size_t count, int64_t limit, infill_ticket** ticket) {
+  const SubmitAttempt attempt{Duration(limit)};
+  return infill_submit_kernels(tenant, kernels, count, ticket);
+}
+
+infill_status infill_try_submit_closure(infill_tenant* tenant, infill_closure closure, void* data,
+                                        infill_release release, int64_t limit,
+                                        infill_ticket** ticket) {
+  const SubmitAttempt attempt{Duration(limit)};
+  return infill_submit_closure(tenant, closure, data, release, ticket);
+}
+
+infill_status infill_try_submit_graph(infill_tenant* tenant, infill_graph* graph,
+                                      const infill_buffers* buffers, int64_t limit,
+                                      infill_ticket** ticket) {
+  const SubmitAttempt attempt{Duration(limit)};
+  return infill_submit_graph(tenant, graph, buffers, ticket);
+}
+
 infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit) {
   return guarded([&] {
     if (limit != INFILL_FOREVER && !of(ticket).wait_for(Duration(limit))) return INFILL_NOT_READY;
@@ -93,7 +115,10 @@ int infill_ticket_cancel(infill_ticket* ticket) {
 infill_status infill_ticket_then(infill_ticket* ticket, infill_callback callback, void* data) {
   return guarded([&] {
     required(callback, "callback");
-    of(ticket).then([=](const Ticket& ended) { callback(guarded([&] { ended.wait(); }), data); });
+    of(ticket).then([=](const Ticket& ended) {
+      const infill_status status = guarded([&] { ended.wait(); });
+      Callouts::make([&] { callback(status, data); });
+    });
   });
 }
 

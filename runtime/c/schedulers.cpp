@@ -64,6 +64,13 @@ infill_status infill_scheduler_shutdown(infill_scheduler* scheduler, int pending
   });
 }
 
+infill_status infill_scheduler_wind_down(infill_scheduler* scheduler, int pending, int64_t limit) {
+  return guarded([&] {
+    const Pending choice = read_enum(pending, Pending::cancel, "pending");
+    return of(scheduler).wind_down(choice, Duration(limit)) ? INFILL_OK : INFILL_NOT_READY;
+  });
+}
+
 void infill_scheduler_release(infill_scheduler* scheduler) { delete scheduler; }
 
 infill_status infill_scheduler_health(infill_scheduler* scheduler, int* health) {
@@ -147,7 +154,10 @@ infill_status infill_tenant_leave(infill_tenant* tenant, int pending, infill_tic
   });
 }
 
-void infill_tenant_release(infill_tenant* tenant) { delete tenant; }
+// The last handle of a tenant that has left frees its memory, which in a child is the parent's.
+void infill_tenant_release(infill_tenant* tenant) {
+  if (!Fork::is_child()) delete tenant;
+}
 
 infill_status infill_parse_duration(const char* text, int64_t* time) {
   return guarded([&] { *required(time, "time") = parse_duration(required(text, "text")).count(); });

@@ -1,13 +1,18 @@
 // Start, the polling thread, and shutdown.
 
+#include <malloc.h>
 #include <pthread.h>
 
 #include "runtime/core/scheduler_core.hpp"
+#include "runtime/pool.hpp"
 
 namespace infill {
 namespace {
 
 using namespace std::chrono_literals;
+
+// Memory for requests is freed once it has gone unused for between one and two of these.
+constexpr Duration trim_period = 1s;
 
 SchedulerOptions validated(SchedulerOptions options) {
   std::ignore = make_policy(options.policy);
@@ -22,8 +27,10 @@ SchedulerOptions validated(SchedulerOptions options) {
 }  // namespace
 
 std::shared_ptr<SchedulerCore> SchedulerCore::start(const SchedulerOptions& options) {
+  Fork::refuse_in_child();
   auto core = std::make_shared<SchedulerCore>(options);
-  core->callbacks_.start("infill-callback");
+  Fork::watch();
+  core->callbacks_.start();
   core->janitor_.start("infill-janitor");
   // With a reference of its own, since a shutdown that runs out of time leaves it behind.
   core->thread_ = std::thread([core] { core->serve(); });
@@ -44,6 +51,7 @@ SchedulerCore::SchedulerCore(const SchedulerOptions& options)
 
 // The lock is held for microseconds, and a thread that slept for it would wake much later.
 SchedulerCore::Lock SchedulerCore::enter() {
+  Fork::refuse_in_child();
   Lock lock(mutex_, std::try_to_lock);
   if (lock) return lock;
   entering_.fetch_add(1, std::memory_order_relaxed);
@@ -66,6 +74,8 @@ void SchedulerCore::serve() {
   janitor_.stop();  // First, since its departures have callbacks.
   callbacks_.stop();
   TenantHeap::sweep();
+  // No later trim may come. The first call finds what is spare now, and the second frees it.
+  for (int call = 0; call < 2; ++call) Shelf::destroy_unused();
   const Lock lock = enter();
   has_ended_ = true;
   ended_.notify_all();
@@ -74,9 +84,15 @@ void SchedulerCore::serve() {
 // Waking a thread costs more than most kernels take, so it polls while work is in flight, and for a
 // moment after. It naps between polls once nothing has ended for a while, and sleeps when idle.
 void SchedulerCore::rest(Lock& lock) {
-  const Duration quiet = device_.now() - dispatcher_.last_activity();
+  const Duration now = device_.now();
+  const Duration quiet = now - dispatcher_.last_activity();
+  if (now >= next_trim_) {
+    next_trim_ = now + trim_period;
+    give_memory_back(dispatcher_.idle() && quiet >= trim_period);
+  }
   if (dispatcher_.idle() && quiet > 50us) {
-    wake_.wait(lock, [&] { return !dispatcher_.idle() || (is_closed_ && tenant_count_ == 0); });
+    wake_.wait_for(lock, next_trim_ - now,
+                   [&] { return !dispatcher_.idle() || (is_closed_ && tenant_count_ == 0); });
   } else if (quiet > 5ms) {
     wake_.wait_for(lock, quiet > 1s ? 1000us : 50us);
   } else {
@@ -89,16 +105,47 @@ void SchedulerCore::rest(Lock& lock) {
   }
 }
 
-bool SchedulerCore::shutdown(Pending pending, Duration limit) {
-  const auto deadline = deadline_after(limit);
-  const ContextScope scope(context(), std::nothrow);
-  Lock lock = enter();
+// Frees what a peak of requests has left behind.
+void SchedulerCore::give_memory_back(bool is_idle) {
+  dispatcher_.shrink_queues();
+  if (completions_.capacity() > 1024) completions_.shrink_to_fit();
+  janitor_.post([this, is_idle] {
+    destroyed_spares_ += Shelf::destroy_unused();
+    // The allocator keeps small blocks from the system until it is asked. Asking can hold up other
+    // threads' allocations, so it is done only after a real peak, and while no request waits.
+    if (is_idle && destroyed_spares_ >= 1024) {
+      destroyed_spares_ = 0;
+      ::malloc_trim(0);
+    }
+  });
+}
+
+void SchedulerCore::close(Pending pending) {
   is_closed_ = true;
   for (const Record& tenant : tenants_) {
     if (tenant) begin_leaving(*tenant, pending);
   }
   settle();
   wake_.notify_one();
+}
+
+bool SchedulerCore::wind_down(Pending pending, Duration limit) {
+  const auto deadline = deadline_after(limit);
+  const ContextScope scope(context(), std::nothrow);
+  Lock lock = enter();
+  close(pending);
+  if (!has_ended_ && Worker::is_inside()) {
+    throw InputError("a closure or a callback cannot wait for a scheduler to shut down");
+  }
+  if (ended_.wait_until(lock, deadline, [&] { return has_ended_; })) claim_.release();
+  return has_ended_;
+}
+
+bool SchedulerCore::shutdown(Pending pending, Duration limit) {
+  const auto deadline = deadline_after(limit);
+  const ContextScope scope(context(), std::nothrow);
+  Lock lock = enter();
+  close(pending);
   if (!Worker::is_inside() && !ended_.wait_until(lock, deadline, [&] { return has_ended_; })) {
     abandon();
   }
@@ -119,8 +166,8 @@ void SchedulerCore::abandon() {
   // Their work stays with the dispatcher until the GPU lets go of it.
   const Duration now = device_.now();
   for (const Record& tenant : tenants_) {
-    for (std::size_t i = 0; tenant && i < dispatcher_.unfinished(tenant->id); ++i) {
-      Dispatcher::Completion completion = dispatcher_.unfinished(tenant->id, i);
+    if (!tenant) continue;
+    for (Dispatcher::Completion& completion : dispatcher_.unfinished_requests(tenant->id)) {
       completion.finished = now;
       completion.error = error;
       end_ticket(*tenant, completion);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtime/core/scheduler_core.hpp"
+#include "runtime/core/submit_attempt.hpp"
 
 namespace infill {
 namespace {
@@ -33,11 +34,16 @@ Duration count_completed(TenantRecord& tenant, const CudaWork& work, const Reque
 Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
   work->ticket = TicketState::make(weak_from_this());
   work->ticket->tenant = tenant.id;
+  work->ticket->belong_to(tenant.name);
+  // Our own work is always waited for, and must not run after its caller has given up.
+  if (work->is_ours) work->ticket->refuse_wait_from_ahead();
   Ticket ticket = work->ticket->ticket();
 
   Lock lock = enter();
   try {
     work->is_ours ? check_open(&tenant) : wait_for_room(tenant, lock);
+  } catch (const NoRoomYet&) {
+    throw;
   } catch (const Error&) {
     if (!tenant.departure && !work->is_ours) {
       ++tenant.stats.requests.refused;
@@ -70,7 +76,12 @@ void SchedulerCore::wait_for_room(TenantRecord& tenant, Lock& lock) {
                       tenant.label, tenant.queue,
                       refuses ? "" : ", and a closure or a callback may not wait for room"));
     }
-    tenant.has_room.wait(lock);
+    if (const std::optional<Duration> limit = SubmitAttempt::limit()) {
+      tenant.has_room.wait_until(lock, deadline_after(*limit));
+      throw NoRoomYet();
+    }
+    // The wait is timed because an attempt may take the notice of room, and never come back.
+    tenant.has_room.wait_for(lock, std::chrono::milliseconds(100));
   }
 }
 
@@ -85,8 +96,8 @@ bool SchedulerCore::cancel(const TicketState& ticket) {
   return true;
 }
 
-bool SchedulerCore::post_callback(std::function<void()>&& task) {
-  return callbacks_.post(std::move(task));
+bool SchedulerCore::post_callback(const void* owner, std::function<void()>&& task) {
+  return callbacks_.post(owner, std::move(task));
 }
 
 // Launches what can go, and then ends the requests in `completions_`.

@@ -6,10 +6,12 @@
 
 #include <infill/scheduler.hpp>
 
+#include "runtime/callback_threads.hpp"
 #include "runtime/core/gpu_claim.hpp"
 #include "runtime/core/tenant_record.hpp"
 #include "runtime/cuda/cuda_device.hpp"
 #include "runtime/dispatcher.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/lane_proof.hpp"
 #include "runtime/request_log.hpp"
 
@@ -28,6 +30,7 @@ class SchedulerCore final : public TicketOffice,
   [[nodiscard]] static std::shared_ptr<SchedulerCore> start(const SchedulerOptions& options);
   explicit SchedulerCore(const SchedulerOptions& options);
   bool shutdown(Pending pending, Duration limit);
+  [[nodiscard]] bool wind_down(Pending pending, Duration limit);
   /// For the destructor of the `Scheduler`.
   void release() noexcept;
 
@@ -42,7 +45,7 @@ class SchedulerCore final : public TicketOffice,
   /// The context must be current.
   Ticket submit(TenantRecord& tenant, CudaWork::Pointer work);
   bool cancel(const TicketState& ticket) override;
-  bool post_callback(std::function<void()>&& task) override;
+  bool post_callback(const void* owner, std::function<void()>&& task) override;
 
   // reporting.cpp
   [[nodiscard]] Health health();
@@ -55,7 +58,11 @@ class SchedulerCore final : public TicketOffice,
   [[nodiscard]] bool others_are_serving(const TenantRecord& joining);
 
   [[nodiscard]] const GpuSpec& gpu() const noexcept { return device_.gpu(); }
-  [[nodiscard]] const PrimaryContext& context() const noexcept { return device_.context(); }
+  /// @throws ClosedError in a forked child, which must not call CUDA.
+  [[nodiscard]] const PrimaryContext& context() const {
+    Fork::refuse_in_child();
+    return device_.context();
+  }
   [[nodiscard]] Duration piece_length() const noexcept { return dispatcher_.piece_length(); }
   [[nodiscard]] bool libraries_may_narrow() const noexcept {
     return options_.green_lanes == GreenLanes::all || (proof_ && proof_->libraries);
@@ -71,6 +78,8 @@ class SchedulerCore final : public TicketOffice,
 
   // The rest want the lock held and the context current.
   void rest(Lock& lock);
+  void give_memory_back(bool is_idle);
+  void close(Pending pending);
   void abandon();
 
   [[nodiscard]] std::string settle_name(const TenantOptions& options);
@@ -108,6 +117,7 @@ class SchedulerCore final : public TicketOffice,
   std::size_t tenant_count_ = 0;
   RequestLog log_;
   Seconds time_alone_{};
+  Duration next_trim_{};
   std::exception_ptr death_;  // The sticky error.
   std::condition_variable wake_;
   bool is_closed_ = false;
@@ -118,7 +128,8 @@ class SchedulerCore final : public TicketOffice,
   std::mutex warnings_mutex_;
   std::deque<std::string> warnings_;
 
-  Worker callbacks_;
+  std::size_t destroyed_spares_ = 0;  // Only the janitor uses it.
+  CallbackThreads callbacks_;
   Worker janitor_;  // Takes down tenants that have left, which can block.
   std::thread thread_;
 };

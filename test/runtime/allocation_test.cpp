@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <infill/infill.h>
 
 #include "runtime/cuda/handles.hpp"
@@ -46,7 +48,27 @@ TEST_F(Allocations, ALaunchInSteadyStateMakesNone) {
   }
 }
 
-TEST_F(Allocations, NorDoesACapturedRequest) {
+TEST_F(Allocations, WhatAPeakTookIsGivenBackWhileRequestsGoOn) {
+  const auto in_use = [] {
+    const struct mallinfo2 usage = ::mallinfo2();
+    return static_cast<std::int64_t>(usage.uordblks + usage.hblkhd);
+  };
+  test_driver::set_instant(true);  // Otherwise the driver keeps a log of the launches.
+  Scheduler scheduler({.timeline_length = 0});
+  Tenant tenant = scheduler.add_tenant({.queue = 10'000});
+  const std::vector kernels(8, KernelLaunch(function, {}, nullptr, 1));
+  const std::int64_t before = in_use();
+  Gate gate(tenant);
+  for (int i = 0; i < 8000; ++i) tenant.submit(kernels);
+  const std::int64_t peak = in_use() - before;
+  gate.open();
+  EXPECT_TRUE(eventually([&] {
+    tenant.submit(kernels).wait();
+    return in_use() - before < peak / 100;
+  }));
+}
+
+TEST_F(Allocations, ACapturedRequestInSteadyStateMakesNone) {
   Scheduler scheduler;
   std::ignore = scheduler.add_tenant({.p99 = 1ms});
   Tenant tenant = scheduler.add_tenant();

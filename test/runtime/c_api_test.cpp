@@ -88,6 +88,27 @@ TEST_F(CApi, PollsCancelsAndCallsBack) {
   EXPECT_EQ(health, INFILL_HEALTH_BAD);
 }
 
+TEST_F(CApi, AnAttemptOnAFullQueueAcceptsNothingAndCanBeRepeated) {
+  join({.queue = 1});
+  const Hold hold("k");
+  ASSERT_EQ(infill_try_submit_kernels(tenant, &kernel, 1, 0, nullptr), INFILL_OK);
+  EXPECT_EQ(infill_try_submit_kernels(tenant, &kernel, 1, 1'000'000, &ticket), INFILL_NOT_READY);
+  int releases = 0;
+  EXPECT_EQ(infill_try_submit_closure(
+                tenant, [](CUstream, void*) { return 0; }, &releases,
+                [](void* data) { ++*static_cast<int*>(data); }, 0, &ticket),
+            INFILL_NOT_READY);
+  EXPECT_EQ(releases, 1);
+  EXPECT_EQ(ticket, nullptr);
+
+  test_driver::release("k");
+  while (infill_try_submit_kernels(tenant, &kernel, 1, INFILL_FOREVER, &ticket) ==
+         INFILL_NOT_READY) {
+  }
+  EXPECT_EQ(end_of(ticket), INFILL_OK);
+  EXPECT_THAT(launched_names(), ElementsAre("k", "k"));
+}
+
 TEST_F(CApi, ReleasesAClosuresDataExactlyOnce) {
   join();
   int releases = 0;

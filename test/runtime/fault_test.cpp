@@ -115,6 +115,20 @@ TEST_F(Faults, ShutdownDrainsOrCancels) {
   }
 }
 
+TEST_F(Faults, WindingDownGivesUpOnNothingAtItsLimit) {
+  Scheduler scheduler;
+  Tenant tenant = scheduler.add_tenant();
+  Gate gate(tenant);
+  const Ticket queued =
+      tenant.submit([&](Stream) { std::ignore = scheduler.wind_down(Pending::drain, forever); });
+  EXPECT_FALSE(scheduler.wind_down(Pending::drain, 1ms));
+  EXPECT_THROW(tenant.submit(plain_kernel("k")), ClosedError);
+  gate.open();
+  EXPECT_TRUE(scheduler.wind_down(Pending::drain, forever));
+  EXPECT_NO_THROW(gate.ticket.wait());
+  EXPECT_THAT(error_of([&] { return queued.wait(); }), HasSubstr("cannot wait"));
+}
+
 TEST_F(Faults, ShutdownKeepsItsLimitAndCleansUpIfTheWorkEverEnds) {
   std::atomic<int> callbacks = 0;
   std::vector<Ticket> tickets;

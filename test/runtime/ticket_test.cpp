@@ -1,4 +1,8 @@
 #include <atomic>
+#include <ctime>
+#include <fstream>
+#include <latch>
+#include <random>
 
 #include "test/support/runtime_fixture.hpp"
 
@@ -6,6 +10,22 @@ namespace infill::test {
 namespace {
 
 using Tickets = DriverTest;
+
+std::ptrdiff_t callback_threads() {
+  const std::filesystem::directory_iterator threads("/proc/self/task");
+  return std::count_if(begin(threads), end(threads), [](const auto& thread) {
+    std::string name;
+    std::ifstream(thread.path() / "comm") >> name;
+    return name == "infill-callback";
+  });
+}
+
+// The processor time that this thread has used, which the machine's load does not add to.
+Duration thread_time() {
+  std::timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
 
 TEST_F(Tickets, CancellingStopsOnlyARequestThatHasNotStarted) {
   Scheduler scheduler;
@@ -26,6 +46,48 @@ TEST_F(Tickets, CancellingStopsOnlyARequestThatHasNotStarted) {
   EXPECT_NO_THROW(started.wait());
   EXPECT_THAT(launched_names(), ElementsAre("first", "second", "last"));
   EXPECT_EQ(tenant.stats().requests.cancelled, 1);
+}
+
+TEST_F(Tickets, WhatIsLeftAfterCancellingInAnyOrderRunsInOrder) {
+  std::mt19937 random(1);
+  Scheduler scheduler;
+  Tenant tenant = scheduler.add_tenant();
+  const Function push = push_kernel();
+  for (const unsigned percent : {10U, 50U, 90U, 100U}) {
+    std::vector<int> log;
+    std::vector<std::pair<int, Ticket>> left;
+    for (int i = 0; i < 200; ++i) {
+      left.emplace_back(i, tenant.submit(KernelLaunch(push, {}, &log, i)));
+    }
+    // The requests run meanwhile, so some are cancelled just behind those in flight.
+    std::ranges::shuffle(left, random);
+    std::erase_if(left, [&](auto& one) { return random() % 100 < percent && one.second.cancel(); });
+    std::vector<int> expected;
+    for (const auto& [value, ticket] : left) {
+      ticket.wait();
+      expected.push_back(value);
+    }
+    std::ranges::sort(expected);
+    EXPECT_EQ(log, expected) << percent;
+  }
+}
+
+TEST_F(Tickets, CancellingCostsTheSameInAnyOrder) {
+  Scheduler scheduler;
+  Tenant tenant = scheduler.add_tenant({.queue = 10'000});
+  const KernelLaunch kernel = plain_kernel("k");
+  const Gate gate(tenant);
+  const auto cost = [&](auto arrange) {
+    std::vector<Ticket> tickets;
+    while (tickets.size() < 8000) tickets.push_back(tenant.submit(kernel));
+    arrange(tickets);
+    const Duration start = thread_time();
+    EXPECT_TRUE(std::ranges::all_of(tickets, &Ticket::cancel));
+    return thread_time() - start;
+  };
+  const Duration oldest_first = cost([](auto&) {});
+  EXPECT_LT(cost(std::ranges::reverse), 4 * oldest_first);
+  EXPECT_LT(cost([](auto& all) { std::ranges::shuffle(all, std::mt19937(1)); }), 4 * oldest_first);
 }
 
 TEST_F(Tickets, ACancelledClosureIsDestroyedWhereItMaySubmit) {
@@ -68,6 +130,30 @@ TEST_F(Tickets, CallbacksRunOnceInOrderOnAThreadThatMayBlock) {
   EXPECT_THROW(gate.ticket.then({}), InputError);
 }
 
+TEST_F(Tickets, ABlockedCallbackDelaysOnlyItsOwnTenantsAndHoldsAThreadOnlyMeanwhile) {
+  constexpr int blockers = 8;
+  std::latch unblock(1);
+  std::atomic<int> blocked = 0;
+  std::atomic<int> followers = 0;
+  Scheduler scheduler;
+  for (int i = 1; i <= blockers; ++i) {
+    // Each takes the id of the one before, which has left.
+    Tenant tenant = scheduler.add_tenant();
+    tenant.submit(plain_kernel("k")).then([&](auto&) {
+      ++blocked;
+      unblock.wait();
+    });
+    const Ticket departure = tenant.leave();
+    departure.then([&](auto&) { ++followers; });
+    departure.wait();
+    EXPECT_TRUE(eventually([&] { return blocked == i; }));
+  }
+  EXPECT_EQ(followers, 0);
+  unblock.count_down();
+  EXPECT_TRUE(eventually([&] { return followers == blockers; }));
+  EXPECT_TRUE(eventually([] { return callback_threads() <= 2; }));
+}
+
 TEST_F(Tickets, WhatACallbackThrowsBecomesAWarning) {
   Scheduler scheduler;
   scheduler.add_tenant().submit(plain_kernel("k")).then([](auto&) {
@@ -82,6 +168,12 @@ TEST_F(Tickets, AClosureCannotWaitForWhatIsQueuedBehindIt) {
   Tenant tenant = scheduler.add_tenant();
   const Ticket ticket = tenant.submit([&](Stream) { tenant.submit(plain_kernel("k")).wait(); });
   EXPECT_THAT(error_of([&] { return ticket.wait(); }), HasSubstr("queued behind it"));
+  const Ticket leaving = tenant.submit([&](Stream) {
+    const Ticket departure = tenant.leave();
+    EXPECT_FALSE(departure.wait_for(0s));
+    std::ignore = departure.wait_for(forever);
+  });
+  EXPECT_THAT(error_of([&] { return leaving.wait(); }), HasSubstr("queued behind it"));
 }
 
 TEST_F(Tickets, ACallbackMayDestroyTheScheduler) {

@@ -5,6 +5,7 @@
  *
  * Any thread may call any function. One that fails returns a status, writes no result, and leaves
  * its message for infill_last_error. Each handle is released once, in any order; NULL is ignored.
+ * In a child that was forked after a scheduler had started, that status is INFILL_ERROR_CLOSED.
  *
  * Set every options struct to zero, and then its struct_size to its sizeof. A field left at zero
  * takes its default, so later versions can add fields. Times are nanoseconds. */
@@ -58,6 +59,11 @@ int infill_last_cuda_error(void);
 
 void infill_text_release(char* text);
 
+/* For an interpreter that is about to end while requests still run. From now on, for the rest of
+ * the process, no closure, callback or release function is called, and a thread that is ended
+ * inside one sleeps for ever. INFILL_NOT_READY unless all those under way return within `limit`. */
+infill_status infill_stop_calling_back(int64_t limit);
+
 /* As in a file of tenants: "2ms", "4Gi". */
 infill_status infill_parse_duration(const char* text, int64_t* time);
 infill_status infill_parse_memory(const char* text, int64_t* bytes);
@@ -80,6 +86,8 @@ infill_status infill_scheduler_create(const infill_scheduler_options* options,
                                       infill_scheduler** scheduler);
 /* INFILL_NOT_READY unless all had ended within `limit`. */
 infill_status infill_scheduler_shutdown(infill_scheduler* scheduler, int pending, int64_t limit);
+/* The same, but at the limit the work carries on, and this may be called again. */
+infill_status infill_scheduler_wind_down(infill_scheduler* scheduler, int pending, int64_t limit);
 /* Shuts it down first, unless that has been done. */
 void infill_scheduler_release(infill_scheduler* scheduler);
 
@@ -188,7 +196,8 @@ infill_status infill_closure_warm_up(infill_tenant* tenant, infill_closure closu
 /* Writes what CUPTI saw of the tenant's latest warm-up as a profile. INFILL_NOT_READY if none. */
 infill_status infill_tenant_save_profile(infill_tenant* tenant, const char* path);
 
-/* Returns how the request ended, or INFILL_NOT_READY after `limit`. A limit of 0 polls. */
+/* Returns how the request ended, or INFILL_NOT_READY after `limit`. A limit of 0 polls. Any
+ * other is refused with INFILL_ERROR_INPUT in a closure that the request is queued behind. */
 infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit);
 /* Of a request that has succeeded, on CLOCK_MONOTONIC. Any of the three may be NULL. */
 infill_status infill_ticket_times(infill_ticket* ticket, int64_t* submitted, int64_t* started,
@@ -246,6 +255,19 @@ infill_status infill_graph_pieces(infill_graph* graph, size_t* nodes, size_t* co
 infill_status infill_submit_graph(infill_tenant* tenant, infill_graph* graph,
                                   const infill_buffers* buffers, infill_ticket** ticket);
 void infill_graph_release(infill_graph* graph);
+
+/* Submits that can be interrupted. Where the plain one would block, these accept nothing: they wait
+ * until there is room or `limit` has passed, and return INFILL_NOT_READY. The caller can then look
+ * at its signals and try again. `release` is called as after any failure. */
+
+infill_status infill_try_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
+                                        size_t count, int64_t limit, infill_ticket** ticket);
+infill_status infill_try_submit_closure(infill_tenant* tenant, infill_closure closure, void* data,
+                                        infill_release release, int64_t limit,
+                                        infill_ticket** ticket);
+infill_status infill_try_submit_graph(infill_tenant* tenant, infill_graph* graph,
+                                      const infill_buffers* buffers, int64_t limit,
+                                      infill_ticket** ticket);
 
 #ifdef __cplusplus
 }

@@ -43,6 +43,10 @@ struct SchedulerOptions {
 ///
 /// If CUDA has not started yet and CUDA_DEVICE_MAX_CONNECTIONS is unset, the first scheduler sets
 /// that variable to 32; with the default of 8, streams beyond the eighth wait for each other.
+///
+/// CUDA does not survive a fork. In a child that was forked after a scheduler had started, calls on
+/// schedulers, tenants and unfinished tickets throw `ClosedError`, `shutdown` returns false, and
+/// the destructor leaves the parent's scheduler alone.
 class Scheduler {
  public:
   /// @throws NoGpuError, CudaError, or InputError for a bad option or a GPU that another scheduler
@@ -71,6 +75,12 @@ class Scheduler {
   ///
   /// In a closure or a callback it cannot wait, and returns false while the tenants leave.
   bool shutdown(Pending pending, Duration limit);
+
+  /// Begins a shutdown, and returns whether all has ended within `limit`. Unlike `shutdown`, it
+  /// gives up on nothing, so it can be called again and again by a thread that also watches for
+  /// signals.
+  /// @throws InputError in a closure or a callback, where it cannot wait. The tenants still leave.
+  [[nodiscard]] bool wind_down(Pending pending, Duration limit);
 
   [[nodiscard]] const GpuSpec& gpu() const noexcept;
   [[nodiscard]] Health health() const;

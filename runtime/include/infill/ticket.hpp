@@ -33,15 +33,16 @@ class Ticket {
   RequestTimes wait() const;  // NOLINT(modernize-use-nodiscard): most callers only want to wait.
 
   /// Blocks for at most `limit`, and returns `done()`.
+  /// @throws InputError as `wait` does, unless `limit` is 0.
   [[nodiscard]] bool wait_for(Duration limit) const;
 
   /// Ends the request with `CancelledError`, if none of it has been launched. Returns whether it
   /// did.
   bool cancel() const;  // NOLINT(modernize-use-nodiscard): the ticket tells the same.
 
-  /// Calls `callback` once the request has ended, or soon if it has. Callbacks run one at a time on
-  /// a thread of the scheduler's; once that has shut down, on the caller's. What one throws becomes
-  /// a warning.
+  /// Calls `callback` once the request has ended, or soon if it has. One tenant's callbacks run in
+  /// order, one at a time, on threads of the scheduler's; once that has shut down, on the caller's.
+  /// Those of different tenants may run at the same time. What one throws becomes a warning.
   /// @throws InputError when it is empty.
   void then(Callback callback) const;
 
