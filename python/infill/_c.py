@@ -3,7 +3,10 @@
 import ctypes
 import functools
 import itertools
-from collections.abc import Callable
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
@@ -11,10 +14,13 @@ from typing import Any
 from infill import _files, errors
 
 OK = 0
+INPUT = 2
 CANCELLED = 7
 CLOSURE_FAILED = 10
 NOT_READY = 11
 FOREVER = 2**63 - 1
+SLICE = 100_000_000
+"""The longest wait in C, in nanoseconds. Python sees Ctrl-C only between calls."""
 
 Closure = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
 Release = ctypes.CFUNCTYPE(None, c_void_p)
@@ -93,10 +99,12 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "last_error": (c_char_p,),
     "last_cuda_error": (c_int,),
     "text_release": (None, _P),
+    "stop_calling_back": (c_int, c_int64),
     "parse_duration": (c_int, c_char_p, _P),
     "parse_memory": (c_int, c_char_p, _P),
     "scheduler_create": (c_int, _P, _P),
     "scheduler_shutdown": (c_int, _P, c_int, c_int64),
+    "scheduler_wind_down": (c_int, _P, c_int, c_int64),
     "scheduler_release": (None, _P),
     "scheduler_snapshot": (c_int, _P, _P),
     "scheduler_metrics": (c_int, _P, _P),
@@ -113,7 +121,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "memory_reserve": (c_int, _P, c_int64, _P),
     "reservation_release": (None, _P),
     "memory_route": (None, _P),
-    "submit_closure": (c_int, _P, Closure, _P, Release, _P),
+    "try_submit_closure": (c_int, _P, Closure, _P, Release, c_int64, _P),
     "closure_warm_up": (c_int, _P, Closure, _P),
     "tenant_save_profile": (c_int, _P, c_char_p),
     "ticket_wait": (c_int, _P, c_int64),
@@ -125,12 +133,12 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "graph_adopt": (c_int, _P, _P, _P, _P),
     "graph_warm_up": (c_int, _P, _P),
     "graph_pieces": (c_int, _P, _P, _P),
-    "submit_graph": (c_int, _P, _P, _P, _P),
+    "try_submit_graph": (c_int, _P, _P, _P, c_int64, _P),
     "graph_release": (None, _P),
 }
 
 _ERRORS: dict[int, type[Exception]] = {
-    2: errors.InputError,
+    INPUT: errors.InputError,
     3: errors.NoGpuError,
     4: errors.CudaError,
     5: errors.QueueFullError,
@@ -179,15 +187,39 @@ def text(name: str, *arguments: object) -> str:
         function("text_release")(address)
 
 
+def slices(timeout: float | None) -> Iterator[int]:
+    """Yields the limits of waits in C that last `timeout` seconds in all. The last one is 0."""
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    while (left := deadline - time.monotonic()) > 0:
+        yield math.ceil(min(SLICE, left * 1e9))
+    yield 0
+
+
 class Handle:
     """Owns a handle, which lasts at least as long as any call that it is passed to."""
 
-    def __init__(self, kind: str, value: int) -> None:
-        self._as_parameter_ = c_void_p(value)
+    are_inherited = False
+    """Whether this process is a forked child, whose handles are all its parent's."""
+
+    def __init__(self, kind: str, value: int | None = None) -> None:
+        """Without a value, it owns whatever a call writes to `out`."""
         self._release: Callable[[c_void_p], None] = function(f"{kind}_release")
+        self._as_parameter_ = c_void_p(value)
+
+    @property
+    def out(self) -> object:
+        return ctypes.byref(self._as_parameter_)
 
     def __del__(self) -> None:
-        self._release(self._as_parameter_)
+        # Ctrl-C can leave it half made.
+        if hasattr(self, "_as_parameter_") and not self.are_inherited:
+            self._release(self._as_parameter_)
+
+
+@functools.cache
+def watch_forks() -> None:
+    """Marks the handles as inherited in every child that this process forks from now on."""
+    os.register_at_fork(after_in_child=lambda: setattr(Handle, "are_inherited", True))
 
 
 _keys = itertools.count(1)
@@ -209,8 +241,6 @@ def take_back(key: int) -> Any:
     return _lent.pop(key)
 
 
-def _release(key: int) -> None:
-    take_back(key)
-
-
-release = Release(_release)
+# A failed submit calls this on its own thread. Were it written in Python, a pending Ctrl-C would be
+# raised inside it, and ctypes would swallow that.
+release = Release(_lent.pop)

@@ -2,32 +2,40 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import threading
-import time
 from collections.abc import Callable, Generator
 from ctypes import byref, c_int64
 from typing import Any, Generic, TypeVar
 
-from infill import _c
+from infill import _c, _closures, _exit
 
 T = TypeVar("T")
-
-_SLICE = 0.1  # Seconds of waiting in C, between looks at Ctrl-C.
 
 
 class Future(concurrent.futures.Future[T], Generic[T]):
     """A standard future that can also be awaited.
 
-    Its callbacks run on the scheduler's thread for callbacks, or on one that is waiting for it.
+    One tenant's callbacks run in order on a thread of the scheduler's, and delay no other tenant's.
+    A callback that is added once the future is done runs at once, on the caller's thread.
     """
 
-    def __init__(self, ticket: int, outcome: Callable[[], T]) -> None:
-        """`outcome` gives the result of a request that ran, or raises what its closure did."""
+    def __init__(self, ticket: _c.Handle, outcome: _closures.Outcome[T]) -> None:
         super().__init__()
-        self._ticket = _c.Handle("ticket", ticket)
-        self._outcome: Callable[[], T] | None = outcome
+        self._ticket = ticket
+        self._outcome: _closures.Outcome[T] | None = outcome  # It is None once this is done.
+        # The base class would run these on whichever thread first sees the request end.
+        self._callbacks: list[Callable[[Future[T]], object]] = []
         self._settling = threading.Lock()
         _c.call("ticket_then", self._ticket, _on_end, _c.lend(self))
+
+    def add_done_callback(self, fn: Callable[["Future[T]"], object]) -> None:
+        self._refuse_in_child()
+        with self._settling:
+            if self._outcome is not None:
+                self._callbacks.append(fn)
+                return
+        self._run_callback(fn)
 
     def cancel(self) -> bool:
         """Stops the request if none of it has been launched."""
@@ -36,8 +44,11 @@ class Future(concurrent.futures.Future[T], Generic[T]):
         return self.cancelled()
 
     def result(self, timeout: float | None = None) -> T:
-        self._wait(timeout)
-        return super().result(0)
+        try:
+            self._wait(timeout)
+            return super().result(0)
+        finally:
+            del self  # The exception's traceback holds this frame, which would make a cycle.
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         self._wait(timeout)
@@ -51,41 +62,68 @@ class Future(concurrent.futures.Future[T], Generic[T]):
         return submitted.value, started.value, finished.value
 
     def __await__(self) -> Generator[Any, None, T]:
+        if _closures.running_on() is not None:
+            self._wait_for_ticket(1)  # This raises if the request is queued behind the closure.
         return asyncio.wrap_future(self).__await__()
 
     # Waits on the ticket itself, which is sooner than the callback, and works inside another one.
     def _wait(self, timeout: float | None) -> None:
-        deadline = None if timeout is None else time.monotonic() + timeout
-        while not self.done():
-            left = _SLICE if deadline is None else min(_SLICE, deadline - time.monotonic())
-            status = _c.function("ticket_wait")(self._ticket, max(0, round(left * 1e9)))
-            if status != _c.NOT_READY:
-                self._settle(status)
-                concurrent.futures.wait([self])  # Another thread may be settling it.
-            elif left <= 0:
+        self._refuse_in_child()
+        for limit in _c.slices(timeout):
+            if self._outcome is None:
                 return
+            self._wait_for_ticket(limit)
 
+    def _wait_for_ticket(self, limit: int) -> None:
+        wait = _c.function("ticket_wait")
+        status = wait(self._ticket, limit)
+        if status == _c.INPUT:
+            # Either the request failed so, or the wait was refused. A poll is never refused.
+            refusal = _c.error_of(status)
+            status = wait(self._ticket, 0)
+            if status != _c.INPUT:
+                raise refusal
+        if status != _c.NOT_READY:
+            self._settle(status)
+
+    def _refuse_in_child(self) -> None:
+        if self._outcome is not None and _c.Handle.are_inherited:
+            _c.call("ticket_wait", self._ticket, 0)  # In a forked child, this raises the cause.
+
+    # If Ctrl-C stops a waiter in here, the scheduler's own call finishes the job.
     def _settle(self, status: int) -> None:
         with self._settling:
-            outcome, self._outcome = self._outcome, None
-        if outcome is None:
-            return
-        if status == _c.CANCELLED:
-            super().cancel()
-            self.set_running_or_notify_cancel()
-            return
-        try:
-            if status not in (_c.OK, _c.CLOSURE_FAILED):
-                raise _c.error_of(status)
-            value = outcome()
-        except BaseException as error:
-            self.set_exception(error)
+            outcome = self._outcome
+            if outcome is None:
+                return
+            if status == _c.CANCELLED:
+                super().cancel()
+                self.set_running_or_notify_cancel()
+            elif not self.done():
+                self._take(status, outcome)
+            self._outcome = None
+
+    def _take(self, status: int, outcome: _closures.Outcome[T]) -> None:
+        if status == _c.OK:
+            self.set_result(outcome.value)
+        elif status == _c.CLOSURE_FAILED and outcome.error is not None:
+            _closures.free_locals(outcome.error)
+            self.set_exception(outcome.error)
         else:
-            self.set_result(value)
+            self.set_exception(_c.error_of(status))
+
+    def _run_callback(self, fn: Callable[["Future[T]"], object]) -> None:
+        # On a future that is done, this calls it at once, and logs what it raises.
+        super().add_done_callback(lambda _: fn(self))
 
 
 def _end(status: int, key: int) -> None:
-    _c.take_back(key)._settle(status)
+    future = _c.take_back(key)
+    future._settle(status)
+    callbacks, future._callbacks = future._callbacks, []
+    for callback in callbacks:
+        with contextlib.suppress(SystemExit):  # It ends only that callback, as it would a thread.
+            _exit.call_stoppably(future._run_callback, callback)
 
 
 _on_end = _c.Callback(_end)

@@ -5,23 +5,31 @@ from __future__ import annotations
 import atexit
 import ctypes
 import json
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from infill import _c, _values
+from infill import _c, _closures, _exit, _values
+from infill.errors import InputError
 from infill.model import Model
 from infill.tenant import Tenant, TenantOptions, convert_options
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
+_CANCELLING_TIMEOUT = 30.0  # This many seconds bound a `close` that has no backlog to finish.
+
 
 class Scheduler:
     """Shares one GPU among tenants. Any thread may call it.
 
-    Make it before the first use of CUDA, so that it can still ask the driver for 32 connections.
-    It lasts until `close`, or the end of a `with` block or of the program.
+    It lasts until `close`, or the end of a `with` block or of the program. Those two finish the
+    requests that are queued, however long that takes. After an exception or Ctrl-C they cancel
+    them, and give the ones that have started a second.
+
+    In a child that was forked after one was made, calls raise `ClosedError`, and closing does
+    nothing.
     """
 
     def __init__(
@@ -45,7 +53,10 @@ class Scheduler:
         self._servers: list[_c.Handle] = []
         self._models: list[Model] = []
         self._warned: set[str] = set()
-        atexit.register(self.close)  # Its threads call Python, so they must end before that does.
+        self._has_given_up = False
+        _c.watch_forks()
+        _exit.unended.add(self)
+        atexit.register(self._close_at_exit)
 
     def add_model(
         self,
@@ -106,22 +117,64 @@ class Scheduler:
         """The latest requests, for Perfetto."""
         _c.call("scheduler_write_timeline", self._handle, _values.encoded("path", path))
 
-    def close(self, *, cancel: bool = False, timeout: _values.Time = 30) -> bool:
-        """Runs or cancels what has not started, and returns whether all ended within `timeout`."""
-        limit = _values.nanoseconds("timeout", timeout)
-        has_ended = _c.function("scheduler_shutdown")(self._handle, int(cancel), limit) == _c.OK
-        self._servers.clear()
-        if has_ended:  # Otherwise the GPU may still be using the models' memory.
-            atexit.unregister(self.close)
-            while self._models:
-                self._models.pop().close()
-        return bool(has_ended)
+    def close(self, *, cancel: bool = False, timeout: _values.Time | None = None) -> bool:
+        """Runs or cancels what has not started, and returns whether all ended within `timeout`.
+
+        Without a timeout it finishes the backlog however long that takes, or waits 30 s if it
+        cancels. At the timeout, or a second after Ctrl-C, it gives up: what has not started is
+        cancelled, and the rest raises `AbandonedError`. In a callback it cannot wait.
+        """
+        if _c.Handle.are_inherited:
+            return False
+        if _closures.running_on() == self.gpu:
+            raise InputError("a closure cannot wait for its own scheduler to close")
+        if timeout is not None:
+            seconds = _values.nanoseconds("timeout", timeout) / 1e9
+        else:
+            seconds = _CANCELLING_TIMEOUT if cancel or self._has_given_up else math.inf
+        try:
+            return self._shut_down(cancel, seconds)
+        except BaseException:
+            self._shut_down(True, _exit.GRACE)
+            raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        self.close(cancel=error_type is not None)
+        if error_type is None and not self._has_given_up:
+            self.close()
+        else:
+            self.close(cancel=True, timeout=_exit.GRACE)
+
+    def _close_at_exit(self) -> None:
+        try:
+            if self._has_given_up:
+                self.close(timeout="1ns")
+            elif _exit.is_hurried():
+                self.close(cancel=True, timeout=_exit.GRACE)
+            else:
+                self.close()
+        except KeyboardInterrupt:
+            _exit.note_interrupt()
+            raise
+
+    def _shut_down(self, cancel: bool, seconds: float) -> bool:
+        for limit in _c.slices(seconds):
+            status = _c.function("scheduler_wind_down")(self._handle, int(cancel), limit)
+            if status != _c.NOT_READY:
+                break
+        else:
+            self._has_given_up = True
+            _c.function("scheduler_shutdown")(self._handle, 1, 0)
+        self._servers.clear()
+        if status != _c.OK:
+            return False  # The GPU may still be using the models' memory.
+        atexit.unregister(self._close_at_exit)
+        _exit.unended.discard(self)
+        while self._models:
+            self._models.pop().close()
+        return True
 
     def _pass_on_warnings(self) -> None:
         current = self.snapshot()["warnings"]

@@ -4,9 +4,9 @@ import ctypes
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
-from infill import _c, _values, reports
+from infill import _c, _closures, _values, reports
 from infill.errors import InputError
 from infill.future import Future
 
@@ -101,24 +101,34 @@ class Tenant:
 
         The future has what it returned, once its work on that stream has ended.
         """
-        run = _Run(closure)
-        ticket = _c.integer("submit_closure", self._handle, _run_closure, _c.lend(run), _c.release)
-        return Future(ticket, run.outcome)
+        run = _closures.Run(closure, self.gpu)
+
+        def attempt(ticket: object) -> Any:
+            return _c.function("try_submit_closure")(
+                self._handle, _closures.run_lent, _c.lend(run), _c.release, _c.SLICE, ticket
+            )
+
+        return _submit(attempt, run)
 
     def warm_up(self, closure: Callable[[int], object]) -> None:
         """Runs `closure` once in the tenant's order, as none of its requests, and waits for that.
 
         What CUPTI sees of the run becomes what the packer assumes of the tenant's closures.
         """
-        run = _Run(closure)
+        run = _closures.Run(closure, self.gpu)
         key = _c.lend(run)
         try:
-            status = _c.function("closure_warm_up")(self._handle, _run_closure, key)
-            if status not in (_c.OK, _c.CLOSURE_FAILED):
-                raise _c.error_of(status)
+            status = _c.function("closure_warm_up")(self._handle, _closures.run_lent, key)
         finally:
             _c.take_back(key)
-        run.outcome()
+        if status == _c.CLOSURE_FAILED and run.error is not None:
+            _closures.free_locals(run.error)
+            try:
+                raise run.error
+            finally:
+                run.error = None  # Its traceback holds this frame, which would make a cycle.
+        if status != _c.OK:
+            raise _c.error_of(status)
 
     def adopt(
         self,
@@ -142,7 +152,9 @@ class Tenant:
 
     def leave(self, *, cancel: bool = False) -> Future[None]:
         """Refuses new requests, and runs or cancels those that have not started."""
-        return Future(_c.integer("tenant_leave", self._handle, int(cancel)), lambda: None)
+        ticket = _c.Handle("ticket")
+        _c.call("tenant_leave", self._handle, int(cancel), ticket.out)
+        return Future(ticket, _closures.Outcome.of(None))
 
 
 class Graph:
@@ -182,33 +194,28 @@ class Graph:
             outputs=(ctypes.c_void_p * len(outputs))(*outputs),
             output_count=len(outputs),
             ready=ready,
-            owner=_c.lend((result, owner)),
             release=_c.release,
         )
-        ticket = _c.integer("submit_graph", self._tenant, self._handle, ctypes.byref(buffers))
-        return Future(ticket, lambda: result)
+
+        def attempt(ticket: object) -> Any:
+            buffers.owner = _c.lend((result, owner))
+            return _c.function("try_submit_graph")(
+                self._tenant, self._handle, ctypes.byref(buffers), _c.SLICE, ticket
+            )
+
+        return _submit(attempt, _closures.Outcome.of(result))
 
 
-class _Run(Generic[T]):
-    """A closure, and what came of it."""
-
-    _value: T
-
-    def __init__(self, closure: Callable[[int], T]) -> None:
-        self._closure = closure
-        self._error: BaseException | None = None
-
-    def __call__(self, stream: int) -> int:
-        try:
-            self._value = self._closure(stream)
-        except BaseException as error:
-            self._error = error
-        return int(self._error is not None)
-
-    def outcome(self) -> T:
-        if self._error is not None:
-            raise self._error
-        return self._value
-
-
-_run_closure = _c.Closure(lambda stream, key: _c.look_up(key)(stream))
+def _submit(attempt: Callable[[object], int], outcome: _closures.Outcome[T]) -> Future[T]:
+    """Repeats `attempt` while the queue is full, so that Ctrl-C can come between two of them."""
+    ticket = _c.Handle("ticket")
+    try:
+        while (status := attempt(ticket.out)) == _c.NOT_READY:
+            pass
+        if status == _c.OK:
+            return Future(ticket, outcome)
+    except BaseException:
+        # If the request was accepted a moment before, its caller will never hear of it.
+        _c.function("ticket_cancel")(ticket)
+        raise
+    raise _c.error_of(status)
