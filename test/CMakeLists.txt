@@ -44,6 +44,8 @@ infill_add_test(host_tests
 target_link_libraries(host_tests
   PRIVATE infill::planner fmt::fmt nlohmann_json::nlohmann_json)
 
+add_subdirectory(threads)
+
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(infill-fuzz fuzz/fuzz_readers.cpp)
   target_link_libraries(infill-fuzz PRIVATE infill::bench infill_options -fsanitize=fuzzer)

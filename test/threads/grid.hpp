@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <cmath>
+#include <functional>
+#include <optional>
+
+// This is enough of CUDA for the host's compiler to read our .cu files, and to run their kernels
+// with a thread of the system for each CUDA thread. Define __shared__ before including a .cu file.
+
+// Being inline, a kernel that no test calls is never assembled, so it may hold the GPU's assembly.
+#define __global__ inline
+#define __device__
+#define __launch_bounds__(threads)
+
+struct Index {
+  unsigned x = 0;
+};
+
+struct float4 {
+  float x, y, z, w;
+};
+
+inline thread_local Index threadIdx;
+inline Index blockIdx;
+inline Index blockDim;
+inline Index gridDim;
+
+void __syncthreads();
+long long clock64();
+
+// It is relaxed, as CUDA's is, so that it orders nothing else.
+inline unsigned atomicAdd(unsigned* to, unsigned value) {
+  return std::atomic_ref(*to).fetch_add(value, std::memory_order_relaxed);
+}
+
+inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
+
+namespace infill::test {
+
+#ifdef __SANITIZE_THREAD__
+inline constexpr bool finds_races = true;
+#else
+inline constexpr bool finds_races = false;
+#endif
+
+struct Grid {
+  unsigned blocks = 1;
+  unsigned threads = 32;
+  /// Each thread skips its call of `__syncthreads` with this index, as if it had been forgotten.
+  std::optional<int> missing_barrier{};
+};
+
+/// Calls `kernel` on every thread of the grid. Blocks run one after another, since they have one
+/// copy of the shared memory between them, so only races within a block show.
+void launch(const Grid& grid, const std::function<void()>& kernel);
+
+}  // namespace infill::test
