@@ -26,6 +26,8 @@ class Model:
         module: Callable[..., Any],
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
+        *,
+        borrow_inputs: bool = False,
     ) -> None:
         """The tenant must have no other model. `Scheduler.add_model` makes one for it."""
         from infill._pytorch import captured, eager, tensors

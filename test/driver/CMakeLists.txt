@@ -21,3 +21,14 @@ add_stand_in(test_cublas cublas 13 cublas.cpp)
 target_link_libraries(test_cublas PRIVATE test_driver)
 
 add_stand_in(test_nvml nvidia-ml 1 nvml.cpp)
+
+# Under a name of its own: it is preloaded, and the real libraries supply whatever it lacks.
+add_library(test_runtime SHARED
+  runtime/devices.cpp runtime/launches.cpp runtime/libraries.cpp runtime/memory.cpp runtime/streams.cpp)
+set_target_properties(test_runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-driver)
+target_link_libraries(test_runtime PUBLIC test_driver PRIVATE ${CMAKE_DL_LIBS})
+
+# All that scripts/with-test-gpu needs.
+add_custom_target(test-gpu)
+add_dependencies(test-gpu
+  infill infill_inject infill_shared test_cublas test_cupti test_nvml test_runtime)

@@ -29,6 +29,21 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, void** device) {
   return sessions > 0 && std::string_view(uuid).starts_with("GPU-") ? 0 : 6;
 }
 
+// PyTorch asks for these, to say which processes hold memory when it has run out.
+int nvmlDeviceGetHandleByPciBusId_v2(const char* /*bus*/, void** device) {
+  *device = &sessions;
+  return 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses(void* /*device*/, unsigned* count) {
+  *count = 0;
+  return 0;
+}
+
+int nvmlDeviceGetNvLinkRemoteDeviceType() { return 3; }
+int nvmlDeviceGetNvLinkRemotePciInfo_v2() { return 3; }
+int nvmlSystemGetCudaDriverVersion_v2() { return 3; }
+
 int nvmlDeviceGetClockInfo(void* device, int type, unsigned* mhz) {
   *mhz = type == 2 ? 2619 : (readings++ == 0 ? 1980 : 1755);
   return device == &sessions && (type == 1 || type == 2) ? 0 : 2;

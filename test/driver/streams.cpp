@@ -191,6 +191,11 @@ CUresult cuStreamDestroy(CUstream stream) {
   });
 }
 
+CUresult cuStreamGetPriority(CUstream stream, int* priority) {
+  return call("cuStreamGetPriority", Needs::context,
+              [&] { *priority = find_stream(stream).priority; });
+}
+
 CUresult cuStreamQuery(CUstream stream) {
   return query("cuStreamQuery", [&] { return is_drained(stream); });
 }

@@ -1,0 +1,44 @@
+"""Decides whether two runs of a model gave the same result."""
+
+import ctypes
+import functools
+
+import torch
+
+# How far two runs may differ, as a part of the values' size. A library may choose other kernels
+# under capture, and each rounds in its own way. On a GPU, float32 may be multiplied as TF32.
+_TOLERANCES = {torch.bfloat16: 0.1, torch.float16: 0.02}
+_DEFAULT_TOLERANCE = 0.01
+
+
+@functools.cache
+def kernels_compute() -> bool:
+    """Returns False on the test driver, where PyTorch's kernels leave their outputs unwritten."""
+    return not hasattr(ctypes.CDLL("libcuda.so.1"), "infill_test_driver")
+
+
+def agree(ours: torch.Tensor, theirs: torch.Tensor, *used: torch.dtype) -> bool:
+    """Returns whether they differ by no more than rounding in their type, or in any `used`."""
+    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+        return False
+    ours, theirs = ours.cpu(), theirs.cpu()
+    halves = [_TOLERANCES[dtype] for dtype in (ours.dtype, *used) if dtype in _TOLERANCES]
+    tolerance = max(halves, default=_DEFAULT_TOLERANCE)
+    if not ours.is_floating_point() and not ours.is_complex():
+        # In half precision, rounding decides a close choice, such as that of the best token.
+        return int((ours != theirs).sum()) <= (tolerance * ours.numel() if halves else 0)
+
+    wide = torch.complex64 if ours.is_complex() else torch.float32
+    ours, theirs = ours.to(wide), theirs.to(wide)
+    finite = theirs.isfinite()
+    if not torch.allclose(ours[~finite], theirs[~finite], equal_nan=True):
+        return False
+    errors, sizes = (ours[finite] - theirs[finite]).abs(), theirs[finite].abs()
+    if not errors.numel():
+        return True
+    # Errors follow the size of the whole tensor, since a value near 0 is a sum of larger terms.
+    floor = tolerance / 10
+    return bool(
+        errors.mean() <= tolerance * (sizes.mean() + floor)
+        and errors.max() <= 2 * tolerance * (sizes.max() + floor)
+    )
