@@ -108,6 +108,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "scheduler_release": (None, _P),
     "scheduler_snapshot": (c_int, _P, _P),
     "scheduler_metrics": (c_int, _P, _P),
+    "scheduler_warnings": (c_int, _P, _P),
     "scheduler_write_timeline": (c_int, _P, c_char_p),
     "metrics_server_create": (c_int, _P, c_size_t, c_char_p, _P, _P),
     "metrics_server_release": (None, _P),

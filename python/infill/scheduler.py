@@ -177,7 +177,7 @@ class Scheduler:
         return True
 
     def _pass_on_warnings(self) -> None:
-        current = self.snapshot()["warnings"]
+        current = _c.text("scheduler_warnings", self._handle).split("\n")[:-1]
         for warning in current:
             if warning not in self._warned:
                 warnings.warn(warning, RuntimeWarning, stacklevel=3)

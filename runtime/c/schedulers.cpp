@@ -92,6 +92,18 @@ infill_status infill_scheduler_metrics(infill_scheduler* scheduler, char** text)
   });
 }
 
+infill_status infill_scheduler_warnings(infill_scheduler* scheduler, char** text) {
+  return guarded([&] {
+    required(text, "text");
+    std::string lines;
+    for (std::string& warning : of(scheduler).warnings()) {
+      std::ranges::replace(warning, '\n', ' ');
+      lines.append(warning).push_back('\n');
+    }
+    *text = copy_text(lines);
+  });
+}
+
 infill_status infill_scheduler_write_timeline(infill_scheduler* scheduler, const char* path) {
   return guarded([&] { of(scheduler).write_timeline(required(path, "path")); });
 }

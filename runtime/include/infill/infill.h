@@ -95,6 +95,8 @@ infill_status infill_scheduler_health(infill_scheduler* scheduler, int* health);
 /* The snapshot, as JSON or in Prometheus's format. Release the text. */
 infill_status infill_scheduler_snapshot(infill_scheduler* scheduler, char** json);
 infill_status infill_scheduler_metrics(infill_scheduler* scheduler, char** text);
+/* The snapshot's warnings alone, one on each line. Release the text. */
+infill_status infill_scheduler_warnings(infill_scheduler* scheduler, char** text);
 infill_status infill_scheduler_write_timeline(infill_scheduler* scheduler, const char* path);
 
 /* A NULL address is the loopback one. `port` is the one to ask for, 0 for any, and then the one
