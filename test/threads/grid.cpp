@@ -1,6 +1,7 @@
 #include "test/threads/grid.hpp"
 
 #include <barrier>
+#include <deque>
 #include <thread>
 #include <vector>
 
@@ -22,18 +23,21 @@ void __syncthreads() {
 void infill::test::launch(const Grid& grid, const std::function<void()>& kernel) {
   gridDim = {grid.blocks};
   blockDim = {grid.threads};
-  for (blockIdx.x = 0; blockIdx.x < grid.blocks; ++blockIdx.x) {
-    std::barrier<> barrier(grid.threads);
-    std::vector<std::jthread> threads;
-    threads.reserve(grid.threads);
-    for (unsigned thread = 0; thread < grid.threads; ++thread) {
-      threads.emplace_back([&, thread] {
-        threadIdx = {thread};
-        block_barrier = &barrier;
-        barriers_before_missing = grid.missing_barrier;
-        kernel();
-        barrier.arrive_and_drop();  // As on a GPU, no barrier waits for a thread that has returned.
-      });
+  std::deque<std::barrier<>> within_block;
+  while (within_block.size() < grid.blocks) within_block.emplace_back(grid.threads);
+  std::barrier<> between_blocks(grid.threads);
+
+  const auto run_blocks = [&](unsigned thread) {
+    threadIdx = {thread};
+    for (blockIdx.x = 0; blockIdx.x < grid.blocks; ++blockIdx.x) {
+      if (blockIdx.x > 0) between_blocks.arrive_and_wait();
+      block_barrier = &within_block[blockIdx.x];
+      barriers_before_missing = grid.missing_barrier;
+      kernel();
+      block_barrier->arrive_and_drop();  // As on a GPU, none waits for a thread that has returned.
     }
-  }
+  };
+  std::vector<std::jthread> threads;
+  threads.reserve(grid.threads);
+  for (unsigned i = 0; i < grid.threads; ++i) threads.emplace_back(run_blocks, i);
 }

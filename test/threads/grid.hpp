@@ -22,7 +22,7 @@ struct float4 {
 };
 
 inline thread_local Index threadIdx;
-inline Index blockIdx;
+inline thread_local Index blockIdx;
 inline Index blockDim;
 inline Index gridDim;
 
