@@ -63,12 +63,17 @@ class Scheduler:
         module: Callable[..., Any],
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
+        *,
+        borrow_inputs: bool = False,
         **options: Unpack[TenantOptions],
     ) -> Model:
-        """Makes a tenant of a PyTorch module that is on this GPU, given example inputs."""
+        """Makes a tenant of a PyTorch module that is on this GPU, given example inputs.
+
+        `Model` explains `borrow_inputs`.
+        """
         tenant = self.add_tenant(**options)
         try:
-            model = Model(tenant, module, args, kwargs)
+            model = Model(tenant, module, args, kwargs, borrow_inputs=borrow_inputs)
         except BaseException:
             tenant.leave(cancel=True).result()
             raise
