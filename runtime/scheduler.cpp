@@ -6,14 +6,7 @@ namespace infill {
 
 Scheduler::Scheduler(const SchedulerOptions& options) : core_(SchedulerCore::start(options)) {}
 
-Scheduler::~Scheduler() {
-  if (Fork::is_child()) {
-    // The core is leaked, since destroying it would wait for threads that only the parent has.
-    std::ignore = std::make_unique<decltype(core_)>(std::move(core_)).release();
-  } else {
-    core_->release();
-  }
-}
+Scheduler::~Scheduler() { core_->release(); }
 
 Tenant Scheduler::add_tenant(const TenantOptions& options) {
   return {core_, core_->add_tenant(options, core_->carve({&options, 1})[0])};

@@ -175,7 +175,12 @@ void SchedulerCore::abandon() {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a forked child is refused, and it returns first.
 void SchedulerCore::release() noexcept {
+  if (Fork::is_child()) {
+    inherited_ = shared_from_this();
+    return;
+  }
   Lock lock = enter();
   const bool was_closed = is_closed_;
   lock.unlock();

@@ -132,6 +132,8 @@ class SchedulerCore final : public TicketOffice,
   CallbackThreads callbacks_;
   Worker janitor_;  // Takes down tenants that have left, which can block.
   std::thread thread_;
+  // In a forked child it owns itself, since its destructor would wait for the parent's threads.
+  std::shared_ptr<SchedulerCore> inherited_;
 };
 
 }  // namespace infill

@@ -56,6 +56,7 @@ TEST_F(Tickets, WhatIsLeftAfterCancellingInAnyOrderRunsInOrder) {
   for (const unsigned percent : {10U, 50U, 90U, 100U}) {
     std::vector<int> log;
     std::vector<std::pair<int, Ticket>> left;
+    left.reserve(200);
     for (int i = 0; i < 200; ++i) {
       left.emplace_back(i, tenant.submit(KernelLaunch(push, {}, &log, i)));
     }
