@@ -1,5 +1,6 @@
 """A PyTorch module as a tenant. PyTorch is imported when the first one is made."""
 
+import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,83 +14,94 @@ class Model:
     """Call it as the module, without gradients, and get a future of fresh output tensors.
 
     Calls whose arguments are like the examples replay a CUDA graph, which the packer cuts into
-    segments. Any other runs the module as a closure. Inputs are taken in the order of the caller's
-    current stream, and must not be changed until the future is done.
+    segments. Any other runs the module as a closure. A call sees its tensors as they were when it
+    was made, in the order of the caller's current stream; those on the host are moved to the GPU.
 
-    A graph replays only the module's GPU work, on the tensors that the module had then: update
-    weights in place, and expect no Python side effects.
+    A graph replays only the module's GPU work, so expect no Python side effects. Once the module
+    has replaced any of its tensors, the next call captures it again.
     """
 
     def __init__(
         self,
         tenant: Tenant,
         module: Callable[..., Any],
-        args: Sequence[Any] = (),
+        args: Sequence[Any] | Mapping[str, Any] = (),
         kwargs: Mapping[str, Any] | None = None,
         *,
         borrow_inputs: bool = False,
     ) -> None:
-        """The tenant must have no other model. `Scheduler.add_model` makes one for it."""
-        from infill._pytorch import captured, eager, tensors
+        """The tenant must have no other model. `Scheduler.add_model` makes one for it.
 
-        if not isinstance(args, tuple | list):
-            args = (args,)
+        With `borrow_inputs`, a call's tensors on the GPU are not copied, and must not change until
+        its future is done.
+        """
+        from infill._pytorch.served import ServedModule
+
         if not callable(module):
             raise InputError("the model must be a module, or something else that can be called")
+        if kwargs is not None and not isinstance(kwargs, Mapping):
+            raise InputError("kwargs must be a mapping of keywords to example inputs")
         self.tenant = tenant
         self.capture_failure: str | None = None
         """Why it runs as a closure, if it does."""
-
-        self._charge = tenant.reserve(tensors.weight_bytes(module, tenant.gpu))
-        self._eager: eager.EagerCalls | None = eager.EagerCalls(tenant, module)
-        self._captured: captured.CapturedCall | None = None
         self._has_warned = False
+        self._served: ServedModule | None = None
+        served = ServedModule(tenant, module, borrows=borrow_inputs)
         try:
-            example = tensors.Call(tuple(args), dict(kwargs or {}))
-            self._captured = captured.CapturedCall(tenant, module, example)
-        except captured.NotCapturable as why:
-            self.capture_failure = str(why)
-        except BaseException:
-            self._release()
+            positional = tuple(args) if isinstance(args, tuple | list) else (args,)
+            served.join(served.read_call(positional, kwargs or {}))
+            self._pass_on_failure(served.capture_failure, stacklevel=4)
+        except BaseException as error:
+            _drop_locals(error)
+            served.close()
             raise
-        if self.capture_failure is not None:
-            self._warn(f"it runs as a closure, since {self.capture_failure}", 4)
+        self._served = served
 
     @property
     def pieces(self) -> list[int]:
         """How many nodes are in each piece of its graph; empty without one."""
-        return self._captured.pieces if self._captured else []
+        served = self._served
+        return served.pieces if served else []
+
+    @property
+    def profile(self) -> dict[str, Any] | None:
+        """What CUPTI saw of its warm-up, as `infill.profile` gives it; None if CUPTI saw none."""
+        return self.tenant.profile
 
     @property
     def closed(self) -> bool:
-        return self._eager is None
+        return self._served is None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Future[Any]:
-        from infill._pytorch import tensors
-
-        captured, eager = self._captured, self._eager
-        if eager is None:
+        served = self._served
+        if served is None:
             raise ClosedError(f'tenant "{self.tenant.name}": its model is closed')
-        call = tensors.Call(args, kwargs)
-        if captured is not None:
-            if captured.accepts(call):
-                return captured.submit(call)
-            self._warn("a call whose arguments are unlike the examples runs as a closure", 3)
-        return eager.submit(call)
+        future, is_replay = served.submit(served.read_call(args, kwargs))
+        if not is_replay:
+            self._pass_on_failure(served.capture_failure, stacklevel=3)
+            if not self._has_warned:
+                self._warn("a call whose arguments are unlike the examples runs as a closure", 3)
+        return future
 
     def close(self, *, cancel: bool = False) -> None:
         """Makes the tenant leave, waits for that, and gives its memory back."""
         self.tenant.leave(cancel=cancel).result()
-        self._release()
+        served, self._served = self._served, None
+        if served is not None:
+            served.close()
 
-    def _release(self) -> None:
-        parts = (self._captured, self._eager)
-        self._captured = self._eager = self._charge = None
-        for part in parts:
-            if part is not None:
-                part.close()
+    def _pass_on_failure(self, failure: str | None, stacklevel: int) -> None:
+        if failure != self.capture_failure:
+            self.capture_failure = failure
+            self._warn(f"it runs as a closure, since {failure}", stacklevel + 1)
 
     def _warn(self, text: str, stacklevel: int) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            warnings.warn(f'tenant "{self.tenant.name}": {text}', CaptureWarning, stacklevel)
+        self._has_warned = True
+        warnings.warn(f'tenant "{self.tenant.name}": {text}', CaptureWarning, stacklevel)
+
+
+def _drop_locals(error: BaseException | None) -> None:
+    """Frees the tensors that an error's frames hold, so that their memory can be given back."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

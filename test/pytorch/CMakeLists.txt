@@ -2,3 +2,13 @@ add_test(NAME Gpu.PyTorchModels
   COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/kernels/probes/torch_check.py)
 set_tests_properties(Gpu.PyTorchModels PROPERTIES LABELS gpu SKIP_RETURN_CODE 3
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+
+# Real PyTorch on the test driver, with no network. `scripts/install-deps pytorch` provides it.
+foreach(version 2.11 2.16)
+  add_test(NAME pytorch.${version}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/with-test-gpu
+            ${PROJECT_SOURCE_DIR}/.tools/torch-${version}/bin/python -m unittest
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(pytorch.${version} PROPERTIES LABELS pytorch TIMEOUT 600 ENVIRONMENT
+    "INFILL_BUILD=${PROJECT_BINARY_DIR};HF_HUB_OFFLINE=1;HF_HUB_CACHE=${PROJECT_SOURCE_DIR}/.tools/models")
+endforeach()

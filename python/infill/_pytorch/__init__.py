@@ -1,1 +1,1 @@
-"""All that imports PyTorch. Its calls are those of version 2.11."""
+"""All that imports PyTorch. It is tested with the versions that scripts/install-deps names."""

@@ -1,161 +1,151 @@
 """One call of a module as a CUDA graph."""
 
 import contextlib
-import warnings
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from infill._pytorch.pools import Pool
-from infill._pytorch.screening import screen
-from infill._pytorch.tensors import Call, Tree, ready_event
-from infill.errors import ClosedError, InputError
+from infill._pytorch import comparison, stream_capture
+from infill._pytorch.holdings import weights_among
+from infill._pytorch.inputs import copy_like, is_laid_out_like
+from infill._pytorch.rehearsal import Rehearsal, rehearse, require_plain_result
+from infill._pytorch.runner import Runner
+from infill._pytorch.screening import NotCapturable, Screen
+from infill._pytorch.tensors import Call, Tree
+from infill._pytorch.watch import Watch
+from infill.errors import InputError
 from infill.future import Future
-from infill.tenant import Graph, Region, Tenant
+from infill.tenant import Graph, Region
 
-_failed_captures: list[torch.cuda.CUDAGraph] = []  # PyTorch's host allocator still points to them.
-
-
-class NotCapturable(Exception):
-    """Its text goes on from "since"."""
+_ATTEMPTS = 8  # Of a capture that other threads ruin.
 
 
 def _regions(tensors: Sequence[torch.Tensor]) -> list[Region]:
     return [Region(tensor.data_ptr(), tensor.nbytes) for tensor in tensors]
 
 
-def _require_plain(tree: Tree, what: str, gpu: int) -> None:
-    if not tree.has_only_constants():
-        raise NotCapturable(f"{what} is neither a tensor nor a constant")
-    if any(
-        t.device != torch.device("cuda", gpu) or t.layout != torch.strided for t in tree.tensors
-    ):
-        raise NotCapturable(f"{what} is not a dense tensor on GPU {gpu}")
-
-
-def _recover(graph: torch.cuda.CUDAGraph, pool: Pool, gpu: int) -> None:
-    """Undoes what PyTorch leaves set when the end of a capture fails."""
-    _failed_captures.append(graph)
-    with contextlib.suppress(RuntimeError):
-        torch._C._cuda_endAllocateToPool(gpu, pool.id)
-    torch._C._cuda_releasePool(gpu, pool.id)
-    with warnings.catch_warnings():  # An empty capture takes the generator out of capture mode.
-        warnings.simplefilter("ignore")
-        empty = torch.cuda.CUDAGraph(keep_graph=True)
-        empty.capture_begin(capture_error_mode="thread_local")
-        empty.capture_end()
+def _without_gaps(tensor: torch.Tensor) -> torch.Tensor:
+    """Returns it as one block of bytes, in its own order of dimensions, such as channels last."""
+    is_block = tensor.stride() == torch.empty_like(tensor, device="meta").stride()
+    return tensor if is_block and not (tensor.is_conj() or tensor.is_neg()) else tensor.clone()
 
 
 class CapturedCall:
-    def __init__(self, tenant: Tenant, module: Callable[..., Any], example: Call) -> None:
-        """Raises NotCapturable, QuotaError, or whatever the module does."""
-        _require_plain(example, "an argument", tenant.gpu)
-        self._gpu = tenant.gpu
-        self._signature = example.signature()
-        self._pool = Pool(tenant)
-        self._graph: Graph | None = None
-        self._torch_graph: torch.cuda.CUDAGraph | None = None
-        self._result = Tree(None)
-        try:
-            self._prepare(tenant, module, example)
-        except BaseException:
-            torch.cuda.ExternalStream(tenant.capture_stream, self._gpu).synchronize()
-            self.close()
-            raise
+    def __init__(self, runner: Runner, example: Call) -> None:
+        """Raises NotCapturable, QuotaError, or whatever the module does.
 
-    @property
-    def pieces(self) -> list[int]:
-        return self._graph.pieces if self._graph else []
-
-    def accepts(self, call: Call) -> bool:
-        return call.has_only_constants() and call.signature() == self._signature
+        None of the model's requests may be under way, since they would share its scratch memory.
+        """
+        self._runner = runner
+        account = runner.account
+        ready = torch.cuda.current_stream(runner.gpu).record_event()
+        with runner.on(runner.tenant.capture_stream) as stream:
+            stream.wait_event(ready)
+            try:
+                with account.allocating_in(account.graph):
+                    rehearsal = rehearse(runner, example)
+                    self._changed = rehearsal.changed_inputs
+                    self._inputs = [copy_like(t, t, runner.gpu) for t in example.tensors]
+                    stream.synchronize()
+                    self.graph = self._capture(example, rehearsal, stream)
+                account.charge_weights(self.watch.storages)
+                self._warm_up_and_compare(rehearsal, stream)
+            finally:
+                stream.synchronize()
 
     def submit(self, call: Call) -> Future[Any]:
-        graph, result = self._graph, self._result
-        if graph is None:
-            raise ClosedError("the model is closed")
+        runner = self._runner
         # On the caller's stream, and before the event, so that the tenant may use them after it.
-        inputs = [tensor.detach().contiguous() for tensor in call.tensors]
-        outputs = [torch.empty_like(tensor) for tensor in result.tensors]
-        _, ready = ready_event(self._gpu)
-        return graph.submit(
+        inputs = [
+            tensor
+            if runner.borrows_inputs and is_laid_out_like(tensor, layout)
+            else copy_like(tensor, layout, runner.gpu)
+            for tensor, layout in zip(call.tensors, self._inputs, strict=True)
+        ]
+        results = [torch.empty_like(tensor) for tensor in self._result.tensors]
+        outputs = [*results, *(inputs[i] for i in self._changed)]
+        ready = torch.cuda.current_stream(runner.gpu).record_event()
+        future = self.graph.submit(
             [tensor.data_ptr() for tensor in inputs],
             [tensor.data_ptr() for tensor in outputs],
-            result.with_tensors(outputs),
+            self._result.with_tensors(results),
             ready=ready.cuda_event,
             owner=(inputs, outputs, ready),
         )
+        for i in self._changed:
+            if inputs[i] is not call.tensors[i] and future.exception() is None:
+                call.tensors[i].copy_(inputs[i])
+        return future
 
-    def close(self) -> None:
-        """None of its requests may be under way."""
-        self._graph = None
-        self._result = Tree(None)
-        if self._torch_graph is not None:
-            self._torch_graph.reset()  # It must let go of the pool first.
-            self._torch_graph = None
-        self._pool.close()
-
-    def _prepare(self, tenant: Tenant, module: Callable[..., Any], example: Call) -> None:
-        _, ready = ready_event(self._gpu)
-        with self._pool.running_on(tenant.capture_stream) as stream:
-            stream.wait_event(ready)
-            inputs = [t.clone(memory_format=torch.contiguous_format) for t in example.tensors]
-
-            def run() -> Tree:
-                args, kwargs = example.with_tensors(inputs)
-                result = Tree(module(*args, **kwargs))
-                _require_plain(result, "a result", self._gpu)
-                return Tree(result.with_tensors(t.contiguous() for t in result.tensors))
-
-            run()  # Libraries set themselves up for this stream, in ways that a capture forbids.
-            if finding := screen(run, inputs, self._gpu):
-                raise NotCapturable(finding)
-            expected = [tensor.cpu() for tensor in run().tensors]
-            stream.synchronize()
-
-        with self._pool.capturing_on(tenant.capture_stream):
-            handle = self._capture(run)
-        try:
-            self._graph = tenant.adopt(
-                handle, _regions(inputs), _regions(self._result.tensors), (module, inputs)
-            )
-        except InputError as error:
-            raise NotCapturable("it launches nothing on the current stream") from error
-        self._graph.warm_up()
-        self._compare(self.submit(example).result(), expected)
-
-    def _capture(self, run: Callable[[], Tree]) -> int:
-        # Not `torch.cuda.graph`, which waits for the whole device.
-        graph = torch.cuda.CUDAGraph(keep_graph=True)
-        graph.capture_begin(torch.cuda._POOL_HANDLE(self._pool.id), "thread_local")
-        try:
+    def _capture(self, example: Call, rehearsal: Rehearsal, stream: torch.cuda.Stream) -> Graph:
+        for attempt in range(_ATTEMPTS):
+            screen = Screen(self._inputs)
             try:
-                self._result = run()
-            finally:
-                self._end_capture(graph)
-        except torch.cuda.OutOfMemoryError:
-            raise
-        except RuntimeError as error:
-            cause = str(error.__context__ or error).partition("\n")[0]
-            raise NotCapturable(f"its capture failed: {cause}") from error
-        return graph.raw_cuda_graph()
+                return self._try_capture(example, rehearsal, stream, screen)
+            except stream_capture.CaptureFailed as failure:
+                if screen.finding or not failure.by_another_thread:
+                    raise NotCapturable(
+                        screen.finding or f"its capture failed: {failure}"
+                    ) from None
+            time.sleep(0.002 * 2**attempt)
+        raise NotCapturable(
+            f"its capture was ruined {_ATTEMPTS} times. Does another thread keep waiting for the "
+            "whole device, as `torch.cuda.synchronize()` does? Let it wait for its own stream"
+        )
 
-    def _end_capture(self, graph: torch.cuda.CUDAGraph) -> None:
-        try:
-            graph.capture_end()
-        except RuntimeError:
-            _recover(graph, self._pool, self._gpu)
-            raise
-        self._torch_graph = graph
+    def _try_capture(
+        self, example: Call, rehearsal: Rehearsal, stream: torch.cuda.Stream, screen: Screen
+    ) -> Graph:
+        refusals: list[torch.cuda.OutOfMemoryError] = []
 
-    @staticmethod
-    def _compare(replayed: Any, expected: list[torch.Tensor]) -> None:
-        """A last check, for state that calls change and for work that escaped the capture."""
-        for ours, theirs in zip(Tree(replayed).tensors, expected, strict=True):
-            # Loosely, since kernels that use atomics do not repeat themselves exactly.
-            if not torch.allclose(ours.cpu(), theirs, rtol=1e-2, atol=1e-3, equal_nan=True):
-                raise NotCapturable(
-                    "its graph gives other results than it does. It may keep state, or use another "
-                    "stream than the current one"
+        def enqueue() -> None:
+            try:
+                with screen:
+                    self._enqueue(example)
+            except torch.cuda.OutOfMemoryError as refusal:
+                refusals.append(refusal)  # It is a RuntimeError, but no failure of the capture.
+
+        with stream_capture.captured(stream.cuda_stream, enqueue) as handle:
+            if refusals:
+                raise refusals.pop()
+            if screen.finding:
+                raise NotCapturable(screen.finding)
+            self._made = [t for t in self._outputs if t.untyped_storage() in screen.made]
+            self.watch = Watch(weights_among(rehearsal.reached, screen.used), screen.used)
+            with contextlib.suppress(InputError):
+                owner = (self._inputs, self._outputs, self.watch)
+                return self._runner.tenant.adopt(
+                    handle, _regions(self._inputs), _regions(self._outputs), owner
                 )
+        raise NotCapturable("it launches nothing on the current stream")
+
+    def _enqueue(self, example: Call) -> None:
+        # The module changes a copy, so that each run of the warm-up starts from the same inputs.
+        inputs = [t.clone() if i in self._changed else t for i, t in enumerate(self._inputs)]
+        result = Tree(self._runner.run(example, inputs))
+        require_plain_result(result, self._runner.gpu)
+        self._result = Tree(result.with_tensors(map(_without_gaps, result.tensors)))
+        self._outputs = [*self._result.tensors, *(inputs[i] for i in self._changed)]
+
+    def _warm_up_and_compare(self, rehearsal: Rehearsal, stream: torch.cuda.Stream) -> None:
+        """This last check catches state that calls change, and work that escaped the capture."""
+        inputs = {tensor.untyped_storage() for tensor in self._inputs}
+        for tensor in self._made:
+            if tensor.untyped_storage() not in inputs:
+                tensor.fill_(111)  # Its memory may still hold the rehearsal's result.
+        stream.synchronize()
+        self.graph.warm_up()
+        expected = rehearsal.expected
+        if comparison.kernels_compute() and not (
+            len(self._outputs) == len(expected)
+            and all(
+                comparison.agree(ours, theirs, *rehearsal.dtypes)
+                for ours, theirs in zip(self._outputs, expected, strict=True)
+            )
+        ):
+            raise NotCapturable(
+                "its graph gives other results than it does. It may keep state, or use another "
+                "stream than the current one"
+            )

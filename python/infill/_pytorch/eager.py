@@ -3,33 +3,125 @@
 from collections.abc import Callable
 from typing import Any
 
-from infill._pytorch.pools import Pool
-from infill._pytorch.tensors import Call, Tree, ready_event
+import torch
+
+from infill._pytorch.holdings import tensors_inside
+from infill._pytorch.inputs import take_object, take_tensor
+from infill._pytorch.runner import Runner, without_gradients
+from infill._pytorch.tensors import Call, Tree, is_dense
+from infill.errors import QuotaError
 from infill.future import Future
 from infill.tenant import Tenant
 
 
-class EagerCalls:
-    def __init__(self, tenant: Tenant, module: Callable[..., Any]) -> None:
-        self._tenant = tenant
-        self._module = module
-        self._pool = Pool(tenant)
+class _Request:
+    """One call, as a closure. It keeps what its work uses, and lasts until that has ended."""
 
-    def submit(self, call: Call) -> Future[Any]:
-        caller, ready = ready_event(self._tenant.gpu)
+    def __init__(self, runner: Runner, call: Call, *, borrows: bool) -> None:
+        self._runner, self._call = runner, call
+        if not borrows:
+            call.leaves = list(map(take_object, call.leaves))
+        self._inputs = [
+            take_tensor(tensor, runner.gpu, uploads=runner.uploads, borrows=borrows)
+            for tensor in call.tensors
+        ]
+        self.has_copies = any(
+            ours is not theirs for ours, theirs in zip(self._inputs, call.tensors, strict=True)
+        )
+        self._caller = torch.cuda.current_stream(runner.gpu)
+        self._ready = self._caller.record_event()
+        self._kept: list[object] = []
 
-        # The closure keeps the inputs until its work has ended.
-        def run(stream: int) -> Any:
-            with self._pool.running_on(stream) as current:
-                current.wait_event(ready)
-                args, kwargs = call.with_tensors(call.tensors)
-                result = self._module(*args, **kwargs)
-            for tensor in Tree(result).tensors:
-                if tensor.is_cuda:  # Or the next request could reuse it under the caller's kernels.
-                    tensor.record_stream(caller)
+    def rehearse(self, stream: int) -> None:
+        """Runs the module, and neither returns its result nor changes the caller's tensors."""
+        with self._runner.on(stream) as current:
+            self._run(current)
+
+    def __call__(self, stream: int) -> Any:
+        copies = [
+            (ours, theirs, ours._version)
+            for ours, theirs in zip(self._inputs, self._call.tensors, strict=True)
+            if ours is not theirs
+        ]
+        with self._runner.on(stream) as current:
+            result = self._run(current)
+            for ours, theirs, version in copies:
+                if ours._version != version:
+                    self._runner.changes_inputs = True
+                    with torch.inference_mode(theirs.is_inference()), torch.no_grad():
+                        theirs.copy_(ours)
+            return self._hand_over(result, current)
+
+    def _run(self, stream: torch.cuda.Stream) -> Any:
+        runner, account = self._runner, self._runner.account
+        stream.wait_event(self._ready)
+        # The module may drop these while its kernels still read them.
+        self._kept += [t.untyped_storage() for t in tensors_inside(self._call.objects)]
+        try:
+            with account.allocating_in(account.closures):
+                return runner.run(self._call, self._inputs)
+        except QuotaError as error:
+            refusal = str(error)
+        # Blocks that were cached for other shapes may be all that stood in the way. The error has
+        # gone by now, and with it the tensors of the failed run.
+        stream.synchronize()
+        account.closures.give_back()
+        if not runner.is_repeatable or self._call.objects:
+            raise QuotaError(
+                f"{refusal}. Its cached blocks have now been given back, but the call was not "
+                "repeated, since it may have changed state"
+            )
+        with account.allocating_in(account.closures):
+            return runner.run(self._call, self._inputs)
+
+    def _hand_over(self, result: Any, stream: torch.cuda.Stream) -> Any:
+        """Moves the result to memory of the caller's stream, where it counts against no quota."""
+        gpu, tree = self._runner.gpu, Tree(result)
+        visible = [tensor for tensor in tree.tensors if tensor.device == gpu and is_dense(tensor)]
+        hidden = tensors_inside(tree.objects)
+        if hidden:
+            in_pool = self._runner.account.closures.holds()
+            hidden = [tensor for tensor in hidden if in_pool(tensor.data_ptr())]
+        if not visible and not hidden:
             return result
 
-        return self._tenant.submit(run)
+        with torch.cuda.stream(self._caller):
+            copies = {id(tensor): torch.empty_like(tensor) for tensor in (*visible, *hidden)}
+        self._kept.append(copies)
+        stream.wait_stream(self._caller)  # That stream may still be using the new memory.
+        for tensor in (*visible, *hidden):
+            copies[id(tensor)].copy_(tensor)
+        for tensor in hidden:
+            tensor.data = copies[id(tensor)]
+        return tree.with_tensors(copies.get(id(tensor), tensor) for tensor in tree.tensors)
+
+
+class EagerCalls:
+    def __init__(self, tenant: Tenant, module: Callable[..., Any]) -> None:
+        self.runner = Runner(tenant, module)
+
+    def submit(self, call: Call, after: Callable[[], None] = lambda: None) -> Future[Any]:
+        """`after` is called on the tenant's thread, before any later request is launched."""
+        with without_gradients():
+            request = _Request(self.runner, call, borrows=self.runner.borrows_inputs)
+
+        def run(stream: int) -> Any:
+            try:
+                return request(stream)
+            finally:
+                after()
+
+        future = self.runner.tenant.submit(run)
+        if self.runner.changes_inputs and request.has_copies:
+            future.exception()  # The caller's next use of an input must see the change.
+        return future
+
+    def warm_up(self, call: Call) -> None:
+        """Runs it once, as none of the tenant's requests, so that the packer knows its kernels."""
+        with without_gradients():
+            request = _Request(self.runner, call, borrows=False)
+        self.runner.tenant.warm_up(request.rehearse)
 
     def close(self) -> None:
-        self._pool.close()
+        """None of its requests may be under way."""
+        self.runner.account.close()

@@ -1,48 +1,18 @@
 """PyTorch's memory pools, charged to a tenant."""
 
 import contextlib
+import ctypes
 import functools
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 
 from infill import _c, _files
-from infill.errors import QuotaError
 from infill.tenant import Tenant
 
-
-class _Turns:
-    """Pools may be used together, but PyTorch can neither destroy one meanwhile, nor draw random
-    numbers on another thread during a capture. Those two therefore take their turn alone.
-    """
-
-    def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._door = threading.Lock()  # Keeps newcomers out while one waits to be alone.
-        self._users = 0
-
-    @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
-        with self._door, self._changed:
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._users -= 1
-                self._changed.notify()
-
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        with self._door:
-            with self._changed:
-                self._changed.wait_for(lambda: self._users == 0)
-            yield
-
-
-_turns = _Turns()
-_open_pools: dict["Pool", torch.cuda.MemPool] = {}  # So that no garbage collection destroys one.
+# Before 2.13, PyTorch takes any use of a pool for a capture. Destroying a pool while some thread
+# uses another then aborts the process, and `empty_cache` frees nothing but released pools.
+_POOLS_COUNT_AS_CAPTURES = torch.__version__ < (2, 13)
 
 
 @functools.cache
@@ -52,47 +22,65 @@ def _allocator() -> torch.cuda.CUDAPluggableAllocator:
     )
 
 
+def _new_pool(gpu: int) -> torch.cuda.MemPool:
+    with torch.cuda.device(gpu):
+        pool = torch.cuda.MemPool(_allocator().allocator())
+    # The extra reference keeps the garbage collector and the exit from destroying it.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool))
+    return pool
+
+
+def _release_pool(pool: torch.cuda.MemPool, gpu: int) -> None:
+    """Frees the pool's segments that hold no tensor, without waiting for any other thread."""
+    if not _POOLS_COUNT_AS_CAPTURES:
+        ctypes.pythonapi.Py_DecRef(ctypes.py_object(pool))
+        return
+    torch._C._cuda_beginAllocateCurrentThreadToPool(gpu, pool.id)
+    try:
+        torch._C._cuda_releasePool(gpu, pool.id)  # The line above took one reference,
+        torch._C._cuda_releasePool(gpu, pool.id)  # and the pool's object has the other.
+        # Inside a pool, this spares the program's own cache, whose release waits for the device.
+        torch._C._cuda_emptyCache()
+    finally:
+        torch._C._cuda_endAllocateToPool(gpu, pool.id)
+
+
 class Pool:
-    """PyTorch caches within it as usual, and takes its segments from the tenant's memory."""
+    """PyTorch caches within it as usual, and takes its segments from the tenant's memory.
+
+    One thread at a time may use it.
+    """
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
-        with torch.cuda.device(tenant.gpu):
-            _open_pools[self] = torch.cuda.MemPool(_allocator().allocator())
-        self.id = _open_pools[self].id
+        self._pool: torch.cuda.MemPool | None = None
 
     @contextlib.contextmanager
-    def running_on(self, stream: int) -> Iterator[torch.cuda.Stream]:
-        """Inside, this thread's work goes to that stream, and its tensors come from here."""
-        with (
-            _turns.together(),
-            self._on(stream) as current,
-            torch.cuda.use_mem_pool(_open_pools[self], self._tenant.gpu),
-        ):
-            yield current
-
-    @contextlib.contextmanager
-    def capturing_on(self, stream: int) -> Iterator[None]:
-        """The same around a capture, which is given `id` and turns to the pool by itself."""
-        with _turns.alone(), self._on(stream):
-            yield
-
-    def close(self) -> None:
-        """None of its work may be under way. Tensors that are still held stay valid."""
-        with _turns.alone():
-            _open_pools.pop(self, None)
-
-    @contextlib.contextmanager
-    def _on(self, stream: int) -> Iterator[torch.cuda.Stream]:
-        gpu = self._tenant.gpu
-        external = torch.cuda.ExternalStream(stream, gpu)
+    def in_use(self) -> Iterator[None]:
+        """Inside, the tensors that this thread makes come from here."""
+        self._pool = self._pool or _new_pool(self._tenant.gpu)
         _c.function("memory_route")(self._tenant._handle)
         try:
-            # Not inference mode: the state that PyTorch makes in a first capture outlives it.
-            with torch.cuda.device(gpu), torch.cuda.stream(external), torch.no_grad():
-                yield external
-        except torch.cuda.OutOfMemoryError as error:
-            # The allocator can only answer NULL, and has left its reason on this thread.
-            raise QuotaError(_c.function("last_error")().decode(errors="replace")) from error
+            with torch.cuda.use_mem_pool(self._pool, self._tenant.gpu):
+                yield
         finally:
             _c.function("memory_route")(None)
+
+    def give_back(self) -> None:
+        """Frees what is cached. None of its work may be under way; its tensors stay valid."""
+        if self._pool is not None:
+            pool, self._pool = self._pool, None
+            _release_pool(pool, self._tenant.gpu)
+
+    def size(self) -> int:
+        return sum(map(len, self._segments()))
+
+    def holds(self) -> Callable[[int], bool]:
+        """Returns a test of whether an address is in one of the segments that it has now."""
+        segments = self._segments()
+        return lambda address: any(address in segment for segment in segments)
+
+    def _segments(self) -> list[range]:
+        pool = self._pool
+        found = [] if pool is None else pool.snapshot(include_traces=False)
+        return [range(s["address"], s["address"] + s["total_size"]) for s in found]

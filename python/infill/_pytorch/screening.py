@@ -1,93 +1,74 @@
-"""Finds out, in an ordinary run, what would go wrong in a capture.
+"""Stops a capture at the first operator that a graph could not repeat.
 
-A capture that fails leaves PyTorch's allocators and generators in a bad state, so it is better not
-to begin one.
+It has to watch the capture itself, since libraries do other things when they are being captured.
 """
 
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from infill._pytorch.tensors import Tree
+from infill._pytorch.observing import Observer, tensors_in
 
-
-def _reads_on_the_host(operator: Any, given: list[torch.Tensor], made: list[torch.Tensor]) -> bool:
-    if not any(tensor.is_cuda for tensor in given):
-        return False
-    if torch.Tag.data_dependent_output in operator.tags:
-        return True
-    if str(operator) == "aten.index.Tensor":  # Tagged for its masks; other indices are harmless.
-        return any(index.dtype in (torch.bool, torch.uint8) for index in given[1:])
-    return torch.Tag.dynamic_output_shape in operator.tags or (
-        _copies(operator) and not made[0].is_cuda
-    )
+_COPIES = (torch.ops.aten._to_copy.default, torch.ops.aten.copy_.default)
+_RANDOM = "it draws random numbers, which a graph would repeat. Is it in eval mode?"
 
 
-def _copies(operator: Any) -> bool:
-    return str(operator) in ("aten._to_copy.default", "aten.copy_.default")
+class NotCapturable(Exception):
+    """Its text goes on from "it runs as a closure, since"."""
 
 
-def _uploads(operator: Any, given: list[torch.Tensor], made: list[torch.Tensor]) -> bool:
-    if not made or not made[0].is_cuda:
-        return False
-    if str(operator) == "aten.lift_fresh.default":  # All that a mode sees of `torch.tensor`.
-        return True
-    moves = _copies(operator) or str(operator) == "aten.index.Tensor"
-    return moves and not all(tensor.is_cuda for tensor in given)
+def _copy_ends(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[str, str]:
+    """Returns the kinds of device from and to which a copy goes."""
+    if operator is torch.ops.aten.copy_.default:
+        return args[1].device.type, args[0].device.type
+    return args[0].device.type, torch.device(kwargs.get("device") or args[0].device).type
 
 
-def _written(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
-    return Tree(
-        [
-            args[place] if place < len(args) else kwargs.get(parameter.name)
-            for place, parameter in enumerate(operator._schema.arguments)
-            if parameter.is_write
-        ]
-    ).tensors
-
-
-class _Screen(TorchDispatchMode):
-    """Sees every operator on this thread."""
-
-    def __init__(self, inputs: Sequence[torch.Tensor]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self._inputs = {tensor.untyped_storage().data_ptr() for tensor in inputs} - {0}
+class Screen(Observer):
+    def __init__(self, inputs: Iterable[torch.Tensor]) -> None:
+        super().__init__(inputs)
         self.finding: str | None = None
+        """Why the capture was stopped. It is kept here, since the module may catch the error."""
+        self._host_draws: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    def apply(
+        self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any], given: list[torch.Tensor]
     ) -> Any:
-        kwargs = kwargs or {}
-        result = func(*args, **kwargs)
-        self.finding = self.finding or self._examine(func, args, kwargs, result)
+        tags = getattr(operator, "tags", ())
+        draws = torch.Tag.nondeterministic_seeded in tags
+        self.finding = self.finding or self._objection(operator, args, kwargs, given)
+        if self.finding:
+            raise NotCapturable(self.finding)
+        try:
+            result = operator(*args, **kwargs)
+        except RuntimeError as error:
+            # These tags say only what an operator may do: attention draws nothing without dropout.
+            # Where it really does so, PyTorch or the driver refuses.
+            if draws and any(word in str(error) for word in ("generator", "RNG")):
+                self.finding = _RANDOM
+            elif torch.Tag.dynamic_output_shape in tags and "previous error" not in str(error):
+                self.finding = f"it waits for the GPU's results, in {operator}"
+            raise
+        if draws:  # Some models draw on the host even in eval mode, and ignore what they drew.
+            self._host_draws.update(t.untyped_storage() for t in tensors_in(result) if t.is_cpu)
         return result
 
-    def _examine(
-        self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any
+    def _objection(
+        self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any], given: list[torch.Tensor]
     ) -> str | None:
-        given, made = Tree(args).tensors, Tree(result).tensors
-        if _reads_on_the_host(operator, given, made):
+        if self._host_draws and any(t.untyped_storage() in self._host_draws for t in given):
+            return _RANDOM
+        ends = _copy_ends(operator, args, kwargs) if operator in _COPIES else None
+        if ends == ("cpu", "cuda"):
+            return f"it copies from the host, in {operator}. Make that tensor a buffer or an input"
+        if not any(tensor.is_cuda for tensor in given):
+            return None
+        if ends == ("cuda", "cpu") or torch.Tag.data_dependent_output in getattr(
+            operator, "tags", ()
+        ):
             return f"it waits for the GPU's results, in {operator}"
-        if _uploads(operator, given, made):
-            return f"it copies from the host, in {operator}"
-        written = _written(operator, args, kwargs)
-        if any(tensor.untyped_storage().data_ptr() in self._inputs for tensor in written):
-            return f"it changes an input, in {operator}"
+        if not torch.cuda.is_current_stream_capturing() and not getattr(operator, "is_view", False):
+            return f"it puts {operator} on a stream that does not wait for the current one"
         return None
-
-
-def screen(run: Callable[[], Any], inputs: Sequence[torch.Tensor], gpu: int) -> str | None:
-    """Calls `run`, and says why it cannot be captured, if it cannot."""
-
-    def random_states() -> list[torch.Tensor]:
-        return [torch.get_rng_state(), torch.cuda.get_rng_state(gpu)]
-
-    before = random_states()
-    watcher = _Screen(inputs)
-    with watcher:
-        run()
-    if not all(map(torch.equal, before, random_states())):
-        return "it draws random numbers, which a graph would repeat. Is it in eval mode?"
-    return watcher.finding

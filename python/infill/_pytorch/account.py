@@ -1,0 +1,65 @@
+"""What one model charges to its tenant's quota."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+import torch
+
+from infill import _c
+from infill._pytorch.pools import Pool
+from infill.errors import QuotaError
+from infill.tenant import Tenant
+
+
+def _mebibytes(size: int) -> str:
+    return f"{size / 2**20:.1f}Mi"
+
+
+class Account:
+    """The model's weights, the pool of its graph, and the pool of its closures."""
+
+    def __init__(self, tenant: Tenant) -> None:
+        self._tenant = tenant
+        self.graph = Pool(tenant)
+        self.closures = Pool(tenant)
+        self._weights = 0
+        self._charge: object = None
+
+    def charge_weights(self, storages: Iterable[torch.UntypedStorage]) -> None:
+        """Charges for these from now on, but for those that a pool has been charged for."""
+        in_graph, in_closures = self.graph.holds(), self.closures.holds()
+        gpu = torch.device("cuda", self._tenant.gpu)
+        sizes = {s.data_ptr(): s.nbytes() for s in storages if s.device == gpu}
+        weights = sum(n for at, n in sizes.items() if not in_graph(at) and not in_closures(at))
+        self._charge, self._weights = None, 0
+        try:
+            self._charge, self._weights = self._tenant.reserve(weights), weights
+        except QuotaError as error:
+            raise QuotaError(f"{error}. The model's weights take {_mebibytes(weights)}") from None
+
+    @contextlib.contextmanager
+    def allocating_in(self, pool: Pool) -> Iterator[None]:
+        """Uses the pool, and raises a refusal as a `QuotaError` that says where the memory went."""
+        try:
+            with pool.in_use():
+                yield
+        except torch.cuda.OutOfMemoryError as error:
+            # The allocator can only answer NULL, and has left its reason on this thread.
+            reason = _c.function("last_error")().decode(errors="replace")
+            raise QuotaError(f"{reason}. {self._describe()}") from error
+
+    def close(self) -> None:
+        """None of the model's work may be under way."""
+        self._charge, self._weights = None, 0
+        self.graph.give_back()
+        self.closures.give_back()
+
+    def _describe(self) -> str:
+        graph, closures = self.graph.size(), self.closures.size()
+        other = self._tenant.memory_used - self._weights - graph - closures
+        return (
+            f"Its memory went to: weights {_mebibytes(self._weights)}, its graph's activations "
+            f"{_mebibytes(graph)}, its closures' activations {_mebibytes(closures)}, other "
+            f"{_mebibytes(other)}. For a matrix product, PyTorch also takes a cuBLAS workspace on "
+            "each stream, of 32Mi on an H100; CUBLAS_WORKSPACE_CONFIG sets its size"
+        )

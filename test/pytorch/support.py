@@ -1,0 +1,92 @@
+"""What the tests of real PyTorch on the test driver share.
+
+There, PyTorch's kernels compute nothing, but its copies move real values. Tests of values therefore
+use modules that only copy: `clone` and `copy_` of dense tensors.
+"""
+
+import threading
+import unittest
+import warnings
+
+import torch
+
+import infill
+
+MiB = 2**20
+
+
+def on_gpu(*values):
+    return torch.tensor(values, dtype=torch.float).cuda()
+
+
+def copies(x):
+    return x.clone()
+
+
+def waits_then_copies(x):
+    """A graph cannot wait for a value, so this runs as a closure."""
+    x.flatten()[0].item()
+    return x.clone()
+
+
+class Gate:
+    """Stops the threads that pass it, once it is shut."""
+
+    def __init__(self):
+        self._open, self.reached = threading.Event(), threading.Event()
+        self.open()
+
+    def shut(self):
+        self._open.clear()
+
+    def open(self):
+        self._open.set()
+
+    def passing(self, *_):
+        if not self._open.is_set():
+            self.reached.set()
+        self._open.wait()
+
+
+class ModelTest(unittest.TestCase):
+    """Fails on any warning that a test does not expect, and closes its scheduler."""
+
+    def setUp(self):
+        catcher = warnings.catch_warnings()
+        catcher.__enter__()
+        self.addCleanup(catcher.__exit__)
+        warnings.simplefilter("error", infill.CaptureWarning)
+        warnings.filterwarnings("ignore", ".*CUPTI", RuntimeWarning)  # Others may be serving.
+        self.gpu = infill.Scheduler()
+        self.addCleanup(lambda: self.assertTrue(self.gpu.close(timeout=60)))
+        self.x = on_gpu(1, 2, 3)
+
+    def gate(self):
+        gate = Gate()
+        self.addCleanup(gate.open)
+        return gate
+
+    def held(self, model):
+        """Holds the model's later calls back, until the gate that it returns is opened."""
+        gate = self.gate()
+        gate.shut()
+        model.tenant.submit(gate.passing)
+        return gate
+
+    def add_graph(self, module, *examples, **options):
+        model = self.gpu.add_model(module, *examples, **options)
+        self.assertGreater(sum(model.pieces), 0)
+        return model
+
+    def add_closure(self, module, *examples, reason="", **options):
+        with self.assertWarnsRegex(infill.CaptureWarning, f"runs as a closure, since .*{reason}"):
+            model = self.gpu.add_model(module, *examples, **options)
+        self.assertEqual(model.pieces, [])
+        return model
+
+    def both_kinds(self, example, **options):
+        """Returns a graph and a closure that each give back a copy of their input."""
+        return {
+            "graph": self.add_graph(copies, example, **options),
+            "closure": self.add_closure(waits_then_copies, example, **options),
+        }.items()

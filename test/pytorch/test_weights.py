@@ -1,0 +1,175 @@
+"""A graph never reads memory that its module has given up."""
+
+import functools
+import types
+import warnings
+from concurrent.futures import CancelledError
+
+import torch
+from support import ModelTest, on_gpu
+
+import infill
+
+
+class Shows(torch.nn.Module):
+    """Returns its weight."""
+
+    def __init__(self, value):
+        super().__init__()
+        self.weight = torch.nn.Parameter(on_gpu(value))
+
+    def forward(self, x):
+        return self.weight.clone()
+
+
+class Grows(torch.nn.Module):
+    """Has a table of positions, which a longer input makes it build again."""
+
+    def __init__(self, *, in_place=False):
+        super().__init__()
+        self.register_buffer("table", on_gpu(3, 3, 3))
+        self.in_place = in_place
+
+    def forward(self, x):
+        if len(x) > len(self.table):
+            longer = on_gpu(*[len(x)] * len(x))
+            self.table = self.table.resize_(len(x)).copy_(longer) if self.in_place else longer
+        return self.table[: len(x)].clone()
+
+
+class Weights(ModelTest):
+    def test_replaced_weights_are_served_however_they_were_replaced(self):
+        def by_data(net):
+            net[0].weight.data = on_gpu(2)
+
+        for name, replace in {
+            "a new parameter": lambda net: setattr(net[0], "weight", Shows(2).weight),
+            "new data": by_data,
+            "a new layer": lambda net: net.__setitem__(0, Shows(2)),
+            "assign": lambda net: net.load_state_dict({"0.weight": on_gpu(2)}, assign=True),
+            "in place": lambda net: net.load_state_dict({"0.weight": on_gpu(2)}),
+            "a trip to the host": lambda net: net.cpu().cuda().load_state_dict({"0.weight": on_gpu(2)}),
+        }.items():
+            with self.subTest(name):
+                net = torch.nn.Sequential(Shows(1))
+                model, old = self.add_graph(net, self.x), net[0].weight
+                self.assertEqual(model(self.x).result().tolist(), [1])
+                replace(net)
+                torch.cuda.current_stream().synchronize()
+                self.assertEqual(model(self.x).result().tolist(), [2])
+                self.assertEqual(sum(model.pieces), 1)
+                del old  # Keeping the old weight did not hide the change.
+
+    def test_replaced_tensors_are_served_however_the_callable_holds_them(self):
+        global WEIGHT
+        WEIGHT = local = on_gpu(1)
+        table, state = {"w": [on_gpu(1)]}, types.SimpleNamespace(net=Shows(1))
+        in_a_set = {on_gpu(1)}  # No reference through a set is followed.
+
+        class Slotted:
+            __slots__ = ("weight",)
+
+            def forward(self, x):
+                return self.weight.clone()
+
+        slotted = Slotted()
+        slotted.weight = on_gpu(1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            scripted = torch.jit.trace(Shows(1), self.x, check_trace=False)
+        models = [
+            self.add_graph(module, self.x)
+            for module in (
+                lambda x: WEIGHT.clone(),
+                lambda x: local.clone(),
+                functools.partial(lambda t, x: t["w"][0].clone(), table),
+                lambda x: state.net(x),
+                lambda x: next(iter(in_a_set)).clone(),
+                slotted.forward,
+                scripted,
+            )
+        ]
+        self.assertEqual([model(self.x).result().item() for model in models], [1] * 7)
+        WEIGHT, local, table["w"][0], slotted.weight = (on_gpu(2) for _ in range(4))
+        state.net, scripted.weight = Shows(2), Shows(2).weight
+        in_a_set.clear()
+        in_a_set.add(on_gpu(2))
+        self.assertEqual([model(self.x).result().item() for model in models], [2] * 7)
+
+    def test_a_queued_call_keeps_the_weights_of_its_time(self):
+        module = Shows(1)
+        model = self.add_graph(module, self.x)
+        gate = self.held(model)
+        queued = model(self.x)
+        module.weight = Shows(2).weight
+        others = [on_gpu(9) for _ in range(50)]  # One of these would take a freed address.
+        gate.open()
+        self.assertEqual((queued.result().item(), model(self.x).result().item()), (1, 2))
+        del others
+
+    def test_a_buffer_that_regrows_is_captured_again(self):
+        for in_place in (False, True):
+            model = self.add_graph(Grows(in_place=in_place), self.x)
+            with self.assertWarns(infill.CaptureWarning):
+                model(torch.zeros(500)).result()
+            self.assertEqual(model(self.x).result().tolist(), [500] * 3)
+            self.assertEqual(sum(model.pieces), 1)
+
+    def test_a_replay_behind_a_closure_that_frees_its_memory_does_not_run(self):
+        model = self.add_graph(Grows(in_place=True), self.x)
+        gate = self.held(model)
+        with self.assertWarns(infill.CaptureWarning):
+            model(torch.zeros(500))
+        replay = model(self.x)
+        gate.open()
+        self.assertRaises(CancelledError, replay.result)
+
+    def test_a_host_scalar_that_changes_is_captured_again(self):
+        scale, captures = torch.tensor(2.0), []
+
+        def forward(x):
+            captures.append(torch.cuda.is_current_stream_capturing())
+            return x * scale
+
+        model = self.add_graph(forward, self.x)
+        model(self.x).result()
+        scale.fill_(3)
+        model(self.x).result()
+        self.assertEqual(captures.count(True), 2)
+
+    def test_what_is_not_its_weights_causes_no_capture(self):
+        class Server:
+            def __init__(self):
+                self.net, self.other, self.calls = Shows(1), Shows(5), 0
+
+            def forward(self, x):
+                self.calls += 1
+                self.net.latest = self.net(x)
+                return self.net.latest
+
+        server = Server()
+        model = self.add_graph(server.forward, self.x)
+        server.other, server.calls = Shows(6), 0
+        self.assertEqual([model(self.x).result().item() for _ in range(3)], [1] * 3)
+        self.assertEqual(server.calls, 0)
+
+    def test_a_module_that_replaces_its_state_on_each_call_runs_as_a_closure(self):
+        module = torch.nn.Module()
+        module.previous = on_gpu(0, 0, 0)
+
+        def delays(x):
+            result, module.previous = module.previous.clone(), x.clone()
+            return result
+
+        model = self.add_closure(delays, self.x, reason="replaces its tensor 'previous'")
+        results = [model(on_gpu(i, i, i)).result().tolist() for i in (4, 5)]
+        self.assertEqual(results, [[1, 2, 3], [4, 4, 4]])
+
+    def test_a_module_that_has_left_the_gpu_raises_until_it_is_back(self):
+        module = torch.nn.Linear(3, 3).cuda()
+        model = self.add_graph(module, self.x)
+        module.cpu()
+        self.assertRaisesRegex(RuntimeError, "device", model, self.x)
+        module.cuda()
+        self.assertEqual(model(self.x).result().shape, (3,))
+        self.assertGreater(sum(model.pieces), 0)
