@@ -1,6 +1,6 @@
 # Thin wrappers over the presets in CMakePresets.json. Each installs what it lacks.
 
-.PHONY: build demo test lint bundle paper clean
+.PHONY: build demo test test-gpu lint bundle paper clean
 .NOTPARALLEL:
 
 # A job for each core: Ninja's default of two more runs small machines out of memory.
@@ -19,10 +19,16 @@ demo: build
 	  build/bin/infill predict builtin:demo; }
 
 test:
-	scripts/install-deps build cuda promtool browser
+	scripts/install-deps build cuda promtool browser pytorch drivers
 	for preset in release sanitize thread no-cuda; do \
 	  cmake --preset $$preset && cmake --build --preset $$preset && ctest --preset $$preset || exit; \
 	done
+
+# All that scripts/with-test-gpu needs, and PyTorch to run under it.
+test-gpu:
+	scripts/install-deps build cuda pytorch
+	cmake --preset release
+	cmake --build --preset release --target test-gpu
 
 lint:
 	scripts/install-deps build cuda lint

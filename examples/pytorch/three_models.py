@@ -56,7 +56,7 @@ async def serve(gpu: infill.Scheduler, parts: tuple[Any, ...], batches: int) -> 
 
     embed = gpu.add_model(embedder, kwargs=query, name="embed", p99="5ms")
     rank = gpu.add_model(reranker, kwargs=pairs, name="rank", p99="10ms")
-    classify = gpu.add_model(resnet, (images,), name="classify", memory="2Gi")
+    classify = gpu.add_model(resnet, (images,), name="classify", memory="2Gi", borrow_inputs=True)
 
     backlog = [classify(images) for _ in range(batches)]  # Futures. Batch work fills the gaps.
     vectors = embed(**query).result().last_hidden_state

@@ -58,13 +58,9 @@ class CommandTest(unittest.TestCase):
 
     def run_package_tests(self, python, package):
         """All of test/python, against the package in that folder; None for an installed one."""
-        tests = ROOT / "test" / "python"
-        path = os.pathsep.join(str(folder) for folder in (package, tests / "stand_in") if folder)
-        command = (python, "-B", "-m", "unittest", "discover", "-s", tests)
-        result = self.run_program(*command, env=TEST_DRIVER | {"PYTHONPATH": path})
-        # One test ruins a capture on purpose.
-        expected = "test driver: violation: cuStreamSynchronize: it ruins a capture\n"
-        self.assertRegex(result.stderr.replace(expected, "", 1), r"^\.{15,}\n-+\nRan .*\n\nOK\n$")
+        command = (python, "-B", "-m", "unittest", "discover", "-s", ROOT / "test" / "python")
+        result = self.run_program(*command, env=TEST_DRIVER | {"PYTHONPATH": str(package or "")})
+        self.assertRegex(result.stderr, r"^\.{10,}\n-+\nRan .*\n\nOK\n$")
 
     def infill(self, *arguments, **options):
         result = self.run_program(INFILL, *arguments, **options)

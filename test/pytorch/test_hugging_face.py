@@ -48,7 +48,7 @@ class Models(ModelTest):
         )
         module = hf.LlamaForCausalLM(config).to(torch.bfloat16).cuda().eval()
         batch = {key: tokenized()[key] for key in ("input_ids", "attention_mask")}
-        reason = "result.past_key_values is a DynamicCache.* use_cache=False"
+        reason = "result.(past_key_values|cache) is a DynamicCache.* use_cache=False"
         closure = self.add_closure(module, (), batch, reason=reason)
         cache = closure(**batch).result().past_key_values
         longer = closure(batch["input_ids"][:, :1], past_key_values=cache).result().past_key_values

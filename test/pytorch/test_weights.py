@@ -2,6 +2,7 @@
 
 import functools
 import types
+import unittest
 import warnings
 from concurrent.futures import CancelledError
 
@@ -74,9 +75,6 @@ class Weights(ModelTest):
 
         slotted = Slotted()
         slotted.weight = on_gpu(1)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            scripted = torch.jit.trace(Shows(1), self.x, check_trace=False)
         models = [
             self.add_graph(module, self.x)
             for module in (
@@ -86,15 +84,22 @@ class Weights(ModelTest):
                 lambda x: state.net(x),
                 lambda x: next(iter(in_a_set)).clone(),
                 slotted.forward,
-                scripted,
             )
         ]
-        self.assertEqual([model(self.x).result().item() for model in models], [1] * 7)
+        self.assertEqual([model(self.x).result().item() for model in models], [1] * 6)
         WEIGHT, local, table["w"][0], slotted.weight = (on_gpu(2) for _ in range(4))
-        state.net, scripted.weight = Shows(2), Shows(2).weight
+        state.net = Shows(2)
         in_a_set.clear()
         in_a_set.add(on_gpu(2))
-        self.assertEqual([model(self.x).result().item() for model in models], [2] * 7)
+        self.assertEqual([model(self.x).result().item() for model in models], [2] * 6)
+
+    @unittest.skipUnless(hasattr(torch.jit, "trace"), "this PyTorch has no TorchScript")
+    def test_replaced_weights_of_torchscript_are_served(self):
+        warnings.simplefilter("ignore", DeprecationWarning)
+        module = torch.jit.trace(Shows(1), self.x, check_trace=False)
+        model, old = self.add_graph(module, self.x), module.weight
+        module.weight = Shows(2).weight
+        self.assertEqual((model(self.x).result().item(), old.item()), (2, 1))
 
     def test_a_queued_call_keeps_the_weights_of_its_time(self):
         module = Shows(1)

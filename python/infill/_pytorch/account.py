@@ -1,7 +1,8 @@
 """What one model charges to its tenant's quota."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Collection, Iterator
 
 import torch
 
@@ -22,11 +23,14 @@ class Account:
         self._tenant = tenant
         self.graph = Pool(tenant)
         self.closures = Pool(tenant)
+        self.storages: list[weakref.ref[torch.UntypedStorage]] = []
+        """The memory of the weights."""
         self._weights = 0
         self._charge: object = None
 
-    def charge_weights(self, storages: Iterable[torch.UntypedStorage]) -> None:
+    def charge_weights(self, storages: Collection[torch.UntypedStorage]) -> None:
         """Charges for these from now on, but for those that a pool has been charged for."""
+        self.storages = list(map(weakref.ref, storages))
         in_graph, in_closures = self.graph.holds(), self.closures.holds()
         gpu = torch.device("cuda", self._tenant.gpu)
         sizes = {s.data_ptr(): s.nbytes() for s in storages if s.device == gpu}

@@ -1,6 +1,7 @@
 """One call of a module as a CUDA graph."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -98,22 +99,15 @@ class CapturedCall:
     def _try_capture(
         self, example: Call, rehearsal: Rehearsal, stream: torch.cuda.Stream, screen: Screen
     ) -> Graph:
-        refusals: list[torch.cuda.OutOfMemoryError] = []
-
-        def enqueue() -> None:
-            try:
-                with screen:
-                    self._enqueue(example)
-            except torch.cuda.OutOfMemoryError as refusal:
-                refusals.append(refusal)  # It is a RuntimeError, but no failure of the capture.
-
+        enqueue = functools.partial(self._enqueue, example, screen)
         with stream_capture.captured(stream.cuda_stream, enqueue) as handle:
-            if refusals:
-                raise refusals.pop()
             if screen.finding:
                 raise NotCapturable(screen.finding)
             self._made = [t for t in self._outputs if t.untyped_storage() in screen.made]
-            self.watch = Watch(weights_among(rehearsal.reached, screen.used), screen.used)
+            # Compiled code makes its activations unseen, so they too are among what was used.
+            in_pool = self._runner.account.graph.holds()
+            outside = [s for s in screen.used if s.is_cuda and not in_pool(s.data_ptr())]
+            self.watch = Watch(weights_among(rehearsal.reached, screen.used), outside)
             with contextlib.suppress(InputError):
                 owner = (self._inputs, self._outputs, self.watch)
                 return self._runner.tenant.adopt(
@@ -121,10 +115,11 @@ class CapturedCall:
                 )
         raise NotCapturable("it launches nothing on the current stream")
 
-    def _enqueue(self, example: Call) -> None:
-        # The module changes a copy, so that each run of the warm-up starts from the same inputs.
-        inputs = [t.clone() if i in self._changed else t for i, t in enumerate(self._inputs)]
-        result = Tree(self._runner.run(example, inputs))
+    def _enqueue(self, example: Call, screen: Screen) -> None:
+        with screen:
+            # The module changes a copy, so that each run of the warm-up has the same inputs.
+            inputs = [t.clone() if i in self._changed else t for i, t in enumerate(self._inputs)]
+            result = Tree(self._runner.run(example, inputs))
         require_plain_result(result, self._runner.gpu)
         self._result = Tree(result.with_tensors(map(_without_gaps, result.tensors)))
         self._outputs = [*self._result.tensors, *(inputs[i] for i in self._changed)]

@@ -56,7 +56,8 @@ class _Request:
         runner, account = self._runner, self._runner.account
         stream.wait_event(self._ready)
         # The module may drop these while its kernels still read them.
-        self._kept += [t.untyped_storage() for t in tensors_inside(self._call.objects)]
+        self._kept += [storage() for storage in account.storages]
+        self._kept += [tensor.untyped_storage() for tensor in tensors_inside(self._call.objects)]
         try:
             with account.allocating_in(account.closures):
                 return runner.run(self._call, self._inputs)

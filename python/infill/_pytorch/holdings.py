@@ -68,8 +68,8 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
         yield value.__globals__, value.__globals__.keys() & _names_in(value.__code__)
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
         yield defaults, range(len(defaults))
-    elif isinstance(value, torch.jit.ScriptModule):  # Its tensors are held in C++.
-        for store in (value._parameters, value._buffers):
+    elif isinstance(value, torch.nn.Module) and not isinstance(value._parameters, dict):
+        for store in (value._parameters, value._buffers):  # TorchScript keeps them in C++.
             yield store, store.keys()
     kind = type(value)
     if kind.__dictoffset__:

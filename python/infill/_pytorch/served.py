@@ -38,6 +38,20 @@ def _require_on_gpu(module: object, gpu: torch.device) -> None:
         raise InputError(f'the module is not on GPU {gpu.index}. Move it with `.to("{gpu}")`')
 
 
+class _Futures:
+    """The futures that still exist, among which are all that are not done."""
+
+    def __init__(self) -> None:
+        self._by_id: weakref.WeakValueDictionary[int, Future[Any]] = weakref.WeakValueDictionary()
+
+    def add(self, future: Future[Any]) -> None:
+        self._by_id[id(future)] = future
+
+    def now(self) -> list[Future[Any]]:
+        """Another thread may be adding one."""
+        return [future for ref in self._by_id.valuerefs() if (future := ref()) is not None]
+
+
 class ServedModule:
     """Any thread may call it."""
 
@@ -51,8 +65,7 @@ class ServedModule:
         self._captured: CapturedCall | None = None
         self.capture_failure: str | None = None
         self._lock = threading.RLock()
-        self._closures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
-        self._replays: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
+        self._closures, self._replays = _Futures(), _Futures()
 
     @property
     def pieces(self) -> list[int]:
@@ -70,7 +83,7 @@ class ServedModule:
         runner = self._runner
         _require_on_gpu(runner.module, runner.gpu)
         weights = [held for held in weights_among(reach(runner.module), ()) if held.is_tensor]
-        runner.account.charge_weights(held.value.untyped_storage() for held in weights)
+        runner.account.charge_weights({held.value.untyped_storage() for held in weights})
         self._signature = example.signature(runner.gpu)
         if self._signature is not None:
             if self._capture(example) is None:
@@ -109,7 +122,7 @@ class ServedModule:
             self._eager.close()
 
     def _capture(self, example: Call) -> CapturedCall | None:
-        for future in [*self._closures, *self._replays]:
+        for future in self._closures.now() + self._replays.now():
             with contextlib.suppress(CancelledError):
                 future.exception()
         self._captured = None
@@ -126,5 +139,5 @@ class ServedModule:
         """Cancels the replays behind a closure that has freed memory which they would read."""
         captured = self._captured
         if captured is not None and captured.watch.has_lost_memory():
-            for future in list(self._replays):
+            for future in self._replays.now():
                 future.cancel()

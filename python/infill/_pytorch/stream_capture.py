@@ -10,6 +10,8 @@ import ctypes
 import functools
 from collections.abc import Callable, Iterator
 
+import torch
+
 from infill.errors import CudaError
 
 # CU_STREAM_CAPTURE_MODE_RELAXED. In any other mode, PyTorch's allocator would ruin the capture by
@@ -42,8 +44,8 @@ def _cuda_error(function: str, status: int) -> CudaError:
 def captured(stream: int, enqueue: Callable[[], None]) -> Iterator[int]:
     """Gives the `cudaGraph_t` of what `enqueue` puts on the stream, and destroys it afterwards.
 
-    A `RuntimeError` from `enqueue`, or a capture that does not end well, raises `CaptureFailed`.
-    The stream's context must be current.
+    A capture that does not end well raises `CaptureFailed`, and so does a `RuntimeError` from
+    `enqueue` other than a lack of memory. The stream's context must be current.
     """
     handle, graph = ctypes.c_void_p(stream), ctypes.c_void_p()
     if status := _driver().cuStreamBeginCapture_v2(handle, _RELAXED):
@@ -52,6 +54,8 @@ def captured(stream: int, enqueue: Callable[[], None]) -> Iterator[int]:
     try:
         try:
             enqueue()
+        except torch.cuda.OutOfMemoryError:
+            raise
         except RuntimeError as error:
             cause = str(error)
         finally:
