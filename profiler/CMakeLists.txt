@@ -43,7 +43,8 @@ target_link_libraries(infill-fit-scaling
   PRIVATE infill::profiler infill_options Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 
 if(INFILL_HAS_CUDA)
-  infill_add_library(cupti cupti/api.cpp cupti/decode.cpp cupti/session.cpp)
+  infill_add_library(cupti
+    cupti/api.cpp cupti/decode.cpp cupti/run_trace.cpp cupti/session.cpp cupti/spool_session.cpp)
   target_link_libraries(infill_cupti
     PUBLIC infill_cuda_headers infill_loader Threads::Threads
     PRIVATE infill_rapidjson)

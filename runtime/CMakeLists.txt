@@ -6,6 +6,7 @@ infill_add_library(dispatch
   lane_proof.cpp
   latencies.cpp
   memory_ledger.cpp
+  profile_trust.cpp
   prometheus.cpp
   quantity.cpp
   request_demand.cpp
@@ -13,6 +14,7 @@ infill_add_library(dispatch
   snapshot_json.cpp
   tenant_file.cpp
   tenant_rules.cpp
+  time_alone.cpp
   usage_meter.cpp)
 target_link_libraries(infill_dispatch
   PUBLIC infill::packer
@@ -28,11 +30,13 @@ if(INFILL_HAS_CUDA)
     c/memory.cpp
     c/requests.cpp
     c/schedulers.cpp
+    core/all_schedulers.cpp
     core/gpu_claim.cpp
     core/lifetime.cpp
     core/membership.cpp
     core/reporting.cpp
     core/requests.cpp
+    core/turn.cpp
     cuda/context.cpp
     cuda/cuda_device.cpp
     cuda/cuda_tenant.cpp
@@ -45,6 +49,8 @@ if(INFILL_HAS_CUDA)
     cuda/work_catalog.cpp
     graph/nodes.cpp
     graph/plan.cpp
+    graph/planning.cpp
+    graph/rebuild.cpp
     graph/source.cpp
     memory.cpp
     metrics_server.cpp
@@ -53,6 +59,11 @@ if(INFILL_HAS_CUDA)
     tenant.cpp
     tenant_graphs.cpp
     ticket.cpp
+    warm_up/closures.cpp
+    warm_up/graphs.cpp
+    warm_up/lane_trial.cpp
+    warm_up/node_times.cpp
+    warm_up/recording.cpp
     worker.cpp)
   target_link_libraries(infill_runtime
     PUBLIC infill::dispatch Threads::Threads

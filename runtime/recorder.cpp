@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "profiler/cupti/decode.hpp"
-#include "profiler/cupti/session.hpp"
+#include "profiler/cupti/spool_session.hpp"
 #include "profiler/spool.hpp"
 #include "runtime/cuda/context.hpp"
 
@@ -44,7 +44,7 @@ struct Recorder::State {
   TemporaryFolder folder;
   std::filesystem::path output;
   Spool spool{output};
-  std::unique_ptr<CuptiSession> session = std::make_unique<CuptiSession>(spool.path());
+  std::unique_ptr<SpoolSession> session = std::make_unique<SpoolSession>(spool.path());
   std::int64_t requests = 0;
   std::uint64_t began = 0;
 };

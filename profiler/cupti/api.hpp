@@ -6,34 +6,40 @@
 
 namespace infill {
 
-// Every CUPTI function that infill calls.
-#define INFILL_CUPTI_FUNCTIONS(X)      \
-  X(cuptiActivityDisable)              \
-  X(cuptiActivityEnable)               \
-  X(cuptiActivityEnableAllSyncRecords) \
-  X(cuptiActivityFlushAll)             \
-  X(cuptiActivityGetNextRecord)        \
-  X(cuptiActivityGetNumDroppedRecords) \
-  X(cuptiActivityRegisterCallbacks)    \
-  X(cuptiGetCallbackName)              \
-  X(cuptiGetResultString)              \
-  X(cuptiGetTimestamp)                 \
-  X(cuptiGetVersion)                   \
-  X(cuptiSubscribe)                    \
+// Every CUPTI function that infill needs.
+#define INFILL_CUPTI_FUNCTIONS(X)           \
+  X(cuptiActivityDisable)                   \
+  X(cuptiActivityEnable)                    \
+  X(cuptiActivityEnableDriverApi)           \
+  X(cuptiActivityEnableRuntimeApi)          \
+  X(cuptiActivityFlushAll)                  \
+  X(cuptiActivityGetNextRecord)             \
+  X(cuptiActivityGetNumDroppedRecords)      \
+  X(cuptiActivityPopExternalCorrelationId)  \
+  X(cuptiActivityPushExternalCorrelationId) \
+  X(cuptiActivityRegisterCallbacks)         \
+  X(cuptiGetCallbackName)                   \
+  X(cuptiGetResultString)                   \
+  X(cuptiGetStreamIdEx)                     \
+  X(cuptiGetTimestamp)                      \
+  X(cuptiGetVersion)                        \
+  X(cuptiSubscribe)                         \
   X(cuptiUnsubscribe)
 
 /// The one seam over CUPTI, which is loaded at run time.
 struct CuptiApi {
 #define INFILL_MEMBER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   INFILL_CUPTI_FUNCTIONS(INFILL_MEMBER)
+  /// It is null before CUDA 12.8, whose records of events and waits were the first to share an id.
+  INFILL_MEMBER(cuptiActivityEnableAllSyncRecords)
 #undef INFILL_MEMBER
 
   void* library = nullptr;
   std::string path;  ///< Of the library.
 };
 
-/// Loads CUPTI 13 on first use: the file that INFILL_CUPTI names, else the loader's, else one from
-/// a CUDA toolkit or from NVIDIA's Python wheel.
+/// Loads CUPTI on first use: the file that INFILL_CUPTI names, or else a CUPTI 13 or 12 that is no
+/// newer than the driver. A copy that the program has loaded comes first.
 /// @throws NoGpuError
 [[nodiscard]] const CuptiApi& cupti();
 

@@ -5,6 +5,8 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
+#include "profiler/cupti/records.hpp"
+
 namespace infill {
 namespace {
 
@@ -78,11 +80,6 @@ class LineWriter {
   rapidjson::Writer<rapidjson::StringBuffer> json_;
 };
 
-template <class Record>
-bool has_times(const Record& record) {
-  return record.start != 0 && record.end >= record.start;
-}
-
 // Begins the event of anything that ran on a stream. False if CUPTI could not time it.
 template <class Record>
 bool begin_device_event(LineWriter& out, const Record& record, const char* category,
@@ -102,7 +99,7 @@ bool begin_device_event(LineWriter& out, const Record& record, const char* categ
   return true;
 }
 
-void write_kernel(LineWriter& out, const CUpti_ActivityKernel10& kernel) {
+void write_kernel(LineWriter& out, const KernelRecord& kernel) {
   if (!begin_device_event(out, kernel, "kernel", kernel.name)) return;
   out.triple("grid", {kernel.gridX, kernel.gridY, kernel.gridZ});
   out.triple("block", {kernel.blockX, kernel.blockY, kernel.blockZ});
@@ -119,16 +116,6 @@ void write_transfer(LineWriter& out, const Record& record, const char* category,
   if (!begin_device_event(out, record, category, name)) return;
   out.number("bytes", record.bytes);
   out.end();
-}
-
-const char* copy_name(std::uint8_t kind) {
-  switch (kind) {
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA: return "Memcpy HtoD";
-    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
-    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH: return "Memcpy DtoH";
-    default: return "Memcpy DtoD";
-  }
 }
 
 void write_call(LineWriter& out, const CuptiApi& api, const CUpti_ActivityAPI& call) {
@@ -178,7 +165,7 @@ void write_marker(LineWriter& out, const CUpti_ActivityMarker2& marker) {
   out.end();
 }
 
-void write_memory(LineWriter& out, const CUpti_ActivityMemory4& memory) {
+void write_memory(LineWriter& out, const MemoryRecord& memory) {
   if (memory.memoryKind < CUPTI_ACTIVITY_MEMORY_KIND_DEVICE) return;  // The host's.
   const bool allocates =
       memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
@@ -215,38 +202,40 @@ void write_wait(LineWriter& out, const CUpti_ActivitySynchronization2& wait) {
   out.end();
 }
 
-template <class Record>
-const Record& as(const CUpti_Activity* record) {
-  return *reinterpret_cast<const Record*>(record);
-}
-
 void write_record(LineWriter& out, const CuptiApi& api, const CUpti_Activity* record) {
   switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      write_kernel(out, as<CUpti_ActivityKernel10>(record));
+      write_kernel(out, record_as<KernelRecord>(record));
       break;
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
-      const auto& copy = as<CUpti_ActivityMemcpy6>(record);
-      write_transfer(out, copy, "gpu_memcpy", copy_name(copy.copyKind));
+      const auto& copy = record_as<CopyRecord>(record);
+      write_transfer(out, copy, "gpu_memcpy", copy_name(copy));
       break;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      write_transfer(out, as<CUpti_ActivityMemcpyPtoP4>(record), "gpu_memcpy", "Memcpy PtoP");
+      write_transfer(out, record_as<CUpti_ActivityMemcpyPtoP4>(record), "gpu_memcpy",
+                     "Memcpy PtoP");
       break;
-    case CUPTI_ACTIVITY_KIND_MARKER: write_marker(out, as<CUpti_ActivityMarker2>(record)); break;
-    case CUPTI_ACTIVITY_KIND_MEMORY2: write_memory(out, as<CUpti_ActivityMemory4>(record)); break;
+    case CUPTI_ACTIVITY_KIND_MARKER:
+      write_marker(out, record_as<CUpti_ActivityMarker2>(record));
+      break;
+    case CUPTI_ACTIVITY_KIND_MEMORY2: write_memory(out, record_as<MemoryRecord>(record)); break;
     case CUPTI_ACTIVITY_KIND_CUDA_EVENT:
-      write_event_record(out, as<CUpti_ActivityCudaEvent2>(record));
+      write_event_record(out, record_as<CUpti_ActivityCudaEvent2>(record));
       break;
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
-      write_wait(out, as<CUpti_ActivitySynchronization2>(record));
+      write_wait(out, record_as<CUpti_ActivitySynchronization2>(record));
       break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      write_transfer(out, as<CUpti_ActivityMemset4>(record), "gpu_memset", "Memset");
+      write_transfer(out, record_as<CUpti_ActivityMemset4>(record), "gpu_memset", "Memset");
       break;
     case CUPTI_ACTIVITY_KIND_DRIVER:
-    case CUPTI_ACTIVITY_KIND_RUNTIME: write_call(out, api, as<CUpti_ActivityAPI>(record)); break;
-    case CUPTI_ACTIVITY_KIND_DEVICE: write_device(out, as<CUpti_ActivityDevice5>(record)); break;
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+      write_call(out, api, record_as<CUpti_ActivityAPI>(record));
+      break;
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+      write_device(out, record_as<CUpti_ActivityDevice5>(record));
+      break;
     default: break;
   }
 }
@@ -254,19 +243,10 @@ void write_record(LineWriter& out, const CuptiApi& api, const CUpti_Activity* re
 }  // namespace
 
 std::string decode_buffer(const CuptiApi& api, std::span<std::uint8_t> buffer, std::uint32_t pid) {
-  if (buffer.empty()) return {};
   LineWriter out(pid);
-  CUpti_Activity* record = nullptr;
-  while (true) {
-    const CUptiResult status =
-        api.cuptiActivityGetNextRecord(buffer.data(), buffer.size(), &record);
-    if (status != CUPTI_SUCCESS) {
-      // A forced flush can deliver a record that was never finished. Nothing can follow it.
-      if (status != CUPTI_ERROR_MAX_LIMIT_REACHED) ++out.unusable;
-      return out.lines() + count_line(SpoolLine::unusable, out.unusable);
-    }
-    write_record(out, api, record);
-  }
+  const auto write = [&](const CUpti_Activity* record) { write_record(out, api, record); };
+  if (!for_each_record(api, buffer, write)) ++out.unusable;
+  return out.lines() + count_line(SpoolLine::unusable, out.unusable);
 }
 
 std::string step_line(std::int64_t step, std::uint64_t start, std::uint64_t end,

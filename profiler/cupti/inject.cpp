@@ -6,12 +6,12 @@
 #include <exception>
 
 #include "profiler/cupti/decode.hpp"
-#include "profiler/cupti/session.hpp"
+#include "profiler/cupti/spool_session.hpp"
 #include "profiler/shared_library.hpp"
 
 namespace {
 
-infill::CuptiSession* session = nullptr;
+infill::SpoolSession* session = nullptr;
 pid_t owner = 0;
 
 void finish() {
@@ -27,7 +27,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   const char* const spool = std::getenv(infill::spool_variable);  // NOLINT(concurrency-mt-unsafe)
   if (spool == nullptr || session != nullptr) return 1;
   try {
-    session = new infill::CuptiSession(spool);
+    session = new infill::SpoolSession(spool);
     owner = getpid();
     if (std::atexit(finish) != 0) throw std::runtime_error("the last records may be missing");
   } catch (const std::exception& error) {

@@ -1,37 +1,44 @@
 #pragma once
 
-#include <string>
-#include <thread>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
 
 #include "profiler/cupti/api.hpp"
 
 namespace infill {
 
-/// Appends whole lines to a spool in one write, which other writers cannot split.
-void append_to_spool(const std::string& spool, const std::string& lines) noexcept;
-
-/// Has CUPTI trace this process into a spool. CUPTI allows one at a time.
+/// Has CUPTI trace this process's kernels, copies and memsets, and the calls that issue them. CUPTI
+/// allows one session at a time.
 class CuptiSession {
  public:
-  /// Makes no CUDA call, so it is safe while the driver starts.
+  /// Takes a buffer of records, and the number of records lost since the last one. CUPTI may call
+  /// it on any thread, on several at once, and while the process exits.
+  using Reader = std::function<void(std::span<std::uint8_t> records, std::size_t dropped)>;
+
+  /// It does not start the driver, so it is safe while the driver starts.
   /// @throws Error when CUPTI is missing or refuses, or another profiler has it.
-  explicit CuptiSession(const std::string& spool);
+  explicit CuptiSession(Reader reader);
   CuptiSession(const CuptiSession&) = delete;
   CuptiSession& operator=(const CuptiSession&) = delete;
 
-  /// Writes out what CUPTI still holds. It does not wait for the GPU, so work that is still
-  /// running is counted as unusable.
+  /// Gives the reader what CUPTI still holds. It does not wait for the GPU, so the records of work
+  /// that is still running come without times.
   ~CuptiSession();
 
+  /// Traces one more kind of activity, and returns whether CUPTI agreed to.
+  bool trace(CUpti_ActivityKind kind);
+
   /// Later work is not traced. The records of earlier work still come as it ends.
-  void stop_tracing() const noexcept;
+  void stop_tracing() noexcept;
 
  private:
   void detach() noexcept;
 
   const CuptiApi& api_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::jthread flusher_;
+  std::vector<CUpti_ActivityKind> kinds_;
 };
 
 }  // namespace infill

@@ -58,6 +58,20 @@ infill_status infill_graph_warm_up(infill_tenant* tenant, infill_graph* graph) {
   return guarded([&] { tenant_of(tenant).warm_up(graph_of(graph)); });
 }
 
+infill_status infill_closure_warm_up(infill_tenant* tenant, infill_closure closure, void* data) {
+  return guarded([&] { tenant_of(tenant).warm_up(wrap(closure, own(data, nullptr))); });
+}
+
+infill_status infill_tenant_save_profile(infill_tenant* tenant, const char* path) {
+  return guarded([&] {
+    required(path, "path");
+    const std::optional<Profile> profile = tenant_of(tenant).profile();
+    if (!profile) return INFILL_NOT_READY;
+    save_profile(*profile, path);
+    return INFILL_OK;
+  });
+}
+
 infill_status infill_graph_pieces(infill_graph* graph, size_t* nodes, size_t* count) {
   return guarded([&] {
     const std::vector<std::size_t> pieces = graph_of(graph).info().pieces;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 
 #include "runtime/cuda/handles.hpp"
@@ -15,21 +16,30 @@ class CaptureStream {
   template <class Action>
   auto use(Action action) {
     const std::scoped_lock lock(mutex_);
+    return action(share()->get());
+  }
+
+  /// Returns a share in the stream, which then outlasts `close`. Libraries keep memory for the
+  /// stream that a graph was captured on, and look the stream up when the graph is destroyed. The
+  /// last share must be dropped with the context current.
+  /// @throws ClosedError, CudaError
+  [[nodiscard]] std::shared_ptr<const OwnedStream> share() {
+    const std::scoped_lock lock(mutex_);
     if (is_closed_) throw ClosedError("the tenant has left");
-    if (stream_.get() == nullptr) stream_ = make_stream();
-    return action(stream_.get());
+    if (!stream_) stream_ = std::make_shared<const OwnedStream>(make_stream());
+    return stream_;
   }
 
   void close() noexcept {
     const std::scoped_lock lock(mutex_);
     is_closed_ = true;
-    if (stream_.get() != nullptr) driver().cuStreamSynchronize(stream_.get());
-    stream_ = {};
+    if (stream_) driver().cuStreamSynchronize(stream_->get());
+    stream_.reset();
   }
 
  private:
   std::recursive_mutex mutex_;  // A closure under capture may ask for the stream.
-  OwnedStream stream_;
+  std::shared_ptr<const OwnedStream> stream_;
   bool is_closed_ = false;
 };
 

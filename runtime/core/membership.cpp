@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include "profiler/import/load.hpp"
-#include "profiler/profile_ops.hpp"
+#include "profiler/subprocess.hpp"
 #include "profiler/text.hpp"
+#include "runtime/core/all_schedulers.hpp"
 #include "runtime/core/scheduler_core.hpp"
 #include "runtime/tenant_rules.hpp"
 
@@ -26,18 +27,14 @@ std::vector<Terms> SchedulerCore::carve(std::span<const TenantOptions> joining) 
 }
 
 SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options, const Terms& carved) {
-  std::optional<Profile> profile;
-  blaming(tenant_label(options.name), [&] {
-    validate(options);
-    if (options.profile) profile = retarget(*options.profile, gpu());
-  });
+  blaming(tenant_label(options.name), [&] { validate(options); });
+  const std::optional<Profile>& profile = options.profile;
   const ContextScope scope(context());
   const auto tenant = std::make_shared<TenantRecord>();
   tenant->queue = options.queue;
   tenant->when_full = options.when_full;
-  tenant->catalog =
-      std::make_unique<WorkCatalog>(gpu(), profile, libraries_may_narrow() && options.sms > 0);
 
+  list_scheduler(weak_from_this());
   const std::scoped_lock one_at_a_time(joining_);
   {
     const Lock lock = enter();
@@ -46,6 +43,13 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options, co
     tenant->label = tenant_label(*tenant->name);
     tenant->terms = terms_of(options);
   }
+  // Only this scheduler's threads, and calls on its tenants, make the catalog warn.
+  tenant->catalog = blaming(tenant->label, [&] {
+    return std::make_unique<WorkCatalog>(gpu(), profile, libraries_may_narrow() && options.sms > 0,
+                                         [this, label = tenant->label](const std::string& warning) {
+                                           warn(label + ": " + warning);
+                                         });
+  });
   if (profile && profile->control && profile->control->default_stream > 0) {
     tenant->escaped_share = profile->control->default_stream;
     warn(fmt::format(
@@ -144,6 +148,13 @@ std::shared_ptr<const GreenContext> SchedulerCore::open_lane(const TenantRecord&
     return fall_back(error.what());
   }
   if (!green) return fall_back("other tenants' lanes have all the SMs");
+  if (const std::string percentage = current_environment()["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"];
+      !percentage.empty()) {
+    warn(
+        fmt::format("{}: CUDA_MPS_ACTIVE_THREAD_PERCENTAGE is {}, so under MPS its lane of {} SMs "
+                    "may run on more, and overlap other lanes. Unset it to keep lanes apart",
+                    tenant.label, printable(percentage, 20), green->sms()));
+  }
   if (green->sms() < sms) {
     warn(
         fmt::format("{}: it asked for {} SMs and was granted {}", tenant.label, sms, green->sms()));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "profiler/text.hpp"
+#include "runtime/core/all_schedulers.hpp"
 #include "runtime/core/scheduler_core.hpp"
 
 namespace infill {
@@ -78,6 +79,16 @@ Snapshot SchedulerCore::snapshot() {
     if (tenant) snapshot.tenants.push_back(current_stats(*tenant));
   }
   return snapshot;
+}
+
+// A tenant that is idle between two requests is serving too, so one request is enough.
+bool SchedulerCore::others_are_serving(const TenantRecord& joining) {
+  return std::ranges::any_of(listed_schedulers(), [&](const auto& scheduler) {
+    const Lock lock = scheduler->enter();
+    return std::ranges::any_of(scheduler->tenants_, [&](const Record& tenant) {
+      return tenant && tenant.get() != &joining && tenant->stats.requests.accepted > 0;
+    });
+  });
 }
 
 RequestLog SchedulerCore::request_log() {

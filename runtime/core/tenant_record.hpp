@@ -30,6 +30,9 @@ struct TenantRecord {
   CaptureStream capture_stream;
   Worker worker;  ///< From its first closure or graph on.
 
+  std::mutex profile_mutex;
+  std::optional<Profile> warm_up_profile;  ///< What CUPTI saw of its latest warm-up.
+
   // Under the scheduler's lock.
   std::size_t unfinished = 0;
   std::condition_variable has_room;

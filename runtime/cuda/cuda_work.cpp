@@ -48,6 +48,7 @@ void CudaWork::Recycle::operator()(CudaWork* work) const noexcept {
   work->plan.reset();
   work->knowledge.clear();
   work->ticket.reset();
+  work->spent_ = {.alone = true};
   Pool<CudaWork>::give(work);
 }
 
@@ -73,21 +74,71 @@ void CudaWork::revise() const {
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = knowledge[i]->demand();
 }
 
-Duration CudaWork::time_alone(Duration& took) const {
-  const Demand whole = peak_demand(steps);
-  return whole.known ? whole.duration : took;
+void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
+  const bool is_unchanged = !segment.narrow && segment.room >= 1;
+  spent_ = {spent_.total + time.total, spent_.share + time.share, spent_.alone && time.alone};
+  ran_directly_ = is_unchanged && segment.count == steps.size();
+  // A segment whose end was noticed together with the one before shows no time of its own.
+  if (plan || time.total == 0ns) return;
+
+  const auto known = std::span(knowledge).subspan(segment.first, segment.count);
+  Micros expected{};
+  for (const auto& step : known) expected += step->demand().duration;
+  for (const auto& step : known) {
+    const double part =
+        expected > 0us ? step->demand().duration / expected : 1 / static_cast<double>(known.size());
+    step->time_alone.observe(std::chrono::round<Duration>(time.total * part),
+                             time.alone && is_unchanged);
+  }
+}
+
+std::optional<Duration> CudaWork::known_time_alone() const {
+  if (plan) return plan->time_alone().get();
+  Duration sum{};
+  for (const auto& step : knowledge) {
+    const std::optional<Duration> time = step->time_alone.get();
+    if (!time) return std::nullopt;
+    sum += *time;
+  }
+  return sum;
+}
+
+Duration CudaWork::time_alone(Duration& unclaimed) const {
+  const bool was_timed = spent_.total > 0ns;
+  // When two requests' ends are noticed together, the first is given the time of both. The second
+  // may then claim what the first has left.
+  if (was_timed) unclaimed = spent_.total;
+  if (plan && was_timed) plan->time_alone().observe(spent_.total, spent_.alone && ran_directly_);
+
+  const bool shared_nothing = was_timed && spent_.share == spent_.total;
+  std::optional<Duration> alone = known_time_alone();
+  if (shared_nothing && ran_directly_) {
+    alone = spent_.total;  // This run is the best measurement that there is.
+  } else if (!alone || is_clearly_faster(unclaimed, *alone)) {
+    const Demand expected = peak_demand(steps);
+    alone = expected.known && !shared_nothing ? std::min(spent_.share, expected.duration)
+                                              : spent_.share;
+  } else if (shared_nothing && plan) {
+    *alone += plan->round_trip();  // A direct launch on an idle device would have paid that too.
+  }
+  const Duration claimed = std::min(*alone, unclaimed);
+  unclaimed -= claimed;
+  return claimed;
 }
 
 // Steps that have no time yet share what the others leave over. If all have one, they share the
 // difference in proportion to it.
 void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool alone) const {
-  constexpr Duration host_noise = 20us;  // The launch, and the delay in noticing the end.
   const auto segment = std::span(steps).subspan(first, count);
   const Duration expected = total_time(segment);
   const auto unknown = std::ranges::count(segment, false, &Demand::known);
+  const auto& known = plan ? plan->nodes() : knowledge;
+  const Verdict verdict = judge_time(expected, time, alone && unknown == 0);
+  for (const auto& step : std::span(known).subspan(first, count)) {
+    if (ProfileTrust* const trust = step->weigh(verdict)) trust->withdraw(expected, time);
+  }
   if (unknown == 0 && (std::chrono::abs(time - expected) < host_noise || expected == 0ns)) return;
 
-  const auto& known = plan ? plan->nodes() : knowledge;
   for (std::size_t i = first; i < first + count; ++i) {
     if (unknown == 0) {
       const Micros part = steps[i].duration * (Micros(time) / expected);

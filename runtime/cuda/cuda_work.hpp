@@ -24,9 +24,13 @@ struct CudaWork final : Work {
 
   void revise() const override;
   void observe(std::size_t first, std::size_t count, Duration time, bool alone) const override;
+  void account(const Segment& segment, const SegmentTime& time) const override;
 
-  /// Returns how long the request would take if launched directly, given that it `took` this long.
-  [[nodiscard]] Duration time_alone(Duration& took) const;
+  /// Returns how long the completed request would take if launched directly and uncut. That is
+  /// never more than its time under way. Where no time alone is known, it is the request's share of
+  /// the busy time, so that it saves nothing. Call it once, in the tenant's order, with the same
+  /// `unclaimed`.
+  [[nodiscard]] Duration time_alone(Duration& unclaimed) const;
 
   /// Of one that is no closure.
   /// @throws CudaError
@@ -45,6 +49,12 @@ struct CudaWork final : Work {
   std::vector<void*> outputs;
   CUevent ready = nullptr;
   std::shared_ptr<const void> owner;
+
+ private:
+  [[nodiscard]] std::optional<Duration> known_time_alone() const;
+
+  mutable SegmentTime spent_{.alone = true};  // It sums the segments that have ended.
+  mutable bool ran_directly_ = false;         // It was one segment, unchanged, on the whole device.
 };
 
 }  // namespace infill

@@ -11,6 +11,13 @@
 namespace infill {
 namespace {
 
+constexpr int oldest_driver = 12050;
+
+#define INFILL_CHECK_AGE(name, version) \
+  static_assert((version) <= oldest_driver, #name " is newer than the oldest supported driver");
+INFILL_DRIVER_FUNCTIONS(INFILL_CHECK_AGE)
+#undef INFILL_CHECK_AGE
+
 std::string describe(const Driver& api, CUresult result) {
   const char* name = nullptr;
   const char* text = nullptr;
@@ -39,7 +46,7 @@ Driver load() {
   if (library == nullptr) {
     throw NoGpuError(
         fmt::format("no NVIDIA driver was found ({}). Run this on a machine with a GPU and a "
-                    "driver for CUDA 13",
+                    "driver for CUDA 12.5 or later",
                     loader_error()));
   }
 
@@ -53,10 +60,10 @@ Driver load() {
         "libcuda.so.1 is the toolkit's stub, not a driver. Take its stubs folder out of "
         "LD_LIBRARY_PATH");
   }
-  if (api.version < 13000 || get_address == nullptr) {
+  if (api.version < oldest_driver || get_address == nullptr) {
     throw NoGpuError(fmt::format(
-        "the NVIDIA driver supports CUDA {}.{}, and infill needs 13. Install driver 580 or later",
-        api.version / 1000, api.version % 1000 / 10));
+        "the NVIDIA driver supports {}, and infill needs 12.5. Install driver 555 or later",
+        cuda_version_text(api.version)));
   }
 
   const auto resolve = [&]<class Pointer>(Pointer& pointer, const char* name, int version) {
@@ -64,7 +71,7 @@ Driver load() {
     get_address(name, &address, version, CU_GET_PROC_ADDRESS_DEFAULT, nullptr);
     if (address == nullptr) {
       throw NoGpuError(
-          fmt::format("the NVIDIA driver lacks {}. Install driver 580 or later", name));
+          fmt::format("the NVIDIA driver lacks {}. Install driver 555 or later", name));
     }
     pointer = reinterpret_cast<Pointer>(address);
   };
@@ -87,6 +94,10 @@ Driver load() {
 const Driver& driver() {
   static const Driver api = load();  // Trivially destructible, so it serves to the very end.
   return api;
+}
+
+std::string cuda_version_text(int version) {
+  return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
 }
 
 std::string describe(CUresult result) { return describe(driver(), result); }

@@ -30,6 +30,9 @@ struct Driver {
 /// @throws NoGpuError
 [[nodiscard]] const Driver& driver();
 
+/// Returns "CUDA 12.5" for 12050.
+[[nodiscard]] std::string cuda_version_text(int version);
+
 /// "CUDA_ERROR_OUT_OF_MEMORY (out of memory)"
 [[nodiscard]] std::string describe(CUresult result);
 

@@ -32,6 +32,7 @@
   X(cuFuncLoad, 12040)                                 \
   X(cuGetErrorName, 6000)                              \
   X(cuGetErrorString, 6000)                            \
+  X(cuGraphAddDependencies, 12030)                     \
   X(cuGraphClone, 10000)                               \
   X(cuGraphDestroy, 10000)                             \
   X(cuGraphDestroyNode, 10000)                         \
@@ -41,10 +42,12 @@
   X(cuGraphInstantiateWithFlags, 11040)                \
   X(cuGraphKernelNodeGetAttribute, 11000)              \
   X(cuGraphKernelNodeGetParams, 12000)                 \
+  X(cuGraphKernelNodeSetAttribute, 11000)              \
   X(cuGraphLaunch, 10000)                              \
   X(cuGraphMemAllocNodeGetParams, 11040)               \
   X(cuGraphNodeFindInClone, 10000)                     \
   X(cuGraphNodeGetType, 10000)                         \
+  X(cuGraphRemoveDependencies, 12030)                  \
   X(cuGraphRetainUserObject, 11030)                    \
   X(cuGraphUpload, 11010)                              \
   X(cuGreenCtxCreate, 12040)                           \

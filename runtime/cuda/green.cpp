@@ -3,15 +3,29 @@
 #include "runtime/cuda/context.hpp"
 
 namespace infill {
+namespace {
 
-CUdevResource all_sms(CUdevice device) {
+CUdevResource reported_sms(CUdevice device) {
   CUdevResource all{};
   INFILL_CU(cuDeviceGetDevResource, device, &all, CU_DEV_RESOURCE_TYPE_SM);
   return all;
 }
 
+}  // namespace
+
+CUdevResource all_sms(CUdevice device) {
+  CUdevResource all = reported_sms(device);
+  if (driver().version >= 13000) return all;
+  // Older drivers report only the count. These sizes are those that cuda.h gives for each
+  // generation.
+  const int major = device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  all.sm.smCoscheduledAlignment = major >= 9 ? 8 : 2;
+  all.sm.minSmPartitionSize = major == 8 ? 4 : all.sm.smCoscheduledAlignment;
+  return all;
+}
+
 Split split_sms(CUdevice device, unsigned sms, unsigned most) {
-  const CUdevResource all = all_sms(device);
+  const CUdevResource all = reported_sms(device);
   Split split{.groups = std::vector<CUdevResource>(most)};
   INFILL_CU(cuDevSmResourceSplitByCount, split.groups.data(), &most, &all, &split.remainder, 0,
             sms);
@@ -47,6 +61,12 @@ void SmGroups::split_once() {
   if (!slots_.empty()) return;
   const CUdevSmResource all = all_sms(device_).sm;
   const Split split = split_sms(device_, all.minSmPartitionSize, all.smCount);
+  // The remainder alone is no lane: it would be the whole device, or have none of a group's
+  // guarantees.
+  if (split.groups.empty()) {
+    throw CudaError(CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION,
+                    "the driver's split of the SMs granted no group");
+  }
   for (const CUdevResource& group : split.groups) slots_.push_back({group});
   if (split.remainder.sm.smCount > 0) slots_.push_back({split.remainder});
 }

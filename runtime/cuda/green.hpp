@@ -18,9 +18,11 @@ struct Split {
   CUdevResource remainder{};
 };
 
+/// Returns the count of the SMs, with the least size and the step of a group on any driver.
 [[nodiscard]] CUdevResource all_sms(CUdevice device);
 
-/// Into as many groups of at least `sms` as the driver grants, and at most `most`.
+/// Into as many groups of at least `sms` as the driver grants, and at most `most`. It may grant
+/// none.
 [[nodiscard]] Split split_sms(CUdevice device, unsigned sms, unsigned most);
 
 /// Some of a device's SMs. The driver does not synchronise calls on it, or on its streams and

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "profiler/text.hpp"
+
 namespace infill {
 namespace {
 
@@ -63,6 +65,13 @@ OwnedEvent make_event() {
 }
 
 OwnedModule load_module(const void* image) {
+  if (driver().version / 1000 < CUDA_VERSION / 1000) {
+    throw NoGpuError(
+        "infill's own kernels were built with CUDA 13, and the NVIDIA driver supports " +
+        cuda_version_text(driver().version) +
+        ". Install driver 580 or later to run them. The library, the Python package and `infill "
+        "record` work without them");
+  }
   CUmodule module = nullptr;
   INFILL_CU(cuModuleLoadData, &module, image);
   return OwnedModule(module);
@@ -78,6 +87,12 @@ int function_attribute(CUfunction function, CUfunction_attribute attribute) {
   int value = 0;
   INFILL_CU(cuFuncGetAttribute, &value, attribute, function);
   return value;
+}
+
+std::string function_name(CUfunction function) {
+  const char* name = nullptr;
+  INFILL_CU(cuFuncGetName, &name, function);
+  return demangle(name);
 }
 
 Dim3 required_cluster(CUfunction function, const GpuSpec& gpu) {

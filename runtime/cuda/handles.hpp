@@ -59,10 +59,15 @@ struct PriorityRange {
 /// Without timing, which would add microseconds to each record.
 [[nodiscard]] OwnedEvent make_event();
 
+/// Loads kernels that were built with infill.
+/// @throws NoGpuError when the driver is older than the compiler that built them.
 [[nodiscard]] OwnedModule load_module(const void* image);
 [[nodiscard]] CUfunction get_function(const OwnedModule& module, const char* name);
 
 [[nodiscard]] int function_attribute(CUfunction function, CUfunction_attribute attribute);
+
+/// Returns the demangled name.
+[[nodiscard]] std::string function_name(CUfunction function);
 
 /// The cluster shape that was compiled in, if any.
 [[nodiscard]] Dim3 required_cluster(CUfunction function, const GpuSpec& gpu);

@@ -4,6 +4,15 @@
 
 namespace infill {
 
+Knowledge::Knowledge(const Demand& shape, std::shared_ptr<ProfileTrust> trust) : shape_(shape) {
+  if (!trust->is_trusted()) return;
+  time_alone = TimeAlone::from_profile(shape.duration, trust);
+  duration_ = shape.duration;
+  runs_ = warm_up_runs;
+  trust_ = std::move(trust);
+  is_on_trial_ = true;
+}
+
 Demand Knowledge::demand() const noexcept {
   const Duration duration = duration_.load(std::memory_order_relaxed);
   if (duration == unknown) return {.min_sms = shape_.min_sms, .needed = shape_.needed};
@@ -13,8 +22,17 @@ Demand Knowledge::demand() const noexcept {
   return demand;
 }
 
+ProfileTrust* Knowledge::weigh(Verdict verdict) noexcept {
+  if (verdict == Verdict::agrees) is_on_trial_ = false;
+  if (!is_on_trial_ || verdict == Verdict::unclear) return nullptr;
+  if (trust_->is_trusted() && ++doubts_ < warm_up_runs) return nullptr;
+  is_on_trial_ = false;
+  runs_ = 0;
+  return trust_.get();
+}
+
 void Knowledge::assume(Duration time) noexcept {
-  if (is_profiled_) return;
+  if (trust_) return;
   duration_.store(time, std::memory_order_relaxed);
   runs_ = warm_up_runs;
 }

@@ -5,6 +5,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "profiler/gpu_table.hpp"
+#include "profiler/profile_ops.hpp"
+#include "profiler/scaling_model.hpp"
 #include "profiler/text.hpp"
 #include "runtime/cuda/handles.hpp"
 #include "runtime/request_demand.hpp"
@@ -23,9 +26,10 @@ KernelKey comparable(std::string name, Footprint footprint) {
   return {std::move(name), footprint};
 }
 
-std::shared_ptr<Knowledge> typical_request(const std::optional<Profile>& profile, int min_sms) {
+std::shared_ptr<Knowledge> typical_request(const std::optional<Profile>& profile, int min_sms,
+                                           const std::shared_ptr<ProfileTrust>& trust) {
   if (!profile || profile->requests.empty()) {
-    return std::make_shared<Knowledge>(Demand{.min_sms = min_sms}, std::nullopt);
+    return std::make_shared<Knowledge>(Demand{.min_sms = min_sms});
   }
   std::vector<Demand> demands;
   for (const auto& request : profile->requests) {
@@ -34,7 +38,7 @@ std::shared_ptr<Knowledge> typical_request(const std::optional<Profile>& profile
   const auto median = demands.begin() + (std::ssize(demands) / 2);
   std::ranges::nth_element(demands, median, {}, &Demand::duration);
   median->min_sms = min_sms;
-  return std::make_shared<Knowledge>(*median, median->duration);
+  return std::make_shared<Knowledge>(*median, trust);
 }
 
 // The driver trusts the kernel's own list, and would read past the end of a shorter one.
@@ -74,12 +78,6 @@ ElasticShape elastic_shape(Function function, const Extent& extent, const std::s
           shared_per_thread};
 }
 
-std::string name_of(Function function) {
-  const char* name = nullptr;
-  INFILL_CU(cuFuncGetName, &name, function);
-  return demangle(name);
-}
-
 bool is_whole_clusters(const Dim3& grid, const Dim3& cluster) {
   return cluster.count() > 0 && grid.x % cluster.x == 0 && grid.y % cluster.y == 0 &&
          grid.z % cluster.z == 0;
@@ -88,15 +86,54 @@ bool is_whole_clusters(const Dim3& grid, const Dim3& cluster) {
 }  // namespace
 
 WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
-                         bool closures_may_narrow)
+                         bool closures_may_narrow, ProfileTrust::Warn warn)
     : gpu_(std::move(gpu)),
-      closures_(typical_request(profile, closures_may_narrow ? 1 : Demand::whole_device)) {
-  if (!profile) return;
-  for (const KernelProfile& kernel : profile->kernels) {
-    profiled_[comparable(kernel.name, kernel.footprint)] = {
-        kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu_),
-        needed_room(kernel, gpu_)};
+      trust_(std::make_shared<ProfileTrust>(profile ? profile->source : Source::estimated,
+                                            std::move(warn))),
+      closure_min_sms_(closures_may_narrow ? 1 : Demand::whole_device) {
+  std::optional<Profile> here;
+  if (profile) {
+    // What its kernels hold carries over from another card, but their times do not.
+    here = retarget(*profile, gpu_);
+    if (!same_card(profile->gpu, gpu_)) {
+      trust_->withdraw(
+          fmt::format("it is of {}, and this card is {}", printable(profile->gpu.name), gpu_.name));
+    }
+    for (const KernelProfile& kernel : here->kernels) {
+      profiled_[comparable(kernel.name, kernel.footprint)] = {
+          kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu_),
+          needed_room(kernel, gpu_),
+          kernel.scaling.source == Source::measured || kernel.counters != Counters{}};
+    }
   }
+  closures_ = typical_request(here, closure_min_sms_, trust_);
+}
+
+void WorkCatalog::check_profile(std::span<const KernelKey> kernels, std::optional<Duration> seen,
+                                bool alone) const {
+  if (profiled_.empty() || kernels.empty()) return;
+  std::size_t missing = 0;
+  Duration profiled{};
+  for (const KernelKey& kernel : kernels) {
+    const Profiled* const found = find(kernel);
+    missing += found == nullptr ? 1 : 0;
+    if (found != nullptr) profiled += found->demand.duration;
+  }
+  if (2 * missing > kernels.size()) {
+    trust_->withdraw(
+        fmt::format("it lacks {} of the warm-up's {} kernels", missing, kernels.size()));
+  } else if (seen && judge_time(profiled, *seen, alone && missing == 0) == Verdict::differs) {
+    trust_->withdraw(profiled, *seen);
+  }
+}
+
+void WorkCatalog::learn_closures(Demand shape, Duration time, TimeAlone alone) {
+  shape.min_sms = closure_min_sms_;
+  auto knowledge = std::make_shared<Knowledge>(shape);
+  knowledge->observe(time, true);  // A first run is cold, so a faster one soon replaces it.
+  knowledge->time_alone = std::move(alone);
+  const std::scoped_lock lock(mutex_);
+  closures_ = std::move(knowledge);
 }
 
 CudaWork::Pointer WorkCatalog::describe(std::span<const KernelLaunch> kernels) {
@@ -111,41 +148,47 @@ CudaWork::Pointer WorkCatalog::describe(std::span<const KernelLaunch> kernels) {
 CudaWork::Pointer WorkCatalog::describe(Closure&& closure) {
   if (!closure) throw InputError("the closure is empty");
   CudaWork::Pointer work = CudaWork::make();
-  work->add_step(closures_);
   work->is_closure = true;
   work->closure = std::move(closure);
+  const std::scoped_lock lock(mutex_);
+  work->add_step(closures_);
   return work;
 }
 
-GraphPlan::Nodes WorkCatalog::learn(std::span<const GraphNode> nodes) const {
+GraphPlan::Nodes WorkCatalog::learn(std::span<const GraphNode> nodes,
+                                    std::span<const Duration> times) const {
   GraphPlan::Nodes learned;
   for (const GraphNode& node : nodes) {
-    Demand shape =
-        node.type == CU_GRAPH_NODE_TYPE_GRAPH || node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL
-            ? Demand{}
-            : idle_demand({});
-    shape.min_sms = Demand::whole_device;  // Only plain kernels are rebuilt for a lane.
-    std::optional<Duration> time;
-    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      const Footprint footprint = footprint_of(node.function, node.geometry);
-      const auto [found, profiled] = shape_of(name_of(node.function), footprint);
-      shape = found;
-      if (profiled != nullptr) time = found.duration;
-      if (node.geometry.cooperative || footprint.cluster != Dim3{} ||
-          required_cluster(node.function, gpu_) != Dim3{}) {
-        shape.min_sms = Demand::whole_device;
-      }
-    }
-    learned.push_back(std::make_shared<Knowledge>(shape, time));
+    const auto time = times.empty() ? std::nullopt : std::optional(times[learned.size()]);
+    Demand shape = shape_of(node, time);
+    if (!node.is_plain_kernel)
+      shape.min_sms = Demand::whole_device;  // No other is rebuilt for a lane.
+    const bool is_profiled = !time && node.is_kernel() && find(node.kernel) != nullptr;
+    learned.push_back(is_profiled ? std::make_shared<Knowledge>(shape, trust_)
+                                  : std::make_shared<Knowledge>(shape));
+    if (time) learned.back()->assume(*time);
   }
   return learned;
 }
 
-std::pair<Demand, const WorkCatalog::Profiled*> WorkCatalog::shape_of(
-    const std::string& name, const Footprint& footprint) const {
-  const auto found = profiled_.find(comparable(name, footprint));
-  if (found == profiled_.end()) return {kernel_demand(footprint, {}, gpu_), nullptr};
-  return {found->second.demand, &found->second};
+const WorkCatalog::Profiled* WorkCatalog::find(const KernelKey& kernel) const {
+  const auto found = profiled_.find(comparable(kernel.name, kernel.footprint));
+  return found != profiled_.end() ? &found->second : nullptr;
+}
+
+Demand WorkCatalog::shape_of(const GraphNode& node, std::optional<Duration> time) const {
+  if (!node.is_kernel()) return node.holds_a_graph() ? Demand{} : idle_demand({});
+  const Profiled* const profiled = find(node.kernel);
+  if (profiled != nullptr && (!time || (profiled->has_measured_loads && trust_->is_trusted()))) {
+    return profiled->demand;
+  }
+  const auto& [name, footprint] = node.kernel;
+  if (!time || occupancy(footprint, gpu_).blocks_per_sm == 0)
+    return kernel_demand(footprint, {}, gpu_);
+  // A curve depends on the time, so each node gets one of its own.
+  KernelProfile kernel{.name = name, .footprint = footprint, .launches = 1, .total = *time};
+  predict_scaling(kernel, gpu_);
+  return kernel_demand(kernel, *time, gpu_);
 }
 
 const WorkCatalog::FunctionInfo& WorkCatalog::inspect(Function function) {
@@ -154,7 +197,7 @@ const WorkCatalog::FunctionInfo& WorkCatalog::inspect(Function function) {
 
   // Left to its first launch, a lazy load could stall the dispatcher until the whole GPU drained.
   INFILL_CU(cuFuncLoad, function);
-  FunctionInfo info{name_of(function), {}, required_cluster(function, gpu_)};
+  FunctionInfo info{function_name(function), {}, required_cluster(function, gpu_)};
   while (true) {
     std::size_t offset = 0;
     std::size_t size = 0;
@@ -201,15 +244,16 @@ std::shared_ptr<Knowledge> WorkCatalog::learn(const KernelLaunch& kernel,
         footprint.shared_bytes, footprint.cluster.count()));
   }
 
-  auto [shape, profiled] = shape_of(info.name, footprint);
+  const Profiled* const profiled = find({info.name, footprint});
   const bool is_profiled = profiled != nullptr;
+  Demand shape = is_profiled ? profiled->demand : kernel_demand(footprint, {}, gpu_);
   if (geometry.cooperative) shape.min_sms = Demand::whole_device;
   if (elastic) {
     shape.min_sms = 1;
     shape.needed = is_profiled ? profiled->needed_room : 1;
   }
-  auto knowledge = std::make_shared<Knowledge>(
-      shape, is_profiled ? std::optional(shape.duration) : std::nullopt);
+  auto knowledge =
+      is_profiled ? std::make_shared<Knowledge>(shape, trust_) : std::make_shared<Knowledge>(shape);
   knowledge->elastic = elastic;
   knowledge->cluster_blocks = static_cast<int>(footprint.cluster.count());
   return knowledge;

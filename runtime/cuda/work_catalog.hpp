@@ -17,16 +17,32 @@ namespace infill {
 /// that loading a kernel holds up no other tenant.
 class WorkCatalog {
  public:
-  /// The profile must be for `gpu`. `closures_may_narrow` lets closures run on a green context.
-  WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile, bool closures_may_narrow);
+  /// `closures_may_narrow` lets closures run on a green context.
+  /// `warn` is told, on any thread, when the profile turns out not to match.
+  /// @throws InputError when a kernel of the profile cannot run on `gpu`.
+  WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile, bool closures_may_narrow,
+              ProfileTrust::Warn warn);
+
+  [[nodiscard]] const std::shared_ptr<ProfileTrust>& trust() const noexcept { return trust_; }
+
+  /// Withdraws the trust in the profile if it lacks most of these kernels, or if it gives them
+  /// another time than `seen`, which is the sum of their times.
+  void check_profile(std::span<const KernelKey> kernels, std::optional<Duration> seen,
+                     bool alone) const;
+
+  /// Replaces what is known of the tenant's closures with what a warm-up showed. `time` is that of
+  /// the first run, and `shape` what it held.
+  void learn_closures(Demand shape, Duration time, TimeAlone alone);
+  [[nodiscard]] bool closures_may_narrow() const noexcept { return closure_min_sms_ == 1; }
 
   // Each throws InputError or CudaError.
   [[nodiscard]] CudaWork::Pointer describe(std::span<const KernelLaunch> kernels);
   [[nodiscard]] CudaWork::Pointer describe(Closure&& closure);
 
-  /// New knowledge for each node, since one kernel may take different times in one graph.
-  /// @throws CudaError
-  [[nodiscard]] GraphPlan::Nodes learn(std::span<const GraphNode> nodes) const;
+  /// New knowledge for each node, since one kernel may take different times in one graph. `times`
+  /// is empty, or has each node's time as CUPTI measured it.
+  [[nodiscard]] GraphPlan::Nodes learn(std::span<const GraphNode> nodes,
+                                       std::span<const Duration> times = {}) const;
 
  private:
   struct FunctionInfo {
@@ -38,10 +54,11 @@ class WorkCatalog {
   struct Profiled {
     Demand demand;  // Of a launch of the mean time.
     float needed_room;
+    bool has_measured_loads;  // They come from a sweep or from counters, and not from a model.
   };
 
-  [[nodiscard]] std::pair<Demand, const Profiled*> shape_of(const std::string& name,
-                                                            const Footprint& footprint) const;
+  [[nodiscard]] const Profiled* find(const KernelKey& kernel) const;
+  [[nodiscard]] Demand shape_of(const GraphNode& node, std::optional<Duration> time) const;
   const FunctionInfo& inspect(Function function);
   std::shared_ptr<Knowledge> look_up(const KernelLaunch& kernel);
   [[nodiscard]] std::shared_ptr<Knowledge> learn(const KernelLaunch& kernel,
@@ -49,8 +66,10 @@ class WorkCatalog {
 
   GpuSpec gpu_;
   std::map<KernelKey, Profiled> profiled_;
-  std::shared_ptr<Knowledge> closures_;
+  std::shared_ptr<ProfileTrust> trust_;
+  int closure_min_sms_;
   std::mutex mutex_;
+  std::shared_ptr<Knowledge> closures_;
   std::map<Function, FunctionInfo> functions_;
   std::map<std::tuple<Function, Geometry, std::optional<Extent>>, std::shared_ptr<Knowledge>>
       launches_;

@@ -24,9 +24,13 @@ void read_kernel(GraphNode& node, const GpuSpec& gpu) {
     return value;
   };
   node.geometry.cooperative = attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0;
-  if (gpu.capability.major < 9) return;
-  const auto [x, y, z] = attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
-  node.geometry.cluster = {std::max(1U, x), std::max(1U, y), std::max(1U, z)};
+  if (gpu.capability.major >= 9) {
+    const auto [x, y, z] = attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
+    node.geometry.cluster = {std::max(1U, x), std::max(1U, y), std::max(1U, z)};
+  }
+  node.kernel = {function_name(node.function), footprint_of(node.function, node.geometry)};
+  node.is_plain_kernel = !node.geometry.cooperative && node.geometry.cluster == Dim3{} &&
+                         required_cluster(node.function, gpu) == Dim3{};
 }
 
 GraphNode read_node(CUgraphNode handle, const GpuSpec& gpu) {
@@ -41,7 +45,8 @@ GraphNode read_node(CUgraphNode handle, const GpuSpec& gpu) {
   return node;
 }
 
-std::vector<Edge> read_edges(CUgraph graph, std::span<const CUgraphNode> handles) {
+// The edges that it returns join indices into `handles`.
+std::vector<GraphEdge> read_edges(CUgraph graph, std::span<const CUgraphNode> handles) {
   std::size_t count = 0;
   INFILL_CU(cuGraphGetEdges, graph, nullptr, nullptr, nullptr, &count);
   if (count == 0) return {};
@@ -54,8 +59,9 @@ std::vector<Edge> read_edges(CUgraph graph, std::span<const CUgraphNode> handles
 
   std::unordered_map<CUgraphNode, std::size_t> index;
   for (std::size_t i = 0; i < handles.size(); ++i) index[handles[i]] = i;
-  std::vector<Edge> edges(count);
-  for (std::size_t i = 0; i < count; ++i) edges[i] = {index.at(from[i]), index.at(to[i])};
+  std::vector<GraphEdge> edges(count);
+  for (std::size_t i = 0; i < count; ++i)
+    edges[i] = {{index.at(from[i]), index.at(to[i])}, data[i]};
   return edges;
 }
 
@@ -105,9 +111,25 @@ GraphNodes read_nodes(CUgraph graph, const GpuSpec& gpu) {
   INFILL_CU(cuGraphGetNodes, graph, nullptr, &count);
   std::vector<CUgraphNode> handles(count);
   if (count > 0) INFILL_CU(cuGraphGetNodes, graph, handles.data(), &count);
-  GraphNodes read{{}, order_graph(count, read_edges(graph, handles))};
-  for (const std::size_t i : read.order.nodes) read.nodes.push_back(read_node(handles[i], gpu));
+  std::vector<GraphEdge> edges = read_edges(graph, handles);
+  std::vector<Edge> ends(edges.size());
+  std::ranges::transform(edges, ends.begin(), &GraphEdge::places);
+  GraphNodes read{{}, order_graph(count, ends), std::move(edges)};
+  std::vector<std::size_t> places(count);
+  for (const std::size_t i : read.order.nodes) {
+    places[i] = read.nodes.size();
+    read.nodes.push_back(read_node(handles[i], gpu));
+  }
+  for (GraphEdge& edge : read.edges)
+    edge.places = {places[edge.places.from], places[edge.places.to]};
   return read;
+}
+
+bool GraphNodes::is_chain() const noexcept {
+  const auto joins_neighbours = [](const GraphEdge& edge) {
+    return edge.places.from + 1 == edge.places.to;
+  };
+  return std::ranges::count_if(edges, joins_neighbours) + 1 == std::ssize(nodes);
 }
 
 std::optional<OwnedGraph> clone_graph(CUgraph graph) {
@@ -131,16 +153,6 @@ std::vector<OwnedGraphExec> instantiate_pieces(CUgraph graph, std::span<const Gr
   std::vector<OwnedGraphExec> pieces;
   split(graph, handles, sizes, pieces);
   return pieces;
-}
-
-// A node takes its SMs from the stream on which it is captured, and keeps them.
-OwnedGraphExec rebuild_on(CUstream stream, std::span<const GraphNode> kernels) {
-  const OwnedGraph graph = capture_graph(stream, [&] {
-    for (const GraphNode& kernel : kernels) {
-      launch_kernel(kernel.function, kernel.geometry, stream, kernel.arguments, kernel.extra);
-    }
-  });
-  return instantiate(graph.get());
 }
 
 }  // namespace infill

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "profiler/recording.hpp"
 #include "runtime/cuda/handles.hpp"
 #include "runtime/graph_cut.hpp"
 
@@ -25,15 +26,32 @@ struct GraphNode {
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   // Of a kernel. The arguments belong to the graph.
   Function function = nullptr;
+  KernelKey kernel{};
   Geometry geometry{};
   void** arguments = nullptr;
   void** extra = nullptr;
-  Bytes allocates = 0;  ///< Of an allocation.
+  bool is_plain_kernel = false;  ///< It is not cooperative, and has no clusters.
+  Bytes allocates = 0;           ///< Of an allocation.
+
+  [[nodiscard]] bool is_kernel() const noexcept { return type == CU_GRAPH_NODE_TYPE_KERNEL; }
+  [[nodiscard]] bool holds_a_graph() const noexcept {
+    return type == CU_GRAPH_NODE_TYPE_GRAPH || type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
+  }
+};
+
+/// An edge between two places in a graph's order. Its data says whether it is programmatic.
+struct GraphEdge {
+  Edge places;
+  CUgraphEdgeData data{};
 };
 
 struct GraphNodes {
   std::vector<GraphNode> nodes;  ///< In the order below.
   GraphOrder order;
+  std::vector<GraphEdge> edges{};
+
+  /// Returns whether the nodes run one after another, with no branches.
+  [[nodiscard]] bool is_chain() const noexcept;
 };
 
 [[nodiscard]] GraphNodes read_nodes(CUgraph graph, const GpuSpec& gpu);
@@ -47,8 +65,5 @@ struct GraphNodes {
 [[nodiscard]] std::vector<OwnedGraphExec> instantiate_pieces(CUgraph graph,
                                                              std::span<const GraphNode> nodes,
                                                              std::span<const std::size_t> sizes);
-
-/// The same kernels, one after another, for the SMs of `stream`.
-[[nodiscard]] OwnedGraphExec rebuild_on(CUstream stream, std::span<const GraphNode> kernels);
 
 }  // namespace infill

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "runtime/graph/rebuild.hpp"
+
 namespace infill {
 
-GraphPlan::GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes, const Cutting& cutting)
-    : source_(std::move(source)), nodes_(std::move(nodes)) {
+GraphPlan::GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes, const Cutting& cutting,
+                     std::optional<UncutTime> uncut)
+    : source_(std::move(source)), nodes_(std::move(nodes)), uncut_(uncut) {
+  if (uncut && uncut->alone) time_alone_ = TimeAlone::from_warm_up(uncut->queued);
   std::vector<Demand> steps;
   for (const auto& node : nodes_) steps.push_back(node->demand());
   sizes_ = cut_graph(steps, source_->content.order, cutting);
@@ -24,7 +28,8 @@ GraphPlan::~GraphPlan() {
   green_.reset();
 }
 
-void GraphPlan::add_lane(std::shared_ptr<const GreenContext> green, CUstream stream) {
+void GraphPlan::add_lane(std::shared_ptr<const GreenContext> green, CUstream stream,
+                         const GpuSpec& gpu) {
   if (!source_->clone) return;  // Its nodes' arguments went with the caller's graph.
   green_ = std::move(green);
   for (Piece& piece : pieces_) {
@@ -32,10 +37,14 @@ void GraphPlan::add_lane(std::shared_ptr<const GreenContext> green, CUstream str
         std::span(nodes_).subspan(piece.first, piece.count),
         [&](const auto& node) { return node->demand().min_sms <= green_->sms(); });
     if (!is_safe) continue;
-    piece.narrow =
-        rebuild_on(stream, std::span(source_->content.nodes).subspan(piece.first, piece.count));
+    piece.narrow = rebuild_on(stream, source_->content, piece.first, piece.count, gpu);
     INFILL_CU(cuGraphUpload, piece.narrow.get(), stream);
   }
+}
+
+bool GraphPlan::has_lane() const noexcept {
+  return std::ranges::any_of(pieces_,
+                             [](const Piece& piece) { return piece.narrow.get() != nullptr; });
 }
 
 void GraphPlan::upload(CUstream stream) const {
@@ -45,7 +54,18 @@ void GraphPlan::upload(CUstream stream) const {
   INFILL_CU(cuStreamSynchronize, stream);
 }
 
-void GraphPlan::time_pieces(CUstream stream) const {
+void GraphPlan::run_pieces(CUstream stream, CUstream lane) const {
+  CUstream latest = stream;
+  for (const Piece& piece : pieces_) {
+    const bool narrow = lane != nullptr && piece.narrow.get() != nullptr;
+    CUstream next = narrow ? lane : stream;
+    if (next != latest) INFILL_CU(cuStreamSynchronize, std::exchange(latest, next));
+    INFILL_CU(cuGraphLaunch, narrow ? piece.narrow.get() : executable(piece), next);
+  }
+  INFILL_CU(cuStreamSynchronize, latest);
+}
+
+std::vector<Duration> GraphPlan::time_pieces(CUstream stream) const {
   using Clock = std::chrono::steady_clock;
   std::vector<Duration> times(pieces_.size(), Duration::max());
   INFILL_CU(cuStreamSynchronize, stream);
@@ -57,12 +77,7 @@ void GraphPlan::time_pieces(CUstream stream) const {
       times[i] = std::min<Duration>(times[i], Clock::now() - start);
     }
   }
-  // Nothing says which of a piece's nodes took the time. A finer cut will.
-  for (std::size_t i = 0; i < pieces_.size(); ++i) {
-    for (const auto& node : std::span(nodes_).subspan(pieces_[i].first, pieces_[i].count)) {
-      node->assume(times[i] / static_cast<std::int64_t>(pieces_[i].count));
-    }
-  }
+  return times;
 }
 
 void GraphPlan::describe(std::vector<Demand>& steps) const {

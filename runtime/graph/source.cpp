@@ -41,8 +41,11 @@ const char* why_not_cloneable(std::span<const GraphNode> nodes) {
 }  // namespace
 
 GraphSource::GraphSource(CUgraph graph, GraphLayout regions,
-                         std::shared_ptr<TenantHeap> tenant_heap, const GpuSpec& gpu)
-    : heap(std::move(tenant_heap)), layout(std::move(regions)) {
+                         std::shared_ptr<TenantHeap> tenant_heap,
+                         std::shared_ptr<const OwnedStream> tenant_stream, const GpuSpec& gpu)
+    : heap(std::move(tenant_heap)),
+      capture_stream(std::move(tenant_stream)),
+      layout(std::move(regions)) {
   if (graph == nullptr) throw InputError("the graph is null");
   check_regions(layout.inputs, "input");
   check_regions(layout.outputs, "output");
@@ -76,6 +79,7 @@ GraphSource::~GraphSource() {
   whole = {};
   clone.reset();
   layout = {};
+  capture_stream.reset();
   TenantHeap::sweep();
 }
 

@@ -17,7 +17,7 @@ struct GraphSource {
   /// The context must be current. The caller keeps `graph`.
   /// @throws InputError, QuotaError, CudaError
   GraphSource(CUgraph graph, GraphLayout regions, std::shared_ptr<TenantHeap> tenant_heap,
-              const GpuSpec& gpu);
+              std::shared_ptr<const OwnedStream> tenant_stream, const GpuSpec& gpu);
   GraphSource(const GraphSource&) = delete;
   GraphSource& operator=(const GraphSource&) = delete;
   ~GraphSource();
@@ -26,6 +26,7 @@ struct GraphSource {
   void check(const Buffers& buffers) const;
 
   std::shared_ptr<TenantHeap> heap;
+  std::shared_ptr<const OwnedStream> capture_stream;  ///< It must outlast the layout's owner.
   GraphLayout layout;
   std::shared_ptr<const void> allocations;  ///< The charge for its allocation nodes.
   std::optional<OwnedGraph> clone;          ///< To cut from, if it can be cut.

@@ -1,12 +1,15 @@
-// A stand-in for libcupti.so.13 that traces the test driver's kernels. The real library refuses to
-// start without a real driver. TEST_CUPTI_TAKEN makes it seem to have a subscriber already, and
-// TEST_CUPTI_DROPPED makes it report dropped records.
+// A stand-in for CUPTI that traces the test driver's kernels. The real library refuses to start
+// without a real driver. TEST_CUPTI_TAKEN makes it seem to have a subscriber already, and
+// TEST_CUPTI_DROPPED makes it report dropped records. Built with TEST_CUPTI_12, it poses as the
+// CUPTI of CUDA 12.5.
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -21,11 +24,32 @@ using namespace infill::test_driver;
 
 namespace {
 
+#ifdef TEST_CUPTI_12
+constexpr std::uint32_t api_version = 23;
+constexpr std::size_t kernel_record_size = sizeof(CUpti_ActivityKernel9);
+#else
+constexpr std::uint32_t api_version = CUPTI_API_VERSION;
+constexpr std::size_t kernel_record_size = sizeof(CUpti_ActivityKernel10);
+#endif
+
+// The time for which one thread had pushed an external correlation id.
+struct Label {
+  std::thread::id thread;
+  CUpti_ExternalCorrelationKind kind;
+  std::uint64_t id;
+  std::uint64_t start;
+  std::uint64_t end = UINT64_MAX;
+};
+
 struct Tracer {
   std::mutex mutex;
   bool subscribed = false;
   std::size_t dropped = 0;
   std::set<CUpti_ActivityKind> enabled;
+  std::set<CUpti_CallbackId> muted_calls;
+  int polls = 0;
+  std::vector<Label> labels;
+  std::map<CUstream, std::uint32_t> streams;
   std::set<std::string> names;
   std::vector<std::vector<std::uint8_t>> records;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
@@ -41,29 +65,70 @@ bool is_set(const char* variable) {
   return std::getenv(variable) != nullptr;  // NOLINT(concurrency-mt-unsafe)
 }
 
+std::uint64_t timestamp_now() {
+  return static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+}
+
+std::size_t size_of(CUpti_ActivityKind kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_KIND_MARKER: return sizeof(CUpti_ActivityMarker2);
+    case CUPTI_ACTIVITY_KIND_DRIVER: return sizeof(CUpti_ActivityAPI);
+    case CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION: return sizeof(CUpti_ActivityExternalCorrelation);
+    default: return kernel_record_size;
+  }
+}
+
 template <class Record>
 void keep(const Record& record) {
-  if (tracer().enabled.contains(record.kind)) append(tracer().records.emplace_back(), record);
+  if (!tracer().enabled.contains(record.kind)) return;
+  append(tracer().records.emplace_back(), record);
+  tracer().records.back().resize(size_of(record.kind));
+}
+
+// As in CUPTI, the default stream is number 7, and the others follow.
+std::uint32_t stream_id(CUstream stream) {
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return 7;
+  const auto next = static_cast<std::uint32_t>(13 + tracer().streams.size());
+  return tracer().streams.try_emplace(stream, next).first->second;
+}
+
+void keep_call(CUpti_CallbackId function, std::uint64_t time, std::uint32_t correlation) {
+  if (tracer().muted_calls.contains(function)) return;
+  auto call = call_record(function, time, correlation);
+  call.processId = static_cast<std::uint32_t>(getpid());
+  keep(call);
+  if (function == CUPTI_DRIVER_TRACE_CBID_cuEventQuery && tracer().enabled.contains(call.kind)) {
+    ++tracer().polls;
+  }
 }
 
 void trace(const Launch& launch, std::uint64_t start, std::uint64_t end) {
   const std::scoped_lock lock(tracer().mutex);
+  if (tracer().enabled.empty()) return;
   const infill::Footprint footprint{launch.geometry.grid, launch.geometry.block,
                                     launch.kernel.registers,
                                     launch.kernel.static_shared + launch.geometry.dynamic_shared};
   const char* const name = tracer().names.insert(launch.kernel.name).first->c_str();
-  keep(kernel_record(name, footprint, start, end, launch.correlation));
-  auto call =
-      call_record(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, launch.launched_ns, launch.correlation);
-  call.processId = static_cast<std::uint32_t>(getpid());
-  keep(call);
+  auto kernel = kernel_record(name, footprint, start, end, launch.correlation);
+  // The driver may run a graph's kernels on streams of its own. Here it always does.
+  kernel.streamId = launch.is_in_graph ? 8 : stream_id(launch.stream);
+  keep(kernel);
+  keep_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, launch.launched_ns, launch.correlation);
+  keep_call(CUPTI_DRIVER_TRACE_CBID_cuEventQuery, end, 0);  // Someone polls for each kernel.
+  for (const Label& label : tracer().labels) {
+    if (label.thread != launch.thread || launch.launched_ns < label.start ||
+        launch.launched_ns > label.end) {
+      continue;
+    }
+    keep(CUpti_ActivityExternalCorrelation{CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION, label.kind,
+                                           label.id, launch.correlation});
+  }
 }
 
 // One range at a time. With a name it starts, and without one it ends.
 int mark(const char* name) {
   static std::uint32_t id = 0;
-  std::uint64_t now = 0;
-  cuptiGetTimestamp(&now);
+  const std::uint64_t now = timestamp_now();
   const std::scoped_lock lock(tracer().mutex);
   if (name != nullptr) name = tracer().names.insert(name).first->c_str();
   keep(marker_record(name != nullptr ? ++id : id, name, now, static_cast<std::uint32_t>(getpid())));
@@ -71,12 +136,6 @@ int mark(const char* name) {
 }
 
 int pop_range() { return mark(nullptr); }
-
-std::size_t size_of(const CUpti_Activity& record) {
-  if (record.kind == CUPTI_ACTIVITY_KIND_MARKER) return sizeof(CUpti_ActivityMarker2);
-  return record.kind == CUPTI_ACTIVITY_KIND_DRIVER ? sizeof(CUpti_ActivityAPI)
-                                                   : sizeof(CUpti_ActivityKernel10);
-}
 
 }  // namespace
 
@@ -91,15 +150,65 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
 }
 
 CUptiResult cuptiGetTimestamp(std::uint64_t* timestamp) {
-  *timestamp =
-      static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+  *timestamp = timestamp_now();
   return CUPTI_SUCCESS;
 }
 
+#ifndef TEST_CUPTI_12
 CUptiResult cuptiActivityEnableAllSyncRecords(std::uint8_t /*enable*/) { return CUPTI_SUCCESS; }
+#endif
+
+/// Returns how many polls of an event have been recorded.
+extern "C" int test_cupti_polls() {
+  const std::scoped_lock lock(tracer().mutex);
+  return tracer().polls;
+}
+
+/// Returns whether anything is subscribed or being traced.
+extern "C" bool test_cupti_is_on() {
+  const std::scoped_lock lock(tracer().mutex);
+  return tracer().subscribed || !tracer().enabled.empty();
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId function, std::uint8_t enable) {
+  const std::scoped_lock lock(tracer().mutex);
+  tracer().muted_calls.erase(function);
+  if (enable == 0) tracer().muted_calls.insert(function);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId /*function*/, std::uint8_t /*enable*/) {
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityPushExternalCorrelationId(CUpti_ExternalCorrelationKind kind,
+                                                   std::uint64_t id) {
+  const std::scoped_lock lock(tracer().mutex);
+  tracer().labels.push_back({std::this_thread::get_id(), kind, id, timestamp_now()});
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityPopExternalCorrelationId(CUpti_ExternalCorrelationKind kind,
+                                                  std::uint64_t* id) {
+  const std::scoped_lock lock(tracer().mutex);
+  const auto label = std::find_if(tracer().labels.rbegin(), tracer().labels.rend(), [&](auto& l) {
+    return l.thread == std::this_thread::get_id() && l.kind == kind && l.end == UINT64_MAX;
+  });
+  if (label == tracer().labels.rend()) return CUPTI_ERROR_QUEUE_EMPTY;
+  label->end = timestamp_now();
+  *id = label->id;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext /*context*/, CUstream stream, std::uint8_t /*per_thread*/,
+                               std::uint32_t* id) {
+  const std::scoped_lock lock(tracer().mutex);
+  *id = stream_id(stream);
+  return CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiGetVersion(std::uint32_t* version) {
-  *version = CUPTI_API_VERSION;
+  *version = api_version;
   return CUPTI_SUCCESS;
 }
 
@@ -108,28 +217,34 @@ CUptiResult cuptiGetResultString(CUptiResult /*result*/, const char** text) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, std::uint32_t /*id*/,
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, std::uint32_t id,
                                  const char** name) {
-  *name = "cuLaunchKernel";
+  *name = id == CUPTI_DRIVER_TRACE_CBID_cuEventQuery ? "cuEventQuery" : "cuLaunchKernel";
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*subscriber*/, CUpti_CallbackFunc /*callback*/,
                            void* /*user*/) {
-  if (is_set("TEST_CUPTI_TAKEN") || std::exchange(tracer().subscribed, true)) {
-    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  {
+    const std::scoped_lock lock(tracer().mutex);
+    if (is_set("TEST_CUPTI_TAKEN") || std::exchange(tracer().subscribed, true)) {
+      return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    }
+    tracer().dropped = is_set("TEST_CUPTI_DROPPED") ? 7 : 0;
+    tracer().labels.clear();
   }
-  tracer().dropped = is_set("TEST_CUPTI_DROPPED") ? 7 : 0;
   observe(trace);
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
+  const std::scoped_lock lock(tracer().mutex);
   return std::exchange(tracer().subscribed, false) ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::scoped_lock lock(tracer().mutex);
   tracer().request = request;
   tracer().complete = complete;
   return CUPTI_SUCCESS;
@@ -139,6 +254,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_KERNEL) return CUPTI_ERROR_NOT_COMPATIBLE;  // It would serialise.
   const std::scoped_lock lock(tracer().mutex);
   tracer().enabled.insert(kind);
+  if (kind == CUPTI_ACTIVITY_KIND_DRIVER) tracer().muted_calls.clear();
   return CUPTI_SUCCESS;
 }
 
@@ -158,7 +274,8 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, std::uint32
 CUptiResult cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t valid,
                                        CUpti_Activity** record) {
   std::uint8_t* const next =
-      *record == nullptr ? buffer : reinterpret_cast<std::uint8_t*>(*record) + size_of(**record);
+      *record == nullptr ? buffer
+                         : reinterpret_cast<std::uint8_t*>(*record) + size_of((*record)->kind);
   if (next >= buffer + valid) return CUPTI_ERROR_MAX_LIMIT_REACHED;
   *record = reinterpret_cast<CUpti_Activity*>(next);
   return CUPTI_SUCCESS;

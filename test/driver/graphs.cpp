@@ -22,6 +22,28 @@ const Launch& launch_of(CUgraphNode node) {
   return *launch;
 }
 
+// The edges into a kernel are programmatic if it was launched with this attribute.
+constexpr auto programmatic = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+
+CUgraphEdgeData edge_into(const Node& node) {
+  if (!node.operation.launch) return {};
+  const auto& attributes = node.operation.launch->attributes;
+  const auto given = std::ranges::find(attributes, programmatic, &CUlaunchAttribute::id);
+  if (given == attributes.end() || given->value.programmaticStreamSerializationAllowed == 0) {
+    return {};
+  }
+  return {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+          .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+}
+
+// Clones share a node's launch, so this changes a copy of it.
+void set_attribute(CUgraphNode node, CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
+  auto launch = std::make_shared<Launch>(launch_of(node));
+  std::erase_if(launch->attributes, [&](const CUlaunchAttribute& old) { return old.id == id; });
+  launch->attributes.push_back({.id = id, .value = value});
+  graph_with(node).nodes.at(node).operation.launch = std::move(launch);
+}
+
 void require_plain(const Graph& graph) {
   for (const auto& [handle, node] : graph.nodes) {
     const CUgraphNodeType type = node.operation.type;
@@ -150,7 +172,7 @@ CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgr
         if (from != nullptr && edges < *count) {
           from[edges] = before;
           to[edges] = handle;
-          data[edges] = {};
+          data[edges] = edge_into(node);
         }
         ++edges;
       }
@@ -198,6 +220,38 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
     const auto& attributes = launch_of(node).attributes;
     const auto given = std::ranges::find(attributes, id, &CUlaunchAttribute::id);
     *value = given != attributes.end() ? given->value : CUkernelNodeAttrValue{};
+  });
+}
+
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
+                                       const CUkernelNodeAttrValue* value) {
+  return call("cuGraphKernelNodeSetAttribute", Needs::context, [&] {
+    require(id != programmatic, CUDA_ERROR_INVALID_VALUE, "that attribute belongs to an edge");
+    set_attribute(node, id, *value);
+  });
+}
+
+CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                const CUgraphEdgeData* data, std::size_t count) {
+  return call("cuGraphAddDependencies", Needs::context, [&] {
+    auto& nodes = find_graph(graph).nodes;
+    for (std::size_t i = 0; i < count; ++i) {
+      require(find(nodes, to[i])->second.after.insert(find(nodes, from[i])->first).second,
+              CUDA_ERROR_INVALID_VALUE, "the edge exists already");
+      if (data != nullptr && data[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC) {
+        set_attribute(to[i], programmatic, {.programmaticStreamSerializationAllowed = 1});
+      }
+    }
+  });
+}
+
+CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                   const CUgraphEdgeData* /*data*/, std::size_t count) {
+  return call("cuGraphRemoveDependencies", Needs::context, [&] {
+    for (std::size_t i = 0; i < count; ++i) {
+      require(find(find_graph(graph).nodes, to[i])->second.after.erase(from[i]) == 1,
+              CUDA_ERROR_INVALID_VALUE, "no such edge");
+    }
   });
 }
 
@@ -262,6 +316,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
       if (operation.launch) {  // It takes the stream's priority, and keeps its own SMs.
         auto launch = std::make_shared<Launch>(*operation.launch);
         stamp(*launch, stream, correlation);
+        launch->is_in_graph = true;
         launched_ns = launch->launched_ns = launched_ns.value_or(launch->launched_ns);
         operation.launch = launch;
       }

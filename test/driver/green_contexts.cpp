@@ -22,6 +22,8 @@ CUdevResource make_resource(unsigned sms, Origin origin) {
   CUdevResource resource{};
   resource.type = CU_DEV_RESOURCE_TYPE_SM;
   resource.sm = {sms, step, step};
+  if (setting("TEST_DRIVER_VERSION", 13000) < 13000)
+    resource.sm = {sms, 0, 0};  // Those came with 13.
   std::memcpy(static_cast<void*>(resource._internal_padding), &origin, sizeof origin);
   return resource;
 }

@@ -54,6 +54,7 @@ struct Launch {
   int priority = 0;
   std::uint32_t correlation = 0;  ///< The kernels of one graph launch share it.
   std::uint64_t launched_ns = 0;
+  bool is_in_graph = false;
 };
 
 /// A function as `cudaGetFuncBySymbol` would give it, not yet loaded.

@@ -32,19 +32,18 @@ TEST_F(Metrics, CountRequestsLatenciesAndControl) {
 }
 
 TEST_F(Metrics, SavedTimeIsTimeAloneLessBusyTime) {
-  Scheduler scheduler;
+  Scheduler scheduler({.policy = "streams"});
   {
     const Hold hold("k");
     for (int i = 0; i < 3; ++i) {
-      scheduler.add_tenant({.profile = profile_of(shape(1, 1), 1h, 1, {}, "k")})
-          .submit(plain_kernel("k"));
+      scheduler.add_tenant({.profile = profile_of(shape(1, 1), 1ms, 1, {}, "k")})
+          .submit(KernelLaunch(define_kernel({.name = "k", .duration = 1ms}), {}));
     }
     EXPECT_EQ(launches().size(), 3);
   }
   scheduler.shutdown(Pending::drain, forever);
   const Snapshot snapshot = scheduler.snapshot();
-  // Each run, far shorter than the profile's, has taken a sixteenth off that.
-  EXPECT_NEAR(snapshot.time_alone.count(), 3 * 3375, 1e-6);
+  EXPECT_NEAR(snapshot.time_alone.count(), 0.003, 1e-9);
   EXPECT_THAT(snapshot.busy_time, testing::AllOf(testing::Gt(0s), testing::Lt(snapshot.uptime)));
   EXPECT_EQ(snapshot.saved_time(), snapshot.time_alone - snapshot.busy_time);
 }

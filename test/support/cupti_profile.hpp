@@ -3,7 +3,7 @@
 #include <infill/profile.hpp>
 
 #include "profiler/cupti/decode.hpp"
-#include "profiler/cupti/session.hpp"
+#include "profiler/cupti/spool_session.hpp"
 #include "test/driver/cupti_records.hpp"
 #include "test/support/files.hpp"
 

@@ -48,8 +48,12 @@ struct GraphInfo {
   std::vector<std::size_t> pieces;
   /// Why a graph of several nodes cannot be cut at all; empty if it can.
   std::string uncut_reason;
-  /// From the profile and the runs so far; none until every node has a time.
-  std::optional<Duration> expected_time;
+  /// The uncut graph's time in its warm-up. Before one, it is the sum of `node_times`, if all are
+  /// known.
+  std::optional<Duration> expected_time{};
+  /// The time that the packer assumes for each node, from the warm-up or the profile and from the
+  /// runs so far.
+  std::vector<std::optional<Duration>> node_times{};
 };
 
 /// A captured request of one tenant, ready to be submitted any number of times. Copies share it,

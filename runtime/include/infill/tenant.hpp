@@ -11,6 +11,7 @@
 #include <infill/kernel_launch.hpp>
 #include <infill/memory.hpp>
 #include <infill/metrics.hpp>
+#include <infill/profile.hpp>
 #include <infill/ticket.hpp>
 
 namespace infill {
@@ -61,14 +62,29 @@ class Tenant {
   /// @throws InputError for an empty graph or a null region, QuotaError, CudaError, ClosedError
   [[nodiscard]] Graph adopt(CudaGraph graph, GraphLayout layout = {});
 
-  /// Times the graph's pieces and cuts it again, so that they have the length that the policy
-  /// wants. It runs the graph up to 8 times on whatever its input regions hold, and waits for that.
-  /// @throws as `submit`, and CudaError if a run fails.
+  /// Measures the graph, and cuts it again so that its pieces have the length that the policy
+  /// wants. CUPTI gives each node's time; where it is missing or taken, or other tenants are
+  /// serving, the pieces are timed on the host, with a warning. Pieces that are rebuilt for a lane
+  /// are run there and compared, and on any failure the graph keeps to the whole device, with a
+  /// warning.
+  ///
+  /// It runs the graph up to 30 times, in the tenant's order and in no statistic, so reset any
+  /// state that runs change. Afterwards the output regions hold the result of a run, piece by
+  /// piece, on what the input regions held. The tenant's own closures must not call it.
+  /// @throws InputError for another tenant's graph, ClosedError, or CudaError if a run fails.
   void warm_up(const Graph& graph);
+
+  /// Runs the closure once, as `submit` would but in no statistic, and waits for its work. What
+  /// CUPTI sees of that becomes what the packer assumes of the tenant's closures.
+  /// @throws whatever the closure throws, InputError when it is empty, ClosedError, CudaError
+  void warm_up(Closure closure);
+
+  /// Returns what CUPTI saw of the tenant's latest warm-up, or nothing if it saw no kernel of it.
+  [[nodiscard]] std::optional<Profile> profile() const;
 
   /// The stream that `capture` uses, on which no request runs. Use it for a capture of your own,
   /// and for the run before one: libraries such as cuBLAS keep scratch memory for each stream,
-  /// which two tenants must not share. It lasts until the tenant has left.
+  /// which two tenants must not share. It lasts until the tenant has left and its graphs are gone.
   /// @throws CudaError, ClosedError
   [[nodiscard]] Stream capture_stream();
 

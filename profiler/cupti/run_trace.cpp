@@ -1,0 +1,157 @@
+#include "profiler/cupti/run_trace.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include <infill/error.hpp>
+
+#include "profiler/cupti/records.hpp"
+
+namespace infill {
+namespace {
+
+// Frameworks that label their calls use the first two kinds.
+constexpr auto label_kind = CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2;
+
+// While one lives, CUPTI ties each CUDA call of this thread to its id.
+class CallLabel {
+ public:
+  CallLabel() { cupti().cuptiActivityPushExternalCorrelationId(label_kind, id_); }
+  CallLabel(const CallLabel&) = delete;
+  CallLabel& operator=(const CallLabel&) = delete;
+  ~CallLabel() {
+    std::uint64_t popped = 0;
+    cupti().cuptiActivityPopExternalCorrelationId(label_kind, &popped);
+  }
+
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+
+ private:
+  static inline std::atomic<std::uint64_t> last_id = 0;
+  std::uint64_t id_ = ++last_id;
+};
+
+Duration cupti_time(std::uint64_t nanos) { return Duration(static_cast<Duration::rep>(nanos)); }
+
+Duration cupti_now() {
+  std::uint64_t now = 0;
+  cupti().cuptiGetTimestamp(&now);
+  return cupti_time(now);
+}
+
+// Work that CUPTI could not time gets a start of 0.
+template <class Record>
+TracedWork traced_work(const Record& record, const char* name) {
+  return {.name = name != nullptr ? name : "unnamed",
+          .stream = record.streamId,
+          .correlation = record.correlationId,
+          .time = has_times(record) ? Interval{cupti_time(record.start), cupti_time(record.end)}
+                                    : Interval{}};
+}
+
+TracedWork traced_kernel(const KernelRecord& kernel) {
+  const auto sides = [](auto x, auto y, auto z) {
+    const auto side = [](std::int64_t n) { return static_cast<std::uint32_t>(n > 0 ? n : 1); };
+    return Dim3{side(x), side(y), side(z)};
+  };
+  TracedWork work = traced_work(kernel, kernel.name);
+  work.footprint = {.grid = sides(kernel.gridX, kernel.gridY, kernel.gridZ),
+                    .block = sides(kernel.blockX, kernel.blockY, kernel.blockZ),
+                    .registers = kernel.registersPerThread,
+                    .shared_bytes = Bytes{kernel.staticSharedMemory} + kernel.dynamicSharedMemory,
+                    .cluster = sides(kernel.clusterX, kernel.clusterY, kernel.clusterZ)};
+  return work;
+}
+
+}  // namespace
+
+struct RunTrace::Log {
+  struct Run {
+    std::uint64_t label = 0;
+    std::optional<std::uint32_t> stream{};
+    Interval time{};
+  };
+
+  void add(const CUpti_Activity* record) {
+    const std::scoped_lock lock(mutex);
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+      work.push_back(traced_kernel(record_as<KernelRecord>(record)));
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+      const auto& copy = record_as<CopyRecord>(record);
+      work.push_back(traced_work(copy, copy_name(copy)));
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+      work.push_back(traced_work(record_as<CUpti_ActivityMemset4>(record), "Memset"));
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION) {
+      const auto& call = record_as<CUpti_ActivityExternalCorrelation>(record);
+      if (call.externalKind == label_kind) labels[call.correlationId] = call.externalId;
+    }
+  }
+
+  // Returns the index of the run that each launch belongs to, by the launch's correlation id.
+  [[nodiscard]] std::map<std::uint32_t, std::size_t> owners() const {
+    std::map<std::uint32_t, std::size_t> found;
+    for (const TracedWork& piece : work) {
+      const auto label = labels.find(piece.correlation);
+      const auto run = std::ranges::find_if(runs, [&](const Run& candidate) {
+        if (label != labels.end()) return label->second == candidate.label;
+        return piece.stream == candidate.stream && piece.time.start >= candidate.time.start &&
+               piece.time.start <= candidate.time.end;
+      });
+      if (run != runs.end())
+        found[piece.correlation] = static_cast<std::size_t>(run - runs.begin());
+    }
+    return found;
+  }
+
+  std::mutex mutex;
+  std::vector<Run> runs;
+  std::vector<TracedWork> work;                   // It holds every thread's.
+  std::map<std::uint32_t, std::uint64_t> labels;  // The key is a call's correlation id.
+  std::atomic<std::size_t> dropped = 0;
+};
+
+RunTrace::RunTrace() : log_(std::make_shared<Log>()) {
+  session_.emplace([log = log_](std::span<std::uint8_t> records, std::size_t dropped) {
+    log->dropped += dropped;
+    for_each_record(cupti(), records, [&](const CUpti_Activity* record) { log->add(record); });
+  });
+  if (!session_->trace(CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION)) {
+    throw Error("CUPTI refused to label calls. Run `infill doctor`");
+  }
+}
+
+RunTrace::~RunTrace() = default;
+
+void RunTrace::record(CUstream stream, const std::function<void()>& run) {
+  const CallLabel label;
+  Log::Run made{.label = label.id(), .time = {cupti_now(), {}}};
+  run();
+  made.time.end = cupti_now();
+  if (std::uint32_t id = 0; cupti().cuptiGetStreamIdEx(nullptr, stream, 0, &id) == CUPTI_SUCCESS) {
+    made.stream = id;
+  }
+  const std::scoped_lock lock(log_->mutex);
+  log_->runs.push_back(made);
+}
+
+std::vector<TracedRun> RunTrace::finish() {
+  stop();
+  if (log_->dropped > 0) {
+    throw Error("CUPTI dropped " + std::to_string(log_->dropped) + " records");
+  }
+  const std::scoped_lock lock(log_->mutex);
+  std::ranges::stable_sort(log_->work, {}, [](const TracedWork& work) { return work.time.start; });
+  const std::map<std::uint32_t, std::size_t> owners = log_->owners();
+  std::vector<TracedRun> runs(log_->runs.size());
+  for (const TracedWork& work : log_->work) {
+    const auto owner = owners.find(work.correlation);
+    if (owner == owners.end()) continue;
+    if (work.time.start == Duration{}) throw Error("CUPTI could not time some of the work");
+    runs[owner->second].push_back(work);
+  }
+  return runs;
+}
+
+}  // namespace infill

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <infill/footprint.hpp>
+
+#include "profiler/cupti/session.hpp"
+#include "profiler/intervals.hpp"
+
+namespace infill {
+
+/// A kernel, a copy or a memset that CUPTI saw.
+struct TracedWork {
+  std::string name;                      ///< A kernel's mangled name, or one like "Memcpy HtoD".
+  std::optional<Footprint> footprint{};  ///< Only a kernel has one.
+  std::uint32_t stream = 0;
+  std::uint32_t correlation = 0;
+  Interval time{};
+};
+
+/// The work of one run, in the order in which it started.
+using TracedRun = std::vector<TracedWork>;
+
+/// Traces chosen runs of work into memory, and leaves out what other threads launch meanwhile.
+///
+/// Work belongs to a run if the run's thread launched it, or if the launch put work on the run's
+/// stream while the run lasted. A stream alone would not do, because CUPTI reports a graph's
+/// kernels on streams of the driver's own choosing.
+class RunTrace {
+ public:
+  /// Starts CUPTI.
+  /// @throws Error when CUPTI is missing or refuses, or another profiler has it.
+  RunTrace();
+  RunTrace(const RunTrace&) = delete;
+  RunTrace& operator=(const RunTrace&) = delete;
+  ~RunTrace();
+
+  /// Calls `run` as one run. The stream must be idle, and `run` must wait for its work to end. Any
+  /// thread may call this.
+  void record(CUstream stream, const std::function<void()>& run);
+
+  /// Turns CUPTI off, without a wait for the GPU.
+  void stop() noexcept { session_.reset(); }
+
+  /// Stops, and returns the runs in the order in which they were made.
+  /// @throws Error when CUPTI lost records, or could not time some of the runs' work.
+  [[nodiscard]] std::vector<TracedRun> finish();
+
+ private:
+  struct Log;
+
+  std::shared_ptr<Log> log_;  // CUPTI's threads share it.
+  std::optional<CuptiSession> session_;
+};
+
+}  // namespace infill

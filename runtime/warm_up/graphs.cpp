@@ -1,0 +1,186 @@
+// The warm-up of a graph: it is measured, cut again, and tried on its tenant's lane.
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/core/turn.hpp"
+#include "runtime/graph/captured_graph.hpp"
+#include "runtime/graph/planning.hpp"
+#include "runtime/warm_up/lane_trial.hpp"
+#include "runtime/warm_up/node_times.hpp"
+#include "runtime/warm_up/recording.hpp"
+
+namespace infill {
+namespace {
+
+Duration time_launches(CUgraphExec graph, int launches, CUstream stream) {
+  INFILL_CU(cuStreamSynchronize, stream);
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < launches; ++i) INFILL_CU(cuGraphLaunch, graph, stream);
+  INFILL_CU(cuStreamSynchronize, stream);
+  return std::chrono::steady_clock::now() - start;
+}
+
+// Each step takes turns of its own in the tenant's order, so that other tenants' work and this
+// one's requests can run between them.
+class GraphWarmUp {
+ public:
+  GraphWarmUp(SchedulerCore& core, TenantRecord& tenant, std::shared_ptr<const GraphSource> source)
+      : core_(core), tenant_(tenant), source_(source), planner_(core, tenant, std::move(source)) {}
+
+  std::shared_ptr<const GraphPlan> run() {
+    const auto start =
+        in_turn<RegionCopy>([source = source_, regions = regions_to_restore()](Stream stream) {
+          return RegionCopy(regions, stream);
+        }).value;
+    const std::optional<std::vector<Duration>> traced = trace_nodes();
+    const UncutTime uncut = time_uncut();  // CUPTI is off by now, since it slows a graph down.
+    check_profile(traced, uncut);
+    // The knowledge is new in either case, since the dispatcher writes to that of the old plan.
+    const GraphPlan::Nodes nodes =
+        traced ? tenant_.catalog->learn(source_->content.nodes, *traced) : time_pieces(uncut);
+
+    std::shared_ptr<const GraphPlan> plan = planner_.prepare(nodes, uncut);
+    if (const std::string fault = lane_fault(plan, start); !fault.empty()) {
+      planner_.give_up_lane(fault);
+      plan = planner_.prepare(nodes, uncut);
+    }
+    run_in_turn(core_, tenant_, Place::whole_device, [plan, start](Stream stream) {
+      start->restore(stream);
+      plan->run_pieces(stream);
+    });
+    return plan;
+  }
+
+ private:
+  template <class Value>
+  struct Outcome {
+    std::shared_ptr<Value> value = std::make_shared<Value>();
+    bool alone = false;
+  };
+
+  template <class Value, class Step>
+  Outcome<Value> in_turn(Step step, Place place = Place::whole_device) {
+    Outcome<Value> outcome;
+    outcome.alone =
+        run_in_turn(core_, tenant_, place,
+                    [step, value = outcome.value](Stream stream) { *value = step(stream); });
+    return outcome;
+  }
+
+  // A graph may overwrite its inputs. The trial of a lane also wants the old outputs back before
+  // each run, or a piece that wrote nothing would pass.
+  [[nodiscard]] std::vector<Region> regions_to_restore() const {
+    const auto& [inputs, outputs, owner] = source_->layout;
+    std::vector<Region> regions = inputs;
+    if (planner_.has_lane()) regions.insert(regions.end(), outputs.begin(), outputs.end());
+    return regions;
+  }
+
+  std::optional<std::vector<Duration>> trace_nodes() {
+    constexpr int runs = 3;
+    WarmUpRecording recording(core_, tenant_);
+    if (recording.trace()) {
+      run_in_turn(core_, tenant_, Place::whole_device,
+                  [source = source_, trace = recording.trace()](Stream stream) {
+                    // CUPTI instruments the graphs that it sees, so it gets one that serves no
+                    // request.
+                    const OwnedGraphExec spare =
+                        source->clone ? instantiate(source->clone->get()) : OwnedGraphExec();
+                    CUgraphExec graph = source->clone ? spare.get() : source->whole.get();
+                    INFILL_CU(cuStreamSynchronize, stream);
+                    for (int i = 0; i < runs; ++i)
+                      trace->record(stream, [&] { time_launches(graph, 1, stream); });
+                  });
+    }
+    const std::optional<WarmUpRecording::Result> recorded = recording.finish();
+    const std::vector<GraphNode>& nodes = source_->content.nodes;
+    auto times = recorded ? traced_node_times(nodes, recorded->runs) : std::nullopt;
+    if (!times && recording.trace() && std::ranges::any_of(nodes, &GraphNode::is_kernel)) {
+      recording.warn("CUPTI's records did not match the graph's nodes");
+    }
+    return times;
+  }
+
+  // A second launch behind the first adds the graph's own time, and no second round trip.
+  UncutTime time_uncut() {
+    constexpr int usual_trials = 3;
+    constexpr int most_trials = 5;  // It goes on to these while other tenants have run beside each.
+    Duration once = Duration::max();
+    Duration twice = Duration::max();
+    bool alone = false;
+    for (int trial = 0; trial < (alone ? usual_trials : most_trials); ++trial) {
+      const auto outcome = in_turn<std::array<Duration, 2>>([source = source_](Stream stream) {
+        CUgraphExec graph = source->whole.get();
+        return std::array{time_launches(graph, 1, stream), time_launches(graph, 2, stream)};
+      });
+      once = std::min(once, outcome.value->front());
+      twice = std::min(twice, outcome.value->back());
+      alone |= outcome.alone;
+    }
+    const Duration queued = twice > once ? std::min(once, twice - once) : twice / 2;
+    return {queued, once - queued, alone};
+  }
+
+  void check_profile(const std::optional<std::vector<Duration>>& traced,
+                     const UncutTime& uncut) const {
+    const GraphNodes& content = source_->content;
+    std::vector<KernelKey> kernels;
+    Duration kernel_time{};
+    for (std::size_t i = 0; i < content.nodes.size(); ++i) {
+      if (!content.nodes[i].is_kernel()) continue;
+      kernels.push_back(content.nodes[i].kernel);
+      if (traced) kernel_time += (*traced)[i];
+    }
+    if (traced) return tenant_.catalog->check_profile(kernels, kernel_time, uncut.alone);
+    // The host's time includes copies and gaps, so it can show only that the profile's is too long.
+    // With branches it cannot show even that.
+    tenant_.catalog->check_profile(
+        kernels, content.is_chain() ? std::optional(uncut.queued) : std::nullopt, false);
+  }
+
+  // Nothing says which of a piece's nodes took its time, so this cuts again and times the finer
+  // pieces.
+  GraphPlan::Nodes time_pieces(const UncutTime& uncut) {
+    constexpr int rounds = 4;
+    GraphPlan::Nodes nodes = tenant_.catalog->learn(source_->content.nodes);
+    std::vector<std::size_t> timed;
+    for (int round = 0; round < rounds; ++round) {
+      const std::shared_ptr<const GraphPlan> plan = planner_.cut(nodes);
+      if (std::exchange(timed, plan->sizes()) == plan->sizes()) break;
+      const auto outcome = in_turn<std::vector<Duration>>(
+          [plan](Stream stream) { return plan->time_pieces(stream); });
+      const std::vector<Duration> times = even_node_times(timed, *outcome.value, uncut);
+      for (std::size_t i = 0; i < nodes.size(); ++i) nodes[i]->assume(times[i]);
+    }
+    return nodes;
+  }
+
+  std::string lane_fault(const std::shared_ptr<const GraphPlan>& plan,
+                         const std::shared_ptr<RegionCopy>& start) {
+    if (!plan->has_lane()) return "";
+    try {
+      return *in_turn<std::string>(
+                  [plan, start](Stream lane) { return try_lane(*plan, lane, *start); }, Place::lane)
+                  .value;
+    } catch (const CudaError& error) {
+      if (is_sticky(static_cast<CUresult>(error.code()))) throw;
+      return error.what();
+    }
+  }
+
+  SchedulerCore& core_;
+  TenantRecord& tenant_;
+  std::shared_ptr<const GraphSource> source_;
+  GraphPlanner planner_;
+};
+
+}  // namespace
+
+void Tenant::warm_up(const Graph& graph) {
+  const ContextScope scope(core_->context());
+  GraphWarmUp warm_up(*core_, *record_, own_plan(*record_, *graph.graph_)->shared_source());
+  graph.graph_->replace(warm_up.run());
+}
+
+}  // namespace infill

@@ -1,0 +1,27 @@
+#include "runtime/warm_up/lane_trial.hpp"
+
+namespace infill {
+
+std::string try_lane(const GraphPlan& plan, CUstream lane, const RegionCopy& start) {
+  const OwnedStream whole = make_stream();
+  const auto outputs_with = [&](CUstream narrow) {
+    start.restore(whole.get());
+    plan.run_pieces(whole.get(), narrow);
+    return RegionCopy(plan.source().layout.outputs, whole.get());
+  };
+  try {
+    INFILL_CU(cuStreamSynchronize, lane);
+    const RegionCopy expected = outputs_with(nullptr);
+    // A graph that changes state is never run on the lane, where a fault in that state would go
+    // unseen.
+    if (outputs_with(nullptr) != expected) {
+      return "its outputs differ from run to run, so those from the lane cannot be checked";
+    }
+    return outputs_with(lane) == expected ? "" : "it gave other outputs there";
+  } catch (const CudaError&) {
+    driver().cuStreamSynchronize(whole.get());  // The tenant's order does not cover this stream.
+    throw;
+  }
+}
+
+}  // namespace infill

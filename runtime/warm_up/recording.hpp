@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+
+#include "profiler/cupti/run_trace.hpp"
+#include "runtime/core/scheduler_core.hpp"
+
+namespace infill {
+
+/// Has CUPTI record one tenant's warm-up, where it can and may. Where not, it warns the user. CUPTI
+/// is off again once this has finished or is destroyed.
+class WarmUpRecording {
+ public:
+  WarmUpRecording(SchedulerCore& core, TenantRecord& tenant);
+  WarmUpRecording(const WarmUpRecording&) = delete;
+  WarmUpRecording& operator=(const WarmUpRecording&) = delete;
+  ~WarmUpRecording();
+
+  /// It is null if CUPTI is not recording.
+  [[nodiscard]] const std::shared_ptr<RunTrace>& trace() const noexcept { return trace_; }
+
+  struct Result {
+    std::vector<TracedRun> runs;
+    Profile profile;  ///< It has a request for each run.
+  };
+
+  /// Returns what was recorded, if any kernel was, and makes that the tenant's latest profile.
+  [[nodiscard]] std::optional<Result> finish();
+
+  /// Tells the user why the warm-up goes without CUPTI's times.
+  void warn(std::string_view cause) const;
+
+ private:
+  SchedulerCore& core_;
+  TenantRecord& tenant_;
+  std::shared_ptr<RunTrace> trace_;
+};
+
+}  // namespace infill
