@@ -39,6 +39,16 @@ class Scheduling(unittest.TestCase):
         )
         self.assertIsInstance(failed.exception(), ZeroDivisionError)
 
+    def test_a_warm_up_is_no_request_and_raises_what_its_closure_does(self):
+        tenant = self.gpu.add_tenant()
+        self.assertIsNone(tenant.profile)
+        streams = []
+        tenant.warm_up(streams.append)
+        self.assertEqual(len(streams), 1)
+        with self.assertRaises(ZeroDivisionError):
+            tenant.warm_up(lambda stream: 1 / 0)
+        self.assertEqual(self.gpu.snapshot()["tenants"][0]["requests"]["accepted"], 0)
+
     def test_futures_time_out_cancel_and_work_with_the_standard_library(self):
         tenant = self.gpu.add_tenant(queue=3, when_full="refuse")
         gate, running = self.blocked(tenant)
