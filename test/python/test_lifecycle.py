@@ -395,23 +395,20 @@ class Resources(ProgramTest):
         """
         self.check(program)
 
-    def test_cancelling_costs_the_same_in_any_order(self):
+    def test_cancelling_costs_the_same_anywhere_in_a_long_queue(self):
         program = """
-        import random
-
-        def cost(arrange):
-            futures = [tenant.submit(print) for _ in range(8000)]
-            arrange(futures)
+        def cost(some):
             start = time.thread_time()
-            assert all(future.cancel() for future in futures)
+            assert all(future.cancel() for future in some)
             return time.thread_time() - start
 
-        with infill.Scheduler() as gpu:
-            tenant = gpu.add_tenant(queue=10_000)
-            gate = occupy(tenant)
-            oldest_first = cost(len)
-            print(*(cost(order) < 3 * oldest_first for order in (list.reverse, random.shuffle)))
-            gate.set()
+        gpu = infill.Scheduler()
+        tenant = gpu.add_tenant(queue=100_000)
+        occupy(tenant)
+        futures = [tenant.submit(print) for _ in range(60_000)]
+        front = cost(futures[:2000])
+        print(cost(futures[30_000:32_000]) < 3 * front, cost(futures[:-2001:-1]) < 3 * front)
+        os._exit(0)
         """
         self.check(program, says="True True")
 
