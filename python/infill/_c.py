@@ -223,6 +223,12 @@ def watch_forks() -> None:
     os.register_at_fork(after_in_child=lambda: setattr(Handle, "are_inherited", True))
 
 
+def refuse_in_child() -> None:
+    """Raises `ClosedError` in a forked child, with the cause that the library gives."""
+    if Handle.are_inherited:
+        call("ticket_wait", None, 0)
+
+
 _keys = itertools.count(1)
 _lent: dict[int, Any] = {}
 

@@ -87,8 +87,8 @@ class Future(concurrent.futures.Future[T], Generic[T]):
             self._settle(status)
 
     def _refuse_in_child(self) -> None:
-        if self._outcome is not None and _c.Handle.are_inherited:
-            _c.call("ticket_wait", self._ticket, 0)  # In a forked child, this raises the cause.
+        if self._outcome is not None:
+            _c.refuse_in_child()
 
     # If Ctrl-C stops a waiter in here, the scheduler's own call finishes the job.
     def _settle(self, status: int) -> None:

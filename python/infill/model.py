@@ -1,10 +1,10 @@
 """A PyTorch module as a tenant. PyTorch is imported when the first one is made."""
 
-import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from infill import _c, _closures
 from infill.errors import CaptureWarning, ClosedError, InputError
 from infill.future import Future
 from infill.tenant import Tenant
@@ -52,7 +52,7 @@ class Model:
             served.join(served.read_call(positional, kwargs or {}))
             self._pass_on_failure(served.capture_failure, stacklevel=4)
         except BaseException as error:
-            _drop_locals(error)
+            _closures.free_locals(error)  # Or its tensors would keep the pools from closing.
             served.close()
             raise
         self._served = served
@@ -73,6 +73,7 @@ class Model:
         return self._served is None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Future[Any]:
+        _c.refuse_in_child()  # Before PyTorch is asked to copy anything.
         served = self._served
         if served is None:
             raise ClosedError(f'tenant "{self.tenant.name}": its model is closed')
@@ -98,10 +99,3 @@ class Model:
     def _warn(self, text: str, stacklevel: int) -> None:
         self._has_warned = True
         warnings.warn(f'tenant "{self.tenant.name}": {text}', CaptureWarning, stacklevel)
-
-
-def _drop_locals(error: BaseException | None) -> None:
-    """Frees the tensors that an error's frames hold, so that their memory can be given back."""
-    while error is not None:
-        traceback.clear_frames(error.__traceback__)
-        error = error.__context__

@@ -52,12 +52,18 @@ class Capture(ModelTest):
         for reason, first in (
             ("waits for the GPU's results, in aten._local_scalar", lambda x: x[0].item()),
             ("waits for the GPU's results, in aten._to_copy", lambda x: x.cpu()),
-            ("waits for the GPU's results, in aten.nonzero", lambda x: is_capturing() and x.nonzero()),
+            (
+                "waits for the GPU's results, in aten.nonzero",
+                lambda x: is_capturing() and x.nonzero(),
+            ),
             ("draws random numbers", torch.rand_like),
             ("draws random numbers", lambda x: x * torch.rand([])),
             ("copies from the host", lambda x: torch.ones(3).cuda()),
             ("capture failed", lambda x: torch.tensor([1.0], device="cuda")),
-            ("capture failed: .*not permitted", lambda x: torch.cuda.current_stream().synchronize()),
+            (
+                "capture failed: .*not permitted",
+                lambda x: torch.cuda.current_stream().synchronize(),
+            ),
             ("on a stream that does not wait", strays),
         ):
             with self.subTest(reason):
@@ -78,7 +84,9 @@ class Capture(ModelTest):
 
     def test_the_warning_names_a_result_that_could_hide_a_tensor(self):
         model = self.add_closure(
-            lambda x: {"extra": [x, {x.clone()}]}, self.x, reason=r"result.extra\[1\] is a set.* Wrap"
+            lambda x: {"extra": [x, {x.clone()}]},
+            self.x,
+            reason=r"result.extra\[1\] is a set.* Wrap",
         )
         self.assertEqual(model(self.x).result()["extra"][0].tolist(), [1, 2, 3])
 
@@ -183,15 +191,18 @@ class Capture(ModelTest):
                 model.close()
         self.assertEqual(served.result(), [[1, 2, 3]] * 200)
 
-    def test_a_program_with_a_failed_capture_and_work_running_ends_with_its_own_status(self):
+    def test_a_program_with_a_failed_capture_and_its_forked_child_end_with_their_own_status(self):
         script = (
-            "import sys, warnings, torch, infill\n"
+            "import os, sys, warnings, torch, infill\n"
             "warnings.simplefilter('ignore')\n"
             "gpu, x = infill.Scheduler(), torch.zeros(8).cuda()\n"
             "waits = gpu.add_model(lambda x: torch.cuda.current_stream().synchronize() or x, x)\n"
             "graph = gpu.add_model(torch.nn.Linear(8, 8).cuda(), x)\n"
             "kept = [model(x) for model in (waits, graph) * 50]\n"
-            "sys.exit(7)"
+            "if os.fork() == 0:\n"
+            "    try: graph(x)\n"
+            "    except infill.ClosedError as error: sys.exit(3 if 'forked' in str(error) else 4)\n"
+            "sys.exit(4 + os.waitstatus_to_exitcode(os.wait()[1]))"
         )
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
         self.assertEqual((done.returncode, done.stderr), (7, b""))

@@ -26,7 +26,9 @@ class Inputs(ModelTest):
                         futures.append(model(buffer.copy_(torch.full((3,), float(i)))))
                     gate.open()
                     outputs = [future.result() for future in futures]
-                    self.assertEqual([out.tolist() for out in outputs], [[i] * 3 for i in range(20)])
+                    self.assertEqual(
+                        [out.tolist() for out in outputs], [[i] * 3 for i in range(20)]
+                    )
                     self.assertEqual(len({out.data_ptr() for out in outputs if out.is_cuda}), 20)
 
     def test_a_refilled_array_or_list_does_not_reach_a_queued_closure(self):
@@ -44,7 +46,10 @@ class Inputs(ModelTest):
         source = on_gpu(4, 5, 6)
         for borrows in (False, True):
             for kind, model in self.both_kinds(self.x, borrow_inputs=borrows):
-                with self.subTest(kind=kind, borrows=borrows), torch.cuda.stream(torch.cuda.Stream()):
+                with (
+                    self.subTest(kind=kind, borrows=borrows),
+                    torch.cuda.stream(torch.cuda.Stream()),
+                ):
                     late = on_gpu(0, 0, 0)
                     for _ in range(300):  # Each of these kernels takes real time.
                         torch.sin(source)

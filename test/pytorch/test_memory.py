@@ -99,11 +99,25 @@ class Memory(ModelTest):
         model(self.x, 80).result()
         self.assertEqual(len(calls), 2)
 
+    def test_a_backward_pass_allocates_in_the_tenants_memory(self):
+        weight = floats(30).requires_grad_()
+
+        def gradient(x):
+            with torch.enable_grad():
+                return torch.autograd.grad(weight.sin()[:3].sum(), weight)[0][:3].clone()
+
+        before = torch.cuda.memory_reserved()
+        model = self.add_graph(gradient, self.x)
+        grown = torch.cuda.memory_reserved() - before
+        self.assertEqual(model.tenant.memory_used, weight.nbytes + grown)
+
     def test_a_refusal_says_what_the_memory_went_to(self):
         weights = floats(40)
         with self.assertRaisesRegex(infill.QuotaError, "limit is 32Mi.* weights take 40.0Mi"):
             self.gpu.add_model(lambda x: x + weights[0], self.x, memory="32Mi")
-        with self.assertRaisesRegex(infill.QuotaError, "weights 40.0Mi, .*activations 2.0Mi.*cuBLAS"):
+        with self.assertRaisesRegex(
+            infill.QuotaError, "weights 40.0Mi, .*activations 2.0Mi.*cuBLAS"
+        ):
             self.gpu.add_model(lambda x: floats(30) + weights[0], self.x, memory="64Mi")
 
     def test_a_model_that_cannot_join_leaves_nothing_behind(self):

@@ -49,7 +49,9 @@ class Weights(ModelTest):
             "a new layer": lambda net: net.__setitem__(0, Shows(2)),
             "assign": lambda net: net.load_state_dict({"0.weight": on_gpu(2)}, assign=True),
             "in place": lambda net: net.load_state_dict({"0.weight": on_gpu(2)}),
-            "a trip to the host": lambda net: net.cpu().cuda().load_state_dict({"0.weight": on_gpu(2)}),
+            "a trip to the host": lambda net: net.cpu()
+            .cuda()
+            .load_state_dict({"0.weight": on_gpu(2)}),
         }.items():
             with self.subTest(name):
                 net = torch.nn.Sequential(Shows(1))
@@ -128,6 +130,20 @@ class Weights(ModelTest):
         replay = model(self.x)
         gate.open()
         self.assertRaises(CancelledError, replay.result)
+
+    def test_a_module_with_state_is_not_run_again_for_a_capture(self):
+        module, latest, calls = Shows(1), on_gpu(0, 0, 0), []
+
+        def remembers(x):
+            calls.append(latest.copy_(x))
+            return module(x)
+
+        model = self.add_graph(remembers, self.x)
+        module.weight = Shows(2).weight
+        calls.clear()
+        with self.assertWarnsRegex(infill.CaptureWarning, "would change its state"):
+            self.assertEqual(model(self.x).result().item(), 2)
+        self.assertEqual(len(calls), 1)
 
     def test_a_host_scalar_that_changes_is_captured_again(self):
         scale, captures = torch.tensor(2.0), []

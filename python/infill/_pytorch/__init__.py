@@ -1,1 +1,1 @@
-"""All that imports PyTorch. It is tested with the versions that scripts/install-deps names."""
+"""All that imports PyTorch. It is tested with versions 2.11 and 2.16."""

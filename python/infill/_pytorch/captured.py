@@ -34,6 +34,8 @@ def _without_gaps(tensor: torch.Tensor) -> torch.Tensor:
 
 
 class CapturedCall:
+    watch: Watch
+
     def __init__(self, runner: Runner, example: Call) -> None:
         """Raises NotCapturable, QuotaError, or whatever the module does.
 
@@ -53,8 +55,10 @@ class CapturedCall:
                     self.graph = self._capture(example, rehearsal, stream)
                 account.charge_weights(self.watch.storages)
                 self._warm_up_and_compare(rehearsal, stream)
-            finally:
+            except BaseException:
                 stream.synchronize()
+                vars(self).clear()  # The error's traceback may keep this object for long.
+                raise
 
     def submit(self, call: Call) -> Future[Any]:
         runner = self._runner

@@ -12,7 +12,7 @@ from infill.tenant import Tenant
 
 # Before 2.13, PyTorch takes any use of a pool for a capture. Destroying a pool while some thread
 # uses another then aborts the process, and `empty_cache` frees nothing but released pools.
-_POOLS_COUNT_AS_CAPTURES = torch.__version__ < (2, 13)
+_POOLS_COUNT_AS_CAPTURES = torch.__version__ < "2.13"  # It compares as a version.
 
 
 @functools.cache

@@ -48,5 +48,9 @@ class Runner:
         args, kwargs = call.with_tensors(tensors)
         # A graph that read casts from autocast's cache would miss later updates of the weights.
         torch.clear_autocast_cache()
-        with torch.autocast("cuda", self._autocast_type, self._autocasts, cache_enabled=False):
+        with (
+            torch.autocast("cuda", self._autocast_type, self._autocasts, cache_enabled=False),
+            # On autograd's own thread, a backward pass would allocate outside the tenant's pools.
+            torch.autograd.set_multithreading_enabled(False),
+        ):
             return self.module(*args, **kwargs)

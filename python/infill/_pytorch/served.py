@@ -102,10 +102,7 @@ class ServedModule:
         """Returns the call's future, and whether it replays the graph."""
         with self._lock:
             if self._signature is not None and call.signature(self._runner.gpu) == self._signature:
-                captured = self._captured
-                if captured is None or captured.watch.is_outdated():
-                    del captured
-                    captured = self._capture(call)
+                captured = self._current_graph(call)
                 if captured is not None:
                     with torch.no_grad():
                         future = captured.submit(call)
@@ -120,6 +117,17 @@ class ServedModule:
         with self._lock:
             self._signature = self._captured = None
             self._eager.close()
+
+    def _current_graph(self, call: Call) -> CapturedCall | None:
+        if self._captured is not None and not self._captured.watch.is_outdated():
+            return self._captured
+        if self._runner.is_repeatable:
+            return self._capture(call)
+        self._signature = self._captured = None
+        self.capture_failure = (
+            "its tensors were replaced, and the runs of another capture would change its state"
+        )
+        return None
 
     def _capture(self, example: Call) -> CapturedCall | None:
         for future in self._closures.now() + self._replays.now():
