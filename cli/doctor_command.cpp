@@ -30,7 +30,8 @@ int doctor_command(const Options& options) {
   fmt::print("\n");
   print_table({{"infill profile, infill predict", "yes"},
                {"infill record", answer(diagnosis.can_record)},
-               {"infill bench, the runtime library", answer(diagnosis.can_run)}},
+               {"infill bench", answer(diagnosis.can_run)},
+               {"the runtime library, Python", answer(diagnosis.can_serve)}},
               "l");
   return 0;
 }

@@ -13,12 +13,13 @@ struct Diagnosis {
   struct Check {
     std::string name;
     bool ok = false;
-    std::string detail;  ///< What was found, or why not and what to do.
+    std::string detail{};  ///< What was found, or why not and what to do.
   };
 
   std::vector<Check> checks;
   std::vector<GpuSpec> gpus;
-  bool can_run = false;
+  bool can_run = false;    ///< It can run infill's own kernels.
+  bool can_serve = false;  ///< It can run the runtime library, with a program's kernels.
   bool can_record = false;
 };
 

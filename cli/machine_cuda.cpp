@@ -39,6 +39,12 @@ std::string describe_streams(int ordinal) {
                      driver().connections);
 }
 
+// A proof that ran out of time says little, since a busy card is slow too.
+class TimedOut : public Error {
+ public:
+  using Error::Error;
+};
+
 std::string prove_in_subprocess(int ordinal, const char* proof, Duration limit) {
   const TemporaryFolder folder;
   const int code = run_subprocess({std::filesystem::read_symlink("/proc/self/exe"), "doctor",
@@ -48,23 +54,41 @@ std::string prove_in_subprocess(int ordinal, const char* proof, Duration limit) 
   said.erase(said.find_last_not_of('\n') + 1);
   said.erase(0, said.rfind('\n') + 1);
   if (code == 0) return said;
+  if (code == timed_out) throw TimedOut("it hung for " + format_time(limit));
   if (constexpr std::string_view prefix = "infill: error: "; said.starts_with(prefix)) {
     said.erase(0, prefix.size());
   } else {
-    said = code == timed_out ? "it hung for " + format_time(limit)
-                             : fmt::format("it ended with code {}", code);
+    said = fmt::format("it ended with code {}", code);
   }
   throw Error(said + ". Such work will run on priority streams");
 }
 
-std::string keep_proof(int ordinal, const LaneProof& proof) {
-  const std::string uuid = device_uuid(cuda_device(ordinal));
-  save_lane_proof(uuid, driver().version, proof);
-  return "saved as " + lane_proof_path(uuid).string();
+// Tries one part of the proof, and returns whether it holds. One that times out stays as it was.
+bool prove_part(Diagnosis& diagnosis, int ordinal, const char* part, Duration limit,
+                bool held_before) {
+  Diagnosis::Check check{fmt::format("green {}", part)};
+  bool holds = false;
+  try {
+    check.detail = prove_in_subprocess(ordinal, part, limit);
+    check.ok = holds = true;
+  } catch (const TimedOut& error) {
+    holds = held_before;
+    check.detail =
+        fmt::format("{}. {}", error.what(),
+                    holds ? "The earlier proof is kept. Try again on an idle card, or raise --limit"
+                          : "Such work will run on priority streams");
+  } catch (const Error& error) {
+    check.detail = error.what();
+  }
+  diagnosis.checks.push_back(std::move(check));
+  return holds;
 }
 
-std::string describe_version(int version) {
-  return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
+LaneProof prove_both_parts(Diagnosis& diagnosis, int ordinal, Duration limit,
+                           const LaneProof& earlier) {
+  if (!prove_part(diagnosis, ordinal, "kernels", limit, earlier.kernels)) return {};
+  if (!diagnosis.checks.back().ok) return earlier;
+  return {true, prove_part(diagnosis, ordinal, "libraries", limit, earlier.libraries)};
 }
 
 }  // namespace
@@ -76,7 +100,7 @@ Card find_card(int ordinal) {
     throw NoGpuError(fmt::format("there is no GPU {}. Give --gpu 0 to {}", ordinal, count - 1));
   }
   const CUdevice device = cuda_device(ordinal);
-  Card card{ordinal, query_gpu(ordinal), device_uuid(device), describe_version(driver().version)};
+  Card card{ordinal, query_gpu(ordinal), device_uuid(device), cuda_version_text(driver().version)};
   if (device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) != CU_COMPUTEMODE_DEFAULT) {
     card.no_time_slicing = "the card's compute mode admits one process";
   }
@@ -110,10 +134,10 @@ Diagnosis diagnose(int ordinal, Duration limit) {
     return diagnosis.checks.back().ok;
   };
 
-  check("build", [] { return "with " + describe_version(CUDA_VERSION); });
+  check("build", [] { return "with " + cuda_version_text(CUDA_VERSION); });
   const bool has_gpu = check("driver",
                              [] {
-                               return describe_version(driver().version) +
+                               return cuda_version_text(driver().version) +
                                       (driver().is_test_driver ? ", the test driver" : "");
                              }) &&
                        check("gpu", [&] {
@@ -124,18 +148,20 @@ Diagnosis diagnose(int ordinal, Duration limit) {
   if (has_gpu) {
     check("streams", [&] { return describe_streams(ordinal); });
     diagnosis.can_run = check("kernels", [&] { return try_workload(ordinal, "heat-tiny"); });
+    // An older driver cannot run our kernels, which the library does not need.
+    diagnosis.can_serve = diagnosis.can_run || driver().version / 1000 < CUDA_VERSION / 1000;
     check("thrust", [&] { return try_workload(ordinal, "scan-small"); });
   }
   diagnosis.can_record = check("cupti", [] { return recorder_libraries().cupti; }) && has_gpu;
   // A card that runs nothing now says nothing about lanes.
   if (diagnosis.can_run) {
-    LaneProof proof;
-    proof.kernels =
-        check("green kernels", [&] { return prove_in_subprocess(ordinal, "kernels", limit); });
-    proof.libraries = proof.kernels && check("green libraries", [&] {
-                        return prove_in_subprocess(ordinal, "libraries", limit);
-                      });
-    check("lane proof", [&] { return keep_proof(ordinal, proof); });
+    const std::string uuid = device_uuid(cuda_device(ordinal));
+    const LaneProof earlier = load_lane_proof(uuid, driver().version).value_or(LaneProof{});
+    const LaneProof proof = prove_both_parts(diagnosis, ordinal, limit, earlier);
+    check("lane proof", [&] {
+      save_lane_proof(uuid, driver().version, proof);
+      return "saved as " + lane_proof_path(uuid).string();
+    });
   }
   return diagnosis;
 }

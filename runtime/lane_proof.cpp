@@ -1,5 +1,7 @@
 #include "runtime/lane_proof.hpp"
 
+#include <dlfcn.h>
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -8,10 +10,29 @@
 #include "profiler/import/input_file.hpp"
 #include "profiler/output_file.hpp"
 #include "profiler/subprocess.hpp"
+#include "profiler/text.hpp"
 
 namespace infill {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// Many builds of the driver share one CUDA version. The name of the loaded library's file has the
+// build's number, as in "libcuda.so.580.65.06". Under WSL it has none, so the size goes with it.
+std::string driver_build() {
+  void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (library == nullptr) return "";
+  Dl_info origin{};
+  const bool is_found = dladdr(dlsym(library, "cuInit"), &origin) != 0;
+  std::error_code error;
+  const fs::path file = is_found ? fs::canonical(origin.dli_fname, error) : fs::path();
+  dlclose(library);
+  return fmt::format("{} of {} bytes", valid_utf8(file.filename().string()),
+                     fs::file_size(file, error));
+}
+
+}  // namespace
 
 fs::path lane_proof_path(const std::string& uuid) {
   Environment environment = current_environment();
@@ -24,7 +45,9 @@ fs::path lane_proof_path(const std::string& uuid) {
 std::optional<LaneProof> load_lane_proof(const std::string& uuid, int driver) {
   try {
     const auto proof = nlohmann::json::parse(InputFile(lane_proof_path(uuid)).whole());
-    if (proof.at("format") != 1 || proof.at("driver") != driver) return std::nullopt;
+    if (proof.at("format") != 1 || proof.at("driver") != driver ||
+        proof.at("build") != driver_build())
+      return std::nullopt;
     return LaneProof{proof.at("kernels") == true, proof.at("libraries") == true};
   } catch (const InputError&) {
     return std::nullopt;
@@ -38,8 +61,12 @@ void save_lane_proof(const std::string& uuid, int driver, const LaneProof& proof
   std::error_code ignored;  // The file reports it.
   fs::create_directories(path.parent_path(), ignored);
   OutputFile file(path);
-  file.write(fmt::format("{{\"format\": 1, \"driver\": {}, \"kernels\": {}, \"libraries\": {}}}\n",
-                         driver, proof.kernels, proof.libraries));
+  const nlohmann::json saved = {{"format", 1},
+                                {"driver", driver},
+                                {"build", driver_build()},
+                                {"kernels", proof.kernels},
+                                {"libraries", proof.libraries}};
+  file.write(saved.dump() + "\n");
   file.commit();
 }
 

@@ -6,7 +6,7 @@
 
 namespace infill {
 
-/// What `infill doctor` saw work on green contexts, on one card under one driver.
+/// What `infill doctor` saw work on green contexts, on one card under one build of the driver.
 struct LaneProof {
   bool kernels = false;
   bool libraries = false;
@@ -18,7 +18,8 @@ struct LaneProof {
 /// @throws InputError when neither variable is set.
 [[nodiscard]] std::filesystem::path lane_proof_path(const std::string& uuid);
 
-/// None if there is no readable proof for this card and driver.
+/// Returns nothing unless there is a readable proof for this card, for the CUDA version `driver`,
+/// and for the build of the driver that this process has loaded.
 [[nodiscard]] std::optional<LaneProof> load_lane_proof(const std::string& uuid, int driver);
 
 /// @throws InputError

@@ -4,12 +4,14 @@
 
 #include "profiler/import/load.hpp"
 #include "runtime/core/scheduler_core.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/graph/captured_graph.hpp"
 #include "runtime/graph/planning.hpp"
 
 namespace infill {
 
 GraphInfo Graph::info() const {
+  Fork::refuse_in_child();
   const std::shared_ptr<const GraphPlan> plan = graph_->plan();
   std::vector<Demand> steps;
   plan->describe(steps);

@@ -65,6 +65,10 @@ std::string prove_library_lanes(int ordinal) {
   Tenant tenant = tenant_on_a_lane(scheduler);
   const kernels::LinearStack model;
   const Graph graph = model.capture(tenant);
+  // A graph that fails on its lane falls back to the whole device, where it would pass.
+  for (const std::string& warning : scheduler.warnings()) {
+    if (warning.find("not on its lane") != std::string::npos) throw Error(warning);
+  }
   if (model.run(tenant, graph, 1) != model.run_alone(1)) {
     throw Error("a cuBLAS graph gave other results on a lane than alone");
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "runtime/fork.hpp"
+
 namespace infill {
 namespace {
 
@@ -73,6 +75,7 @@ void WarmUpRecording::warn(std::string_view cause) const {
 }
 
 std::optional<Profile> Tenant::profile() const {
+  Fork::refuse_in_child();
   const std::scoped_lock lock(record_->profile_mutex);
   return record_->warm_up_profile;
 }

@@ -3,9 +3,10 @@
 import gzip
 import json
 
-from harness import BUILD, NO_GPU, TEST_DRIVER, CommandTest, needs_cuda
+from harness import BUILD, NO_GPU, TEST_DRIVER, CommandTest, needs_cuda, unsanitized
 
 PROGRAM = BUILD / "test" / "recorded_program"
+WARMED = BUILD / "test" / "warmed_program"
 
 
 class WithoutGpu(CommandTest):
@@ -88,6 +89,59 @@ class Record(CommandTest):
 
 
 @needs_cuda
+class WarmUps(CommandTest):
+    def test_go_without_a_cupti_that_is_missing(self):
+        said = self.run_program(WARMED, env=TEST_DRIVER | {"INFILL_CUPTI": "/no/libcupti.so"}).stdout
+        self.assertRegex(said, "^0 launches\n16 SMs\n.*without CUPTI: CUPTI was not found")
+
+    def test_leave_cupti_to_infill_record(self):
+        said = self.infill("record", "-o", "out.json", "--", WARMED, env=TEST_DRIVER).stdout
+        self.assertRegex(said, "^0 launches\n16 SMs\n.*already has a subscriber")
+        self.assertTrue(self.document("profile", "out.json")["complete"])
+
+
+@needs_cuda
+class OnAnOlderDriver(CommandTest):
+    """Both stand-ins for CUPTI are there to be found, and the driver poses as that of CUDA 12.5."""
+
+    FOLDERS = ":".join(str(BUILD / name) for name in ("test-driver", "test-cupti", "test-cupti-12"))
+    BOTH = TEST_DRIVER | {"LD_LIBRARY_PATH": FOLDERS, "INFILL_CUPTI": ""}
+    OLD = BOTH | {"TEST_DRIVER_VERSION": "12050"}
+
+    def checks(self, env):
+        return {c["name"]: c["detail"] for c in self.document("doctor", env=env)["checks"]}
+
+    def test_the_library_warms_up_with_cupti_and_makes_lanes(self):
+        self.assertEqual(self.run_program(WARMED, env=self.OLD).stdout, "3 launches\n16 SMs\n")
+
+    def test_record_works(self):
+        self.infill("record", "-o", "out.json", "--", WARMED, env=self.OLD)
+        profile = self.document("profile", "out.json")
+        self.assertEqual([kernel["name"] for kernel in profile["kernels"]], ["own_kernel"])
+        self.assertTrue(profile["complete"])
+
+    def test_the_cupti_is_the_one_that_suits_the_driver(self):
+        self.assertTrue(self.checks(self.OLD)["cupti"].endswith("libcupti.so.12"))
+        self.assertTrue(self.checks(self.BOTH)["cupti"].endswith("libcupti.so.13"))
+
+    @unsanitized
+    def test_a_loaded_cupti_comes_first_unless_one_is_named(self):
+        loaded = self.BOTH | {"LD_PRELOAD": "libcupti.so.12"}
+        self.assertTrue(self.checks(loaded)["cupti"].endswith("libcupti.so.12"))
+        named = TEST_DRIVER["INFILL_CUPTI"]
+        self.assertEqual(self.checks(loaded | {"INFILL_CUPTI": named})["cupti"], named)
+
+    def test_our_own_kernels_say_which_driver_they_need(self):
+        self.assert_refused(["bench", "builtin:smoke"], "driver 580", code=3, env=self.OLD)
+        table = self.infill("doctor", env=self.OLD).stdout
+        self.assertRegex(table, r"record +yes\n.*bench +no\n.*runtime library, Python +yes")
+
+    def test_a_driver_before_12_5_is_refused(self):
+        older = self.BOTH | {"TEST_DRIVER_VERSION": "12040"}
+        self.assertIn("supports CUDA 12.4, and infill needs 12.5", self.checks(older)["driver"])
+
+
+@needs_cuda
 class OnTheTestDriver(CommandTest):
     def test_bench_gives_the_report_of_predict(self):
         bench = self.document("bench", "builtin:smoke", "--seeds", "1", env=TEST_DRIVER)
@@ -118,7 +172,21 @@ class OnTheTestDriver(CommandTest):
         self.assertIn("two lanes of 16 SMs", checks["green kernels"]["detail"])
         # The real CUDA runtime refuses the test driver, so Thrust cannot be proved here.
         self.assertIn("Thrust", checks["green libraries"]["detail"])
+        self.assertIn("libcuda.so.1 of", proof.pop("build"))
         self.assertEqual(proof, {"format": 1, "driver": 13000, "kernels": True, "libraries": False})
+
+    def test_doctor_keeps_the_proof_of_this_driver_build_when_it_times_out(self):
+        _, proof = self.lane_proof()
+        (saved,) = (self.folder / "cache" / "infill").iterdir()
+        proof["libraries"] = True
+        saved.write_text(json.dumps(proof))
+        checks, kept = self.lane_proof("hang", "--limit", "500ms")
+        self.assertIn("earlier proof is kept", checks["green kernels"]["detail"])
+        self.assertEqual(kept, proof)
+
+        saved.write_text(json.dumps(proof | {"build": "libcuda.so.580.65.06 of 1 bytes"}))
+        _, replaced = self.lane_proof("hang", "--limit", "500ms")
+        self.assertEqual(replaced, proof | {"kernels": False, "libraries": False})
 
     def test_doctor_outlives_lanes_that_leak_or_hang(self):
         checks, proof = self.lane_proof("leak")

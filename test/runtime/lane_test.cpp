@@ -3,6 +3,7 @@
 #include "runtime/cuda/handles.hpp"
 #include "runtime/lane_proof.hpp"
 #include "test/support/runtime_fixture.hpp"
+#include "test/support/test_cupti.hpp"
 
 namespace infill::test {
 namespace {
@@ -37,6 +38,28 @@ TEST_F(Lanes, Case5PlansWithWhatWasGrantedAndShowsBoth) {
   EXPECT_EQ(sms_of(tenant, plain_kernel("k", {{2 * 114}, {1024}})), 114);
   EXPECT_EQ(sms_of(tenant, plain_kernel("k", {{2 * 120}, {1024}})), 132);
   EXPECT_EQ(tenant.stats().lane.narrow_segments, 1);
+}
+
+TEST_F(Lanes, GiveWayToPriorityStreamsWhenASplitGrantsNoGroup) {
+  for (const int left : {0, 4}) {
+    test_driver::withhold_sms(132 - left);
+    Scheduler scheduler({.green_lanes = GreenLanes::all});
+    Tenant own = scheduler.add_tenant({.p99 = 1s, .sms = 16});
+    Tenant carved = scheduler.add_tenant();
+    EXPECT_EQ(sms_of(own, plain_kernel("k")), 132);
+    EXPECT_EQ(sms_of(carved, plain_kernel("k")), 132);
+    EXPECT_THAT(scheduler.warnings(),
+                ElementsAre(HasSubstr("granted no group"), HasSubstr("granted no group")));
+  }
+}
+
+TEST_F(Lanes, WarnThatAnMpsPercentageCanWidenThem) {
+  const ScopedVariable percentage("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "50");
+  Scheduler scheduler;
+  std::ignore = scheduler.add_tenant();
+  EXPECT_THAT(scheduler.warnings(), IsEmpty());
+  std::ignore = scheduler.add_tenant({.sms = 16});
+  EXPECT_THAT(scheduler.warnings(), ElementsAre(HasSubstr("its lane of 16 SMs may run on more")));
 }
 
 TEST_F(Lanes, Case5AreDisjointAndGoBackWhenTheirTenantsLeave) {

@@ -70,7 +70,7 @@ struct TenantStats {
   Latencies queue_latency{};  ///< From acceptance to the first launch.
   Latencies run_latency{};    ///< From then to the end.
   Latencies latency{};        ///< The two together.
-  Seconds time_alone{};       ///< Estimated, from its profile and from observed times.
+  Seconds time_alone{};       ///< What they would have taken launched directly and uncut.
   Seconds controlled_time{};  ///< Of that, in work that the packer could cut or hold in parts.
 
   /// Its part of the scheduler's time, by the SMs on which its running work has blocks. Times the

@@ -314,7 +314,8 @@ TEST_F(Graphs, AWarmUpCutsAroundTheNodeThatTakesTheTime) {
   EXPECT_EQ(graph.info().expected_time, std::nullopt);
   tenant.warm_up(graph);
   EXPECT_THAT(graph.info().pieces, ElementsAre(1, 1, 1, 1));
-  EXPECT_GE(graph.info().expected_time, 2ms);
+  EXPECT_GE(graph.info().node_times.at(0), 1ms);
+  EXPECT_GE(graph.info().node_times.at(2), 1ms);
   EXPECT_EQ(tenant.stats().requests.accepted, 0);
 }
 
