@@ -136,6 +136,11 @@ void WorkCatalog::learn_closures(Demand shape, Duration time, TimeAlone alone) {
   closures_ = std::move(knowledge);
 }
 
+bool WorkCatalog::knows_closures() {
+  const std::scoped_lock lock(mutex_);
+  return closures_->demand().known;
+}
+
 CudaWork::Pointer WorkCatalog::describe(std::span<const KernelLaunch> kernels) {
   if (kernels.empty()) throw InputError("a request needs at least one kernel");
   CudaWork::Pointer work = CudaWork::make();

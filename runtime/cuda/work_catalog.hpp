@@ -33,6 +33,8 @@ class WorkCatalog {
   /// Replaces what is known of the tenant's closures with what a warm-up showed. `time` is that of
   /// the first run, and `shape` what it held.
   void learn_closures(Demand shape, Duration time, TimeAlone alone);
+  /// Returns whether the packer has a time for them, from the profile, a warm-up or a run.
+  [[nodiscard]] bool knows_closures();
   [[nodiscard]] bool closures_may_narrow() const noexcept { return closure_min_sms_ == 1; }
 
   // Each throws InputError or CudaError.

@@ -26,7 +26,11 @@ void Tenant::warm_up(Closure closure) {
       });
 
   const std::optional<WarmUpRecording::Result> recorded = recording.finish();
-  if (!recorded) return catalog.learn_closures({}, *took, {});
+  if (!recorded) {
+    // The host's time of one cold run is better than nothing, but no better than anything else.
+    if (!catalog.knows_closures()) catalog.learn_closures({}, *took, {});
+    return;
+  }
 
   const Profile& profile = recorded->profile;
   std::vector<KernelKey> kernels;

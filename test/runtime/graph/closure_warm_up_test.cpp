@@ -55,6 +55,17 @@ TEST_F(ClosureWarmUps, TellThePackerWhatTheClosuresHold) {
   EXPECT_NEAR(tenant.stats().gpu_time / scheduler.snapshot().busy_time, 0.25, 1e-3);
 }
 
+TEST_F(ClosureWarmUps, WithoutCuptiKeepWhatTheProfileSays) {
+  const ScopedVariable taken("TEST_CUPTI_TAKEN", "1");
+  Scheduler scheduler({.policy = "streams"});
+  Tenant tenant = scheduler.add_tenant({.profile = profile_of(shape(33, 64), 1ms, 1, {}, "k")});
+  const Closure work = in_a_row({timed_kernel("k", 1ms, {{33}, {64}})});
+  tenant.warm_up(work);
+  EXPECT_THAT(scheduler.warnings(), ElementsAre(HasSubstr("without CUPTI")));
+  tenant.submit(work).wait();
+  EXPECT_NEAR(tenant.stats().gpu_time / scheduler.snapshot().busy_time, 0.25, 1e-3);
+}
+
 TEST_F(ClosureWarmUps, RethrowTheClosuresError) {
   Scheduler scheduler;
   Tenant tenant = scheduler.add_tenant();
