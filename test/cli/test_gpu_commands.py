@@ -91,7 +91,9 @@ class Record(CommandTest):
 @needs_cuda
 class WarmUps(CommandTest):
     def test_go_without_a_cupti_that_is_missing(self):
-        said = self.run_program(WARMED, env=TEST_DRIVER | {"INFILL_CUPTI": "/no/libcupti.so"}).stdout
+        said = self.run_program(
+            WARMED, env=TEST_DRIVER | {"INFILL_CUPTI": "/no/libcupti.so"}
+        ).stdout
         self.assertRegex(said, "^0 launches\n16 SMs\n.*without CUPTI: CUPTI was not found")
 
     def test_leave_cupti_to_infill_record(self):

@@ -41,10 +41,11 @@ class Rebuilds : public TimedTest {
         ElementsAre(testing::AllOf(HasSubstr("runs on the whole device"), HasSubstr(cause))));
   }
 
-  std::optional<Scheduler> scheduler{std::in_place,
-                                     SchedulerOptions{.green_lanes = GreenLanes::all}};
-  std::optional<Tenant> tenant = scheduler->add_tenant({.sms = 8});
-  std::optional<DeviceBuffer> cell{std::in_place, tenant->memory(), sizeof(int)};
+  std::unique_ptr<Scheduler> scheduler =
+      std::make_unique<Scheduler>(SchedulerOptions{.green_lanes = GreenLanes::all});
+  std::unique_ptr<Tenant> tenant = std::make_unique<Tenant>(scheduler->add_tenant({.sms = 8}));
+  std::unique_ptr<DeviceBuffer> cell =
+      std::make_unique<DeviceBuffer>(tenant->memory(), sizeof(int));
 };
 
 TEST_F(Rebuilds, KeepEveryAttributeAndProgrammaticEdges) {
