@@ -172,7 +172,7 @@ class Graph:
         return list(nodes)
 
     def warm_up(self) -> None:
-        """Runs it up to 8 times on whatever its inputs hold, and cuts it again by those times."""
+        """Runs it up to 30 times on whatever its inputs hold, and cuts it again by those times."""
         _c.call("graph_warm_up", self._tenant, self._handle)
 
     def submit(

@@ -96,4 +96,6 @@ infill_status infill_submit_graph(infill_tenant* tenant, infill_graph* graph,
   });
 }
 
-void infill_graph_release(infill_graph* graph) { delete graph; }
+void infill_graph_release(infill_graph* graph) {
+  if (!Fork::is_child()) delete graph;
+}

@@ -52,7 +52,9 @@ infill_status infill_memory_reserve(infill_tenant* tenant, int64_t bytes,
   });
 }
 
-void infill_reservation_release(infill_reservation* reservation) { delete reservation; }
+void infill_reservation_release(infill_reservation* reservation) {
+  if (!Fork::is_child()) delete reservation;
+}
 
 void infill_memory_route(infill_tenant* tenant) {
   routed_to = tenant != nullptr ? std::optional(tenant->tenant.memory()) : std::nullopt;

@@ -158,6 +158,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
   return on_function("cuFuncGetAttribute", function, [&](Function& f) {
     const std::map<CUfunction_attribute, int> attributes = {
         {CU_FUNC_ATTRIBUTE_NUM_REGS, f.kernel.registers},
+        {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 0},
         {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, f.kernel.static_shared},
         {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (48 * 1024) - f.kernel.static_shared},
         {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
@@ -185,8 +186,11 @@ CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function,
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** /*extra*/) {
   return on_function("cuLaunchKernelEx", function, [&](Function& f) {
-    const auto launch = std::make_shared<Launch>(read_launch(*config, function, f.kernel));
-    stamp(*launch, config->hStream, ++state().correlations);
+    CUlaunchConfig given = *config;
+    const bool is_foreign = f.module != nullptr && !state().modules.at(f.module);
+    if (is_foreign && given.hStream == nullptr) given.hStream = state().default_stream;
+    const auto launch = std::make_shared<Launch>(read_launch(given, function, f.kernel));
+    stamp(*launch, given.hStream, ++state().correlations);
     require(!launch->geometry.cooperative || launch->sms.all(), CUDA_ERROR_INVALID_VALUE,
             "a cooperative launch may hang on a green context");
     require(active_clusters(*launch) > 0, CUDA_ERROR_INVALID_CLUSTER_SIZE, "no cluster fits");
@@ -200,13 +204,6 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
           static_cast<const std::byte*>(arguments[operation.arguments.size()]);
       operation.arguments.emplace_back(bytes, bytes + size);
     }
-    enqueue(config->hStream, std::move(operation));
+    enqueue(given.hStream, std::move(operation));
   });
-}
-
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
-                        CUstream stream, void** arguments, void** extra) {
-  const CUlaunchConfig config{grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream};
-  return cuLaunchKernelEx(&config, function, arguments, extra);
 }

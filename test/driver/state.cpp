@@ -153,6 +153,11 @@ void set_lazy_load_stalls(bool stalls) {
   state().lazy_load_stalls = stalls;
 }
 
+void set_default_stream(CUstream stream) {
+  const std::scoped_lock lock(state_mutex());
+  state().default_stream = stream;
+}
+
 void set_device_count(int count) {
   const std::scoped_lock lock(state_mutex());
   state().devices = count;

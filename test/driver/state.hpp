@@ -105,6 +105,7 @@ struct State {
   Clock::duration kernel_time = std::chrono::microseconds(setting("TEST_DRIVER_KERNEL_US", 0));
   Clock::duration launch_latency = std::chrono::microseconds(setting("TEST_DRIVER_LAUNCH_US", 0));
   bool is_timed = false;  ///< Some work has taken real time, so polls follow the clock.
+  CUstream default_stream = nullptr;
   bool lazy_load_stalls = false;
   bool is_loading = false;   ///< A lazy load is waiting, and so is every other call.
   bool green_leaks = false;  ///< Kernels on green contexts run on all SMs.

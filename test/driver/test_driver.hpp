@@ -84,6 +84,10 @@ void set_launch_latency(std::chrono::nanoseconds latency);
 /// With this it stalls as on a card: it waits for the device to drain, and all calls wait for it.
 void set_lazy_load_stalls(bool stalls);
 
+/// Lets the kernels that a framework compiles as it runs, and no others, be launched on the default
+/// stream. They go to this one.
+void set_default_stream(CUstream stream);
+
 void set_device_count(int count);
 
 /// Leaves that many SMs out of every split.

@@ -1,6 +1,7 @@
 """A graph never reads memory that its module has given up."""
 
 import functools
+import itertools
 import types
 import unittest
 import warnings
@@ -130,6 +131,17 @@ class Weights(ModelTest):
         replay = model(self.x)
         gate.open()
         self.assertRaises(CancelledError, replay.result)
+
+    def test_the_runs_of_the_warm_up_leave_no_mark_on_state(self):
+        slots = [on_gpu(i) for i in range(5)]
+
+        def shifts(x):
+            for slot, following in itertools.pairwise(slots):
+                slot.copy_(following)
+            return x.clone()
+
+        self.add_graph(shifts, self.x)
+        self.assertEqual([slot.item() for slot in slots], [2, 3, 4, 4, 4])  # It was called twice.
 
     def test_a_module_with_state_is_not_run_again_for_a_capture(self):
         module, latest, calls = Shows(1), on_gpu(0, 0, 0), []

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -33,6 +33,17 @@ def _without_gaps(tensor: torch.Tensor) -> torch.Tensor:
     return tensor if is_block and not (tensor.is_conj() or tensor.is_neg()) else tensor.clone()
 
 
+@contextlib.contextmanager
+def _restored(storages: list[torch.UntypedStorage]) -> Iterator[None]:
+    """Puts their bytes back afterwards. The copies are kept on the host, outside any quota."""
+    copies = [storage.cpu() for storage in storages]
+    try:
+        yield
+    finally:
+        for storage, copy in zip(storages, copies, strict=True):
+            storage.copy_(copy)
+
+
 class CapturedCall:
     watch: Watch
 
@@ -54,7 +65,8 @@ class CapturedCall:
                     stream.synchronize()
                     self.graph = self._capture(example, rehearsal, stream)
                 account.charge_weights(self.watch.storages)
-                self._warm_up_and_compare(rehearsal, stream)
+                with _restored(self._state):
+                    self._warm_up_and_compare(rehearsal, stream)
             except BaseException:
                 stream.synchronize()
                 vars(self).clear()  # The error's traceback may keep this object for long.
@@ -108,6 +120,7 @@ class CapturedCall:
             if screen.finding:
                 raise NotCapturable(screen.finding)
             self._made = [t for t in self._outputs if t.untyped_storage() in screen.made]
+            self._state = list(screen.changed)
             # Compiled code makes its activations unseen, so they too are among what was used.
             in_pool = self._runner.account.graph.holds()
             outside = [s for s in screen.used if s.is_cuda and not in_pool(s.data_ptr())]

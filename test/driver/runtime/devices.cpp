@@ -35,6 +35,7 @@ CUresult open_device(int ordinal, Device& opened) {
   if (result == CUDA_SUCCESS) result = cuCtxSetCurrent(device.context);
   if (result == CUDA_SUCCESS && device.default_stream == nullptr) {
     result = cuStreamCreateWithPriority(&device.default_stream, CU_STREAM_NON_BLOCKING, 0);
+    test_driver::set_default_stream(device.default_stream);
   }
   opened = device;
   return result;
@@ -57,14 +58,14 @@ cudaDeviceProp properties_of(int device) {
   p.maxThreadsPerMultiProcessor = ask(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   p.maxBlocksPerMultiProcessor = ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR);
   p.l2CacheSize = ask(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
-  p.warpSize = 32;
+  p.warpSize = ask(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
   p.maxThreadsPerBlock = p.maxThreadsDim[0] = p.maxThreadsDim[1] = 1024;
   p.maxThreadsDim[2] = 64;
   p.maxGridSize[0] = 0x7FFFFFFF;
   p.maxGridSize[1] = p.maxGridSize[2] = 65535;
-  p.regsPerBlock = p.regsPerMultiprocessor = 65536;
+  p.regsPerBlock = p.regsPerMultiprocessor = ask(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
   p.sharedMemPerBlock = 48 * KiB;
-  p.sharedMemPerBlockOptin = 227 * KiB;
+  p.sharedMemPerBlockOptin = static_cast<std::size_t>(ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   p.sharedMemPerMultiprocessor = 228 * KiB;
   return p;
 }
@@ -168,14 +169,11 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
   enter();
   const cudaDeviceProp p = properties_of(device);
   const std::map<cudaDeviceAttr, std::size_t> known = {
-      {cudaDevAttrWarpSize, p.warpSize},
       {cudaDevAttrMaxThreadsPerBlock, p.maxThreadsPerBlock},
       {cudaDevAttrMaxGridDimX, p.maxGridSize[0]},
       {cudaDevAttrMaxGridDimY, p.maxGridSize[1]},
       {cudaDevAttrMaxGridDimZ, p.maxGridSize[2]},
-      {cudaDevAttrMaxRegistersPerBlock, p.regsPerBlock},
-      {cudaDevAttrMaxSharedMemoryPerBlock, p.sharedMemPerBlock},
-      {cudaDevAttrMaxSharedMemoryPerBlockOptin, p.sharedMemPerBlockOptin}};
+      {cudaDevAttrMaxSharedMemoryPerBlock, p.sharedMemPerBlock}};
   if (!known.contains(attribute)) {
     return forward(cuDeviceGetAttribute, value, static_cast<CUdevice_attribute>(attribute), device);
   }
