@@ -2,8 +2,11 @@
 
 import contextlib
 import itertools
+import os
 import subprocess
 import sys
+import tempfile
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -135,6 +138,21 @@ class Capture(ModelTest):
             self.assertEqual(runs, [False, False, True])
             compiled(self.x)
             self.assertEqual(len(runs), 4)
+
+    def test_inductors_kernels_are_captured_and_profiled_and_follow_new_weights(self):
+        module = torch.nn.Sequential(torch.nn.LayerNorm(3), torch.nn.GELU()).cuda()
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        warnings.simplefilter("ignore")
+        with mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=folder.name):
+            compiled = torch.compile(module, options={"compile_threads": 1})
+            model = self.add_graph(compiled, self.x)
+            self.assertEqual([k["name"][:7] for k in model.profile["kernels"]], ["triton_"])
+            with mock.patch.object(model.tenant, "adopt", wraps=model.tenant.adopt) as adopt:
+                model(self.x).result()
+                module[0].weight = torch.nn.Parameter(on_gpu(2, 2, 2))
+                model(self.x).result()
+        self.assertEqual(adopt.call_count, 1)
 
     def test_autocast_gives_one_type_for_all_shapes(self):
         module, x = torch.nn.Linear(8, 8).cuda(), torch.zeros(4, 8).cuda()
