@@ -1,5 +1,6 @@
 infill_add_library(bench
   arrivals.cpp
+  calibrate.cpp
   card_monitor.cpp
   channel.cpp
   hosts.cpp
@@ -22,7 +23,8 @@ target_link_libraries(infill_bench
 
 if(INFILL_HAS_CUDA)
   target_sources(infill_bench PRIVATE
-    calibrate.cpp card_costs.cpp card_host.cpp card_platform.cpp card_profile.cpp card_stages.cpp)
+    card_calibration.cpp card_host.cpp card_platform.cpp card_profile.cpp card_recording.cpp
+    card_stages.cpp)
   target_link_libraries(infill_bench PRIVATE infill::rig)
 endif()
 

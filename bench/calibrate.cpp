@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "bench/study.hpp"
-#include "runtime/cuda/context.hpp"
 
 namespace infill {
 namespace {
@@ -32,9 +31,22 @@ double fit_sm_bandwidth(KernelProfile streaming, const GpuSpec& gpu) {
       });
 }
 
-// Under the infill policy, which makes the two share the SMs. On plain streams they would take
-// turns, and show no interference.
-std::vector<DeviceFile::Pair> slowdowns(const Scenario& scenario, const Platform& platform) {
+}  // namespace
+
+Scenario calibration_scenario(const GpuSpec& gpu, bool is_tiny) {
+  Scenario scenario{.origin = "the calibration",
+                    .duration = std::chrono::milliseconds(is_tiny ? 2 : 100),
+                    .sweep = true};
+  for (const std::string name : {"saxpy", "spmv", "matmul", "nbody"})
+    scenario.tenants.push_back({name, std::string(builtin_prefix) + name});
+  if (is_tiny) shrink_builtins(scenario);
+  load_workloads(scenario, {.device = gpu});
+  return scenario;
+}
+
+// The infill policy makes the two share the SMs. On plain streams they would take turns, and show
+// no interference.
+std::vector<DeviceFile::Pair> pair_slowdowns(const Scenario& scenario, const Platform& platform) {
   Lab lab(scenario, platform, 1);
   std::vector<DeviceFile::Pair> pairs;
   for (const std::vector<PolicyReport>& pair : study_pairs(lab, {"infill"})) {
@@ -46,34 +58,29 @@ std::vector<DeviceFile::Pair> slowdowns(const Scenario& scenario, const Platform
   return pairs;
 }
 
-}  // namespace
-
-DeviceFile calibrate(int ordinal) {
-  DeviceFile device{.gpu = query_gpu(ordinal)};
+DeviceFile fit_device(DeviceFile device) {
   auto& [source, conditions, sm_bandwidth] = device.calibration;
-  conditions.costs = measure_costs(ordinal);
-
-  Scenario scenario{
-      .origin = "the calibration", .duration = std::chrono::milliseconds(100), .sweep = true};
-  if (driver().is_test_driver) scenario.duration /= 50;
-  for (const std::string name : {"saxpy", "spmv", "matmul", "nbody"}) {
-    scenario.tenants.push_back(
-        {name, std::string(builtin_prefix) + name + (driver().is_test_driver ? "-tiny" : "")});
+  Scenario scenario = calibration_scenario(device.gpu, false);
+  const std::size_t tenants = scenario.tenants.size();
+  if (device.profiles.size() != tenants || device.pairs.size() != tenants * (tenants - 1)) {
+    throw InputError(
+        "it holds no measurements that wait for a fit. Make one with `infill calibrate "
+        "--no-predict -o`");
   }
-  load_workloads(scenario, {.device = device.gpu});
-  const std::unique_ptr<Platform> card = make_card_platform(scenario, {ordinal});
-  source = card->source();
-  for (const TenantSpec& tenant : scenario.tenants) {
-    const ScalingCurve& curve = tenant.profile->kernels[0].scaling;
-    if (curve.source != Source::predicted) device.curves.push_back({tenant.name, curve.points});
+  Duration longest{};
+  for (std::size_t i = 0; i < tenants; ++i) {
+    longest = std::max(longest, device.profiles[i].kernel_time());
+    scenario.tenants[i].profile = std::make_shared<Profile>(std::move(device.profiles[i]));
   }
-  sm_bandwidth = fit_sm_bandwidth(scenario.tenants[0].profile->kernels[0], device.gpu);
+  // The model has no noise, so 50 requests of each are enough.
+  scenario.duration = std::min(scenario.duration, 50 * longest);
+  device.profiles.clear();
+  sm_bandwidth = fit_sm_bandwidth(scenario.tenants[0].profile->kernels.at(0), device.gpu);
 
-  device.pairs = slowdowns(scenario, *card);
   const auto predict = [&](double interference) {
     device.calibration.conditions.interference = interference;
     const auto predicted =
-        slowdowns(scenario, *make_model_platform(scenario, device.calibration.conditions));
+        pair_slowdowns(scenario, *make_model_platform(scenario, device.calibration.conditions));
     double loss = 0;
     for (std::size_t i = 0; i < predicted.size(); ++i) {
       device.pairs[i].predicted = predicted[i].slowdown;

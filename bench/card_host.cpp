@@ -42,6 +42,9 @@ void serve_stage(Channel& channel, Stage& stage, std::size_t tenants) {
   for (const json& tenant : load.at("load")) {
     scenario.tenants.push_back({.name = tenant.at("name"), .workload = tenant.at("workload")});
   }
+  for (const GreenLanes lanes : {GreenLanes::all, GreenLanes::off}) {
+    if (load.at("lanes") == to_string(lanes)) scenario.lanes = lanes;
+  }
   load_workloads(scenario, {.device = query_gpu(ordinal)});
   const std::unique_ptr<Platform> platform = make_card_platform(scenario, {ordinal});
   json alone;

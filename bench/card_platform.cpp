@@ -19,12 +19,17 @@ class CardPlatform final : public Platform {
     std::map<const kernels::Builtin*, std::shared_ptr<const Profile>> timed;
     for (TenantSpec& tenant : scenario.tenants) {
       kernels::Workload& workload = workloads_.emplace_back(*tenant.builtin);
-      workload.adopt_run_alone();
+      if (workload.has_output()) {
+        workload.adopt_run_alone();
+      } else {
+        warnings_.insert(tenant.workload +
+                         ": its kernels compute nothing here, so its output was not checked");
+      }
       times_alone_.push_back(kernels::time_alone(workload, stream.get()));
       std::shared_ptr<const Profile>& profile = timed[tenant.builtin];
       if (!profile) {
         profile = std::make_shared<Profile>(
-            time_on_card(workload, *tenant.profile, context_.device(), scenario.sweep));
+            time_on_card(workload, *tenant.profile, context_.device(), scenario));
         for (const std::string& warning : profile->warnings)
           scenario.warnings.push_back(tenant.workload + ": " + warning);
       }
@@ -39,6 +44,12 @@ class CardPlatform final : public Platform {
   [[nodiscard]] std::vector<std::string> assumptions() const override {
     if (scenario_.sweep) return {"scaling curves from the sweep, for the reclaimed share only"};
     return {"predicted scaling curves, for the reclaimed share only"};
+  }
+
+  [[nodiscard]] std::set<std::string> warnings() const override {
+    std::set<std::string> all = hosts_.warnings();
+    all.insert(warnings_.begin(), warnings_.end());
+    return all;
   }
 
   [[nodiscard]] Hardware hardware() const override { return CudaDevice(ordinal_).hardware(); }
@@ -62,7 +73,9 @@ class CardPlatform final : public Platform {
                           .profile = *spec.profile,
                           .queue = std::numeric_limits<std::size_t>::max()}});
     }
-    return open_card_stage(ordinal_, policy, players);
+    return open_card_stage(
+        {.gpu = ordinal_, .policy = std::string(policy), .green_lanes = scenario_.lanes}, players,
+        warnings_);
   }
 
  private:
@@ -73,6 +86,7 @@ class CardPlatform final : public Platform {
   std::deque<kernels::Workload> workloads_;
   std::vector<Duration> times_alone_;
   mutable Hosts hosts_;
+  mutable std::set<std::string> warnings_;
 };
 
 }  // namespace

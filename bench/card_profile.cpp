@@ -1,5 +1,6 @@
 #include "bench/card_profile.hpp"
 
+#include "bench/card_recording.hpp"
 #include "kernels/probes/rig.hpp"
 #include "kernels/stopwatch.hpp"
 #include "kernels/sweep.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 using Enqueue = std::function<void(CUstream)>;
 
-// Less the gap that follows it on a stream.
+// Returns its time back to back, less the gap that follows it on a stream.
 Micros time_less_gap(const Enqueue& enqueue, CUstream stream) {
   const Duration period = kernels::time_back_to_back(stream, [&] { enqueue(stream); });
   return std::max<Duration>({period - HostCosts().stream_gap, period / 2, Duration(1)});
@@ -42,10 +43,11 @@ void set_time(Profile& profile, std::uint32_t index, double factor) {
 
 class Timer {
  public:
-  Timer(Profile& profile, CUdevice device, bool sweeps)
+  Timer(Profile& profile, CUdevice device, const Scenario& scenario)
       : profile_(profile),
         device_(device),
-        sweeps_(sweeps),
+        sweeps_(scenario.sweep),
+        lanes_(scenario.lanes),
         proof_(load_lane_proof(device_uuid(device), driver().version)) {}
 
   void time_kernel(std::uint32_t index, const KernelLaunch& launch) {
@@ -66,31 +68,40 @@ class Timer {
       kernel.scaling = *curve;
   }
 
-  // A library's launches cannot be timed apart, so each gets its part of the whole.
-  void time_library(const kernels::Workload& workload) {
-    const std::vector<Step>& steps = profile_.requests[0].steps;
-    const Micros whole =
-        time_less_gap([&](CUstream stream) { workload.launch(stream); }, stream_.get());
-    Micros expected{};
-    for (const Step& step : steps) expected += step.duration;
+  // A library may choose other kernels for a lane, so each kernel gets the whole request's curve.
+  void sweep_library(const kernels::Workload& workload) {
+    if (!sweeps_) return;
+    const Micros whole = time_whole(workload);
     const auto curve = sweep_lanes([&](CUstream stream) { workload.enqueue(stream); }, whole,
                                    proof_ && proof_->libraries);
-    for (std::uint32_t index = 0; index < profile_.kernels.size(); ++index) {
-      set_time(profile_, index, whole / expected);
-      if (!curve) continue;
-      KernelProfile& kernel = profile_.kernels[index];
+    if (!curve) return;
+    for (KernelProfile& kernel : profile_.kernels) {
       kernel.scaling = *curve;
       for (ScalingPoint& point : kernel.scaling.points) point.duration *= kernel.mean() / whole;
     }
+  }
+
+  // The host's clock cannot time a library's launches apart, so each gets its part of the whole.
+  void time_library(const kernels::Workload& workload) {
+    Micros expected{};
+    for (const Step& step : profile_.requests[0].steps) expected += step.duration;
+    const double factor = time_whole(workload) / expected;
+    for (std::uint32_t index = 0; index < profile_.kernels.size(); ++index)
+      set_time(profile_, index, factor);
     profile_.warnings.emplace_back(
         "a request was timed whole, and its kernels' parts of it are estimated");
   }
 
  private:
+  Micros time_whole(const kernels::Workload& workload) {
+    return time_less_gap([&](CUstream stream) { workload.launch(stream); }, stream_.get());
+  }
+
   std::optional<ScalingCurve> sweep_lanes(const Enqueue& enqueue, Micros whole, bool is_safe) {
-    if (!sweeps_) return std::nullopt;
+    if (!sweeps_ || lanes_ == GreenLanes::off) return std::nullopt;
     try {
-      if (!is_safe) throw Error("`infill doctor` has not proved green lanes for this work");
+      if (!is_safe && lanes_ != GreenLanes::all)
+        throw Error("`infill doctor` has not proved green lanes for this work");
       const auto group = static_cast<int>(std::max(1U, all_sms(device_).sm.minSmPartitionSize));
       return kernels::sweep_sms({profile_.gpu.sms, whole}, group, [&](int sms) {
         const CUdevResource granted =
@@ -108,23 +119,52 @@ class Timer {
   Profile& profile_;
   CUdevice device_;
   bool sweeps_;
+  GreenLanes lanes_;
   std::optional<LaneProof> proof_;
   OwnedStream stream_ = make_stream();
 };
 
+// Gives our own kernels their recorded times. Their counters and curves are scaled to those.
+void take_times(Profile& profile, const Profile& recorded) {
+  for (std::uint32_t index = 0; index < profile.kernels.size(); ++index) {
+    const KernelProfile& kernel = profile.kernels[index];
+    const auto seen = std::ranges::find(recorded.kernels, kernel.name, &KernelProfile::name);
+    if (seen == recorded.kernels.end()) throw Error("CUPTI did not record " + kernel.name);
+    set_time(profile, index, seen->mean() / kernel.mean());
+  }
+}
+
 }  // namespace
 
 Profile time_on_card(const kernels::Workload& workload, Profile profile, CUdevice device,
-                     bool sweeps) {
-  profile.source = driver().is_test_driver ? Source::estimated : Source::measured;
-  profile.warnings.clear();
-  Timer timer(profile, device, sweeps);
+                     const Scenario& scenario) {
   const std::vector<KernelLaunch>& launches = workload.kernels();
-  if (launches.empty()) timer.time_library(workload);
-  std::set<std::uint32_t> timed;
-  for (std::size_t i = 0; i < launches.size(); ++i) {
-    const std::uint32_t kernel = profile.requests[0].steps.at(i).kernel;
-    if (timed.insert(kernel).second) timer.time_kernel(kernel, launches[i]);
+  std::optional<Profile> recorded;
+  std::vector<std::string> warnings;
+  try {
+    recorded = record_warm_up(workload, profile.gpu);
+  } catch (const CudaError&) {
+    throw;
+  } catch (const Error& error) {
+    warnings.push_back(std::string("it was timed by the host's clock, without CUPTI: ") +
+                       error.what());
+  }
+  if (recorded && launches.empty()) profile = *recorded;
+  profile.source = driver().is_test_driver ? Source::estimated : Source::measured;
+  profile.warnings = std::move(warnings);
+
+  Timer timer(profile, device, scenario);
+  if (launches.empty()) {
+    if (!recorded) timer.time_library(workload);
+    timer.sweep_library(workload);
+  } else {
+    // A sweep goes by the host's clock, so it needs the kernel's own time by that clock too.
+    std::set<std::uint32_t> timed;
+    for (std::size_t i = 0; i < launches.size() && (!recorded || scenario.sweep); ++i) {
+      const std::uint32_t kernel = profile.requests[0].steps.at(i).kernel;
+      if (timed.insert(kernel).second) timer.time_kernel(kernel, launches[i]);
+    }
+    if (recorded) take_times(profile, *recorded);
   }
   predict_curves(profile);
   if (driver().is_test_driver) {

@@ -19,6 +19,7 @@ constexpr int warm_up_requests = 3;
 
 void check_output(const kernels::Workload& workload, std::string_view tenant,
                   std::string_view policy) {
+  if (!workload.has_output()) return;
   if (const std::size_t wrong = workload.wrong_values(); wrong > 0) {
     throw Error(
         fmt::format("under {}, {} of tenant \"{}\"'s output values differ from its run alone",
@@ -28,15 +29,19 @@ void check_output(const kernels::Workload& workload, std::string_view tenant,
 
 class ScheduledStage final : public PolledStage {
  public:
-  ScheduledStage(int ordinal, std::string_view policy, std::span<const Player> players)
-      : policy_(policy), scheduler_({.gpu = ordinal, .policy = policy_}) {
+  ScheduledStage(const SchedulerOptions& chosen, std::span<const Player> players,
+                 std::set<std::string>& warnings)
+      : policy_(chosen.policy), scheduler_(chosen), warnings_(warnings) {
     std::vector<TenantOptions> options;
     for (const Player& player : players) options.push_back(player.options);
     for (const Tenant& tenant : scheduler_.add_tenants(options)) {
       const kernels::Workload* const workload = players[seats_.size()].workload;
       seats_.push_back({workload, tenant, workload->serve(tenant)});
-      for (int request = 0; request < warm_up_requests; ++request) seats_.back().submit().wait();
-      workload->clear_output();
+    }
+    // No request comes earlier, since CUPTI is not started once another tenant is serving.
+    for (const Seat& seat : seats_) {
+      for (int request = 0; request < warm_up_requests; ++request) seat.submit().wait();
+      seat.workload->clear_output();
     }
   }
 
@@ -55,6 +60,7 @@ class ScheduledStage final : public PolledStage {
       for (const Ticket& ticket : seat.tickets) ticket.wait();
       if (seat.has_run) check_output(*seat.workload, seat.tenant.name(), policy_);
     }
+    for (const std::string& warning : scheduler_.warnings()) warnings_.insert(warning);
   }
 
  private:
@@ -78,6 +84,7 @@ class ScheduledStage final : public PolledStage {
 
   std::string policy_;
   Scheduler scheduler_;
+  std::set<std::string>& warnings_;
   std::deque<Seat> seats_;
 };
 
@@ -175,10 +182,11 @@ class DirectStage final : public PolledStage {
 
 }  // namespace
 
-std::unique_ptr<Stage> open_card_stage(int ordinal, std::string_view policy,
-                                       std::span<const Player> players) {
-  if (policy == direct) return std::make_unique<DirectStage>(ordinal, players);
-  return std::make_unique<ScheduledStage>(ordinal, policy, players);
+std::unique_ptr<Stage> open_card_stage(const SchedulerOptions& options,
+                                       std::span<const Player> players,
+                                       std::set<std::string>& warnings) {
+  if (options.policy == direct) return std::make_unique<DirectStage>(options.gpu, players);
+  return std::make_unique<ScheduledStage>(options, players, warnings);
 }
 
 }  // namespace infill

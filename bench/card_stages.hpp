@@ -11,8 +11,9 @@ struct Player {
 };
 
 /// Through the library's public interface, as a serving process would; or `direct`, without it.
-/// Closing the stage compares each output with the run alone.
-[[nodiscard]] std::unique_ptr<Stage> open_card_stage(int ordinal, std::string_view policy,
-                                                     std::span<const Player> players);
+/// Closing the stage compares each output with the run alone, and adds to `warnings`.
+[[nodiscard]] std::unique_ptr<Stage> open_card_stage(const SchedulerOptions& options,
+                                                     std::span<const Player> players,
+                                                     std::set<std::string>& warnings);
 
 }  // namespace infill

@@ -7,6 +7,8 @@
 
 #include "bench/channel.hpp"
 #include "bench/polled_stage.hpp"
+#include "profiler/output_file.hpp"
+#include "profiler/profile_ops.hpp"
 #include "profiler/subprocess.hpp"
 #include "profiler/text.hpp"
 
@@ -16,15 +18,18 @@ class Host {
  public:
   using Message = nlohmann::json;
 
-  Host(const CardOptions& options, std::span<const TenantSpec> tenants)
+  Host(const CardOptions& options, std::span<const TenantSpec> tenants, GreenLanes lanes,
+       const std::filesystem::path& profiles)
       : Host(options.host, socket_pair()) {
     Message list;
     for (const TenantSpec& tenant : tenants) {
       list.push_back({{"name", tenant.name},
                       {"workload", tenant.workload},
                       {"captured", tenant.launch_mode() == LaunchMode::graph}});
+      if (tenant.is_hosts() && !profiles.empty())
+        list.back()["record_as"] = (profiles / tenant.profile_file()).string();
     }
-    send({{"load", list}, {"gpu", options.ordinal}});
+    send({{"load", list}, {"gpu", options.ordinal}, {"lanes", to_string(lanes)}});
     guarded([&] {
       const Message reply = receive("source");
       source = reply.at("source") == "measured" ? "measured" : "test-driver";
@@ -69,6 +74,7 @@ class Host {
 
   std::string source;
   std::vector<Duration> times_alone;
+  std::set<std::string> warnings;
 
  private:
   using Sockets = std::array<int, 2>;
@@ -87,8 +93,12 @@ class Host {
     return sockets;
   }
 
-  static Message checked(Message message) {
+  Message checked(Message message) {
+    if (message.contains("input_error"))
+      throw InputError(message["input_error"].get<std::string>());
     if (message.contains("error")) throw Error(message["error"].get<std::string>());
+    if (message.contains("warnings"))
+      warnings.merge(message["warnings"].get<std::set<std::string>>());
     return message;
   }
 
@@ -159,14 +169,31 @@ class HostedStage final : public PolledStage {
 
 class HostPlatform final : public Platform {
  public:
-  HostPlatform(const Scenario& scenario, const CardOptions& options)
-      : gpu_(scenario.gpu), hosts_(scenario, options) {}
+  HostPlatform(Scenario& scenario, const CardOptions& options)
+      : gpu_(scenario.gpu), hosts_(scenario, options) {
+    const TemporaryFolder folder;
+    hosts_.start_recording(folder / "");
+    std::map<std::string, std::shared_ptr<const Profile>> recorded;
+    for (TenantSpec& tenant : scenario.tenants) {
+      if (!tenant.is_hosts()) continue;
+      const auto [entry, is_new] = recorded.try_emplace(tenant.workload, tenant.profile);
+      if (const auto path = folder / tenant.profile_file(); is_new && exists(path)) {
+        entry->second = load_recorded(path);
+      } else if (is_new) {
+        scenario.warnings.push_back(tenant.workload +
+                                    ": its kernels were not recorded, so it counts as wasting "
+                                    "nothing, and there is no prediction");
+      }
+      tenant.profile = entry->second;
+    }
+  }
 
   [[nodiscard]] std::string_view source() const override { return hosts_.source(); }
   [[nodiscard]] std::vector<std::string> assumptions() const override {
     return {"predicted scaling curves, for the reclaimed share only",
             "requests reach their host over a socket, and that counts in their latency"};
   }
+  [[nodiscard]] std::set<std::string> warnings() const override { return hosts_.warnings(); }
   [[nodiscard]] Hardware hardware() const override { return ModelDevice(gpu_).hardware(); }
   [[nodiscard]] bool is_concurrent() const override { return false; }
   [[nodiscard]] Duration time_alone(std::size_t tenant, std::size_t /*request*/) const override {
@@ -178,6 +205,15 @@ class HostPlatform final : public Platform {
   }
 
  private:
+  [[nodiscard]] std::shared_ptr<const Profile> load_recorded(
+      const std::filesystem::path& path) const {
+    Profile profile = retarget(load_profile(path), gpu_);
+    if (profile.requests.empty()) throw Error("a host saved a profile that has no request");
+    profile.requests.resize(1);  // A host runs one kind of request for each tenant.
+    if (hosts_.source() != to_string(Source::measured)) profile.source = Source::estimated;
+    return std::make_shared<Profile>(std::move(profile));
+  }
+
   GpuSpec gpu_;
   mutable Hosts hosts_;
 };
@@ -188,11 +224,24 @@ Hosts::Hosts(const Scenario& scenario, CardOptions options)
     : scenario_(scenario), options_(std::move(options)) {}
 Hosts::~Hosts() = default;
 
-Host& Hosts::host_of(std::optional<std::size_t> tenant) {
+Host& Hosts::host_of(std::optional<std::size_t> tenant, const std::filesystem::path& profiles) {
   std::unique_ptr<Host>& host = hosts_[tenant];
   const std::span<const TenantSpec> all = scenario_.tenants;
-  if (!host) host = std::make_unique<Host>(options_, tenant ? all.subspan(*tenant, 1) : all);
+  if (!host) {
+    host = std::make_unique<Host>(options_, tenant ? all.subspan(*tenant, 1) : all, scenario_.lanes,
+                                  profiles);
+  }
   return *host;
+}
+
+void Hosts::start_recording(const std::filesystem::path& folder) { host_of({}, folder); }
+
+std::set<std::string> Hosts::warnings() const {
+  std::set<std::string> all;
+  for (const auto& [tenant, host] : hosts_) {
+    if (host) all.insert(host->warnings.begin(), host->warnings.end());
+  }
+  return all;
 }
 
 std::string_view Hosts::source() { return host_of({}).source; }
@@ -218,7 +267,7 @@ std::unique_ptr<Stage> Hosts::open(std::string_view policy,
   return stage;
 }
 
-std::unique_ptr<Platform> make_host_platform(const Scenario& scenario, const CardOptions& options) {
+std::unique_ptr<Platform> make_host_platform(Scenario& scenario, const CardOptions& options) {
   return std::make_unique<HostPlatform>(scenario, options);
 }
 

@@ -19,12 +19,18 @@ class Hosts {
   [[nodiscard]] std::unique_ptr<Stage> open(std::string_view policy,
                                             std::span<const Participant> participants);
 
+  /// Returns what the hosts that have started have warned of.
+  [[nodiscard]] std::set<std::string> warnings() const;
+
+  /// Starts the shared host, and has it save what it records of its own workloads in `folder`.
+  void start_recording(const std::filesystem::path& folder);
+
   // These come from the shared one.
   [[nodiscard]] std::string_view source();
   [[nodiscard]] Duration time_alone(std::size_t tenant);
 
  private:
-  Host& host_of(std::optional<std::size_t> tenant);
+  Host& host_of(std::optional<std::size_t> tenant, const std::filesystem::path& profiles = {});
 
   const Scenario& scenario_;
   CardOptions options_;

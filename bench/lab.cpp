@@ -22,8 +22,11 @@ Lab::Lab(const Scenario& scenario, const Platform& platform, std::size_t seeds,
     Solo solo;
     for (std::size_t i = 0; i < expected.size(); ++i) {
       solo.alone.emplace_back(platform.time_alone(solos_.size(), i));
-      solo.needed.push_back(needed_time(*spec.profile, spec.profile->requests[i]) *
-                            (solo.alone.back() / expected[i]->time_alone));
+      // Work whose kernels are unknown counts as wasting nothing.
+      solo.needed.push_back(spec.has_kernels()
+                                ? needed_time(*spec.profile, spec.profile->requests[i]) *
+                                      (solo.alone.back() / expected[i]->time_alone)
+                                : solo.alone.back());
     }
     times.push_back(solos_.emplace_back(std::move(solo)).alone[0]);
   }

@@ -77,7 +77,7 @@ Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, bool yields) 
 
 void explain_limit(const Scenario& scenario, std::size_t index, TenantReport& tenant) {
   const TenantSpec& spec = scenario.tenants[index];
-  if (spec.launch_mode() != LaunchMode::graph) {
+  if (spec.launch_mode() != LaunchMode::graph && spec.has_kernels()) {
     const double gain = total_time_alone(*spec.profile, spec.launch_mode()) /
                         total_time_alone(*spec.profile, LaunchMode::graph);
     if (gain >= launch_bound_gain) tenant.capture_gain = gain;

@@ -127,7 +127,7 @@ class ModelPlatform final : public Platform {
     auto stage = std::make_unique<ModelStage>(scenario_.gpu, conditions_,
                                               policy == direct ? "streams" : policy);
     std::vector<Terms> terms = terms_of(scenario_, participants);
-    stage->dispatcher().carve(terms);
+    if (scenario_.lanes != GreenLanes::off) stage->dispatcher().carve(terms);
     for (const Terms& one : terms) stage->add_tenant(one);
     for (std::size_t i = 0; i < terms.size(); ++i) {
       if (participants[i].cap.count > 0) {

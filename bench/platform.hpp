@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -78,6 +79,9 @@ class Platform {
   /// What the figures rest on.
   [[nodiscard]] virtual std::vector<std::string> assumptions() const = 0;
 
+  /// Returns what the schedulers of the stages so far have warned of, such as a lane not granted.
+  [[nodiscard]] virtual std::set<std::string> warnings() const { return {}; }
+
   [[nodiscard]] virtual Hardware hardware() const = 0;
 
   /// Whether several stages may run at once.
@@ -101,15 +105,15 @@ struct CardOptions {
   std::vector<std::string> host{};
 };
 
-/// Puts the workloads, which must be built in, on the card. It checks and times each alone, sweeps
-/// it if the scenario says so, and gives the tenants the profiles that come of that. The host is
-/// needed for time-slicing only.
+/// Puts the workloads, which must be built in, on the card. It checks, times and records each
+/// alone, sweeps it if the scenario says so, and gives the tenants the profiles that come of that.
+/// The host is needed for time-slicing only.
 /// @throws NoGpuError, CudaError
 [[nodiscard]] std::unique_ptr<Platform> make_card_platform(Scenario& scenario,
                                                            const CardOptions& options = {});
 
-/// Has the host run every workload. The tenants' profiles serve the packer and the prediction.
-[[nodiscard]] std::unique_ptr<Platform> make_host_platform(const Scenario& scenario,
+/// Has the host run every workload, and gives the tenants the profiles that it records of its own.
+[[nodiscard]] std::unique_ptr<Platform> make_host_platform(Scenario& scenario,
                                                            const CardOptions& options);
 
 /// Is a host of built-in workloads, until standard input ends.

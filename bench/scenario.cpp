@@ -87,17 +87,29 @@ void note_overlap(Profile& profile) {
 // By file and range.
 using Workloads = std::map<std::pair<std::string, std::string>, std::shared_ptr<Profile>>;
 
-std::shared_ptr<Profile> load_once(TenantSpec& tenant, LoadOptions options, Workloads& workloads) {
+Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const LoadOptions& options) {
+  if (tenant.builtin == nullptr && !tenant.is_hosts())
+    return load_profile(tenant.workload, options);
+  if (!scenario.saved_profiles.empty())
+    return load_profile(scenario.saved_profiles / tenant.profile_file(), options);
+  if (tenant.builtin != nullptr) return kernels::builtin_profile(*tenant.builtin);
+  if (!scenario.has_host || !options.device) {
+    throw InputError(tenant.workload +
+                     ": only a host can make it. Run `infill bench --host`, or give `predict` the "
+                     "--profiles that it saved");
+  }
+  // It has one kind of request, and no kernels until the host has recorded them.
+  return {.gpu = *options.device, .requests = {{{{StepKind::memset, 0, 1us}}}}};
+}
+
+std::shared_ptr<Profile> load_once(const Scenario& scenario, TenantSpec& tenant,
+                                   LoadOptions options, Workloads& workloads) {
   if (tenant.workload.starts_with(builtin_prefix)) {
     tenant.builtin = &kernels::find_builtin(tenant.workload.substr(builtin_prefix.size()));
   }
   if (!tenant.range.empty()) options.range = tenant.range;
   auto& profile = workloads[{tenant.workload, options.range}];
-  if (!profile) {
-    profile = std::make_shared<Profile>(tenant.builtin != nullptr
-                                            ? kernels::builtin_profile(*tenant.builtin)
-                                            : load_profile(tenant.workload, options));
-  }
+  if (!profile) profile = std::make_shared<Profile>(profile_of(scenario, tenant, options));
   if (profile->requests.empty()) {
     throw InputError(tenant.workload +
                      ": it has no requests to replay. Give a timeline of the workload");
@@ -138,6 +150,14 @@ void check_size(Scenario& scenario) {
 
 }  // namespace
 
+bool TenantSpec::is_hosts() const noexcept { return workload.starts_with(host_prefix); }
+
+std::string TenantSpec::profile_file() const {
+  std::string file = workload.substr(workload.find(':') + 1) + ".json";
+  std::ranges::replace(file, '/', '_');
+  return file;
+}
+
 LaunchMode TenantSpec::launch_mode() const noexcept {
   if (launch || builtin == nullptr) return launch.value_or(LaunchMode::graph);
   if (builtin->kind == kernels::Builtin::Kind::mlp) return LaunchMode::graph;
@@ -177,6 +197,20 @@ Scenario read_scenario(std::span<const std::string> arguments) {
   return scenario;
 }
 
+const char* to_string(GreenLanes lanes) noexcept {
+  if (lanes == GreenLanes::proved) return "proved";
+  return lanes == GreenLanes::all ? "all" : "off";
+}
+
+void shrink_builtins(Scenario& scenario) {
+  for (TenantSpec& tenant : scenario.tenants) {
+    if (!tenant.workload.starts_with(builtin_prefix)) continue;
+    const kernels::Builtin& builtin =
+        kernels::find_builtin(tenant.workload.substr(builtin_prefix.size()));
+    tenant.workload = fmt::format("{}{}", builtin_prefix, kernels::smallest_like(builtin).name);
+  }
+}
+
 void load_workloads(Scenario& scenario, LoadOptions options) {
   if (!options.device && scenario.gpu.sms > 0) options.device = scenario.gpu;
   Workloads workloads;
@@ -184,7 +218,8 @@ void load_workloads(Scenario& scenario, LoadOptions options) {
   for (TenantSpec& tenant : scenario.tenants) {
     const std::string place =
         fmt::format("{}: tenant \"{}\"", scenario.origin, printable(tenant.name));
-    tenant.profile = blaming(place, [&] { return load_once(tenant, options, workloads); });
+    tenant.profile =
+        blaming(place, [&] { return load_once(scenario, tenant, options, workloads); });
     if (!gpu && tenant.builtin == nullptr) gpu = tenant.profile->gpu;
   }
   scenario.gpu = gpu.value_or(scenario.tenants.front().profile->gpu);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include <infill/profile.hpp>
+#include <infill/scheduler.hpp>
 
 #include "bench/arrivals.hpp"
 #include "kernels/catalog.hpp"
@@ -24,7 +26,7 @@ struct TimesAlone {
 
 struct TenantSpec {
   std::string name;
-  std::string workload;                ///< A path, or "builtin:NAME".
+  std::string workload;                ///< A path, "builtin:NAME" or "host:NAME".
   std::string range{};                 ///< The ranges of the recording that are requests.
   std::optional<LaunchMode> launch{};  ///< None: the workload's own way.
   std::optional<Arrivals> arrivals{};  ///< None: it always has work waiting.
@@ -40,6 +42,15 @@ struct TenantSpec {
     return !std::holds_alternative<std::monostate>(p99);
   }
 
+  /// Returns whether its workload is one that the host of `bench` makes and records.
+  [[nodiscard]] bool is_hosts() const noexcept;
+
+  /// Returns false while nothing is known of its kernels, as when its host could not record them.
+  [[nodiscard]] bool has_kernels() const noexcept { return !profile->kernels.empty(); }
+
+  /// Returns the name of its profile's file, for a built-in workload or a host's.
+  [[nodiscard]] std::string profile_file() const;
+
   /// A recording runs as a graph, and a built-in as it does on a card, unless told otherwise.
   [[nodiscard]] LaunchMode launch_mode() const noexcept;
 };
@@ -54,6 +65,10 @@ struct Scenario {
   Calibration calibration{};  ///< From a device file.
   bool sweep = false;         ///< The report shows what each kernel asks for, and what it needs.
   bool pairs = false;         ///< And every two tenants by themselves.
+  GreenLanes lanes = GreenLanes::proved;
+  bool has_host = false;  ///< A host is going to give the profiles of its own workloads.
+  /// If it is not empty, this folder has the profiles of built-in workloads and of a host's.
+  std::filesystem::path saved_profiles{};
 
   /// The first tenant of each profile.
   [[nodiscard]] std::vector<const TenantSpec*> distinct_workloads() const;
@@ -63,6 +78,7 @@ struct Scenario {
 };
 
 inline constexpr std::string_view builtin_prefix = "builtin:";
+inline constexpr std::string_view host_prefix = "host:";
 inline constexpr std::size_t max_tenants = 1024;
 inline constexpr double max_requests = 2e7;  ///< Each is kept until the report is made.
 
@@ -70,6 +86,13 @@ inline constexpr double max_requests = 2e7;  ///< Each is kept until the report 
 /// tenant that always has work.
 /// @throws InputError
 [[nodiscard]] Scenario read_scenario(std::span<const std::string> arguments);
+
+/// Returns "proved", "all" or "off".
+[[nodiscard]] const char* to_string(GreenLanes lanes) noexcept;
+
+/// Gives each tenant that has a built-in workload the smallest size of it.
+/// @throws InputError for an unknown one.
+void shrink_builtins(Scenario& scenario);
 
 /// Loads every tenant's profile, and settles the card and the duration. `options.device` comes
 /// before the scenario's own device, and that before the card of its first recording.

@@ -49,7 +49,8 @@ void add_tenants(const toml::table& table, const fs::path& folder, Scenario& sce
   TenantSpec tenant;
   keys.text("workload", "bert.json.gz", [&](const std::string& text) {
     if (text.empty()) return;
-    tenant.workload = text.starts_with(builtin_prefix) ? text : (folder / text).string();
+    const bool is_file = !text.starts_with(builtin_prefix) && !text.starts_with(host_prefix);
+    tenant.workload = is_file ? (folder / text).string() : text;
   });
   keys.text("name", "bert", [&](const std::string& text) { tenant.name = text; });
   for (const auto& [key, value] : {std::pair("name", tenant.name), {"workload", tenant.workload}}) {

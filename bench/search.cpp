@@ -46,9 +46,10 @@ Goodput goodput_at(const std::vector<int>& levels, const PolicyChoice& policy) {
 
 std::vector<Knob> free_knobs(const Lab& lab, const PolicyChoice& policy,
                              const PolicyChoice& given) {
+  Hardware hardware = lab.platform().hardware();
+  if (lab.scenario().lanes == GreenLanes::off) hardware.sm_group = 0;
   std::vector<Knob> knobs =
-      make_policy(policy.text())
-          ->knobs(terms_of(lab.scenario(), lab.participants(0)), lab.platform().hardware());
+      make_policy(policy.text())->knobs(terms_of(lab.scenario(), lab.participants(0)), hardware);
   std::erase_if(knobs, [&](const Knob& knob) { return given.settings.contains(knob.name); });
   return knobs;
 }

@@ -150,6 +150,8 @@ Report run_scenario(const Scenario& scenario, const Platform& platform, const St
   report.seeds = lab.seeds();
   report.window = lab.window();
   report.assumptions = platform.assumptions();
+  if (scenario.lanes == GreenLanes::off) report.assumptions.emplace_back("no green contexts");
+  for (const std::string& warning : platform.warnings()) report.warnings.push_back(warning);
   return report;
 }
 

@@ -3,6 +3,7 @@
 #include "bench/calibrate.hpp"
 #include "cli/commands.hpp"
 #include "cli/machine.hpp"
+#include "profiler/import/load.hpp"
 #include "profiler/text.hpp"
 
 namespace infill::cli {
@@ -14,6 +15,7 @@ Page calibration_page(const DeviceFile& device, const std::string& file) {
             fmt::format("Kernels interfere {:.2f}x as much as the model assumes, and an SM has "
                         "{:.2f}x the bandwidth.",
                         conditions.interference, sm_bandwidth)};
+  if (!device.profiles.empty()) page.verdict = "The model has not been fitted. --fit does that.";
   Table costs{{{"cost, us", "here", "default"}}};
   for (const auto& [name, cost] : cost_fields) {
     costs.rows.push_back({name, ratio(Micros(conditions.costs.*cost).count()),
@@ -22,7 +24,7 @@ Page calibration_page(const DeviceFile& device, const std::string& file) {
   page.add(costs);
   Table pairs{{{"kernel", "beside", "slowdown", "predicted"}}, "llr"};
   for (const auto& [workload, beside, slowdown, predicted] : device.pairs)
-    pairs.rows.push_back({workload, beside, ratio(slowdown), ratio(predicted)});
+    pairs.rows.push_back({workload, beside, ratio(slowdown), predicted ? ratio(*predicted) : "-"});
   page.add(pairs);
   page.add(file.empty() ? "-o FILE saves this for --device."
                         : "Use it with --device " + printable(file));
@@ -32,10 +34,13 @@ Page calibration_page(const DeviceFile& device, const std::string& file) {
 }  // namespace
 
 int calibrate_command(const Options& options) {
-  const Card card = find_card(options.gpu.value_or(0));
+  const int ordinal = options.fit.empty() ? find_card(options.gpu.value_or(0)).ordinal : 0;
   std::optional<OutputFile> file;
   if (!options.output.empty()) file.emplace(options.output);
-  const DeviceFile device = calibrate(card.ordinal);
+  DeviceFile device = options.fit.empty() ? measure_card(ordinal) : find_device(options.fit);
+  if (!options.no_predict)
+    device =
+        blaming(options.fit.empty() ? "the fit" : options.fit, [&] { return fit_device(device); });
   const std::string text = serialize_device(device);
   if (file) {
     file->write(text);

@@ -23,6 +23,8 @@ struct Options {
   std::string html;
   std::string profiles;
   std::vector<std::string> host;
+  std::string lanes = "proved";
+  std::string fit;
   std::string device;
   std::string range;
   std::string duration;
@@ -39,6 +41,8 @@ struct Options {
   bool goodput = false;
   bool sweep = false;
   bool pairs = false;
+  bool tiny = false;
+  bool no_predict = false;
   bool serve = false;
   bool json = false;
   std::optional<double> price;

@@ -206,6 +206,7 @@ void print_json(const Report& report, const Scenario& scenario) {
        {"seed", report.seed},
        {"seeds", report.seeds},
        {"tuned", report.is_tuned},
+       {"lanes", to_string(scenario.lanes)},
        {"assumptions", report.assumptions},
        {"settled", or_null(report.is_settled)},
        {"card", report.card ? encode(*report.card) : Json()},

@@ -20,7 +20,7 @@ std::unique_ptr<Platform> make_card_platform(Scenario& /*scenario*/,
 
 void serve_as_host() { throw NoGpuError(no_cuda); }
 
-DeviceFile calibrate(int /*ordinal*/) { throw NoGpuError(no_cuda); }
+DeviceFile measure_card(int /*ordinal*/) { throw NoGpuError(no_cuda); }
 
 cli::Diagnosis cli::diagnose(int /*ordinal*/, Duration /*limit*/) {
   return {.checks = {{"build", false, no_cuda}}, .gpus = {}};

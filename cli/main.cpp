@@ -61,6 +61,12 @@ void add_run_options(CLI::App& command, Options& options) {
   command.add_flag("--sweep", options.sweep,
                    "Show what each kernel needs; on a card, measure that");
   command.add_flag("--pairs", options.pairs, "Also run every two tenants by themselves");
+  command
+      .add_option("--lanes", options.lanes,
+                  "Green contexts: for work that `doctor` has proved (default), for all, or off")
+      ->check(CLI::IsMember({"proved", "all", "off"}))
+      ->type_name("");
+  command.add_flag("--tiny", options.tiny, "Run each built-in workload in its smallest size");
   command.add_option("--csv", options.csv, "Write a row for each request")->type_name("FILE");
   command.add_option("--trace", options.trace, "Write the requests' timeline for Perfetto")
       ->type_name("FILE");
@@ -176,6 +182,10 @@ int run(int argc, char** argv) {
   add_recording_options(predict, options);
   add_run_options(predict, options);
   add_conditions(predict, options);
+  predict
+      .add_option("--profiles", options.profiles,
+                  "Take the workloads' profiles from what `bench --profiles` saved")
+      ->type_name("DIR");
 
   auto& bench = add("bench", bench_command, "Run built-in tenants on the card under each policy");
   bench.add_option("SCENARIO", options.files, "Default: builtin:demo");
@@ -194,12 +204,18 @@ int run(int argc, char** argv) {
                   "A program that runs the workloads; repeat it for each argument")
       ->allow_extra_args(false)
       ->type_name("WORD");
+  bench.add_flag("--no-predict", options.no_predict, "Leave the model's figures out");
   bench.add_flag("--serve", options.serve)->group("");  // How it runs itself as a host.
 
   auto& calibration = add("calibrate", calibrate_command, "Measure the card for the model");
   calibration.add_option("-o,--output", options.output, "The device file, for --device")
       ->type_name("FILE");
   calibration.add_option("--gpu", options.gpu, "The CUDA device (default: 0)")->type_name("N");
+  CLI::Option* const unfitted = calibration.add_flag("--no-predict", options.no_predict,
+                                                     "Only measure, and leave the fit to --fit");
+  calibration.add_option("--fit", options.fit, "Fit the model to such a file, without a GPU")
+      ->excludes(unfitted)
+      ->type_name("FILE");
   add_json(calibration, options);
 
   add_plan_options(add("plan", plan_command, "Compare ways to share GPUs, and count the GPUs"),

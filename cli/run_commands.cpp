@@ -92,7 +92,7 @@ class ReportFiles {
 
 void require_builtins(Scenario& scenario) {
   for (TenantSpec& tenant : scenario.tenants) {
-    if (!tenant.workload.starts_with(builtin_prefix)) {
+    if (!tenant.workload.starts_with(builtin_prefix) && !tenant.is_hosts()) {
       throw InputError(fmt::format(
           "{}: tenant \"{}\" is a recording, which holds no code to run. Use `infill predict`, or "
           "a workload such as builtin:triad",
@@ -120,8 +120,8 @@ std::vector<std::string> policies_on(const Card& card, const Options& options, S
 void save_profiles(const Scenario& scenario, const std::filesystem::path& folder) {
   make_folder(folder);
   for (const TenantSpec* tenant : scenario.distinct_workloads()) {
-    if (tenant->builtin != nullptr)
-      save_profile(*tenant->profile, folder / (std::string(tenant->builtin->name) + ".json"));
+    if (tenant->builtin != nullptr || (tenant->is_hosts() && tenant->has_kernels()))
+      save_profile(*tenant->profile, folder / tenant->profile_file());
   }
 }
 
@@ -133,7 +133,6 @@ void warn_of_noise(Report& report) {
   }
   if (report.card && report.card->was_throttled == true)
     warnings.emplace_back("the card lowered its clocks for power or heat");
-  print_warnings(warnings);
   report.warnings.insert(report.warnings.end(), warnings.begin(), warnings.end());
 }
 
@@ -143,6 +142,7 @@ int predict_command(const Options& options) {
   const std::vector<std::string> policies = chosen_policies(options);
   Scenario scenario = chosen_scenario(options);
   const Conditions conditions = chosen_conditions(options, scenario);
+  scenario.saved_profiles = options.profiles;
   load_workloads(scenario, load_options(options));
   ReportFiles files(options);
   check_study(options, scenario);
@@ -171,6 +171,7 @@ int bench_command(const Options& options) {
   }
   const std::vector<std::string> policies = policies_on(card, options, scenario);
   const bool is_hosted = !options.host.empty();
+  scenario.has_host = is_hosted;
   if (!is_hosted) require_builtins(scenario);
   load_workloads(scenario, {.device = card.gpu});
   // The platform is about to time them.
@@ -199,8 +200,11 @@ int bench_command(const Options& options) {
        }});
   report.card = monitor.record();
   warn_of_noise(report);
-  report.prediction =
-      std::make_shared<Report>(predict_again(scenario, report, progress_line("predicting")));
+  print_warnings({report.warnings.begin() + std::ssize(scenario.warnings), report.warnings.end()});
+  if (!options.no_predict && std::ranges::all_of(scenario.tenants, &TenantSpec::has_kernels)) {
+    report.prediction =
+        std::make_shared<Report>(predict_again(scenario, report, progress_line("predicting")));
+  }
   files.show(report, scenario);
   return 0;
 }

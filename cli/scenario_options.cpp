@@ -17,6 +17,9 @@ Scenario chosen_scenario(const Options& options) {
     scenario.gpu = device->gpu;
     scenario.calibration = device->calibration;
   }
+  if (options.tiny) shrink_builtins(scenario);
+  if (options.lanes != "proved")
+    scenario.lanes = options.lanes == "all" ? GreenLanes::all : GreenLanes::off;
   scenario.sweep |= options.sweep;
   scenario.pairs |= options.pairs;
   for (const TenantSpec& tenant : scenario.tenants) inputs.push_back(tenant.workload);

@@ -1,6 +1,7 @@
-infill_add_library(catalog catalog.cpp problem.cpp reference.cpp sweep.cpp)
+infill_add_library(catalog catalog.cpp problem.cpp reference.cpp samples.cpp sweep.cpp)
 infill_embed_files(infill_catalog builtin_profiles ${CMAKE_CURRENT_SOURCE_DIR}/profiles/*.json)
-target_link_libraries(infill_catalog PUBLIC infill::profiler)
+infill_embed_files(infill_catalog builtin_references ${CMAKE_CURRENT_SOURCE_DIR}/references/*.json)
+target_link_libraries(infill_catalog PUBLIC infill::profiler PRIVATE nlohmann_json::nlohmann_json)
 
 if(NOT INFILL_HAS_CUDA)
   return()

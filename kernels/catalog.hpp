@@ -50,6 +50,10 @@ struct Builtin {
     return kind >= Kind::sort && kind < Kind::mlp;
   }
 
+  [[nodiscard]] constexpr bool is_large() const noexcept {
+    return !name.ends_with("-small") && !name.ends_with("-tiny");
+  }
+
   /// Of a plain kernel.
   [[nodiscard]] constexpr std::size_t values_per_launch() const noexcept {
     return static_cast<std::size_t>(size) * block_threads *
@@ -103,6 +107,9 @@ inline constexpr auto builtins = [] {
 
 /// @throws InputError listing the known names.
 [[nodiscard]] const Builtin& find_builtin(std::string_view name);
+
+/// Returns the workload of the same kind in its smallest size.
+[[nodiscard]] const Builtin& smallest_like(const Builtin& builtin) noexcept;
 
 /// Of a workload that `is_thrust`.
 [[nodiscard]] constexpr ThrustAlgorithm thrust_algorithm(const Builtin& builtin) noexcept {

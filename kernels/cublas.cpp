@@ -8,10 +8,11 @@ namespace infill::kernels {
 namespace {
 
 Cublas load_cublas() {
-  void* library = dlopen("libcublas.so.13", RTLD_NOW);
-  if (library == nullptr) library = dlopen("/usr/local/cuda/lib64/libcublas.so.13", RTLD_NOW);
+  void* const library = open_cuda_library("libcublas.so.13");
   if (library == nullptr) {
-    throw NoGpuError("cuBLAS 13 did not load: " + loader_error() + ". Put it on LD_LIBRARY_PATH");
+    throw NoGpuError(
+        "libcublas.so.13 was not found. Run `pip install nvidia-cublas`, or put it on "
+        "LD_LIBRARY_PATH");
   }
   Cublas api;
   const auto resolve = [&]<class Pointer>(Pointer& pointer, const std::string& name) {

@@ -28,10 +28,9 @@ std::uint32_t noise(std::size_t i) { return scramble(scramble(static_cast<std::u
 // next's, and yet a reference can remember its results.
 Floats uniform(std::size_t count, std::size_t period, float low = 0, float high = 1) {
   Floats values(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    values[i] =
-        low + ((high - low) * static_cast<float>(noise(period + (i % period)) >> 8U) * 0x1p-24F);
-  }
+  for (std::size_t i = 0; i < std::min(count, period); ++i)
+    values[i] = low + ((high - low) * static_cast<float>(noise(period + i) >> 8U) * 0x1p-24F);
+  for (std::size_t i = period; i < count; ++i) values[i] = values[i - period];
   return values;
 }
 
@@ -41,14 +40,21 @@ Words random_words(std::size_t count) {
   return words;
 }
 
-// `solve` is a reference, and takes the inputs.
-template <class Solve, class... Inputs>
-Problem pose(double tolerance, Solve solve, const Inputs&... inputs) {
-  return {{words_of(inputs)...}, {words_of(solve(inputs...)), tolerance}};
-}
+// Makes a problem of some inputs and of `solve`, a reference that takes them.
+struct Poser {
+  bool solves = true;  // Otherwise the answer is left empty.
+
+  template <class Solve, class... Inputs>
+  Problem operator()(double tolerance, Solve solve, const Inputs&... inputs) const {
+    Problem problem;
+    (problem.inputs.push_back(words_of(inputs)), ...);
+    if (solves) problem.answer = {words_of(solve(inputs...)), tolerance};
+    return problem;
+  }
+};
 
 // Rows of 8 to 24 values, within a band.
-Problem sparse_problem(std::size_t rows) {
+Problem sparse_problem(Poser pose, std::size_t rows) {
   std::vector<int> starts = {0};
   std::vector<int> columns;
   for (std::size_t row = 0; row < rows; ++row) {
@@ -62,7 +68,7 @@ Problem sparse_problem(std::size_t rows) {
 }
 
 // The bound on the weights keeps the values' size from layer to layer.
-Problem perceptron_problem(std::size_t batch, std::size_t layers) {
+Problem perceptron_problem(Poser pose, std::size_t batch, std::size_t layers) {
   const std::size_t width = 4 * batch;
   const float bound = std::sqrt(6 / static_cast<float>(width));
   return pose(
@@ -71,23 +77,7 @@ Problem perceptron_problem(std::size_t batch, std::size_t layers) {
       uniform(width * batch, 13 * width));
 }
 
-}  // namespace
-
-std::size_t Answer::count_wrong(std::span<const std::uint32_t> actual) const {
-  const auto value = [](std::uint32_t word) { return double{std::bit_cast<float>(word)}; };
-  double allowed = 0;
-  if (tolerance > 0) {
-    for (const std::uint32_t word : words)
-      allowed = std::max(allowed, tolerance * std::abs(value(word)));
-  }
-  return std::transform_reduce(
-      words.begin(), words.end(), actual.begin(), std::size_t{0}, std::plus(),
-      [&](std::uint32_t a, std::uint32_t b) {
-        return a != b && !(tolerance > 0 && std::abs(value(a) - value(b)) <= allowed);
-      });
-}
-
-Problem make_problem(const Builtin& builtin) {
+Problem problem_of(Poser pose, const Builtin& builtin) {
   using enum Builtin::Kind;
   const auto size = static_cast<std::size_t>(builtin.size);
   const auto launches = static_cast<std::size_t>(builtin.launches);
@@ -121,7 +111,7 @@ Problem make_problem(const Builtin& builtin) {
           uniform(size * size, 65521, -1, 1), uniform(size * size, 1021, -1, 1));
     case histogram:
       return pose(0, histogram_reference, random_words(size * Histogram::words_per_item));
-    case spmv: return sparse_problem(size);
+    case spmv: return sparse_problem(pose, size);
     case nbody:
       return pose(10 * rounding, nbody_reference, uniform(4 * size, std::size_t{4} * 1021));
     case sort: return pose(0, sort_reference, random_words(size));
@@ -129,7 +119,30 @@ Problem make_problem(const Builtin& builtin) {
     case reduce: return pose(0, reduce_reference, random_words(size));
     case mlp: break;
   }
-  return perceptron_problem(size, launches);
+  return perceptron_problem(pose, size, launches);
+}
+
+}  // namespace
+
+std::size_t Answer::count_wrong(std::span<const std::uint32_t> actual) const {
+  if (std::ranges::equal(words, actual)) return 0;  // This is much faster than counting.
+  const auto value = [](std::uint32_t word) { return double{std::bit_cast<float>(word)}; };
+  double allowed = 0;
+  if (tolerance > 0) {
+    for (const std::uint32_t word : words)
+      allowed = std::max(allowed, tolerance * std::abs(value(word)));
+  }
+  return std::transform_reduce(
+      words.begin(), words.end(), actual.begin(), std::size_t{0}, std::plus(),
+      [&](std::uint32_t a, std::uint32_t b) {
+        return a != b && !(tolerance > 0 && std::abs(value(a) - value(b)) <= allowed);
+      });
+}
+
+Problem make_problem(const Builtin& builtin) { return problem_of({}, builtin); }
+
+std::vector<Words> make_inputs(const Builtin& builtin) {
+  return problem_of({.solves = false}, builtin).inputs;
 }
 
 std::vector<ElasticKernel> elastic_request(const Builtin& builtin, void* out,

@@ -30,6 +30,9 @@ struct Problem {
 
 [[nodiscard]] Problem make_problem(const Builtin& builtin);
 
+/// Returns the same inputs without running the reference.
+[[nodiscard]] std::vector<Words> make_inputs(const Builtin& builtin);
+
 using ElasticKernel =
     std::variant<Saxpy, Stencil, BlackScholes, Matmul, Histogram, Spmv, Nbody, Clear, Relu>;
 

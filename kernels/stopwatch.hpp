@@ -18,6 +18,11 @@ namespace infill::kernels {
   return result == CUDA_SUCCESS;
 }
 
+inline void poll_until_done(CUevent event) {
+  while (!has_passed(event)) {
+  }
+}
+
 template <class Action>
 [[nodiscard]] Duration time_of(Action action) {
   const auto start = std::chrono::steady_clock::now();

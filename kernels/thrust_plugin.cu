@@ -4,12 +4,11 @@
 #include <string>
 
 #include <thrust/copy.h>
-#include <thrust/fill.h>
-#include <thrust/reduce.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 #include <thrust/system/cuda/execution_policy.h>
 #include <thrust/transform.h>
+#include <cub/device/device_reduce.cuh>
 
 #include "kernels/bodies.hpp"
 
@@ -51,7 +50,11 @@ const char* infill_thrust_run(infill::kernels::ThrustAlgorithm algorithm, std::u
       thrust::transform(policy, in, in + count, out, infill::kernels::Scramble{});
       thrust::inclusive_scan(policy, out, out + count, out);
     } else {
-      thrust::fill_n(policy, out, 1, thrust::reduce(policy, in, in + count));
+      // thrust::reduce would wait for the stream to return its sum, which no graph can capture.
+      // This is the call beneath it, which leaves the sum on the device.
+      const cudaError_t result =
+          cub::DeviceReduce::Sum(scratch, scratch_bytes, in, out, count, stream);
+      if (result != cudaSuccess) return cudaGetErrorString(result);
     }
     return nullptr;
   } catch (const std::exception& failure) {

@@ -12,8 +12,8 @@ namespace infill::kernels {
 
 enum class ThrustAlgorithm : int {
   sort,
-  scan,    ///< The running sum of the scrambled inputs.
-  reduce,  ///< Thrust returns a sum to the host, so this one waits for its stream.
+  scan,  ///< The running sum of the scrambled inputs.
+  reduce,
 };
 
 /// Enough for any of them.
@@ -23,8 +23,8 @@ enum class ThrustAlgorithm : int {
 
 }  // namespace infill::kernels
 
-/// Puts the algorithm on `stream`, and allocates nothing. Returns null, or an error's text, which
-/// lasts until this thread's next call.
+/// Puts the algorithm on `stream`. It neither allocates nor waits, so a graph can capture it.
+/// Returns null, or an error's text, which lasts until this thread's next call.
 extern "C" __attribute__((visibility("default"))) const char* infill_thrust_run(
     infill::kernels::ThrustAlgorithm algorithm, std::uint32_t* out, const std::uint32_t* in,
     int count, char* scratch, std::size_t scratch_bytes, CUstream_st* stream);

@@ -11,28 +11,44 @@ extern "C" const char infill_workloads_fatbin[];  // NOLINT(modernize-avoid-c-ar
 namespace infill::kernels {
 namespace {
 
+// The plugin holds the real CUDA runtime, which refuses the test driver. That driver comes with a
+// copy that is linked to a stand-in.
 decltype(&infill_thrust_run) load_thrust() {
-  void* const plugin = dlopen(companion_library("libinfill_thrust.so").c_str(), RTLD_NOW);
+  const std::string file = driver().is_test_driver
+                               ? "libinfill_test_thrust.so"
+                               : companion_library("libinfill_thrust.so").string();
+  void* const plugin = dlopen(file.c_str(), RTLD_NOW);
   if (plugin == nullptr) {
     throw NoGpuError("the Thrust plugin did not load: " + loader_error() + ". Run `make build`");
   }
   return find_function<decltype(&infill_thrust_run)>(plugin, "infill_thrust_run");
 }
 
+bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  INFILL_CU(cuStreamGetCaptureInfo, stream, &status, nullptr, nullptr, nullptr, nullptr, nullptr);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 }  // namespace
 
 Workload::Workload(const Builtin& builtin)
     : name_(builtin.name),
+      has_output_(!builtin.is_thrust() || !driver().is_test_driver),
       stream_(make_stream()),
       module_(load_module(static_cast<const void*>(infill_workloads_fatbin))) {
-  Problem problem = make_problem(builtin);
+  Problem problem = builtin.is_large() ? Problem{make_inputs(builtin)} : make_problem(builtin);
   std::vector<const void*> inputs;
   inputs.reserve(problem.inputs.size());
   for (const Words& input : problem.inputs) {
     inputs.push_back(pointer_to<void>(inputs_.emplace_back(upload(input, stream_.get()))));
   }
-  answer_ = std::move(problem.answer);
-  output_ = allocate(std::span(answer_.words).size_bytes());
+  if (builtin.is_large()) {
+    downloaded_.resize(expected_.emplace<Samples>(builtin_samples(builtin)).size);
+  } else {
+    downloaded_.resize(expected_.emplace<Answer>(std::move(problem.answer)).words.size());
+  }
+  output_ = allocate(std::span(downloaded_).size_bytes());
   if (builtin.is_plain()) prepare_plain(builtin);
   if (builtin.is_thrust()) prepare_thrust(builtin);
   if (builtin.kind == Builtin::Kind::mlp) prepare_perceptron(builtin);
@@ -91,7 +107,7 @@ void Workload::prepare_thrust(const Builtin& builtin) {
 void Workload::prepare_perceptron(const Builtin& builtin) {
   const int batch = builtin.size;
   const int width = 4 * batch;
-  scratch_ = allocate(std::span(answer_.words).size_bytes());
+  scratch_ = allocate(std::span(downloaded_).size_bytes());
   std::vector<std::pair<float*, KernelLaunch>> relus;  // With the output of each layer.
   for (int left = builtin.launches; left > 0; --left) {
     auto* const out = pointer_to<float>(left % 2 == 1 ? output_ : scratch_);
@@ -123,7 +139,8 @@ std::function<Ticket()> Workload::serve(Tenant tenant) const {
 }
 
 void Workload::launch(CUstream stream) const {
-  if (!gemm_) return enqueue(stream);
+  // The driver refuses to launch a graph on a stream that is capturing.
+  if (!gemm_ || is_capturing(stream)) return enqueue(stream);
   INFILL_CU(cuGraphLaunch, graph_.get(), stream);
 }
 
@@ -134,26 +151,34 @@ void Workload::enqueue(CUstream stream) const {
 }
 
 void Workload::clear_output() const {
-  INFILL_CU(cuMemsetD8Async, output_.get(), 0xFF, std::span(answer_.words).size_bytes(),
+  INFILL_CU(cuMemsetD8Async, output_.get(), 0xFF, std::span(downloaded_).size_bytes(),
             stream_.get());
   INFILL_CU(cuStreamSynchronize, stream_.get());
 }
 
-Words Workload::output() const {
-  return download<std::uint32_t>(output_, answer_.words.size(), stream_.get());
+const Words& Workload::output() const {
+  if (!has_output_) {
+    throw Error("Thrust's kernels compute nothing on the test driver, so they cannot be checked");
+  }
+  INFILL_CU(cuMemcpyDtoHAsync, downloaded_.data(), output_.get(),
+            std::span(downloaded_).size_bytes(), stream_.get());
+  INFILL_CU(cuStreamSynchronize, stream_.get());
+  return downloaded_;
 }
 
-std::size_t Workload::wrong_values() const { return answer_.count_wrong(output()); }
+std::size_t Workload::wrong_values() const {
+  const Words& actual = output();
+  return std::visit([&](const auto& expected) { return expected.count_wrong(actual); }, expected_);
+}
 
 void Workload::adopt_run_alone() {
   clear_output();
   launch(stream_.get());
-  Words alone = output();
-  if (const std::size_t wrong = answer_.count_wrong(alone); wrong > 0) {
+  if (const std::size_t wrong = wrong_values(); wrong > 0) {
     throw Error(fmt::format("alone, {} of builtin:{}'s output values differ from the CPU reference",
                             wrong, name_));
   }
-  answer_ = {std::move(alone)};
+  expected_ = Answer{downloaded_};
 }
 
 Geometry textbook_geometry(const KernelLaunch& kernel) noexcept {

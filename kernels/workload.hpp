@@ -2,12 +2,13 @@
 
 #include <functional>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include <infill/scheduler.hpp>
 
 #include "kernels/cublas.hpp"
-#include "kernels/problem.hpp"
+#include "kernels/samples.hpp"
 #include "runtime/graph/nodes.hpp"
 
 namespace infill::kernels {
@@ -28,7 +29,7 @@ class Workload {
   [[nodiscard]] std::function<Ticket()> serve(Tenant tenant) const;
 
   /// One request straight onto a stream, without infill: the perceptron as an uncut graph, and
-  /// elastic kernels at their textbook launch.
+  /// elastic kernels at their textbook launch. The stream may be capturing.
   void launch(CUstream stream) const;
 
   /// The same without a graph, which would keep to the SMs that it was captured on.
@@ -40,7 +41,12 @@ class Workload {
   /// Spoils the output, so that the next check shows whether a request really ran.
   void clear_output() const;
 
-  /// How many output values differ from the CPU reference. No request may be running.
+  /// Returns false for Thrust's workloads on the test driver, where their kernels compute nothing.
+  [[nodiscard]] bool has_output() const noexcept { return has_output_; }
+
+  /// Returns how many output values differ from the CPU reference, or for a large workload from
+  /// its samples. No request may be running.
+  /// @throws Error unless it `has_output`.
   [[nodiscard]] std::size_t wrong_values() const;
 
   /// Runs a request alone. From then on, `wrong_values` compares every bit with its output.
@@ -52,15 +58,17 @@ class Workload {
   void prepare_thrust(const Builtin& builtin);
   void prepare_perceptron(const Builtin& builtin);
   [[nodiscard]] KernelLaunch launch_of(const ElasticKernel& kernel) const;
-  [[nodiscard]] Words output() const;
+  [[nodiscard]] const Words& output() const;
 
   std::string_view name_;
+  bool has_output_;
   OwnedStream stream_;  // For uploads and checks.
   OwnedModule module_;
   std::vector<OwnedMemory> inputs_;
   OwnedMemory scratch_;
   OwnedMemory output_;
-  Answer answer_;
+  std::variant<Answer, Samples> expected_;
+  mutable Words downloaded_;  // It is kept, since fresh pages cost more than the download.
   std::vector<KernelLaunch> kernels_;
   Closure closure_;
   std::optional<Gemm> gemm_;

@@ -56,9 +56,12 @@ DeviceFile decode_device(const Json& json) {
     }
   }
   for (const Json& pair : json.at("pairs")) {
-    device.pairs.push_back(
-        {pair.at("workload"), pair.at("beside"), pair.at("slowdown"), pair.at("predicted")});
+    device.pairs.push_back({pair.at("workload"), pair.at("beside"), pair.at("slowdown")});
+    if (!pair.at("predicted").is_null())
+      device.pairs.back().predicted = pair.at("predicted").get<double>();
   }
+  for (const Json& profile : json.value("profiles", Json::array()))
+    device.profiles.push_back(parse_profile(profile.dump()));
   return device;
 }
 
@@ -113,8 +116,12 @@ std::string serialize_device(const DeviceFile& device) {
     json["pairs"].push_back({{"workload", workload},
                              {"beside", beside},
                              {"slowdown", slowdown},
-                             {"predicted", predicted}});
+                             {"predicted", predicted ? Json(*predicted) : Json()}});
   }
+  for (const Profile& profile : device.profiles)
+    json["profiles"].push_back(Json::parse(serialize_profile(profile)));
+  if (!device.profiles.empty())
+    json["warnings"].push_back("interference and sm_bandwidth have not been fitted yet");
   return json.dump(2) + "\n";
 }
 

@@ -2,8 +2,11 @@
 
 #include <array>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include <infill/profile.hpp>
 
 #include "model/conditions.hpp"
 #include "profiler/scaling_model.hpp"
@@ -29,13 +32,14 @@ struct DeviceFile {
     std::string workload;
     std::string beside;
     double slowdown = 0;
-    double predicted = 0;  ///< Once calibrated.
+    std::optional<double> predicted{};  ///< It is known once the model has been fitted.
   };
 
   GpuSpec gpu;
   Calibration calibration{};
   std::vector<Curve> curves{};
   std::vector<Pair> pairs{};
+  std::vector<Profile> profiles{};  ///< The pairs' workloads, kept only until the fit.
 };
 
 /// A card of infill's table, or else the device file of that name in `folder`.

@@ -19,9 +19,10 @@ std::int64_t free_memory() {
 
 Json check_on_lane(const kernels::Builtin& builtin, const GreenLane& lane) {
   const kernels::Workload workload(builtin);
-  workload.launch(lane.stream());
+  workload.enqueue(lane.stream());
   INFILL_CU(cuStreamSynchronize, lane.stream());
-  return {{"workload", builtin.name}, {"wrong_values", workload.wrong_values()}};
+  return {{"workload", builtin.name},
+          {"wrong_values", workload.has_output() ? Json(workload.wrong_values()) : Json()}};
 }
 
 }  // namespace
@@ -109,9 +110,10 @@ void probe_green_kernels(const Rig& rig, const Report& report) {
   INFILL_CU(cuStreamSynchronize, lane.stream());
 }
 
-void probe_green_thrust(const Rig& rig, const Report& report) {
+void probe_green_libraries(const Rig& rig, const Report& report) {
   const GreenLane lane(rig.device(), rig.split(16, 1).groups.at(0));
-  report(check_on_lane(kernels::find_builtin("scan"), lane));
+  for (const char* name : {"sort", "scan", "reduce", "mlp"})
+    report(check_on_lane(Rig::workload(name), lane));
 }
 
 }  // namespace infill::probes

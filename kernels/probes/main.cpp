@@ -20,9 +20,17 @@ constexpr auto all_probes = std::to_array<Probe>({
     {"splits", probe_splits},
     {"sm-ids", probe_sm_ids},
     {"green-kernels", probe_green_kernels},
-    {"green-thrust", probe_green_thrust},
+    {"green-libraries", probe_green_libraries},
+    {"cutting", probe_cutting},
     {"graphs", probe_graphs},
+    {"costs", probe_costs},
     {"connections", probe_connections},
+    {"neighbours", probe_neighbours},
+    {"short-beside-long", probe_short_beside_long},
+    {"small-graphs", probe_small_graphs},
+    {"waiting-lines", probe_waiting_lines},
+    {"priorities", probe_priorities},
+    {"lazy-load", probe_lazy_load},
     {"workloads", probe_workloads},
 });
 
@@ -32,7 +40,8 @@ bool run(std::string_view name) {
   const Rig rig;
   bool right = true;
   const Report report = [&](const Json& finding) {
-    right &= finding.value("wrong_values", 0) == 0;
+    const Json wrong = finding.value("wrong_values", Json());  // It is null if nothing was checked.
+    right &= wrong.is_null() || wrong == 0;
     std::cout << finding << '\n' << std::flush;
   };
   report({{"format", 1},

@@ -14,9 +14,13 @@ Rig::Rig(int ordinal)
     : context_(ordinal),
       gpu_(query_gpu(ordinal)),
       stream_(make_stream()),
-      module_(load_module(static_cast<const void*>(infill_probe_kernels_fatbin))),
+      module_(load_kernels()),
       survey_blocks_(8 * static_cast<unsigned>(gpu_.sms)),
       ids_(allocate(survey_blocks_ * sizeof(unsigned))) {}
+
+OwnedModule Rig::load_kernels() {
+  return load_module(static_cast<const void*>(infill_probe_kernels_fatbin));
+}
 
 KernelLaunch Rig::empty_kernel() const {
   return {get_function(module_, "infill_empty"), {.grid = {1}, .block = {32}}};
@@ -31,8 +35,8 @@ KernelLaunch Rig::spin_kernel(Micros time) const {
   return sm_id_kernel({.grid = {1}, .block = {32}}, time);
 }
 
-KernelLaunch Rig::survey_kernel() const {
-  return sm_id_kernel({.grid = {survey_blocks_}, .block = {1024}}, Micros(20));
+KernelLaunch Rig::survey_kernel(Micros time) const {
+  return sm_id_kernel({.grid = {survey_blocks_}, .block = {1024}}, time);
 }
 
 std::set<unsigned> Rig::sms_seen(CUstream stream) const {
@@ -47,7 +51,12 @@ std::vector<kernels::Builtin> Rig::plain_workloads() {
   return plain;
 }
 
-// The test driver runs kernels on the CPU, and the real CUDA runtime refuses it.
+const kernels::Builtin& Rig::workload(std::string_view name) {
+  const kernels::Builtin& builtin = kernels::find_builtin(name);
+  return driver().is_test_driver ? kernels::smallest_like(builtin) : builtin;
+}
+
+// The test driver runs our kernels on the CPU, and Thrust's not at all.
 std::vector<kernels::Builtin> Rig::all_workloads() {
   std::vector all(kernels::builtins.begin(), kernels::builtins.end());
   std::erase_if(all, [](const kernels::Builtin& builtin) {

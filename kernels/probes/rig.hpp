@@ -32,6 +32,7 @@ class Rig {
  public:
   explicit Rig(int ordinal = 0);
 
+  [[nodiscard]] const PrimaryContext& context() const noexcept { return context_; }
   [[nodiscard]] CUdevice device() const noexcept { return context_.device(); }
   [[nodiscard]] const GpuSpec& gpu() const noexcept { return gpu_; }
   [[nodiscard]] CUstream stream() const noexcept { return stream_.get(); }
@@ -41,18 +42,24 @@ class Rig {
     return split_sms(device(), sms, most);
   }
 
+  /// Loads probe_kernels.cu once more, so that none of its kernels has been used yet.
+  [[nodiscard]] static OwnedModule load_kernels();
   /// One of probe_kernels.cu.
   [[nodiscard]] CUfunction function(const char* name) const { return get_function(module_, name); }
   [[nodiscard]] KernelLaunch empty_kernel() const;
   /// One block that stays for `time`.
   [[nodiscard]] KernelLaunch spin_kernel(Micros time) const;
-  /// Enough blocks to reach every SM. `sms_seen` then says which they reached.
-  [[nodiscard]] KernelLaunch survey_kernel() const;
+  /// Four waves of blocks that fill every SM and stay for `time`. `sms_seen` then says which SMs
+  /// they reached.
+  [[nodiscard]] KernelLaunch survey_kernel(Micros time = Micros(20)) const;
   [[nodiscard]] std::set<unsigned> sms_seen(CUstream stream) const;
 
   /// The built-in workloads that are plain kernels.
   [[nodiscard]] static std::vector<kernels::Builtin> plain_workloads();
-  /// All that can load here, in their small and large sizes; on the test driver, the tiny ones.
+  /// Returns the workload of this name, or on the test driver its smallest size.
+  [[nodiscard]] static const kernels::Builtin& workload(std::string_view name);
+  /// Returns all that can load here, in their small and large sizes. On the test driver, it returns
+  /// the tiny ones, which leaves Thrust's out.
   [[nodiscard]] static std::vector<kernels::Builtin> all_workloads();
 
  private:

@@ -2,9 +2,12 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include "kernels/probes/beside.hpp"
+#include "kernels/probes/costs.hpp"
 #include "kernels/probes/probes.hpp"
 #include "kernels/stopwatch.hpp"
 #include "kernels/workload.hpp"
+#include "model/device_file.hpp"
 
 namespace infill::probes {
 namespace {
@@ -12,11 +15,7 @@ namespace {
 using kernels::time_back_to_back;
 using kernels::time_of;
 
-double us(Duration time) { return Micros(time).count(); }
-
-void wait_for(CUstream stream) { INFILL_CU(cuStreamSynchronize, stream); }
-
-void probe_cutting(const Rig& rig, const kernels::Builtin& builtin, const Report& report) {
+void compare_cut(const Rig& rig, const kernels::Builtin& builtin, const Report& report) {
   const kernels::Workload workload(builtin);
   CUstream stream = rig.stream();
   workload.launch(stream);  // Loads the kernel, which a capture may not.
@@ -30,7 +29,7 @@ void probe_cutting(const Rig& rig, const kernels::Builtin& builtin, const Report
   for (const auto* graphs : {&whole, &cut}) {
     workload.clear_output();
     const Duration time = time_back_to_back(stream, [&] {
-      for (const OwnedGraphExec& graph : *graphs) INFILL_CU(cuGraphLaunch, graph.get(), stream);
+      for (const OwnedGraphExec& graph : *graphs) launch_graph(graph, stream);
     });
     report({{"workload", builtin.name},
             {"segments", graphs->size()},
@@ -58,10 +57,30 @@ void probe_connections(const Rig& rig, const Report& report) {
   }
 }
 
-void probe_graphs(const Rig& rig, const Report& report) {
-  for (const kernels::Builtin& builtin : Rig::plain_workloads())
-    probe_cutting(rig, builtin, report);
+void probe_costs(const Rig& rig, const Report& report) {
+  const HostCosts costs = measure_costs(rig);
+  Json all = Json::object();
+  for (const auto& [name, cost] : cost_fields) all[name] = us(costs.*cost);
+  report({{"connections", driver().connections}, {"costs_us", all}});
 
+  CUstream stream = rig.stream();
+  for (const int nodes : {1, 10, 100, 1000}) {
+    const OwnedGraphExec graph = capture_repeated(stream, rig.empty_kernel(), nodes);
+    std::vector<Duration> calls;
+    const Json round_trips = time_round_trips(
+        {stream, [&] { calls.push_back(time_of([&] { launch_graph(graph, stream); })); }});
+    std::ranges::sort(calls);
+    report({{"graph_nodes", nodes},
+            {"launch_call_us", us(calls[calls.size() / 2])},
+            {"round_trip", round_trips}});
+  }
+}
+
+void probe_cutting(const Rig& rig, const Report& report) {
+  for (const kernels::Builtin& builtin : Rig::plain_workloads()) compare_cut(rig, builtin, report);
+}
+
+void probe_graphs(const Rig& rig, const Report& report) {
   const Split split = rig.split(16, 2);
   const GreenLane first(rig.device(), split.groups.at(0));
   const GreenLane second(rig.device(), split.groups.at(1));

@@ -23,6 +23,17 @@ TEST_F(CardPlatform, RunsTheHarnessAndNeverCallsTheTestDriverMeasured) {
   EXPECT_THAT(launched_names(), testing::Contains("infill_triad"));
 }
 
+TEST_F(CardPlatform, LaunchesOnAGreenContextOnlyIfLanesAreOn) {
+  for (const GreenLanes lanes : {GreenLanes::off, GreenLanes::all}) {
+    Scenario scenario = smoke();
+    scenario.sweep = true;
+    scenario.lanes = lanes;
+    std::ignore = run_scenario(scenario, *make_card_platform(scenario), {{"partition", "infill"}});
+    const auto is_narrow = [](const test_driver::Launch& launch) { return !launch.sms.all(); };
+    EXPECT_EQ(std::ranges::any_of(test_driver::launches(), is_narrow), lanes == GreenLanes::all);
+  }
+}
+
 TEST_F(CardPlatform, RefusesARunWhoseOutputIsWrong) {
   Scenario scenario = smoke();
   const auto platform = make_card_platform(scenario);

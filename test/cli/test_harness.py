@@ -1,10 +1,20 @@
 """`bench`, `calibrate` and the Python harness, end to end on the test driver."""
 
 import json
-import os
-import sys
 
-from harness import BUILD, NO_GPU, ROOT, TEST_DRIVER, CommandTest, needs_cuda, unsanitized
+from harness import (
+    BUILD,
+    INFILL,
+    NO_GPU,
+    ROOT,
+    TEST_DRIVER,
+    TORCH_PYTHONS,
+    WITH_TEST_GPU,
+    CommandTest,
+    needs_cuda,
+    needs_pytorch,
+    unsanitized,
+)
 
 MECHANISMS = ["time-slicing", "direct"]
 
@@ -57,6 +67,46 @@ class Bench(CommandTest):
             self.assertNotIn('"measured"', text)
         self.assertNotIn("(measured)", (self.folder / "page.html").read_text())
 
+    def saved_profile(self, name):
+        return json.loads((self.folder / "out" / f"{name}.json").read_text())
+
+    def test_cupti_gives_a_library_its_own_kernels_and_no_other_tenants(self):
+        options = ("--seeds", "1", "--policy", "infill", "--profiles", "out")
+        report = self.bench(scenario("mlp", "heat"), *options)
+        self.assertNotIn("CUPTI", " ".join(report["warnings"]))
+        perceptron = self.saved_profile("mlp-tiny")
+        # The estimate names another kernel for cuBLAS.
+        self.assertEqual({k["name"] for k in perceptron["kernels"]}, {"sgemm", "infill_relu"})
+        self.assertEqual([len(steps) for steps in perceptron["requests"]], [8])
+
+    def test_times_by_the_clock_and_says_so_where_cupti_is_taken_or_missing(self):
+        mix = self.write("mix.toml", scenario("mlp", "heat"))
+        for flaw in ({"TEST_CUPTI_TAKEN": "1"}, {"INFILL_CUPTI": str(self.folder / "none.so")}):
+            options = ("--seeds", "1", "--policy", "infill", "--profiles", "out")
+            report = self.document("bench", mix, *options, env=TEST_DRIVER | flaw)
+            self.assertEqual(sum("without CUPTI" in text for text in report["warnings"]), 2)
+            self.assertIn("timed whole", self.saved_profile("mlp-tiny")["warnings"][1])
+
+    @unsanitized
+    def test_runs_thrust_and_does_not_claim_to_have_checked_it(self):
+        names = ["sort", "scan", "reduce"]
+        options = ("--tiny", "--duration=3ms", "--seeds=1", "--policy=direct,infill", "--json")
+        command = (WITH_TEST_GPU, INFILL, "bench", *(f"builtin:{name}" for name in names))
+        result = self.run_program(*command, *options, "--profiles=out")
+        self.assertNotIn("violation", result.stderr)
+        report = json.loads(result.stdout)
+        self.assertEqual(sum("was not checked" in text for text in report["warnings"]), len(names))
+        self.assertTrue(all(t["completed"] for p in report["policies"] for t in p["tenants"]))
+        self.assertIn("DeviceReduce", self.saved_profile("reduce-small")["kernels"][0]["name"])
+
+    def test_a_prediction_made_afterwards_is_the_one_that_it_would_have_made(self):
+        text, options = scenario("saxpy", "mlp"), ("--seeds=1", "--policy=streams,infill")
+        report = self.bench(text, *options, "--profiles=out")
+        later = self.document("predict", "mix.toml", *options, "--profiles=out")
+        for measured, predicted in zip(report["policies"], later["policies"], strict=True):
+            self.assertAlmostEqual(measured["predicted"]["work_rate"], predicted["work_rate"])
+        self.assertIsNone(self.bench(text, *options, "--no-predict")["policies"][0]["predicted"])
+
     def test_a_host_that_fails_is_named(self):
         mix = self.write("mix.toml", scenario("saxpy"))
         for script, phrase in (
@@ -75,6 +125,31 @@ class Bench(CommandTest):
         self.assertEqual(len(device["scaling"]), 4)
         report = self.document("predict", "builtin:smoke", "--device", "card.json")
         self.assertIn("test driver", report["warnings"][-1])
+
+    def test_calibrate_can_leave_the_fit_for_a_machine_without_a_gpu(self):
+        raw = self.document("calibrate", "--no-predict", "-o", "raw.json", env=TEST_DRIVER)
+        self.assertEqual({pair["predicted"] for pair in raw["pairs"]}, {None})
+        self.assertIn("not been fitted", raw["warnings"][0])
+        fitted = self.document("calibrate", "--fit", "raw.json", "-o", "card.json", env=NO_GPU)
+        self.assertEqual(fitted["costs_us"], raw["costs_us"])
+        self.assertTrue(all(pair["predicted"] > 0 for pair in fitted["pairs"]))
+        self.assert_refused(["calibrate", "--fit", "card.json"], "card.json", "--no-predict")
+
+
+class Lanes(CommandTest):
+    def test_off_makes_a_fixed_split_plain_streams_on_the_model(self):
+        def work_rates(*options):
+            mix = ("builtin:matmul", "builtin:saxpy", "--duration=20ms")
+            report = self.document("predict", *mix, "--policy=streams,partition", *options)
+            return report["lanes"], [policy["work_rate"] for policy in report["policies"]]
+
+        lanes, (streams, partition) = work_rates("--lanes", "off")
+        self.assertEqual(lanes, "off")
+        self.assertAlmostEqual(streams, partition, delta=0.01)
+        self.assertNotAlmostEqual(work_rates()[1][1], partition, delta=0.01)
+
+    def test_a_workload_of_a_host_is_refused_without_one(self):
+        self.assert_refused(["predict", "host:qwen@16"], "--profiles")
 
 
 class DeviceFiles(CommandTest):
@@ -115,35 +190,55 @@ class DeviceFiles(CommandTest):
 
 
 @needs_cuda
+@needs_pytorch
 @unsanitized
 class PyTorch(CommandTest):
-    def bench(self, models, *arguments, code=0, env=TEST_DRIVER):
-        path = os.pathsep.join(map(str, (BUILD / "python", ROOT / "test/python/stand_in")))
-        command = (sys.executable, "-m", "infill.bench", "--models", models, "--duration", "30ms")
-        env = env | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
-        return self.run_program(*command, "--seeds", "1", *arguments, code=code, env=env)
+    def bench(self, models, *arguments, code=0, env=None, launcher=(WITH_TEST_GPU,)):
+        command = (*launcher, TORCH_PYTHONS["2.11"], "-B", "-m", "infill.bench", "--models", models)
+        env = {"PYTHONPATH": f"{ROOT / 'test' / 'cli'}:{BUILD / 'python'}"} | (env or {})
+        return self.run_program(
+            *command, "--duration=30ms", "--seeds=1", *arguments, code=code, env=env
+        )
 
-    def test_runs_models_eager_and_captured(self):
-        policies = [*MECHANISMS, "streams", "infill"]
-        for launch in ("eager", "captured"):
+    def test_runs_models_eager_and_captured_and_records_each_by_itself(self):
+        for launch, policies in (
+            ("eager", ["direct", "streams", "infill"]),
+            ("captured", [*MECHANISMS, "infill"]),
+        ):
             result = self.bench(
-                "own_models:once,own_models:twice",
-                *("--launch", launch, "--protect", "own_models:once", "--rate", "300", "--json"),
-                *("--policy", ",".join(policies)),
+                "own_models:linear,own_models:deeper",
+                *("--launch", launch, "--protect", "own_models:linear", "--rate", "300", "--json"),
+                *("--policy", ",".join(policies), "--profiles", launch, "--batch", "2"),
             )
             self.assertNotRegex(result.stderr, "violation|Traceback")
             report = json.loads(result.stdout)
             self.assertEqual(report["source"], "test-driver")
+            self.assertIn("no output was checked", " ".join(report["warnings"]))
             self.assertEqual([policy["name"] for policy in report["policies"]], policies)
             for policy in report["policies"]:
                 self.assertGreater(policy["tenants"][0]["offered"], 0)
                 self.assertGreater(policy["predicted"]["work_rate"], 0)
+            one, three = (
+                self.document("profile", f"{launch}/own_models:{name}@2.json")
+                for name in ("linear", "deeper")
+            )
+            self.assertEqual(3 * one["launches"], three["launches"])
+            self.assertEqual(one["source"], "estimated")
+
+    def test_without_cupti_it_measures_and_says_what_is_missing(self):
+        options = ("--policy=infill", "--json")
+        result = self.bench("own_models:linear", *options, env={"TEST_CUPTI_TAKEN": "1"})
+        report = json.loads(result.stdout)
+        self.assertRegex(" ".join(report["warnings"]), "were not recorded.*CUPTI")
+        (policy,) = report["policies"]
+        self.assertGreater(policy["work_rate"], 0)
+        self.assertEqual((policy["predicted"], policy["reclaimed_share"]), (None, None))
 
     def test_refuses_an_output_that_differs_from_the_run_alone(self):
-        result = self.bench("own_models:drifting", "--launch", "eager", code=1)
+        result = self.bench("own_models:drifting", "--launch=eager", "--policy=infill", code=1)
         self.assertIn("differs from its run alone", result.stderr)
 
     def test_says_what_is_missing(self):
         self.assertIn("unknown model", self.bench("resnet", code=2).stderr)
-        self.assertIn("torchvision", self.bench("vit", code=2).stderr)
-        self.bench("vit", code=3, env=NO_GPU)
+        self.assertIn("cannot be made", self.bench("no_such_module:make", code=2).stderr)
+        self.bench("vit", code=3, env=NO_GPU, launcher=())

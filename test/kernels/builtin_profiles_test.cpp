@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "profiler/profile_file.hpp"
+#include "profiler/recording.hpp"
 #include "test/kernels/estimates.hpp"
 
 namespace infill::test {
@@ -41,24 +42,6 @@ TEST(BuiltinProfiles, AreInStepWithTheKernels) {
           << "run this test with INFILL_UPDATE_PROFILES=1";
     }
   }
-}
-
-TEST(ThrustPipeline, LaunchesOnlyOnTheGivenStreamAndWaitsOnlyForASum) {
-  int anchor = 0;
-  auto* const stream = reinterpret_cast<CUstream_st*>(&anchor);
-  for (const Builtin& builtin : kernels::builtins) {
-    if (!builtin.is_thrust()) continue;
-    const auto launches = thrust_launches(
-        builtin, stream, kernels::thrust_scratch_bytes(static_cast<std::size_t>(builtin.size)));
-    EXPECT_GE(launches.size(), 3) << builtin.name;
-    for (const RuntimeLaunch& launch : launches) EXPECT_EQ(launch.stream, stream) << builtin.name;
-    EXPECT_EQ(runtime_waits() > 0, builtin.kind == Builtin::Kind::reduce) << builtin.name;
-  }
-}
-
-TEST(ThrustPipeline, ReportsTooLittleScratchSpace) {
-  EXPECT_THROW(std::ignore = thrust_launches(kernels::find_builtin("scan"), nullptr, 16),
-               std::runtime_error);
 }
 
 }  // namespace

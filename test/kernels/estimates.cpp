@@ -8,6 +8,7 @@
 #include "profiler/profile_ops.hpp"
 #include "profiler/text.hpp"
 #include "test/kernels/ptxas_report.hpp"
+#include "test/kernels/thrust_launches.hpp"
 
 namespace infill::test {
 namespace {
@@ -163,18 +164,15 @@ class Estimator {
   // Kernels of a few blocks only set others up, or sum what those leave.
   void add_thrust() {
     const double values = builtin_.size;
-    const auto launches = thrust_launches(
-        builtin_, nullptr, kernels::thrust_scratch_bytes(static_cast<std::size_t>(builtin_.size)));
-    for (const RuntimeLaunch& launch : launches) {
-      const auto is = [&](const char* part) {
-        return launch.kernel.name.find(part) != std::string::npos;
-      };
+    const ThrustCall call = call_thrust(builtin_);
+    for (const KernelKey& kernel : call.kernels) {
+      const auto is = [&](const char* part) { return kernel.name.find(part) != std::string::npos; };
       const bool only_reads = is("Reduce") || is("Histogram");
-      const bool moves_data = !is("InitKernel") && launch.kernel.footprint.grid.count() > 4;
-      add(launch.kernel, times_of(moves_data ? Counts{(only_reads ? 4 : 8) * values,
-                                                      (is("Sort") ? 100 : 1) * values}
-                                             : Counts{},
-                                  profile.gpu));
+      const bool moves_data = !is("InitKernel") && kernel.footprint.grid.count() > 4;
+      add(kernel, times_of(moves_data ? Counts{(only_reads ? 4 : 8) * values,
+                                               (is("Sort") ? 100 : 1) * values}
+                                      : Counts{},
+                           profile.gpu));
     }
   }
 
@@ -198,17 +196,5 @@ class Estimator {
 }  // namespace
 
 Profile estimate_profile(const Builtin& builtin) { return Estimator(builtin).profile; }
-
-std::vector<RuntimeLaunch> thrust_launches(const Builtin& builtin, CUstream_st* stream,
-                                           std::size_t scratch_bytes) {
-  alignas(256) static std::array<std::uint32_t, 64> memory;  // Never touched.
-  runtime_launches().clear();
-  runtime_waits() = 0;
-  const char* const error =
-      infill_thrust_run(thrust_algorithm(builtin), memory.data(), memory.data(), builtin.size,
-                        reinterpret_cast<char*>(memory.data()), scratch_bytes, stream);
-  if (error != nullptr) throw std::runtime_error(error);
-  return runtime_launches();
-}
 
 }  // namespace infill::test

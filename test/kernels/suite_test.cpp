@@ -1,9 +1,12 @@
+#include <cstdlib>
+#include <fstream>
+
 #include <gmock/gmock.h>
 
 #include <infill/error.hpp>
 
 #include "kernels/host_block.hpp"
-#include "kernels/problem.hpp"
+#include "kernels/samples.hpp"
 #include "kernels/sweep.hpp"
 #include "profiler/profile_file.hpp"
 #include "test/support/predictions.hpp"
@@ -61,6 +64,43 @@ TEST(Suite, AToleranceIsOfTheLargestValueAndLetsNoNanPass) {
   EXPECT_EQ(answer.count_wrong(bits(100.9F, -0.9F)), 0);
   EXPECT_EQ(answer.count_wrong(bits(101.1F, std::nanf(""))), 2);
   EXPECT_EQ(Answer{bits(1, 0)}.count_wrong(bits(1, -0.0F)), 1);
+}
+
+// With INFILL_UPDATE_REFERENCES=1, and run from the project's folder, it rewrites the samples.
+TEST(Samples, AreInStepWithTheReferencesOfTheLargeWorkloads) {
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  if (std::getenv("INFILL_SANITIZED") != nullptr) GTEST_SKIP() << "It is slow under a sanitizer.";
+  const bool updates = std::getenv("INFILL_UPDATE_REFERENCES") != nullptr;
+  // NOLINTEND(concurrency-mt-unsafe)
+  for (const Builtin& builtin : builtins) {
+    if (!builtin.is_large()) continue;
+    const Answer answer = make_problem(builtin).answer;
+    if (updates) {
+      std::ofstream("kernels/references/" + std::string(builtin.name) + ".json")
+          << serialize_samples(take_samples(answer));
+      continue;
+    }
+    const Samples samples = builtin_samples(builtin);
+    ASSERT_EQ(samples.size, answer.words.size()) << builtin.name;
+    EXPECT_EQ(samples.tolerance, answer.tolerance) << builtin.name;
+    EXPECT_EQ(samples.count_wrong(answer.words), 0) << builtin.name;
+  }
+}
+
+TEST(Samples, NoticeAnyWrongBitAndWithAToleranceAnyValueLeftUnwritten) {
+  const Words ones(1000, std::bit_cast<std::uint32_t>(1.0F));
+  const Samples exact = take_samples({ones});
+  const Samples rounded = take_samples({ones, 0.01});
+  for (std::size_t i = 0; i < ones.size(); ++i) {
+    Words actual = ones;
+    actual[i] ^= 1U;
+    ASSERT_EQ(exact.count_wrong(actual), 1) << i;
+    ASSERT_EQ(rounded.count_wrong(actual), 0) << i;
+    actual[i] = ~0U;
+    ASSERT_EQ(rounded.count_wrong(actual), 1) << i;
+  }
+  EXPECT_EQ(rounded.count_wrong(Words(1000, std::bit_cast<std::uint32_t>(0.9F))),
+            rounded.words.size());
 }
 
 TEST(Sweep, FindsNearlyTheFewestThreadsInADozenRuns) {

@@ -1,4 +1,4 @@
-"""Records each model, writes a scenario of them, and has `infill bench` run it through a host."""
+"""Writes a scenario of the models, and has `infill bench` run it through a host."""
 
 import argparse
 import importlib.util
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import infill
 from infill._files import program
-from infill.bench.models import STOCK
+from infill.bench.models import DEFAULT, STOCK
 
 HOST = [sys.executable, "-m", "infill.bench.host"]
 
@@ -25,15 +25,26 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument(
         "--models",
         type=lambda text: text.split(","),
-        default=list(STOCK),
+        default=list(DEFAULT),
         metavar="A,B",
-        help=f"from {', '.join(STOCK)} (default: all), or MODULE:FUNCTION for your own",
+        help=f"from {', '.join(STOCK)} (default: the first four), or MODULE:FUNCTION",
     )
     parser.add_argument("--launch", choices=("captured", "eager"), default="captured")
     parser.add_argument("--batch", type=int, default=1, metavar="N")
     parser.add_argument("--protect", metavar="MODEL", help="give this one a rate and a target")
     parser.add_argument("--rate", type=float, default=100, help="its requests a second")
     parser.add_argument("--p99", default="1.25x", help="its target (default: 1.25x)")
+    parser.add_argument(
+        "--scenario",
+        metavar="FILE",
+        help='in place of the options above: tenants with workloads like "host:qwen@16"',
+    )
+    parser.add_argument(
+        "--layers",
+        type=int,
+        metavar="N",
+        help="cut the models from transformers, for a quick check",
+    )
     parser.add_argument("--gpu", type=int, default=0, metavar="N")
     options, others = parser.parse_known_args()
     for name in options.models:
@@ -43,22 +54,17 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
         parser.error("--models names a model twice")
     if options.protect not in (None, *options.models):
         parser.error("--protect must name one of --models")
-    if options.batch < 1:
-        parser.error("--batch must be at least 1")
+    if options.batch < 1 or (options.layers is not None and options.layers < 1):
+        parser.error("--batch and --layers must be at least 1")
     return options, others
 
 
 def write_scenario(options: argparse.Namespace, folder: Path) -> Path:
     lines = ['duration = "2s"']
-    for index, name in enumerate(options.models):
-        # In a process of its own, so that this one holds no memory on the card.
-        trace, profile = folder / f"{index}.trace.json", folder / f"{index}.json"
-        recorder = [*HOST, str(options.batch), name, str(options.gpu), str(trace)]
-        subprocess.run(recorder, stdout=sys.stderr, check=True)
-        infill.profile(trace, range="request", output=profile)
+    for name in options.models:
         tenant = {
             "name": name,
-            "workload": profile.name,
+            "workload": f"host:{name}@{options.batch}",
             "launch": "graph" if options.launch == "captured" else "recorded",
         }
         if name == options.protect:
@@ -72,16 +78,13 @@ def write_scenario(options: argparse.Namespace, folder: Path) -> Path:
 def main() -> int:
     options, others = parse_arguments()
     try:
-        infill.Scheduler(options.gpu).close()
         if importlib.util.find_spec("torch") is None:
-            raise infill.NoGpuError("PyTorch is missing. Run `pip install torch torchvision`")
+            raise infill.NoGpuError("PyTorch is missing. Run `pip install '.[bench]'`")
         with tempfile.TemporaryDirectory() as folder:
-            scenario = write_scenario(options, Path(folder))
-            host = [f"--host={word}" for word in (*HOST, options.batch)]
+            scenario = options.scenario or write_scenario(options, Path(folder))
+            host = [f"--host={word}" for word in (*HOST, options.layers) if word]
             command = [str(program()), "bench", str(scenario), f"--gpu={options.gpu}", *host]
             return subprocess.run([*command, *others], check=False).returncode
-    except subprocess.CalledProcessError as failure:
-        return failure.returncode  # It has said why.
     except infill.Error as error:
         print(f"infill: error: {error}", file=sys.stderr)
         return {infill.InputError: 2, infill.NoGpuError: 3}.get(type(error), 1)

@@ -10,10 +10,11 @@ from infill.errors import InputError
 Example = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
-def vision(name: str, batch: int, device: str = "cuda") -> Example:
+def vision(name: str, batch: int) -> Example:
     import torch
 
-    module = importlib.import_module("torchvision.models").get_model(name, weights=None)
+    with torch.device("cuda"):
+        module = importlib.import_module("torchvision.models").get_model(name, weights=None)
     # As initialised, ViT's head is zero and MobileNet's values fade away, so that any two outputs
     # would agree. One pass in training gives the batch norms their statistics.
     for part in module.modules():
@@ -22,35 +23,100 @@ def vision(name: str, batch: int, device: str = "cuda") -> Example:
         if isinstance(part, torch.nn.BatchNorm2d):
             part.momentum = 1.0
     with torch.no_grad():
-        module.to(device)(torch.randn(4, 3, 224, 224, device=device))
-    return module.eval(), (torch.randn(batch, 3, 224, 224, device=device),)
+        module(torch.randn(4, 3, 224, 224, device="cuda"))
+    return module.eval(), (torch.randn(batch, 3, 224, 224, device="cuda"),)
 
 
-def bert(batch: int, device: str = "cuda") -> Example:
-    """The shape of BERT-small: 4 layers of 512, on 128 tokens."""
+def bert(batch: int) -> Example:
+    """Builds the shape of BERT-small from PyTorch's own layers: 4 of 512, on 128 tokens."""
     import torch
     from torch import nn
 
     layer = nn.TransformerEncoderLayer(512, 8, 2048, activation="gelu", batch_first=True)
     encoder = nn.TransformerEncoder(layer, 4, enable_nested_tensor=False)
     module = nn.Sequential(nn.Embedding(30522, 512), nn.LayerNorm(512), encoder)
-    return module.to(device).eval(), (torch.randint(30522, (batch, 128), device=device),)
+    return module.cuda().eval(), (torch.randint(30522, (batch, 128), device="cuda"),)
 
 
-STOCK: dict[str, Callable[..., Example]] = {
+def _from_configuration(kind: str, layers: int, device: str = "cuda", **settings: Any) -> Any:
+    """Builds a model of transformers in bfloat16, right on the device, and downloads nothing."""
+    import torch
+
+    model_class = getattr(importlib.import_module("transformers"), kind)
+    with torch.device(device):
+        model = model_class(model_class.config_class(num_hidden_layers=layers, **settings))
+    return model.to(torch.bfloat16).eval()
+
+
+# The next three have the shapes and the inputs of the traces that docs/policies.md predicts from.
+
+
+def bert_small(batch: int, layers: int = 4) -> Example:
+    import torch
+
+    module = _from_configuration(
+        "BertForMaskedLM", layers, hidden_size=512, num_attention_heads=8, intermediate_size=2048
+    )
+    return module, (torch.randint(30522, (batch, 141), device="cuda"),)
+
+
+def vit_base(batch: int, layers: int = 12) -> Example:
+    import torch
+
+    # ViT's own initialisation would have PyTorch compile a kernel at run time, so it gets ours.
+    module = _from_configuration("ViTModel", layers, "meta").to_empty(device="cuda")
+    for name, values in module.named_parameters():
+        is_scale = values.dim() == 1 and name.endswith("weight")
+        torch.nn.init.normal_(values, mean=float(is_scale), std=0.02)
+    return module, (torch.randn(batch, 3, 224, 224, device="cuda", dtype=torch.bfloat16),)
+
+
+def qwen(batch: int, layers: int = 24) -> Example:
+    """Builds Qwen1.5-0.5B without its head, for one pass over prompts of 559 tokens."""
+    import torch
+
+    module = _from_configuration(
+        "Qwen2Model",
+        layers,
+        vocab_size=151936,
+        hidden_size=1024,
+        intermediate_size=2816,
+        num_attention_heads=16,
+        num_key_value_heads=16,
+        use_cache=False,  # A cache in the output would prevent capture.
+    )
+    return module, (torch.randint(151936, (batch, 559), device="cuda"),)
+
+
+DEFAULT: dict[str, Callable[..., Example]] = {
     "resnet50": partial(vision, "resnet50"),
     "mobilenet_v2": partial(vision, "mobilenet_v2"),
     "bert": bert,
     "vit": partial(vision, "vit_b_16"),
 }
+TRANSFORMERS: dict[str, Callable[..., Example]] = {
+    "bert-small": bert_small,
+    "vit-base": vit_base,
+    "qwen": qwen,
+}
+STOCK = DEFAULT | TRANSFORMERS
 
 
-def make_model(name: str, batch: int) -> Example:
-    """A stock one, or what FUNCTION(batch) returns for "MODULE:FUNCTION"."""
+def make_model(workload: str, layers: int | None = None) -> Example:
+    """Makes "MODEL@BATCH", where MODEL is a stock name, or MODULE:FUNCTION for FUNCTION(BATCH).
+
+    `layers` shortens the models that come from transformers, for a quick check.
+    """
+    name, _, batch = workload.partition("@")
     module, _, function = name.partition(":")
+    if not (name in STOCK or (module and function)) or not (batch or "1").isdecimal():
+        raise InputError(
+            f"unknown workload {workload!r}. Write MODEL@BATCH, with one of {', '.join(STOCK)}"
+        )
+    options = {"layers": layers} if layers and name in TRANSFORMERS else {}
     try:
         make = STOCK.get(name) or getattr(importlib.import_module(module), function)
-        return make(batch)
+        return make(int(batch or 1), **options)
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"{name} cannot be made: {error}. Install it, or check its name"

@@ -3,26 +3,16 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
 import infill
-from infill._pytorch.eager import EagerCalls
-from infill._pytorch.tensors import Call
 from infill.bench.player import Player
+from infill.bench.seats import Lanes, Seat, Table
 
 Send = Callable[[dict[str, Any]], None]
-
-
-@dataclass
-class Seat:
-    player: Player
-    is_captured: bool
-    options: infill.TenantOptions
-    output: Any = None
 
 
 class Stage:
@@ -30,20 +20,19 @@ class Stage:
 
     def __init__(self, policy: str, seats: list[Seat], send: Send) -> None:
         self._policy, self._seats, self._send = policy, seats, send
+        self.warnings: list[str] = []
 
     def submit(self, index: int) -> None:
         raise NotImplementedError
 
-    def close(self) -> list[int]:
-        """Checks the outputs, and returns for how long the policy held each tenant back."""
-        held = self._drain()
+    def drain(self) -> list[int]:
+        """Ends the run, and returns for how many nanoseconds the policy held each tenant back."""
+        raise NotImplementedError
+
+    def check_outputs(self) -> None:
         for seat in self._seats:
             if seat.output is not None:
                 seat.player.check(seat.output, self._policy)
-        return held
-
-    def _drain(self) -> list[int]:
-        raise NotImplementedError
 
     def _end(self, index: int, outcome: Callable[[], tuple[Any, int, int]]) -> None:
         try:
@@ -55,37 +44,26 @@ class Stage:
 
 
 class Scheduled(Stage):
-    def __init__(self, policy: str, seats: list[Seat], send: Send, gpu: int) -> None:
+    def __init__(self, policy: str, seats: list[Seat], send: Send, gpu: int, lanes: Lanes) -> None:
         super().__init__(policy, seats, send)
-        self._gpu = infill.Scheduler(gpu, policy=policy)
-        self._eager: list[EagerCalls] = []
+        self._table = Table(seats, gpu, policy, lanes)
         self._last: dict[int, infill.Future[Any]] = {}
-        self._calls = [self._join(seat) for seat in seats]
-        for call in self._calls * 3:
-            call().result()
-
-    def _join(self, seat: Seat) -> Callable[[], infill.Future[Any]]:
-        module, arguments = seat.player.module, seat.player.arguments
-        if seat.is_captured:
-            return partial(self._gpu.add_model(module, arguments, **seat.options), *arguments)
-        self._eager.append(EagerCalls(self._gpu.add_tenant(**seat.options), module))
-        return partial(self._eager[-1].submit, Call(arguments, {}))
+        # Several at once, so that the memory for queued outputs is there before the run.
+        for call in self._table.calls:
+            for future in [call() for _ in range(3)]:
+                future.result()
 
     def submit(self, index: int) -> None:
-        future = self._last[index] = self._calls[index]()
+        future = self._last[index] = self._table.calls[index]()
         future.add_done_callback(
-            lambda _: self._end(index, lambda: (future.result(), *future.times_ns()[1:]))
+            lambda done: self._end(index, lambda: (done.result(), *done.times_ns()[1:]))
         )
 
-    def _drain(self) -> list[int]:
+    def drain(self) -> list[int]:
         for future in self._last.values():
             future.result()
-        held = {
-            tenant["name"]: tenant["held_seconds"] for tenant in self._gpu.snapshot()["tenants"]
-        }
-        self._gpu.close()
-        for calls in self._eager:
-            calls.close()
+        held = self._table.close()
+        self.warnings = self._table.warnings
         return [round(1e9 * held[seat.player.name]) for seat in self._seats]
 
 
@@ -114,7 +92,7 @@ class Direct(Stage):
         event.synchronize()
         return output, started, time.monotonic_ns()
 
-    def _drain(self) -> list[int]:
+    def drain(self) -> list[int]:
         for launcher, waiter in self._threads:
             launcher.shutdown()
             waiter.shutdown()

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "kernels/probes/probes.hpp"
+
+// What the probes share for timing work, alone or beside other work. All times are on the host's
+// clock, as a tenant would see them.
+
+namespace infill::probes {
+
+/// A stream, and what puts one request on it.
+struct Feed {
+  CUstream stream = nullptr;
+  std::function<void()> enqueue;
+};
+
+[[nodiscard]] inline double us(Duration time) { return Micros(time).count(); }
+
+inline void wait_for(CUstream stream) { INFILL_CU(cuStreamSynchronize, stream); }
+
+inline void launch_graph(const OwnedGraphExec& graph, CUstream stream) {
+  INFILL_CU(cuGraphLaunch, graph.get(), stream);
+}
+
+[[nodiscard]] inline Feed feed_of(const KernelLaunch& kernel, CUstream stream) {
+  return {stream, [kernel, stream] { launch_kernel(kernel, stream); }};
+}
+
+/// Returns a graph of `count` launches of the kernel, one after another.
+[[nodiscard]] OwnedGraphExec capture_repeated(CUstream stream, const KernelLaunch& kernel,
+                                              int count);
+
+/// Times requests one at a time, from the launch until a poll sees the end. Returns their number,
+/// and their mean, median and longest time.
+[[nodiscard]] Json time_round_trips(const Feed& feed);
+
+/// Does the same while another thread keeps the neighbour's stream busy, and adds the neighbour's
+/// mean time for a request meanwhile. The two streams must not be of one green context.
+[[nodiscard]] Json time_beside(const Rig& rig, const Feed& feed, const Feed& neighbour);
+
+}  // namespace infill::probes

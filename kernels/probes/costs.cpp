@@ -1,0 +1,74 @@
+#include "kernels/probes/costs.hpp"
+
+#include "kernels/stopwatch.hpp"
+#include "model/device_file.hpp"
+
+namespace infill::probes {
+namespace {
+
+using kernels::poll_until_done;
+using kernels::time_back_to_back;
+
+// Returns the median of many tries, each on an idle stream.
+template <class Action>
+Duration median_time(CUstream stream, Action action) {
+  std::vector<Duration> times(201);
+  for (Duration& time : times) {
+    time = kernels::time_of(action);
+    INFILL_CU(cuStreamSynchronize, stream);
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+Duration period_in_graph(const KernelLaunch& kernel, CUstream stream) {
+  constexpr int nodes = 100;
+  const OwnedGraphExec graph = capture(stream, [&] {
+    for (int i = 0; i < nodes; ++i) launch_kernel(kernel, stream);
+  });
+  return time_back_to_back(stream, [&] { INFILL_CU(cuGraphLaunch, graph.get(), stream); }) / nodes;
+}
+
+}  // namespace
+
+// Gaps on the device are differences between periods of one kernel, which is long enough for the
+// host to stay ahead of it. In a graph it runs with next to none.
+HostCosts measure_costs(const Rig& rig) {
+  CUstream stream = rig.stream();
+  const OwnedStream other = make_stream();
+  const OwnedEvent event = make_event();
+  const KernelLaunch empty = rig.empty_kernel();
+  const KernelLaunch spin = rig.spin_kernel(Micros(20));
+  const auto launch_marked = [&](CUstream on) {
+    launch_kernel(spin, on);
+    INFILL_CU(cuEventRecord, event.get(), on);
+  };
+  const auto hand_over = [&](CUstream from, CUstream to) {
+    launch_marked(from);
+    INFILL_CU(cuStreamWaitEvent, to, event.get(), 0);
+  };
+
+  HostCosts costs;
+  costs.launch_call = time_back_to_back(stream, [&] { launch_kernel(empty, stream); });
+  costs.graph_period = period_in_graph(empty, stream);
+  const Duration length = period_in_graph(spin, stream) - costs.graph_gap;
+  costs.stream_gap = time_back_to_back(stream, [&] { launch_marked(stream); }) - length;
+  costs.lane_gap = (time_back_to_back(stream,
+                                      [&] {
+                                        hand_over(stream, other.get());
+                                        hand_over(other.get(), stream);
+                                      }) /
+                    2) -
+                   length;
+  // A host sees only the sum of these two, so the time of one poll divides it.
+  const Duration round_trip = median_time(stream, [&] {
+    launch_marked(stream);
+    poll_until_done(event.get());
+  });
+  costs.completion_delay = median_time(stream, [&] { poll_until_done(event.get()); });
+  costs.launch_latency = round_trip - length - costs.completion_delay;
+  for (const auto& [name, cost] : cost_fields) costs.*cost = std::max(costs.*cost, Duration(1));
+  return costs;
+}
+
+}  // namespace infill::probes

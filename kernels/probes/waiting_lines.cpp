@@ -1,0 +1,123 @@
+// Probes of who waits for whom: across lanes, across priorities, and behind a lazy load.
+
+#include <atomic>
+#include <future>
+
+#include "kernels/probes/beside.hpp"
+#include "kernels/stopwatch.hpp"
+
+namespace infill::probes {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The blocks of the large grid stay this long, so a kernel behind all of them waits much longer.
+constexpr Micros large_block_time = 100us;
+
+// Two green contexts that share no SM, and the primary context, which has them all.
+class ThreeLanes {
+ public:
+  explicit ThreeLanes(const Rig& rig)
+      : split_(rig.split(static_cast<unsigned>(rig.gpu().sms / 3), 2)),
+        first_(rig.device(), {split_.groups.at(0)}),
+        second_(rig.device(), {split_.groups.at(1)}) {}
+
+  [[nodiscard]] OwnedStream stream_on(std::string_view lane, int priority = 0) const {
+    if (lane == "primary") return make_stream(priority);
+    return (lane == "first" ? first_ : second_).make_stream(priority);
+  }
+
+ private:
+  Split split_;
+  GreenContext first_;
+  GreenContext second_;
+};
+
+// Each pair names the lane of the large grid, and then that of the work that is timed beside it.
+constexpr auto layouts = std::to_array<std::pair<const char*, const char*>>(
+    {{"primary", "primary"}, {"first", "primary"}, {"first", "second"}, {"primary", "second"}});
+
+}  // namespace
+
+void probe_waiting_lines(const Rig& rig, const Report& report) {
+  const ThreeLanes lanes(rig);
+  for (const auto& [large, tiny] : layouts) {
+    const OwnedStream busy = lanes.stream_on(large);
+    const OwnedStream timed = lanes.stream_on(tiny);
+    const Feed feed = feed_of(rig.empty_kernel(), timed.get());
+    report({{"large_grid_on", large},
+            {"tiny_kernel_on", tiny},
+            {"alone", time_round_trips(feed)},
+            {"beside",
+             time_beside(rig, feed, feed_of(rig.survey_kernel(large_block_time), busy.get()))}});
+  }
+}
+
+// The graph is captured at the lowest priority, as a tenant's is, and then launched at each.
+void probe_priorities(const Rig& rig, const Report& report) {
+  constexpr int launches = 5;
+  const ThreeLanes lanes(rig);
+  const auto [least, greatest] = priority_range();
+  const KernelLaunch kernel = rig.spin_kernel(5us);
+  for (const auto& [large, urgent] : layouts) {
+    const OwnedStream busy = lanes.stream_on(large, least);
+    const Feed neighbour = feed_of(rig.survey_kernel(large_block_time), busy.get());
+    const OwnedGraphExec graph =
+        capture_repeated(lanes.stream_on(urgent, least).get(), kernel, launches);
+    for (const int priority : {least, greatest}) {
+      const OwnedStream timed = lanes.stream_on(urgent, priority);
+      const auto as_kernels = [&] {
+        for (int i = 0; i < launches; ++i) launch_kernel(kernel, timed.get());
+      };
+      const auto as_graph = [&] { launch_graph(graph, timed.get()); };
+      report({{"large_grid_on", large},
+              {"timed_on", urgent},
+              {"priority", priority},
+              {"kernels", time_beside(rig, {timed.get(), as_kernels}, neighbour)},
+              {"graph", time_beside(rig, {timed.get(), as_graph}, neighbour)}});
+    }
+  }
+}
+
+// A one-block kernel keeps the card busy and leaves room, so any long wait comes from the load.
+void probe_lazy_load(const Rig& rig, const Report& report) {
+  constexpr Micros busy_time = 200ms;
+  const OwnedStream busy = make_stream();
+  const OwnedStream bystander = make_stream();
+  const OwnedModule unused = Rig::load_kernels();
+  const KernelLaunch loaded = rig.empty_kernel();
+  const KernelLaunch spin = rig.spin_kernel(busy_time);
+  launch_kernel(loaded, bystander.get());
+  wait_for(bystander.get());
+
+  for (const bool is_first : {true, false}) {
+    launch_kernel(spin, busy.get());
+    std::atomic<bool> should_stop = false;
+    auto longest = std::async(std::launch::async, [&] {
+      const ContextScope scope(rig.context());
+      Duration most{};
+      // The limit ends this thread even if the launch below throws.
+      for (const auto end = std::chrono::steady_clock::now() + (5 * busy_time);
+           !should_stop && std::chrono::steady_clock::now() < end;) {
+        most = std::max(most, kernels::time_of([&] {
+                          launch_kernel(loaded, bystander.get());
+                          wait_for(bystander.get());
+                        }));
+      }
+      return most;
+    });
+    std::this_thread::sleep_for(busy_time / 10);
+    const Duration launch = kernels::time_of([&] {
+      launch_kernel({get_function(unused, "infill_empty"), loaded.geometry()}, rig.stream());
+      wait_for(rig.stream());
+    });
+    should_stop = true;
+    report({{"first_use", is_first},
+            {"busy_us", busy_time.count()},
+            {"launch_us", us(launch)},
+            {"other_threads_longest_us", us(longest.get())}});
+    wait_for(busy.get());
+  }
+}
+
+}  // namespace infill::probes

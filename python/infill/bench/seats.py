@@ -1,0 +1,83 @@
+"""Models as tenants of one scheduler, added and warmed up as a serving process would."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import infill
+from infill import _c
+from infill._pytorch.eager import EagerCalls
+from infill._pytorch.tensors import Call
+from infill.bench.player import Player
+
+Lanes = Literal["proved", "all", "off"]
+
+
+@dataclass
+class Seat:
+    player: Player
+    p99_ns: int | None = None
+    weight: float = 1
+    output: Any = None
+
+    def as_toml(self) -> str:
+        # The harness has its own limit on a queue.
+        keys = {"name": self.player.name, "weight": self.weight, "queue": 1 << 20}
+        if self.p99_ns is not None:
+            keys["p99"] = f"{max(1000, self.p99_ns)}ns"
+        lines = (
+            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items()
+        )
+        return "[[tenant]]\n" + "".join(lines)
+
+
+class Table:
+    """A scheduler with a tenant for each seat. Each of `calls` submits a request for its seat."""
+
+    def __init__(self, seats: list[Seat], gpu: int, policy: str, lanes: Lanes) -> None:
+        self.scheduler = infill.Scheduler(gpu, policy=policy, green_lanes=lanes)
+        self.warnings: list[str] = []
+        self._parts: list[infill.Model | EagerCalls] = []
+        # They join all at once, since a policy divides the SMs among those that join together.
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "tenants.toml")
+            path.write_text("".join(seat.as_toml() for seat in seats), encoding="utf-8")
+            self.scheduler.load_tenants(path)
+        self.calls = [self._warm_up(seat.player) for seat in seats]
+
+    def _warm_up(self, player: Player) -> Callable[[], infill.Future[Any]]:
+        tenant = self.scheduler.tenant(player.name)
+        if player.is_captured:
+            model = infill.Model(tenant, player.module, player.arguments, borrow_inputs=True)
+            self._parts.append(model)
+            if model.capture_failure is not None:
+                self.warnings.append(
+                    f'tenant "{player.name}" ran as a closure, since {model.capture_failure}'
+                )
+            return partial(model, *player.arguments)
+
+        eager = EagerCalls(tenant, player.module)
+        eager.warm_up(Call(player.arguments, {}))
+        self._parts.append(eager)
+        return lambda: eager.submit(Call(player.arguments, {}))
+
+    def save_profile(self, name: str, path: str) -> None:
+        """Saves what CUPTI saw of the tenant's warm-up, unless it saw nothing."""
+        handle = self.scheduler.tenant(name)
+        status = _c.function("tenant_save_profile")(handle._handle, os.fsencode(path))
+        if status not in (_c.OK, _c.NOT_READY):
+            raise _c.error_of(status)
+
+    def close(self) -> dict[str, float]:
+        """Returns for how many seconds the policy held each tenant back, by its name."""
+        snapshot = self.scheduler.snapshot()
+        self.warnings += snapshot["warnings"]
+        self.scheduler.close()
+        for part in self._parts:
+            part.close()
+        return {tenant["name"]: tenant["held_seconds"] for tenant in snapshot["tenants"]}

@@ -1,0 +1,27 @@
+"""Models for `python -m infill.bench --models own_models:NAME`."""
+
+import torch
+
+
+def linear(batch):
+    return torch.nn.Linear(8, 8).cuda().eval(), (torch.ones(batch, 8, device="cuda"),)
+
+
+def deeper(batch):
+    layers = [torch.nn.Linear(8, 8) for _ in range(3)]
+    return torch.nn.Sequential(*layers).cuda().eval(), (torch.ones(batch, 8, device="cuda"),)
+
+
+def drifting(batch):
+    """Its output differs from call to call, even where kernels compute nothing but copies work."""
+    from infill.bench import player
+
+    calls = iter(range(1_000_000))
+    player.kernels_compute = lambda: True
+    player.agree = lambda a, b: torch.equal(a.cpu(), b.cpu())
+
+    def module(x):
+        (x + 1).sum()
+        return torch.tensor([float(next(calls))]).cuda()
+
+    return module, (torch.ones(batch, device="cuda"),)

@@ -1,0 +1,48 @@
+#include "test/kernels/thrust_launches.hpp"
+
+#include <stdexcept>
+
+#include "kernels/probes/rig.hpp"
+#include "test/driver/runtime/test_runtime.hpp"
+#include "test/kernels/ptxas_report.hpp"
+
+namespace infill::test {
+
+ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_bytes) {
+  // Thrust sizes some grids by their kernels' occupancy, so the stand-in needs their true needs.
+  for (const auto& [name, kernel] : compiled_kernels())
+    test_driver::define_runtime_kernel({name, kernel.registers, kernel.static_shared});
+
+  const probes::Rig rig;
+  const std::size_t bytes = static_cast<std::size_t>(builtin.size) * sizeof(std::uint32_t);
+  const OwnedMemory in = allocate(bytes);
+  const OwnedMemory out = allocate(bytes);
+  const OwnedMemory scratch = allocate(scratch_bytes);
+  const auto waits = [] {
+    return test_driver::counts().stream_waits + test_driver::counts().device_waits;
+  };
+  const std::size_t earlier_launches = test_driver::launches().size();
+  const std::int64_t earlier_waits = waits();
+  const char* const error = infill_thrust_run(
+      thrust_algorithm(builtin), pointer_to<std::uint32_t>(out), pointer_to<std::uint32_t>(in),
+      builtin.size, pointer_to<char>(scratch), scratch_bytes, rig.stream());
+  ThrustCall call{.waits = waits() - earlier_waits};
+  INFILL_CU(cuStreamSynchronize, rig.stream());
+  if (error != nullptr) throw std::runtime_error(error);
+
+  const std::vector<test_driver::Launch> launches = test_driver::launches();
+  for (const test_driver::Launch& launch : std::span(launches).subspan(earlier_launches)) {
+    call.kernels.push_back({launch.kernel.name,
+                            {launch.geometry.grid, launch.geometry.block, launch.kernel.registers,
+                             launch.kernel.static_shared + launch.geometry.dynamic_shared}});
+    call.kept_to_its_stream &= launch.stream == rig.stream();
+  }
+  return call;
+}
+
+ThrustCall call_thrust(const kernels::Builtin& builtin) {
+  return call_thrust(builtin,
+                     kernels::thrust_scratch_bytes(static_cast<std::size_t>(builtin.size)));
+}
+
+}  // namespace infill::test
