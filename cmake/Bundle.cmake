@@ -19,6 +19,22 @@ install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib COMPONENT bundle EXCLUD
 install(PROGRAMS scripts/check-gpu DESTINATION . COMPONENT bundle EXCLUDE_FROM_ALL)
 install(FILES LICENSE examples/pytorch/three_models.py kernels/probes/torch_check.py
   kernels/probes/torch_probe.py DESTINATION share COMPONENT bundle EXCLUDE_FROM_ALL)
+install(DIRECTORY bench/check_gpu DESTINATION share COMPONENT bundle EXCLUDE_FROM_ALL
+  PATTERN __pycache__ EXCLUDE)
+# check-gpu runs the baselines at the settings to which these predictions tuned them.
+install(FILES bench/results/predicted/traces-protect.json
+  bench/results/predicted/traces-reclaim-small.json
+  DESTINATION share/predicted COMPONENT bundle EXCLUDE_FROM_ALL)
+# The commit is read when the bundle is made, which can be long after CMake was configured.
+install(CODE "set(source [[${PROJECT_SOURCE_DIR}]])" COMPONENT bundle EXCLUDE_FROM_ALL)
+install(CODE [[
+  execute_process(COMMAND git -C "${source}" describe --always --dirty --abbrev=12 --exclude=*
+    OUTPUT_VARIABLE commit ERROR_QUIET)
+  if(NOT commit)
+    set(commit "unknown\n")
+  endif()
+  file(WRITE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/commit.txt" "${commit}")
+]] COMPONENT bundle EXCLUDE_FROM_ALL)
 install(DIRECTORY python/infill DESTINATION python COMPONENT bundle EXCLUDE_FROM_ALL
   PATTERN __pycache__ EXCLUDE)
 

@@ -1,0 +1,103 @@
+"""The command line of `check-gpu`. It runs from a bundle's share/ folder."""
+
+import argparse
+import contextlib
+import shutil
+import signal
+import sys
+import tempfile
+from dataclasses import replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from .archive import Archive
+from .plan import Plan, choose
+from .visit import Visit
+
+BUNDLE = Path(__file__).absolute().parents[2]
+
+# This leaves some of the 7 minutes for ending a step that hangs, and for the last archive.
+DEFAULT_SECONDS = 412
+
+
+def parse_arguments() -> argparse.Namespace:
+    groups = Plan(BUNDLE).groups()
+    listing = (
+        f"{group}, about {sum(step.seconds for step in steps)} s:\n"
+        + "".join(f"  {step.name:28} {step.seconds:3} s\n" for step in steps)
+        for group, steps in groups.items()
+    )
+    parser = argparse.ArgumentParser(
+        prog="check-gpu",
+        description="Measures infill on this host's GPU, and leaves a summary and an archive.",
+        epilog="\n".join(listing),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("folder", type=Path, metavar="DIR", help="where to leave the two files")
+    parser.add_argument("steps", nargs="*", metavar="STEP", help="a step or a group (default: all)")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=DEFAULT_SECONDS,
+        metavar="N",
+        help="run no step beyond this time (default: just under 7 minutes)",
+    )
+    parser.add_argument(
+        "--brief", action="store_true", help="tiny workloads, to show only that each step works"
+    )
+    options = parser.parse_intermixed_args()
+    known = {Plan(BUNDLE).first().name, *groups, *(step.name for step in choose(groups, []))}
+    for name in set(options.steps) - known:
+        parser.error(f"unknown step {name!r}. --help lists them")
+    if not 0 < options.seconds < 1e6:
+        parser.error("--seconds must be a positive number")
+    return options
+
+
+def make_visit(visit: Visit, plan: Plan, names: list[str]) -> int:
+    if not visit.find_card(plan.first()):
+        return 3
+    if visit.on_test_driver and not plan.is_brief:
+        print("check-gpu: the test driver is too slow for full sizes. Add --brief", file=sys.stderr)
+        return 2
+    groups = replace(plan, on_test_driver=visit.on_test_driver).groups()
+    others = [name for name in names if name != plan.first().name]
+    steps = choose(groups, others) if others or not names else []
+    # The extras get only the time that the steps after them are not expected to need.
+    hangers = [step for step in groups["hangers"] if step in steps and not plan.is_brief]
+    reserved = 1.5 * sum(step.seconds for step in hangers)
+    with contextlib.ExitStack() as stack:
+        if any("transformers" in step.modules for step in steps):
+            stack.enter_context(visit.reading_ahead())
+        for step in steps:
+            visit.run(step, reserved if step in groups["extras"] else 0)
+    return int(any(outcome.has_failed for outcome in visit.outcomes.values()))
+
+
+def main() -> int:
+    options = parse_arguments()
+    commit = (BUNDLE / "share" / "commit.txt").read_text().strip()
+    started = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%SZ")
+    try:
+        archive = Archive(options.folder.absolute(), f"check-gpu-{commit}-{started}")
+    except OSError as error:
+        print(f"check-gpu: error: {error}. Choose a writable folder", file=sys.stderr)
+        return 2
+    about = {"format": 1, "commit": commit, "started": started, "brief": options.brief}
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+
+    work = Path(tempfile.mkdtemp(prefix="check-gpu-"))
+    visit = Visit(BUNDLE, work, archive, about | {"source": None, "device": None}, options.seconds)
+    try:
+        return make_visit(visit, Plan(BUNDLE, options.brief), options.steps)
+    except KeyboardInterrupt:
+        return 1
+    finally:
+        visit.save()
+        print(f"\n{visit.conclusion()}\nThe archive is {archive.path}")
+        shutil.rmtree(work, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

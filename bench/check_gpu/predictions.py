@@ -1,0 +1,29 @@
+"""Puts the model's figures beside measured ones, as `infill bench` does when it predicts itself."""
+
+from typing import Any
+
+POLICY_FIGURES = ("work_rate", "saved_share", "reclaimed_share", "geometric_mean_share")
+TENANT_FIGURES = ("share", "p50_us", "p99_us")
+
+
+def add_predictions(report: dict[str, Any], prediction: dict[str, Any]) -> None:
+    """Fills in `predicted` and `error` in the report, from one of `predict` for the same study."""
+    mixes = zip([report, *report["pairs"]], [prediction, *prediction["pairs"]], strict=True)
+    for mix, predicted_mix in mixes:
+        for policy, predicted in zip(mix["policies"], predicted_mix["policies"], strict=True):
+            _compare(policy, predicted, POLICY_FIGURES)
+            for tenant, its_own in zip(policy["tenants"], predicted["tenants"], strict=True):
+                _compare(tenant, its_own, TENANT_FIGURES)
+
+
+def _compare(measured: dict[str, Any], predicted: dict[str, Any], keys: tuple[str, ...]) -> None:
+    measured["predicted"] = {key: predicted[key] for key in keys}
+    measured["error"] = {key: _error(key, measured[key], predicted[key]) for key in keys}
+
+
+def _error(key: str, truth: float | None, guess: float | None) -> float | None:
+    if truth is None or guess is None:
+        return None
+    if key in ("saved_share", "reclaimed_share"):  # These can be near 0, so a ratio would mislead.
+        return guess - truth
+    return (guess - truth) / truth if truth else None

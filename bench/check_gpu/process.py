@@ -1,0 +1,51 @@
+"""Runs a process under a time limit, even one that a hung card keeps from ending."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+GRACE_SECONDS = 2
+
+
+@contextlib.contextmanager
+def running(
+    command: Sequence[str], folder: Path, environment: dict[str, str], out: Path, err: Path
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Starts the command in a process group of its own, and kills that group on leaving."""
+    with out.open("wb") as stdout, err.open("wb") as stderr:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            preexec_fn=os.setpgrp,
+        )
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        # No signal ends a process that is stuck in the driver, so such a one is left behind.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
+
+
+def last_line(*logs: Path) -> str:
+    """Returns the last line of the first log that has any, which is where an error tends to be."""
+    for log in logs:
+        if lines := log.read_text(errors="replace").strip().splitlines():
+            return lines[-1][:200]
+    return ""
+
+
+def shorten(log: Path, most_bytes: int = 256 << 10) -> None:
+    """Cuts the middle out of a long log."""
+    text = log.read_bytes()
+    if len(text) > most_bytes:
+        half = most_bytes // 2
+        log.write_bytes(text[:half] + b"\n[The middle of this log was cut.]\n" + text[-half:])

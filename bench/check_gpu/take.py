@@ -1,0 +1,156 @@
+"""Takes a visit's archive into the project: its results with predictions, probes and profiles."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from .archive import unpack
+from .predictions import add_predictions
+
+PROJECT = Path(__file__).resolve().parents[2]
+MEASURED = Path("bench/results/measured")
+PROFILES = Path("kernels/profiles")
+
+# These steps sweep their workloads. Where several have one workload, the last of them is taken.
+SWEEPS = ("syntix-lanes-off", "suite", "syntix")
+
+
+class Refusal(Exception):
+    pass
+
+
+def require_measured(name: str, document: dict[str, Any]) -> None:
+    if document.get("source") != "measured":
+        raise Refusal(f"{name} is not measured: its source is {document.get('source')}")
+
+
+class Taker:
+    """Collects the files to write, so that a refusal leaves the project as it was."""
+
+    def __init__(self, contents: Path, project: Path, infill: Path) -> None:
+        self.files: dict[Path, str] = {}
+        self._contents, self._project, self._infill = contents, project, infill
+        self._visit = self._read("visit.json")
+        require_measured("the visit", self._visit)
+        if self._visit["brief"]:
+            raise Refusal("it is from a brief run, whose figures mean nothing")
+
+    def take_all(self) -> None:
+        steps = {entry["name"]: entry for entry in self._visit["steps"]}
+        device = self._take_calibration()
+        for name, entry in steps.items():
+            output = entry["step"]["output"]
+            if not (self._contents / output).is_file():
+                continue
+            if entry["step"]["prediction"]:
+                self._take_result(name, entry["step"], device)
+            elif output.startswith("probes/"):
+                self._take_probe(output)
+        for name in SWEEPS:
+            if name in steps and steps[name]["status"] == "ok":
+                self._take_profiles(name)
+        visit = f"visits/{Path(self._visit['started']).name}.txt"
+        self.files[MEASURED / visit] = (self._contents / "summary.txt").read_text()
+
+    def _read(self, name: str) -> dict[str, Any]:
+        document: dict[str, Any] = json.loads((self._contents / name).read_text())
+        return document
+
+    def _keep(self, name: str, document: dict[str, Any]) -> None:
+        text = json.dumps(document | {"commit": self._visit["commit"]}, separators=(",", ":"))
+        self.files[MEASURED / f"{Path(name).name}.json"] = text + "\n"
+
+    def _run(self, *arguments: str) -> dict[str, Any] | None:
+        """Returns what a command of infill prints, or None after saying why it failed."""
+        command = (self._infill, *arguments, "--json")
+        done = subprocess.run(command, cwd=self._contents, capture_output=True, check=False)
+        if done.returncode != 0:
+            why = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            print(f"take-results: warning: `{arguments[0]}` failed: {why}", file=sys.stderr)
+            return None
+        document: dict[str, Any] = json.loads(done.stdout)
+        return document
+
+    def _take_calibration(self) -> list[str]:
+        """Fits the model to the card, and returns the options with which `predict` uses that."""
+        if not (self._contents / "calibration.json").exists():
+            return []
+        require_measured("calibration.json", self._read("calibration.json"))
+        device = self._run("calibrate", "--fit=calibration.json", "--output=device.json")
+        if device is None:
+            return []
+        self._keep("device", device)
+        return ["--device=./device.json"]
+
+    def _take_result(self, name: str, step: dict[str, Any], device: list[str]) -> None:
+        report = self._read(step["output"])
+        require_measured(step["output"], report)
+        prediction = self._run(
+            "predict",
+            *step["prediction"],
+            *device,
+            f"--profiles=profiles/{name}",
+            f"--policy={','.join(policy['ran_as'] for policy in report['policies'])}",
+            f"--duration={report['duration_us']}us",
+            *(f"--{key}={report[key]}" for key in ("seed", "seeds", "lanes")),
+        )
+        if prediction is not None:
+            add_predictions(report, prediction)
+        self._keep(name, report)
+
+    def _take_probe(self, output: str) -> None:
+        text = (self._contents / output).read_text()
+        if output.endswith(".jsonl") and text:
+            require_measured(output, json.loads(text.partition("\n")[0]))
+        if text:
+            self.files[MEASURED / "probes" / Path(output).name] = text
+
+    def _take_profiles(self, step: str) -> None:
+        for path in sorted((self._contents / "profiles" / step).glob("*.json")):
+            profile, target = json.loads(path.read_text()), self._project / PROFILES / path.name
+            require_measured(f"profiles/{step}/{path.name}", profile)
+            if not target.exists():
+                continue
+            # The built-in profiles are all of one card, and the model estimates for any other.
+            card, ours = profile["device"], json.loads(target.read_text())["device"]
+            if "H100" in card["name"] and card["sms"] == ours["sms"]:
+                self.files[PROFILES / path.name] = path.read_text()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="take-results", description=__doc__)
+    parser.add_argument("archive", type=Path, metavar="ARCHIVE", help="as check-gpu left it")
+    parser.add_argument(
+        "--into", type=Path, default=PROJECT, metavar="DIR", help="default: this checkout"
+    )
+    options = parser.parse_args()
+    infill = Path(os.environ.get("INFILL_BIN", PROJECT / "build" / "bin"), "infill").absolute()
+    try:
+        if not infill.exists():
+            raise Refusal(f"predicting needs {infill}. Run `make build`")
+        with tempfile.TemporaryDirectory() as contents:
+            unpack(options.archive, Path(contents))
+            taker = Taker(Path(contents), options.into, infill)
+            taker.take_all()
+    except Refusal as refusal:
+        print(f"take-results: error: {options.archive}: {refusal}", file=sys.stderr)
+        return 2
+    except (OSError, EOFError, KeyError, ValueError, tarfile.TarError) as error:
+        why = f"it is not a whole archive of check-gpu ({error})"
+        print(f"take-results: error: {options.archive}: {why}", file=sys.stderr)
+        return 2
+    for name, text in sorted(taker.files.items()):
+        (options.into / name).parent.mkdir(parents=True, exist_ok=True)
+        (options.into / name).write_text(text)
+        print(name)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

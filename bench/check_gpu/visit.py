@@ -1,0 +1,204 @@
+"""Runs steps one after another, and keeps the archive up to date."""
+
+import contextlib
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from . import figures
+from .archive import Archive
+from .process import last_line, running, shorten
+from .step import Outcome, Step
+
+FOLDERS = ("logs", "pages", "probes", "recordings", "results")
+
+# A step may take three times what is expected of it, and at least this long.
+LEAST_LIMIT_SECONDS = 20
+
+
+class Visit:
+    def __init__(
+        self, bundle: Path, work: Path, archive: Archive, about: dict[str, Any], seconds: float
+    ) -> None:
+        """`about` begins the manifest, visit.json. No step runs beyond `seconds` from now."""
+        self.outcomes: dict[str, Outcome] = {}
+        self._archive, self._about = archive, about
+        self._deadline = time.monotonic() + seconds
+        self._steps: dict[str, Step] = {}
+        self._folder = work / "contents"
+        for name in FOLDERS:
+            (self._folder / name).mkdir(parents=True)
+        shutil.copytree(Path(__file__).parent / "scenarios", self._folder / "scenarios")
+        paths = [str(bundle / "python"), os.environ.get("PYTHONPATH", "")]
+        self._environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "PYTHONUNBUFFERED": "1",
+            "HF_HUB_OFFLINE": "1",
+            "XDG_CACHE_HOME": str(work / "cache"),  # No earlier proof of green lanes counts.
+        }
+
+    @property
+    def on_test_driver(self) -> bool:
+        return bool(self._about["source"] == "test-driver")
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def find_card(self, probe: Step) -> bool:
+        """Runs the probe of the device, and returns whether there is one."""
+        self.run(probe)
+        if self.outcomes[probe.name].status == "ok":
+            header = json.loads((self._folder / probe.output).read_text().splitlines()[0])
+            self._about |= {"source": header["source"], "device": header["device"]}
+        self.save()
+        return self._about["source"] is not None
+
+    def reading_ahead(self) -> contextlib.AbstractContextManager[object]:
+        """Imports PyTorch beside the first steps, since a fresh host reads its files slowly."""
+        script = (
+            "import torch, transformers; from transformers import BertModel, Qwen2Model, ViTModel; "
+            "print('torch', torch.__version__, 'transformers', transformers.__version__)"
+        )
+        command = (sys.executable, "-c", script)
+        return running(command, self._folder, self._environment, *self._logs("versions"))
+
+    def run(self, step: Step, reserved_seconds: float = 0) -> None:
+        """Runs or skips the step. It must leave `reserved_seconds` for the steps that follow."""
+        self._steps[step.name] = step
+        # This stands in the archive if the visit is killed during the step.
+        self.outcomes[step.name] = Outcome("FAILED", detail="the visit was cut short in this step")
+        self.save()
+        available = self.seconds_left - reserved_seconds
+        if reason := self._reason_to_skip(step, available):
+            outcome = Outcome("skipped", detail=reason)
+        elif self._about["brief"]:
+            outcome = self._execute(step, available)
+        else:
+            limit = max(3 * step.seconds, LEAST_LIMIT_SECONDS)
+            outcome = self._execute(step, min(limit, available))
+        self.outcomes[step.name] = outcome
+        print(_row(step.name, outcome), flush=True)
+
+    def save(self) -> None:
+        steps = [
+            {"name": name, **asdict(self.outcomes[name]), "step": asdict(step)}
+            for name, step in self._steps.items()
+        ]
+        (self._folder / "visit.json").write_text(json.dumps(self._about | {"steps": steps}))
+        (self._folder / "summary.txt").write_text(self.summary())
+        self._archive.write(self._folder)
+        self._archive.summary.write_text(self.summary())
+
+    def summary(self) -> str:
+        rows = [_row(name, outcome) for name, outcome in self.outcomes.items()]
+        return "\n".join([self._heading(), "", *rows, "", self.conclusion()]) + "\n"
+
+    def conclusion(self) -> str:
+        lines = [self._heading()]
+        for name, step in self._steps.items():
+            if step.prediction and self.outcomes[name].status == "ok":
+                lines += [name, *figures.describe(self._read(step.output))]
+        lines += [f"{name} was too large for the archive" for name in self._archive.left_out]
+        failed = [name for name, outcome in self.outcomes.items() if outcome.has_failed]
+        skipped = [name for name, outcome in self.outcomes.items() if outcome.status == "skipped"]
+        passed = len(self.outcomes) - len(failed) - len(skipped)
+        lines.append(f"Steps: {passed} ok, {len(failed)} failed, {len(skipped)} skipped.")
+        if self._about["source"] is None:
+            lines.append("There is no usable GPU.")
+        elif failed or skipped:
+            lines.append(f"To try those again: check-gpu DIR {' '.join(failed + skipped)}")
+        return "\n".join(lines)
+
+    def _heading(self) -> str:
+        about = self._about
+        source = {
+            "measured": f"measured on {about['device']}",
+            "test-driver": "NOT MEASURED: this is the test driver",
+            None: "no card found",
+        }[about["source"]]
+        brief = "; a brief run, whose figures mean nothing" if about["brief"] else ""
+        return f"infill at commit {about['commit']}, {about['started']}, {source}{brief}"
+
+    def _read(self, name: str) -> Any:
+        return json.loads((self._folder / name).read_text())
+
+    def _logs(self, name: str) -> tuple[Path, Path]:
+        return self._folder / "logs" / f"{name}.out", self._folder / "logs" / f"{name}.err"
+
+    def _unproved(self) -> dict[str, str]:
+        """Returns the checks that `infill doctor` failed, each with its reason."""
+        checks = self._read("doctor.json")["checks"]
+        return {check["name"]: check["detail"] for check in checks if not check["ok"]}
+
+    def _has_proved(self, name: str) -> bool:
+        if not (self._folder / "doctor.json").exists():
+            return False
+        checks = self._read("doctor.json")["checks"]
+        return any(check["name"] == name and check["ok"] for check in checks)
+
+    def _reason_to_skip(self, step: Step, available: float) -> str:
+        if self.on_test_driver and step.only_on_a_card:
+            return step.only_on_a_card
+        if missing := [name for name in step.modules if importlib.util.find_spec(name) is None]:
+            return f"{sys.executable} lacks {' and '.join(missing)}"
+        if step.sanitizer and not self.on_test_driver and not shutil.which(step.sanitizer[0]):
+            return f"{step.sanitizer[0]} is not on the PATH"
+        if step.proof and not self._has_proved(step.proof):
+            return f"`infill doctor` has not proved {step.proof}"
+        return "no time left" if available < (1 if self._about["brief"] else step.seconds) else ""
+
+    def _execute(self, step: Step, limit: float) -> Outcome:
+        command = step.command if self.on_test_driver else step.sanitizer + step.command
+        environment = self._environment | step.environment
+        out, err = self._logs(step.name)
+        began = time.monotonic()
+        code = None
+        try:
+            with running(command, self._folder, environment, out, err) as process:
+                code = process.wait(limit)
+        except subprocess.TimeoutExpired:
+            pass
+        except OSError as error:
+            return Outcome("FAILED", detail=str(error))
+        seconds = time.monotonic() - began
+
+        # A probe prints each finding as a line, so those before a failure are worth keeping.
+        if step.output and (code == 0 or step.output.endswith(".jsonl")):
+            shutil.copy(out, self._folder / step.output)
+        shorten(out)
+        shorten(err)
+        if code is None:
+            return Outcome("TIMED OUT", seconds, last_line(err))
+        if code != 0:
+            return Outcome("FAILED", seconds, f"exit {code}: {last_line(err, out)}")
+        return self._judge(step, seconds)
+
+    def _judge(self, step: Step, seconds: float) -> Outcome:
+        """Returns the outcome of a step that exited with 0."""
+        if step.output.endswith(".json"):
+            try:
+                self._read(step.output)
+            except ValueError:
+                (self._folder / step.output).unlink()
+                return Outcome("FAILED", seconds, "what it printed is not JSON")
+        if step.sanitizer and self.on_test_driver:
+            reason = f"{step.sanitizer[0]} needs a card, so the program ran without it"
+            return Outcome("skipped", seconds, reason)
+        if step.output == "doctor.json" and (unproved := self._unproved()):
+            # The test driver cannot check what Thrust computes, which these two checks need.
+            is_expected = self.on_test_driver and set(unproved) <= {"thrust", "green libraries"}
+            detail = "; ".join(f"{name}: {why}" for name, why in unproved.items())
+            return Outcome("ok" if is_expected else "FAILED", seconds, f"not proved: {detail}")
+        return Outcome("ok", seconds)
+
+
+def _row(name: str, outcome: Outcome) -> str:
+    return f"{name:28} {outcome.status:10} {outcome.seconds:4.0f} s  {outcome.detail}".rstrip()
