@@ -84,7 +84,10 @@ class Bench(CommandTest):
         for flaw in ({"TEST_CUPTI_TAKEN": "1"}, {"INFILL_CUPTI": str(self.folder / "none.so")}):
             options = ("--seeds", "1", "--policy", "infill", "--profiles", "out")
             report = self.document("bench", mix, *options, env=TEST_DRIVER | flaw)
-            self.assertEqual(sum("without CUPTI" in text for text in report["warnings"]), 2)
+            without = [
+                text.split(": ")[0] for text in report["warnings"] if "without CUPTI" in text
+            ]
+            self.assertEqual(without, ["builtin:mlp-tiny", "builtin:heat-tiny", 'tenant "mlp"'])
             self.assertIn("timed whole", self.saved_profile("mlp-tiny")["warnings"][1])
 
     @unsanitized
