@@ -68,7 +68,7 @@ class Taker:
 
     def _run(self, *arguments: str) -> dict[str, Any] | None:
         """Returns what a command of infill prints, or None after saying why it failed."""
-        command = (self._infill, *arguments, "--json")
+        command = [str(self._infill), *arguments, "--json"]
         done = subprocess.run(command, cwd=self._contents, capture_output=True, check=False)
         if done.returncode != 0:
             why = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

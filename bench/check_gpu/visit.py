@@ -21,6 +21,8 @@ FOLDERS = ("logs", "pages", "probes", "recordings", "results")
 
 # A step may take three times what is expected of it, and at least this long.
 LEAST_LIMIT_SECONDS = 20
+# The first program on a fresh host also waits for the driver to start.
+FIRST_LIMIT_SECONDS = 60
 
 
 class Visit:
@@ -53,10 +55,10 @@ class Visit:
         return self._deadline - time.monotonic()
 
     def find_card(self, probe: Step) -> bool:
-        """Runs the probe of the device, and returns whether there is one."""
-        self.run(probe)
-        if self.outcomes[probe.name].status == "ok":
-            header = json.loads((self._folder / probe.output).read_text().splitlines()[0])
+        """Runs the probe of the device, and returns whether it found one before any failure."""
+        self.run(probe, least_limit=FIRST_LIMIT_SECONDS)
+        with contextlib.suppress(OSError, ValueError):
+            header = json.loads((self._folder / probe.output).read_text().partition("\n")[0])
             self._about |= {"source": header["source"], "device": header["device"]}
         self.save()
         return self._about["source"] is not None
@@ -70,7 +72,9 @@ class Visit:
         command = (sys.executable, "-c", script)
         return running(command, self._folder, self._environment, *self._logs("versions"))
 
-    def run(self, step: Step, reserved_seconds: float = 0) -> None:
+    def run(
+        self, step: Step, reserved_seconds: float = 0, least_limit: float = LEAST_LIMIT_SECONDS
+    ) -> None:
         """Runs or skips the step. It must leave `reserved_seconds` for the steps that follow."""
         self._steps[step.name] = step
         # This stands in the archive if the visit is killed during the step.
@@ -82,7 +86,7 @@ class Visit:
         elif self._about["brief"]:
             outcome = self._execute(step, available)
         else:
-            limit = max(3 * step.seconds, LEAST_LIMIT_SECONDS)
+            limit = max(3 * step.seconds, least_limit)
             outcome = self._execute(step, min(limit, available))
         self.outcomes[step.name] = outcome
         print(_row(step.name, outcome), flush=True)

@@ -16,6 +16,8 @@ sys.path.insert(0, str(ROOT / "bench"))
 from check_gpu.archive import MOST_BYTES, Archive
 from check_gpu.plan import Plan, choose
 
+HEADER = '{"source": "test-driver", "device": "none"}'
+
 
 class ThePlan(BundleTest):
     def setUp(self):
@@ -83,9 +85,13 @@ class Visits(BundleTest):
         self.assertEqual(steps["gpu-tests"]["detail"], "exit 7: broken")
         self.assertEqual(steps["sm-ids"]["status"], "ok")
 
+    def test_goes_on_when_the_first_probe_fails_after_it_has_found_the_card(self):
+        self.replace_program("infill-probe", f"echo '{HEADER}'; exit 1")
+        steps = steps_in(self.check_gpu("green-tests", code=1))
+        self.assertEqual([step["status"] for step in steps.values()], ["FAILED", "ok"])
+
     def test_keeps_to_its_time_when_a_step_hangs(self):
-        header = '{"source": "test-driver", "device": "none"}'
-        self.replace_program("infill-probe", f"echo '{header}'")
+        self.replace_program("infill-probe", f"echo '{HEADER}'")
         self.replace_program("infill-gpu-tests", "exec sleep 600")
         steps = steps_in(self.check_gpu("gpu-tests", "sm-ids", "--seconds=8", code=1))
         self.assertEqual(steps["gpu-tests"]["status"], "TIMED OUT")
