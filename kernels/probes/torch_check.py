@@ -92,7 +92,6 @@ def check_inputs(gpu: infill.Scheduler) -> None:
     model.close()
 
 
-
 def check_text_model(gpu: infill.Scheduler) -> None:
     import torch
 
