@@ -26,7 +26,7 @@ GraphInfo Graph::info() const {
 
 Stream Tenant::capture_stream() {
   const ContextScope scope(core_->context());
-  return record_->capture_stream.use([](CUstream stream) { return stream; });
+  return record_->capture_stream.lend(record_->heap);
 }
 
 Graph Tenant::capture(Closure closure, GraphLayout layout) {

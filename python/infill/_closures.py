@@ -29,7 +29,7 @@ class Outcome(Generic[T]):
 
 
 class Run(Outcome[T]):
-    """A closure for a tenant on `gpu`. Lend it, and pass its key with `run_lent`."""
+    """A closure for a tenant on `gpu`. C calls it as `run_lent`, with the key from `_c.lend`."""
 
     def __init__(self, closure: Callable[[int], T], gpu: int) -> None:
         self._closure = closure

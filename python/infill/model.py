@@ -18,7 +18,7 @@ class Model:
     was made, in the order of the caller's current stream; those on the host are moved to the GPU.
 
     A graph replays only the module's GPU work, so expect no Python side effects. Once the module
-    has replaced any of its tensors, the next call captures it again.
+    has changed its tensors, layers or settings, the next call captures it again.
     """
 
     def __init__(
@@ -78,10 +78,9 @@ class Model:
         if served is None:
             raise ClosedError(f'tenant "{self.tenant.name}": its model is closed')
         future, is_replay = served.submit(served.read_call(args, kwargs))
-        if not is_replay:
-            self._pass_on_failure(served.capture_failure, stacklevel=3)
-            if not self._has_warned:
-                self._warn("a call whose arguments are unlike the examples runs as a closure", 3)
+        self._pass_on_failure(served.capture_failure, stacklevel=3)
+        if not is_replay and not self._has_warned:
+            self._warn("a call whose arguments are unlike the examples runs as a closure", 3)
         return future
 
     def close(self, *, cancel: bool = False) -> None:
@@ -92,8 +91,8 @@ class Model:
             served.close()
 
     def _pass_on_failure(self, failure: str | None, stacklevel: int) -> None:
-        if failure != self.capture_failure:
-            self.capture_failure = failure
+        earlier, self.capture_failure = self.capture_failure, failure
+        if failure not in (None, earlier):
             self._warn(f"it runs as a closure, since {failure}", stacklevel + 1)
 
     def _warn(self, text: str, stacklevel: int) -> None:

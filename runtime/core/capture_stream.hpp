@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/cuda/handles.hpp"
+#include "runtime/cuda/heap.hpp"
 
 namespace infill {
 
@@ -30,16 +31,33 @@ class CaptureStream {
     return stream_;
   }
 
+  /// Returns the stream for a caller's own use. It then lasts as long as this object, since that
+  /// caller may be in the middle of a capture when the tenant leaves.
+  /// @throws ClosedError, CudaError
+  [[nodiscard]] CUstream lend(std::shared_ptr<const TenantHeap> heap) {
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<const OwnedStream> stream = share();
+    if (!loan_) {
+      loan_ = {this, [stream, heap = std::move(heap)](const void* /*self*/) mutable {
+                 const ContextScope scope(heap->context(), std::nothrow);
+                 driver().cuStreamSynchronize(stream->get());
+                 stream.reset();
+               }};
+    }
+    return stream->get();
+  }
+
   void close() noexcept {
     const std::scoped_lock lock(mutex_);
     is_closed_ = true;
-    if (stream_) driver().cuStreamSynchronize(stream_->get());
+    if (stream_ && !loan_) driver().cuStreamSynchronize(stream_->get());
     stream_.reset();
   }
 
  private:
   std::recursive_mutex mutex_;  // A closure under capture may ask for the stream.
   std::shared_ptr<const OwnedStream> stream_;
+  std::shared_ptr<const void> loan_;
   bool is_closed_ = false;
 };
 

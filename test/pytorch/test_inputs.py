@@ -113,6 +113,78 @@ class Inputs(ModelTest):
                 first, second = (model(make(on_gpu(i, i, i))).result() for i in (4, 5))
                 self.assertEqual((read(first).tolist(), read(second).tolist()), ([4] * 3, [5] * 3))
 
+    def test_attributes_beside_a_containers_fields_are_each_calls_own(self):
+        @dataclasses.dataclass
+        class Batch:
+            ids: torch.Tensor
+
+            def __post_init__(self):
+                self.mask = self.ids.clone()
+
+        class Attributes(dict):
+            def __init__(self, mask):
+                super().__init__(mask=mask)
+                self.__dict__ = self
+
+        for make in (Batch, Attributes):
+            model = self.add_graph(lambda b, make=make: make(b.mask.clone()), (make(self.x),))
+            results = [model(make(on_gpu(i, i, i))).result() for i in (4, 5)]
+            self.assertEqual([result.mask[0].item() for result in results], [4, 5])
+
+    def test_state_in_a_container_reaches_the_caller(self):
+        def delays(x, state):
+            fields = state if isinstance(state, dict) else vars(state)
+            result, fields["last"] = fields["last"].clone(), x.clone()
+            return result
+
+        for kind in (dict, types.SimpleNamespace):
+            state = kind(last=on_gpu(0, 0, 0))
+            model = self.add_closure(delays, (self.x, state), reason="in a container")
+            futures = [model(on_gpu(i, i, i), state) for i in (4, 5, 6)]
+            self.assertEqual([future.result()[0].item() for future in futures], [0, 4, 5])
+
+    def test_a_module_that_returns_the_container_that_it_fills_is_a_graph(self):
+        def features(batch):
+            batch.update(vector=batch.pop("ids").clone())
+            return batch
+
+        model = self.add_graph(features, ({"ids": self.x},))
+        self.assertEqual(model({"ids": on_gpu(4, 5, 6)}).result()["vector"].tolist(), [4, 5, 6])
+
+    def test_a_change_that_no_example_showed_does_not_undo_a_refill(self):
+        zeros = on_gpu(0, 0, 0)
+        model = self.add_closure(lambda x, _: x.copy_(zeros), (self.x, object()))
+        gate = self.held(model)
+        future = model(self.x, object())
+        self.x.copy_(on_gpu(4, 5, 6))
+        gate.open()
+        future.result()
+        self.assertEqual(self.x.tolist(), [4, 5, 6])
+
+    def test_a_tensor_that_is_passed_twice_is_one_tensor_to_a_module_that_changes_it(self):
+        zeros = on_gpu(0, 0, 0)
+        model = self.add_graph(lambda a, b: (a.copy_(zeros), b.clone())[1], (self.x, self.x + 0))
+        with self.assertWarns(infill.CaptureWarning):
+            self.assertEqual(model(self.x, self.x).result().tolist(), [0, 0, 0])
+
+    def test_the_order_of_keywords_counts_only_where_the_module_can_see_it(self):
+        other = on_gpu(4, 5, 6)
+        named = self.add_graph(lambda b, a: b.clone(), (), {"a": self.x, "b": other})
+        self.assertEqual(named(b=self.x, a=other).result().tolist(), [1, 2, 3])
+        first = self.add_graph(
+            lambda **k: next(iter(k.values())).clone(), (), {"b": other, "a": self.x}
+        )
+        self.assertEqual(first(b=other, a=self.x).result().tolist(), [4, 5, 6])
+
+    def test_a_shape_stays_a_shape(self):
+        model = self.add_graph(lambda x, s: (x.clone(), s.numel(), s), (self.x, self.x.shape))
+        self.assertIsInstance(model(self.x, self.x.shape).result()[2], torch.Size)
+
+    def test_the_default_device_holds_for_closures_too(self):
+        with torch.device("cuda"):
+            model = self.add_closure(lambda x: waits_then_copies(torch.empty(3).copy_(x)), self.x)
+        self.assertTrue(model(self.x).result().is_cuda)
+
     def test_a_lone_mapping_is_keywords_only_if_it_names_the_first_parameter(self):
         for module in (lambda ids, mask: ids.clone(), lambda batch: batch["ids"].clone()):
             model = self.add_graph(module, {"ids": self.x, "mask": self.x})

@@ -111,6 +111,15 @@ class Memory(ModelTest):
         grown = torch.cuda.memory_reserved() - before
         self.assertEqual(model.tenant.memory_used, weight.nbytes + grown)
 
+    def test_a_closures_new_weights_are_charged(self):
+        module = torch.nn.ParameterList([floats(1)])
+        model = self.add_closure(lambda x: waits_then_copies(module[0][:3]), self.x, memory="32Mi")
+        module[0] = floats(64)
+        self.assertRaisesRegex(infill.QuotaError, "weights take 64.0Mi", model, self.x)
+        module[0] = floats(16)
+        model(self.x).result()
+        self.assertIn(model.tenant.memory_used // MiB, range(16, 20))
+
     def test_a_refusal_says_what_the_memory_went_to(self):
         weights = floats(40)
         with self.assertRaisesRegex(infill.QuotaError, "limit is 32Mi.* weights take 40.0Mi"):

@@ -1,11 +1,13 @@
 """A graph never reads memory that its module has given up."""
 
+import collections
 import functools
 import itertools
 import types
 import unittest
 import warnings
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from unittest import mock
 
 import torch
 from support import ModelTest, on_gpu
@@ -104,6 +106,94 @@ class Weights(ModelTest):
         module.weight = Shows(2).weight
         self.assertEqual((model(self.x).result().item(), old.item()), (2, 1))
 
+    def test_added_layers_and_changed_settings_are_served(self):
+        class Adapts(Shows):
+            def __init__(self):
+                super().__init__(1)
+                self.adapter, self.extras, self.choices = None, [], {"which": 0}
+                self.register_parameter("bias", None)
+                self.register_buffer("options", on_gpu(1, 2))
+
+            def forward(self, x):
+                if self.adapter is not None:
+                    return self.adapter(x)
+                which = self.choices["which"] + (not self.training)
+                sources = [self.options[which : which + 1], self.bias, *self.extras]
+                return [source for source in sources if source is not None][-1].clone()
+
+        two = Shows(2)
+        for name, change in {
+            "an adapter": lambda net: setattr(net[0], "adapter", two),
+            "a bias": lambda net: setattr(net[0], "bias", two.weight),
+            "a layer": lambda net: net.append(two),
+            "a hook": lambda net: net[0].register_forward_hook(lambda _, x, y: two(y)),
+            "a longer list": lambda net: net[0].extras.append(two.weight),
+            "a setting": lambda net: net[0].choices.update(which=1),
+            "a mode": lambda net: net.eval(),
+        }.items():
+            with self.subTest(name):
+                net = torch.nn.Sequential(Adapts())
+                model = self.add_graph(net, self.x)
+                change(net)
+                self.assertEqual((model(self.x).result().tolist(), model.pieces != []), ([2], True))
+
+    def test_a_new_length_at_the_same_address_is_served(self):
+        module = Grows()
+        model = self.add_graph(module, self.x)
+        module.table.data = module.table[:2]
+        with mock.patch.object(model.tenant, "adopt", wraps=model.tenant.adopt) as adopt:
+            model(self.x).result()
+        self.assertEqual(adopt.call_count, 1)
+
+    def test_a_weight_that_is_replaced_during_a_capture_is_served_by_the_next_call(self):
+        for run in (1, 2, 3):  # These are the two runs before the capture, and the capture.
+            module, runs, kept = Shows(1), itertools.count(1), []
+
+            def forward(x, run=run, module=module, runs=runs, kept=kept):
+                result = module(x)
+                if next(runs) == run:
+                    kept.append(module.weight)
+                    module.weight = self.next_weight
+                return result
+
+            self.next_weight = Shows(2).weight
+            model = self.add_graph(forward, self.x)
+            self.assertEqual((model(self.x).result().item(), model.pieces), (2, [1]))
+
+    def test_a_graph_comes_back_once_the_module_can_be_captured_again(self):
+        module = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Dropout()).cuda().eval()
+        model = self.add_graph(module, self.x)
+        module.train()
+        with self.assertWarnsRegex(infill.CaptureWarning, "random numbers"):
+            for _ in range(4):
+                model(self.x).result()
+        module.eval()
+        model(self.x).result()
+        self.assertEqual((model.capture_failure, model.pieces != []), (None, True))
+
+    def test_closing_during_another_threads_capture_raises_in_that_thread(self):
+        module, gate = Shows(1), self.gate()
+        model = self.add_graph(lambda x: gate.passing() or module(x), self.x)
+        module.weight = Shows(2).weight
+        gate.shut()
+        with ThreadPoolExecutor() as threads:
+            call = threads.submit(model, self.x)
+            gate.reached.wait()
+            model.tenant.leave().result()
+            gate.open()
+            self.assertIsInstance(call.exception(), infill.ClosedError)
+
+    def test_a_module_that_keeps_a_history_runs_as_a_closure(self):
+        for history in ([self.x], collections.deque([self.x], maxlen=2)):
+
+            def delays(x, history=history):
+                history.append(x.clone())
+                return history[-2].clone()
+
+            model = self.add_closure(delays, self.x, reason="replaces")
+            results = [model(on_gpu(i, i, i)).result()[0].item() for i in (4, 5, 6)]
+            self.assertEqual(results, [1, 4, 5])
+
     def test_a_queued_call_keeps_the_weights_of_its_time(self):
         module = Shows(1)
         model = self.add_graph(module, self.x)
@@ -147,7 +237,7 @@ class Weights(ModelTest):
         module, latest, calls = Shows(1), on_gpu(0, 0, 0), []
 
         def remembers(x):
-            calls.append(latest.copy_(x))
+            calls.append(len(latest.copy_(x)))
             return module(x)
 
         model = self.add_graph(remembers, self.x)

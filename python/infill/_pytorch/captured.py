@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from infill._pytorch import comparison, stream_capture
-from infill._pytorch.holdings import weights_among
+from infill._pytorch.holdings import parts_of_model
 from infill._pytorch.inputs import copy_like, is_laid_out_like
 from infill._pytorch.rehearsal import Rehearsal, rehearse, require_plain_result
 from infill._pytorch.runner import Runner
@@ -46,6 +46,8 @@ def _restored(storages: list[torch.UntypedStorage]) -> Iterator[None]:
 
 class CapturedCall:
     watch: Watch
+    _state: list[torch.UntypedStorage]
+    """The memory outside the graph that a run changes."""
 
     def __init__(self, runner: Runner, example: Call) -> None:
         """Raises NotCapturable, QuotaError, or whatever the module does.
@@ -121,10 +123,12 @@ class CapturedCall:
                 raise NotCapturable(screen.finding)
             self._made = [t for t in self._outputs if t.untyped_storage() in screen.made]
             self._state = list(screen.changed)
-            # Compiled code makes its activations unseen, so they too are among what was used.
+            # The screen takes compiled code's activations for weights, as it never saw them made.
+            # They are in the pool, which is how they are left out here.
             in_pool = self._runner.account.graph.holds()
             outside = [s for s in screen.used if s.is_cuda and not in_pool(s.data_ptr())]
-            self.watch = Watch(weights_among(rehearsal.reached, screen.used), outside)
+            parts = parts_of_model(rehearsal.reached, screen.used)
+            self.watch = Watch(parts, self._runner.volatile, outside)
             with contextlib.suppress(InputError):
                 owner = (self._inputs, self._outputs, self.watch)
                 return self._runner.tenant.adopt(
@@ -136,7 +140,7 @@ class CapturedCall:
         with screen:
             # The module changes a copy, so that each run of the warm-up has the same inputs.
             inputs = [t.clone() if i in self._changed else t for i, t in enumerate(self._inputs)]
-            result = Tree(self._runner.run(example, inputs))
+            result = Tree(self._runner.run(example, inputs).result)
         require_plain_result(result, self._runner.gpu)
         self._result = Tree(result.with_tensors(map(_without_gaps, result.tensors)))
         self._outputs = [*self._result.tensors, *(inputs[i] for i in self._changed)]

@@ -1,17 +1,22 @@
 """Calls of a module as closures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
 from infill._pytorch.holdings import tensors_inside
-from infill._pytorch.inputs import take_object, take_tensor
-from infill._pytorch.runner import Runner, without_gradients
-from infill._pytorch.tensors import Call, Tree, is_dense
+from infill._pytorch.inputs import is_buffer, take_object, take_tensors
+from infill._pytorch.runner import Run, Runner, without_gradients
+from infill._pytorch.tensors import Call, Tree, is_dense, overwrite
 from infill.errors import QuotaError
 from infill.future import Future
 from infill.tenant import Tenant
+
+
+def _version(tensor: torch.Tensor) -> int:
+    """Counts its changes in place. PyTorch keeps no count for a tensor from inference mode."""
+    return 0 if tensor.is_inference() else tensor._version
 
 
 class _Request:
@@ -21,13 +26,10 @@ class _Request:
         self._runner, self._call = runner, call
         if not borrows:
             call.leaves = list(map(take_object, call.leaves))
-        self._inputs = [
-            take_tensor(tensor, runner.gpu, uploads=runner.uploads, borrows=borrows)
-            for tensor in call.tensors
-        ]
-        self.has_copies = any(
-            ours is not theirs for ours, theirs in zip(self._inputs, call.tensors, strict=True)
+        self._inputs = take_tensors(
+            call.tensors, runner.gpu, uploads=runner.uploads, borrows=borrows
         )
+        self._versions = [(_version(ours), _version(theirs)) for ours, theirs in self._pairs()]
         self._caller = torch.cuda.current_stream(runner.gpu)
         self._ready = self._caller.record_event()
         self._kept: list[object] = []
@@ -38,21 +40,31 @@ class _Request:
             self._run(current)
 
     def __call__(self, stream: int) -> Any:
-        copies = [
-            (ours, theirs, ours._version)
-            for ours, theirs in zip(self._inputs, self._call.tensors, strict=True)
-            if ours is not theirs
-        ]
         with self._runner.on(stream) as current:
-            result = self._run(current)
-            for ours, theirs, version in copies:
-                if ours._version != version:
-                    self._runner.changes_inputs = True
+            result, filled = self._run(current)
+            self._runner.changes_inputs |= self._pass_on_changes() or bool(filled)
+            result, filled = self._hand_over((result, filled), current)
+            for place, container in filled.items():
+                overwrite(self._call.arguments[place], container)
+            return result
+
+    def _pairs(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        """Yields each copy that the module is given, with the caller's tensor."""
+        pairs = zip(self._inputs, self._call.tensors, strict=True)
+        return ((ours, theirs) for ours, theirs in pairs if ours is not theirs)
+
+    def _pass_on_changes(self) -> bool:
+        """Gives the caller's tensors what the module did to their copies, if it did anything."""
+        changed = False
+        for (ours, theirs), versions in zip(self._pairs(), self._versions, strict=True):
+            if _version(ours) != versions[0]:
+                changed = True
+                if _version(theirs) == versions[1]:  # Otherwise the caller has refilled it since.
                     with torch.inference_mode(theirs.is_inference()), torch.no_grad():
                         theirs.copy_(ours)
-            return self._hand_over(result, current)
+        return changed
 
-    def _run(self, stream: torch.cuda.Stream) -> Any:
+    def _run(self, stream: torch.cuda.Stream) -> Run:
         runner, account = self._runner, self._runner.account
         stream.wait_event(self._ready)
         # The module may drop these while its kernels still read them.
@@ -67,7 +79,7 @@ class _Request:
         # gone by now, and with it the tensors of the failed run.
         stream.synchronize()
         account.closures.give_back()
-        if not runner.is_repeatable or self._call.objects:
+        if not runner.is_repeatable or not all(map(is_buffer, self._call.objects)):
             raise QuotaError(
                 f"{refusal}. Its cached blocks have now been given back, but the call was not "
                 "repeated, since it may have changed state"
@@ -113,8 +125,9 @@ class EagerCalls:
                 after()
 
         future = self.runner.tenant.submit(run)
-        if self.runner.changes_inputs and request.has_copies:
-            future.exception()  # The caller's next use of an input must see the change.
+        # The caller's next use of an input must see any change that the module makes to it.
+        if self.runner.changes_inputs and not self.runner.borrows_inputs:
+            future.exception()
         return future
 
     def warm_up(self, call: Call) -> None:

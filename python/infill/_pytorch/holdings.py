@@ -1,6 +1,7 @@
 """Finds the tensors that a callable holds, and the references through which it holds them."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import types
@@ -9,11 +10,17 @@ from typing import Any, NamedTuple
 
 import torch
 
-from infill._pytorch.tensors import is_dense
+from infill._pytorch.tensors import CONSTANTS, is_dense
 
 _MOST_OBJECTS = 200_000  # A callable may reach a whole server. The nearest objects come first.
 _DEAD_ENDS = (type(None), int, float, str, bytes, type, types.ModuleType)
 _WRAPPERS = (types.FunctionType, types.MethodType, functools.partial)
+_CONTAINERS = (dict, list, collections.deque)
+# These are the attributes of every module that make no difference to its forward pass.
+_BOOKKEEPING = vars(torch.nn.Module()).keys() - {
+    *("training", "_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks")
+}
+_MOST_SETTINGS = 256  # A container with more items than this holds data, such as a vocabulary.
 
 
 class Link(NamedTuple):
@@ -29,16 +36,22 @@ class Link(NamedTuple):
         except LookupError:
             return False
 
+    @property
+    def place(self) -> tuple[int, Any]:
+        """Names the reference in the same way in every walk."""
+        holder = self.holder.owner if isinstance(self.holder, _Attributes) else self.holder
+        return id(holder), self.key
+
 
 class _Attributes:
     """Lets an object that has no `__dict__` be the holder of a `Link`."""
 
     def __init__(self, owner: object) -> None:
-        self._owner = owner
+        self.owner = owner
 
     def __getitem__(self, name: str) -> Any:
         try:
-            return getattr(self._owner, name)
+            return getattr(self.owner, name)
         except (AttributeError, ValueError):  # An empty cell raises the second.
             return None
 
@@ -54,7 +67,7 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
     """Yields the holders that make up an object, each with its keys."""
     if isinstance(value, dict):
         yield value, list(value)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | collections.deque):
         yield value, range(len(value))
     elif isinstance(value, types.MethodType):
         yield _Attributes(value), ("__self__", "__func__")
@@ -74,7 +87,8 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
     kind = type(value)
     if kind.__dictoffset__:
         attributes = object.__getattribute__(value, "__dict__")
-        yield attributes, list(attributes)
+        ignored = _BOOKKEEPING if issubclass(kind, torch.nn.Module) else ()
+        yield attributes, [name for name in list(attributes) if name not in ignored]
     slots = [k for k, v in vars(kind).items() if isinstance(v, types.MemberDescriptorType)]
     if "__slots__" in vars(kind):
         yield _Attributes(value), slots
@@ -83,30 +97,49 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
 def _links_from(value: Any) -> Iterator[Link]:
     for holder, keys in _places_in(value):
         for key in keys:
-            try:
-                held = holder[key]
-            except LookupError:  # Another thread has removed it.
-                continue
-            is_ours = str(type(held).__module__).partition(".")[0] == "infill"
-            if not issubclass(type(held), _DEAD_ENDS) and not is_ours:
-                yield Link(holder, key, held)
+            with contextlib.suppress(LookupError):  # Another thread may have removed it.
+                yield Link(holder, key, holder[key])
+
+
+def _is_dead_end(value: Any) -> bool:
+    kind = type(value)
+    return issubclass(kind, _DEAD_ENDS) or str(kind.__module__).partition(".")[0] == "infill"
 
 
 @dataclasses.dataclass(eq=False)
 class Held:
-    """An object that the callable reaches."""
+    """An object that the callable reaches, as it was at the time of the walk."""
 
     value: Any
     depth: int
     is_named: bool
-    """Whether only functions lead to it, so that their code names it."""
+    """Whether it is the callable, or a variable or bound argument of a function that is named."""
     module: "Held | None"
     """The outermost module that it is a part of, which may be itself."""
     sources: list[tuple["Held", Link]] = dataclasses.field(default_factory=list)
+    """The objects that refer to it."""
+    is_setting: bool = False
+    """Whether it is a module, a container of one, or the callable or a container that it names."""
+    constants: list[Link] = dataclasses.field(default_factory=list)
+    """Its references to numbers, text and None, if it is a setting."""
+    size: int | None = None
+    """How many items or elements it has, if it is a container or a tensor."""
+    storage: torch.UntypedStorage | None = None
+    """The memory of a tensor."""
+    address: int = 0
+
+    def __post_init__(self) -> None:
+        value = self.value
+        if issubclass(type(value), _CONTAINERS):
+            self.size = len(value)
+        elif issubclass(type(value), torch.Tensor) and is_dense(value):
+            self.size, self.storage = value.numel(), value.untyped_storage()
+            self.address = value.data_ptr()
+        self.is_setting = self.is_module or self.depth == 0
 
     @property
     def is_tensor(self) -> bool:
-        return issubclass(type(self.value), torch.Tensor) and is_dense(self.value)
+        return self.storage is not None
 
     @property
     def is_module(self) -> bool:
@@ -123,10 +156,18 @@ def reach(root: object) -> list[Held]:
             parent.module = parent
         wraps = issubclass(type(parent.value), _WRAPPERS)
         for link in _links_from(parent.value):
+            if issubclass(type(link.value), CONSTANTS):
+                if parent.is_setting and (parent.size or 0) <= _MOST_SETTINGS:
+                    parent.constants.append(link)
+                continue
+            if _is_dead_end(link.value):
+                continue
             child = found.get(id(link.value))
             if child is None:
                 module = None if wraps else parent.module
                 child = Held(link.value, parent.depth + 1, parent.is_named and wraps, module)
+                if parent.is_module or (parent.depth == 0 and wraps):
+                    child.is_setting |= issubclass(type(child.value), _CONTAINERS)
                 found[id(link.value)] = child
                 queue.append(child)
             # A reference back towards the root is left out, unless it can replace a weight.
@@ -135,30 +176,28 @@ def reach(root: object) -> list[Held]:
     return list(found.values())
 
 
-def weights_among(reached: list[Held], used: Collection[torch.UntypedStorage]) -> list[Held]:
-    """Returns the tensors and modules that are the model's, and not just within its reach.
+def parts_of_model(reached: list[Held], used: Collection[torch.UntypedStorage]) -> list[Held]:
+    """Returns the tensors and settings that are the model's, and not just within its reach.
 
     Those are the tensors that its code names or that a run has `used`, and all of each module that
     its code names or that has such a tensor. Compiled code uses tensors without being seen to.
     """
-    tensors = [held for held in reached if held.is_tensor]
-    seen = {held for held in tensors if held.is_named or held.value.untyped_storage() in used}
+    seen = {held for held in reached if held.is_tensor and (held.is_named or held.storage in used)}
     modules = {held.module for held in seen} | {held.module for held in reached if held.is_named}
     modules.discard(None)
-    parts = (held for held in reached if held.is_tensor or held.is_module)
-    return [held for held in parts if held in seen or held.module in modules]
+    parts = (held for held in reached if held.is_tensor or held.is_setting)
+    return [held for held in parts if held in seen or held.is_named or held.module in modules]
 
 
-def links_to(targets: list[Held]) -> list[Link]:
-    """Returns the references that lead from the root to these."""
-    links, visited, stack = [], set(targets), list(targets)
-    while stack:
-        for parent, link in stack.pop().sources:
-            links.append(link)
+def with_their_holders(targets: list[Held]) -> list[Held]:
+    """Returns these, and every object on a way from the root to one of them."""
+    found, visited = list(targets), set(targets)
+    for held in found:
+        for parent, _ in held.sources:
             if parent not in visited:
                 visited.add(parent)
-                stack.append(parent)
-    return links
+                found.append(parent)
+    return found
 
 
 def tensors_inside(objects: list[Any]) -> list[torch.Tensor]:

@@ -27,16 +27,25 @@ def is_laid_out_like(tensor: torch.Tensor, layout: torch.Tensor) -> bool:
     )
 
 
-def take_tensor(
-    tensor: torch.Tensor, gpu: torch.device, *, uploads: bool, borrows: bool
-) -> torch.Tensor:
-    """Returns the tensor that a closure gives the module in the place of the caller's."""
-    if tensor.is_cpu and uploads and is_dense(tensor):
-        return copy_like(tensor, tensor, gpu)
-    return tensor if borrows else tensor.clone()
+def take_tensors(
+    tensors: list[torch.Tensor], gpu: torch.device, *, uploads: bool, borrows: bool
+) -> list[torch.Tensor]:
+    """Returns what the module gets in the place of these. One that is there twice stays one."""
+
+    def take(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_cpu and uploads:
+            return copy_like(tensor, tensor, gpu) if is_dense(tensor) else tensor.to(gpu)
+        return tensor if borrows else tensor.clone()
+
+    taken = {key: take(tensor) for key, tensor in {id(t): t for t in tensors}.items()}
+    return [taken[id(tensor)] for tensor in tensors]
+
+
+def is_buffer(leaf: Any) -> bool:
+    """Returns whether it is plain data, such as a NumPy array, which a call can copy."""
+    return isinstance(leaf, bytearray | set) or hasattr(type(leaf), "__array_interface__")
 
 
 def take_object(leaf: Any) -> Any:
-    """Copies a buffer such as a NumPy array. Any other object is the module's to keep state in."""
-    is_buffer = isinstance(leaf, bytearray | set) or hasattr(type(leaf), "__array_interface__")
-    return copy.copy(leaf) if is_buffer else leaf
+    """Copies a buffer. Any other object is the module's to keep state in."""
+    return copy.copy(leaf) if is_buffer(leaf) else leaf

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 
-from infill._pytorch.holdings import Held, links_to, reach, weights_among
-from infill._pytorch.inputs import take_tensor
+from infill._pytorch.holdings import Held, parts_of_model, reach
+from infill._pytorch.inputs import take_tensors
 from infill._pytorch.observing import Observer
-from infill._pytorch.runner import Runner
+from infill._pytorch.runner import Run, Runner
 from infill._pytorch.screening import NotCapturable
 from infill._pytorch.tensors import Call, Tree, fields_of, is_dense
+from infill._pytorch.watch import changes_to
 from infill.errors import QuotaError
 
 
@@ -56,11 +57,11 @@ def require_plain_result(result: Tree, gpu: torch.device) -> None:
 
 
 def _copies(runner: Runner, call: Call) -> list[torch.Tensor]:
-    return [take_tensor(t, runner.gpu, uploads=runner.uploads, borrows=False) for t in call.tensors]
+    return take_tensors(call.tensors, runner.gpu, uploads=runner.uploads, borrows=False)
 
 
 def _set_up(runner: Runner, call: Call) -> None:
-    """Runs it once, for libraries and modules set themselves up in ways that a capture forbids."""
+    """Makes the first run, in which libraries and modules do things that a capture forbids."""
     try:
         runner.run(call, _copies(runner, call))
     except (QuotaError, torch.cuda.OutOfMemoryError):
@@ -77,34 +78,54 @@ def _set_up(runner: Runner, call: Call) -> None:
             raise error from None
 
 
+class _ObservedRun:
+    def __init__(self, runner: Runner, call: Call) -> None:
+        self.reached = reach(runner.module)
+        # Each input gets its own copy here, as it does in a graph.
+        self.inputs = [t.clone() for t in _copies(runner, call)]
+        versions = [tensor._version for tensor in self.inputs]
+        with Observer(self.inputs) as self.seen:
+            self.run: Run = runner.run(call, self.inputs)
+        self.changed_inputs = [i for i, t in enumerate(self.inputs) if t._version != versions[i]]
+        self.parts = parts_of_model(self.reached, self.seen.used)
+        self.changes = changes_to(self.parts)
+
+
 def rehearse(runner: Runner, call: Call) -> Rehearsal:
-    """Runs it twice on the current stream, charges its weights, and tells `runner` what it saw.
+    """Runs it on the current stream, charges its weights, and tells `runner` what it saw.
 
     Raises NotCapturable, or whatever the module does.
     """
     _set_up(runner, call)
-    reached = reach(runner.module)
-    inputs = _copies(runner, call)
-    versions = [tensor._version for tensor in inputs]
-    with Observer(inputs) as seen:
-        result = runner.run(call, inputs)
-    result = Tree(result)
+    last, earlier = _ObservedRun(runner, call), set()
+    if last.changes:  # Another thread may have made them. The module's own come again in each run.
+        earlier = last.changes
+        del last
+        last = _ObservedRun(runner, call)
+    runner.volatile = last.changes & earlier
+    found = {held.storage for held in last.parts if held.storage is not None}
+    runner.hidden = last.seen.used - found
+    runner.account.charge_weights({*found, *runner.hidden})
 
-    weights = weights_among(reached, seen.used)
-    tensors = [held for held in weights if held.is_tensor]
-    runner.account.charge_weights({*seen.used, *(h.value.untyped_storage() for h in tensors)})
-    read = [held for held in tensors if held.value.untyped_storage() in seen.used]
-    replaced = [link.key for link in links_to(read) if not link.holds()]
-    changed = [i for i, tensor in enumerate(inputs) if tensor._version != versions[i]]
-    runner.changes_inputs |= bool(changed)
-    runner.is_repeatable = not (replaced or changed or seen.changed)
-
+    read = [held for held in last.parts if held.is_tensor and held.storage in last.seen.used]
+    replaced = changes_to(read, constants=False) & runner.volatile
+    runner.changes_inputs |= bool(last.changed_inputs or last.run.filled)
+    runner.is_repeatable = not (replaced or runner.changes_inputs or last.seen.changed)
     if replaced:
+        names = sorted(repr(place[1]) for place in replaced if isinstance(place, tuple))
         raise NotCapturable(
-            f"it replaces its tensor {replaced[0]!r} on each call. Change that in place instead"
+            f"it replaces {'its tensor ' + names[0] if names else 'one of its tensors'} on each "
+            "call. Change that in place instead"
+        )
+    if last.run.filled:
+        raise NotCapturable(
+            "it puts something in a container that it is given. Return that container, or let the "
+            "module change a copy"
         )
     if not runner.uploads:
         raise NotCapturable("it needs an argument to stay on the host")
+    result = Tree(last.run.result)
     require_plain_result(result, runner.gpu)
-    outputs = [*result.tensors, *(inputs[i] for i in changed)]
-    return Rehearsal(reached, changed, [tensor.cpu() for tensor in outputs], seen.dtypes)
+    outputs = [*result.tensors, *(last.inputs[i] for i in last.changed_inputs)]
+    expected = [tensor.cpu() for tensor in outputs]
+    return Rehearsal(last.reached, last.changed_inputs, expected, last.seen.dtypes)

@@ -2,7 +2,9 @@
 
 import contextlib
 import inspect
+import math
 import threading
+import time
 import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
@@ -12,23 +14,26 @@ import torch
 
 from infill._pytorch.captured import CapturedCall
 from infill._pytorch.eager import EagerCalls
-from infill._pytorch.holdings import reach, weights_among
+from infill._pytorch.holdings import parts_of_model, reach
 from infill._pytorch.rehearsal import describe_object
 from infill._pytorch.runner import without_gradients
 from infill._pytorch.screening import NotCapturable
 from infill._pytorch.tensors import Call
+from infill._pytorch.watch import Watch
 from infill.errors import InputError
 from infill.future import Future
 from infill.tenant import Tenant
 
+_RETRIES = 2  # A capture may fail only because another thread changed the model meanwhile.
+_RECOUNT_PERIOD = 1.0  # At most this often, in seconds, the weights of a closure are counted again.
 
-def _first_parameter(module: Callable[..., Any]) -> str | None:
+
+def _parameters(module: Callable[..., Any]) -> list[str]:
     module = getattr(module, "_orig_mod", module)  # `torch.compile` wraps it.
     try:
-        signature = inspect.signature(getattr(module, "forward", module))
+        return list(inspect.signature(getattr(module, "forward", module)).parameters)
     except (TypeError, ValueError):
-        return None
-    return next(iter(signature.parameters), None)
+        return []
 
 
 def _require_on_gpu(module: object, gpu: torch.device) -> None:
@@ -48,7 +53,7 @@ class _Futures:
         self._by_id[id(future)] = future
 
     def now(self) -> list[Future[Any]]:
-        """Another thread may be adding one."""
+        """Returns them as a list. This is safe while another thread adds one."""
         return [future for ref in self._by_id.valuerefs() if (future := ref()) is not None]
 
 
@@ -59,11 +64,16 @@ class ServedModule:
         self._eager = EagerCalls(tenant, module)
         self._runner = self._eager.runner
         self._runner.borrows_inputs = borrows
-        self._first_parameter = _first_parameter(module)
+        self._parameters = _parameters(module)
         self._signature: object = None
-        """What the calls that are to have a graph look like. None if the model has no graph."""
+        """What the calls that are to have a graph look like. None if the model can have none."""
         self._captured: CapturedCall | None = None
+        self._attempts = 0
+        """How many more calls may try a capture, while there is no graph."""
         self.capture_failure: str | None = None
+        self._counted: Watch | None = None
+        """The model as it was when its weights were last counted without a capture."""
+        self._counted_at = -math.inf
         self._lock = threading.RLock()
         self._closures, self._replays = _Futures(), _Futures()
 
@@ -74,20 +84,23 @@ class ServedModule:
 
     def read_call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Call:
         """A lone mapping that names the module's first parameter is taken as its keywords."""
-        if len(args) == 1 and isinstance(args[0], Mapping) and self._first_parameter in args[0]:
-            return Call((), {**args[0], **kwargs})
-        return Call(args, kwargs)
+        names = self._parameters
+        if names and len(args) == 1 and isinstance(args[0], Mapping) and names[0] in args[0]:
+            args, kwargs = (), {**args[0], **kwargs}
+        # A module can see the order of keywords only where they go to its `**kwargs`.
+        return Call(args, {**{name: kwargs[name] for name in names if name in kwargs}, **kwargs})
 
     def join(self, example: Call) -> None:
         """Captures the module, or else says why not in `capture_failure`."""
         runner = self._runner
         _require_on_gpu(runner.module, runner.gpu)
-        weights = [held for held in weights_among(reach(runner.module), ()) if held.is_tensor]
-        runner.account.charge_weights({held.value.untyped_storage() for held in weights})
+        self._count_weights()
         self._signature = example.signature(runner.gpu)
         if self._signature is not None:
             if self._capture(example) is None:
+                self._signature = None
                 self._eager.warm_up(example)
+                self._count_weights()
         elif example.objects:  # It is not run, since that might change what they hold.
             args, kwargs = example.with_tensors(example.tensors)
             where = describe_object(example, "argument", dict(enumerate(args)) | kwargs)
@@ -101,13 +114,13 @@ class ServedModule:
     def submit(self, call: Call) -> tuple[Future[Any], bool]:
         """Returns the call's future, and whether it replays the graph."""
         with self._lock:
-            if self._signature is not None and call.signature(self._runner.gpu) == self._signature:
-                captured = self._current_graph(call)
-                if captured is not None:
-                    with torch.no_grad():
-                        future = captured.submit(call)
-                    self._replays.add(future)
-                    return future, True
+            captured = self._current_graph(call) if self._suits_graph(call) else None
+            if captured is not None:
+                with torch.no_grad():
+                    future = captured.submit(call)
+                self._replays.add(future)
+                return future, True
+            self._recount_weights()
             future = self._eager.submit(call, self._protect_replays)
             self._closures.add(future)
             return future, False
@@ -115,33 +128,67 @@ class ServedModule:
     def close(self) -> None:
         """None of its requests may be under way."""
         with self._lock:
-            self._signature = self._captured = None
+            self._signature = self._captured = self._counted = None
             self._eager.close()
 
+    def _suits_graph(self, call: Call) -> bool:
+        if self._signature is None or call.signature(self._runner.gpu) != self._signature:
+            return False
+        # A graph has a copy of each input, so a change to one would not show in its alias.
+        return not (self._runner.changes_inputs and call.has_aliases())
+
     def _current_graph(self, call: Call) -> CapturedCall | None:
-        if self._captured is not None and not self._captured.watch.is_outdated():
+        if self._captured is not None:
+            if not self._captured.watch.is_outdated():
+                return self._captured
+            self._attempts = _RETRIES
+        elif self._counted is not None and self._counted.is_outdated():
+            self._attempts = _RETRIES
+        if self._attempts == 0:
+            return None
+        if not self._runner.is_repeatable:
+            self._signature = self._captured = None
+            self.capture_failure = self.capture_failure or (
+                "it has changed, and the runs of another capture would change its state"
+            )
+        elif self._capture(call) is not None:
             return self._captured
-        if self._runner.is_repeatable:
-            return self._capture(call)
-        self._signature = self._captured = None
-        self.capture_failure = (
-            "its tensors were replaced, and the runs of another capture would change its state"
-        )
+        else:
+            self._attempts -= 1
+        self._count_weights()
         return None
 
     def _capture(self, example: Call) -> CapturedCall | None:
         for future in self._closures.now() + self._replays.now():
             with contextlib.suppress(CancelledError):
                 future.exception()
-        self._captured = None
+        self._captured = self._counted = None
         try:
             with without_gradients():
-                self._captured = CapturedCall(self._runner, example)
+                self._captured, self.capture_failure = CapturedCall(self._runner, example), None
         except NotCapturable as why:
-            self._signature, self.capture_failure = None, str(why)
+            self.capture_failure = str(why)
         if self._captured is None:
             self._runner.account.graph.give_back()
         return self._captured
+
+    def _count_weights(self) -> None:
+        """Charges for the weights that the module has now, without running it."""
+        runner = self._runner
+        self._counted = None
+        reached = reach(runner.module)
+        known = {storage for ref in runner.account.storages if (storage := ref()) is not None}
+        counted = Watch(parts_of_model(reached, known), runner.volatile)
+        runner.account.charge_weights({*counted.storages, *runner.hidden})
+        self._counted = counted
+
+    def _recount_weights(self) -> None:
+        watch = self._counted or (self._captured.watch if self._captured else None)
+        if watch is None or (
+            time.monotonic() > self._counted_at + _RECOUNT_PERIOD and watch.is_outdated()
+        ):
+            self._count_weights()
+            self._counted_at = time.monotonic()
 
     def _protect_replays(self) -> None:
         """Cancels the replays behind a closure that has freed memory which they would read."""

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import enum
+from collections import UserDict, deque
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from types import SimpleNamespace
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 # These can be compared with those of another call, and can hide no tensor.
-_CONSTANTS = (
+CONSTANTS = (
     *(type(None), int, float, complex, str, bytes, range, enum.Enum),
     *(torch.Size, torch.dtype, torch.device),
 )
@@ -26,29 +27,53 @@ def is_dense(tensor: torch.Tensor) -> bool:
     )
 
 
+@dataclasses.dataclass(frozen=True)
+class _Attribute:
+    """The key of a mapping's attribute, as against one of its items."""
+
+    name: str
+
+
 def fields_of(value: object) -> dict[Any, Any] | None:
     """Returns what is in a mapping, a dataclass or a namespace, and None for anything else."""
     if isinstance(value, Mapping):
-        return dict(value)
+        attributes = getattr(value, "__dict__", {}).items()
+        plain = (torch.Tensor, *CONSTANTS)
+        return {**value, **{_Attribute(k): v for k, v in attributes if isinstance(v, plain)}}
     if dataclasses.is_dataclass(value) and not isinstance(value, type | torch.nn.Module):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    return vars(value) if isinstance(value, SimpleNamespace) else None
+        declared = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
+        return declared | getattr(value, "__dict__", {})  # `__post_init__` may have added some.
+    return dict(vars(value)) if isinstance(value, SimpleNamespace) else None
+
+
+def _set_fields(record: Any, fields: dict[Any, Any]) -> None:
+    for key, value in fields.items():
+        if isinstance(record, Mapping) and not isinstance(key, _Attribute):
+            record[key] = value  # type: ignore[index]
+        elif type(record) is not dict:
+            object.__setattr__(record, getattr(key, "name", key), value)  # It may be frozen.
 
 
 def _with_fields(original: Any, fields: dict[Any, Any]) -> Any:
-    if isinstance(original, Mapping) and not isinstance(original, MutableMapping):
-        return fields
-    if isinstance(original, Mapping) and not isinstance(original, dict):
-        # A shallow copy would share the original's store, unless its class says otherwise.
-        twin = copy.copy(original) if hasattr(original, "__copy__") else {}
-    else:
-        twin = copy.copy(original)
-    for key, value in fields.items():
-        if isinstance(twin, MutableMapping):
-            twin[key] = value
-        else:
-            object.__setattr__(twin, key, value)  # It may be frozen.
+    # The copy of any other mapping would be read-only, or share the original's store.
+    can_copy = isinstance(original, dict | UserDict) or not isinstance(original, Mapping)
+    twin = copy.copy(original) if can_copy else {}
+    _set_fields(twin, fields)
     return twin
+
+
+def overwrite(container: Any, changed: Any) -> None:
+    """Gives a container the contents of a changed copy of it."""
+    if isinstance(container, tuple):
+        for ours, theirs in zip(container, changed, strict=True):
+            overwrite(ours, theirs)
+    elif isinstance(container, list | deque):
+        container.clear()
+        container.extend(changed)
+    elif container is not changed and (fields := fields_of(changed)) is not None:
+        if isinstance(container, MutableMapping):
+            container.clear()
+        _set_fields(container, fields)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +95,7 @@ class _Structure:
 
     @staticmethod
     def take_apart(value: Any, leaves: list[Any]) -> "_Structure":
-        parts, known = pytree.tree_flatten(value)
+        parts, known = pytree.tree_flatten(value, lambda part: type(part) is torch.Size)
         records: list[_Record | None] = []
         for part in parts:
             fields = None if isinstance(part, torch.Tensor) else fields_of(part)
@@ -103,7 +128,7 @@ class Tree:
         self.structure = _Structure.take_apart(value, self.leaves)
         self.tensors = [leaf for leaf in self.leaves if isinstance(leaf, torch.Tensor)]
         self.objects = [
-            leaf for leaf in self.leaves if not isinstance(leaf, (torch.Tensor, *_CONSTANTS))
+            leaf for leaf in self.leaves if not isinstance(leaf, (torch.Tensor, *CONSTANTS))
         ]
         """The leaves that are neither tensors nor constants, such as a cache."""
 
@@ -116,10 +141,14 @@ class Tree:
 
 
 class Call(Tree):
-    """The arguments of one call. The order of keywords makes no difference."""
+    """The arguments of one call."""
 
     def __init__(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
-        super().__init__((args, {key: kwargs[key] for key in sorted(kwargs)}))
+        super().__init__((args, dict(kwargs)))
+        self.arguments = [*args, *kwargs.values()]
+
+    def has_aliases(self) -> bool:
+        return len(set(map(id, self.tensors))) < len(self.tensors)
 
     def signature(self, gpu: torch.device) -> object:
         """Returns what a graph cannot vary, or None if no graph can take these arguments."""

@@ -1,34 +1,64 @@
-"""Keeps alive the memory that a graph reads, and notices when its module gives any of it up."""
+"""Keeps alive the memory that a model reads, and notices when the model changes."""
 
 import operator
 from collections.abc import Collection
 
 import torch
 
-from infill._pytorch.holdings import Held, links_to
+from infill._pytorch.holdings import Held, with_their_holders
+
+
+def changes_to(parts: list[Held], *, constants: bool = True) -> set[object]:
+    """Returns the places, in these parts and on the ways to them, that changed since the walk.
+
+    The place of a reference is `Link.place`. That of a container or a tensor is its `id`.
+    """
+    places: set[object] = set()
+    for held in with_their_holders(parts):
+        links = [link for _, link in held.sources] + (held.constants if constants else [])
+        places.update(link.place for link in links if not link.holds())
+        value = held.value
+        if held.is_tensor:
+            if (value.data_ptr(), value.numel()) != (held.address, held.size):
+                places.add(id(value))
+        elif held.size is not None and len(value) != held.size:
+            places.add(id(value))
+    return places
 
 
 class Watch:
-    """A module's tensors as they were at its capture.
+    """A model's parts as they were when it was walked.
 
     Every call makes the checks, so they are written to run in C.
     """
 
-    def __init__(self, weights: list[Held], used: Collection[torch.UntypedStorage]) -> None:
-        # A tensor that the module replaces on each call, and never reads, is none of its weights.
-        weights = [held for held in weights if all(link.holds() for link in links_to([held]))]
-        links = links_to(weights)
+    def __init__(
+        self,
+        parts: list[Held],
+        ignored: Collection[object],
+        used: Collection[torch.UntypedStorage] = (),
+    ) -> None:
+        """`ignored` are places as `changes_to` gives them. `used` is memory that a run read."""
+        everything = with_their_holders(parts)
+        links = [link for held in everything for _, link in held.sources]
+        steady = [held for held in everything if id(held.value) not in ignored]
+        links += [link for held in steady for link in held.constants]
+        links = [link for link in links if link.place not in ignored]
         self._holders = [link.holder for link in links]
         self._keys = [link.key for link in links]
         self._values = [link.value for link in links]
 
-        self._tensors = [held.value for held in weights if held.is_tensor]
-        self._addresses = [tensor.data_ptr() for tensor in self._tensors]
+        sized = [held for held in steady if held.size is not None]
+        self._containers = [held.value for held in sized if not held.is_tensor]
+        self._lengths = [held.size for held in sized if not held.is_tensor]
+        self._tensors = [held.value for held in sized if held.is_tensor]
+        self._addresses = [held.address for held in sized if held.is_tensor]
+        self._elements = [held.size for held in sized if held.is_tensor]
         # A graph holds the values of host tensors, so a change in place outdates it too.
         self._host_tensors = [t for t in self._tensors if t.is_cpu and not t.is_inference()]
         self._versions = [tensor._version for tensor in self._host_tensors]
 
-        known = {tensor.untyped_storage() for tensor in self._tensors}
+        known = {held.storage for held in everything if held.storage is not None}
         self._hidden = [storage for storage in used if storage not in known]
         """Memory that the run used, and that the module holds in a way that cannot be followed."""
         self.storages = [*known, *self._hidden]
@@ -36,7 +66,7 @@ class Watch:
         self._hidden_starts = self._starts[len(known) :]
 
     def is_outdated(self) -> bool:
-        """Returns whether the module would now read other tensors than the graph does."""
+        """Returns whether the module might now do other work, or read other tensors."""
         try:
             values = map(operator.getitem, self._holders, self._keys)
             if not all(map(operator.is_, values, self._values)):
@@ -44,10 +74,12 @@ class Watch:
         except LookupError:
             return True
         return (
-            list(map(torch.Tensor.data_ptr, self._tensors)) != self._addresses
+            list(map(len, self._containers)) != self._lengths
+            or list(map(torch.Tensor.data_ptr, self._tensors)) != self._addresses
+            or list(map(torch.Tensor.numel, self._tensors)) != self._elements
             or [tensor._version for tensor in self._host_tensors] != self._versions
             or [storage.data_ptr() for storage in self._hidden] != self._hidden_starts
-            # The one reference that is left is ours.
+            # With one reference left, that one is ours.
             or any(torch._C._storage_Use_Count(storage._cdata) <= 1 for storage in self._hidden)
         )
 

@@ -84,7 +84,7 @@ class Tenant {
 
   /// The stream that `capture` uses, on which no request runs. Use it for a capture of your own,
   /// and for the run before one: libraries such as cuBLAS keep scratch memory for each stream,
-  /// which two tenants must not share. It lasts until the tenant has left and its graphs are gone.
+  /// which two tenants must not share. It lasts as long as any of the tenant's handles or graphs.
   /// @throws CudaError, ClosedError
   [[nodiscard]] Stream capture_stream();
 

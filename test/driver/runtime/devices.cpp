@@ -29,7 +29,7 @@ CUresult open_device(int ordinal, Device& opened) {
   Device& device = (*devices)[ordinal];
   CUresult result = cuInit(0);
   if (result == CUDA_SUCCESS && device.context == nullptr) {
-    test_driver::set_lazy_load_stalls(true);
+    test_driver::set_lazy_load_stalls(true);  // Programs load their kernels lazily by default.
     result = cuDevicePrimaryCtxRetain(&device.context, ordinal);
   }
   if (result == CUDA_SUCCESS) result = cuCtxSetCurrent(device.context);

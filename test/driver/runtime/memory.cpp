@@ -1,5 +1,6 @@
 // Allocations and copies. Copies are carried out, so the values that they move are real.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -24,7 +25,11 @@ cudaMemoryType type_of(const void* pointer) {
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   *pointer = nullptr;
   if (bytes == 0) return cudaSuccess;
-  return forward(cuMemAlloc, reinterpret_cast<CUdeviceptr*>(pointer), bytes);
+  const cudaError_t error = forward(cuMemAlloc, reinterpret_cast<CUdeviceptr*>(pointer), bytes);
+  // The driver fills the start of a block with a pattern. PyTorch reads counts that its kernels
+  // never wrote, as it does to print a tensor, and copes far better with 0.
+  if (error == cudaSuccess) std::memset(*pointer, 0, std::min<std::size_t>(bytes, 1U << 20U));
+  return error;
 }
 
 cudaError_t cudaFree(void* pointer) {

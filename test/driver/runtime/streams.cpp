@@ -35,7 +35,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   return forward(cuStreamWaitEvent, driver_stream(stream), event, flags);
 }
 
-// The test driver refuses timed events, which infill must not use, but it times all of them.
+// The test driver refuses an event with timing, because infill must not make one. It notes the time
+// of every event all the same, so `cudaEventElapsedTime` works.
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
   return forward(cuEventCreate, event, CU_EVENT_DISABLE_TIMING);
 }
