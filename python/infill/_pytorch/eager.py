@@ -79,7 +79,8 @@ class _Request:
         # gone by now, and with it the tensors of the failed run.
         stream.synchronize()
         account.closures.give_back()
-        if not runner.is_repeatable or not all(map(is_buffer, self._call.objects)):
+        is_repeatable = runner.is_stateless and not runner.changes_inputs
+        if not is_repeatable or not all(map(is_buffer, self._call.objects)):
             raise QuotaError(
                 f"{refusal}. Its cached blocks have now been given back, but the call was not "
                 "repeated, since it may have changed state"

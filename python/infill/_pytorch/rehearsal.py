@@ -110,7 +110,7 @@ def rehearse(runner: Runner, call: Call) -> Rehearsal:
     read = [held for held in last.parts if held.is_tensor and held.storage in last.seen.used]
     replaced = changes_to(read, constants=False) & runner.volatile
     runner.changes_inputs |= bool(last.changed_inputs or last.run.filled)
-    runner.is_repeatable = not (replaced or runner.changes_inputs or last.seen.changed)
+    runner.is_stateless = not (replaced or last.seen.changed)
     if replaced:
         names = sorted(repr(place[1]) for place in replaced if isinstance(place, tuple))
         raise NotCapturable(

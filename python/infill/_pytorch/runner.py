@@ -53,8 +53,8 @@ class Runner:
         """The weights that a run used, and that no walk of the module finds."""
         self.volatile: set[object] = set()
         """The places, as `Watch` names them, that the module changes by itself on every call."""
-        self.is_repeatable = False
-        """Whether its examples changed no state, so that a call that failed may run again."""
+        self.is_stateless = False
+        """Whether it ran on its examples and changed none of its own tensors."""
         # These belong to a thread, and closures run on another than the one that captures.
         self._default_device = torch.get_default_device()
         self._autocasts = torch.is_autocast_enabled("cuda")

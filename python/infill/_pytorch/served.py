@@ -146,7 +146,7 @@ class ServedModule:
             self._attempts = _RETRIES
         if self._attempts == 0:
             return None
-        if not self._runner.is_repeatable:
+        if not self._runner.is_stateless:
             self._signature = self._captured = None
             self.capture_failure = self.capture_failure or (
                 "it has changed, and the runs of another capture would change its state"
