@@ -3,20 +3,27 @@
 #include <bit>
 
 #include "runtime/cuda/heap.hpp"
+#include "runtime/fork.hpp"
 
 namespace infill {
 
 void* Memory::allocate(std::size_t bytes, Stream stream) const {
+  Fork::refuse_in_child();
   return std::bit_cast<void*>(heap_->allocate(bytes, stream));
 }
 
 void Memory::deallocate(void* address, Stream stream) const {
+  if (Fork::is_child()) return;  // The memory is the parent's.
   heap_->deallocate(std::bit_cast<CUdeviceptr>(address), stream);
 }
 
-std::shared_ptr<const void> Memory::reserve(Bytes bytes) const { return heap_->reserve(bytes); }
+std::shared_ptr<const void> Memory::reserve(Bytes bytes) const {
+  Fork::refuse_in_child();
+  return heap_->reserve(bytes);
+}
 
 MemoryUsage Memory::usage() const {
+  Fork::refuse_in_child();
   TenantHeap::sweep();
   return heap_->account().usage();
 }
