@@ -284,7 +284,8 @@ TEST_F(TestDriver, ChecksGraphs) {
 }
 
 TEST_F(TestDriver, RefusesAGraphLaunchUnderCapture) {
-  const OwnedGraph graph = capture_graph(stream, [&] { launch_kernel(rig().empty_kernel(), stream); });
+  const OwnedGraph graph =
+      capture_graph(stream, [&] { launch_kernel(rig().empty_kernel(), stream); });
   const OwnedGraphExec executable = instantiate(graph.get());
   INFILL_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_EQ(api.cuGraphLaunch(executable.get(), stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);

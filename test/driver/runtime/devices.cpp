@@ -65,7 +65,8 @@ cudaDeviceProp properties_of(int device) {
   p.maxGridSize[1] = p.maxGridSize[2] = 65535;
   p.regsPerBlock = p.regsPerMultiprocessor = ask(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
   p.sharedMemPerBlock = 48 * KiB;
-  p.sharedMemPerBlockOptin = static_cast<std::size_t>(ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  p.sharedMemPerBlockOptin =
+      static_cast<std::size_t>(ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   p.sharedMemPerMultiprocessor = 228 * KiB;
   return p;
 }
