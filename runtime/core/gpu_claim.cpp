@@ -9,19 +9,19 @@
 namespace infill {
 namespace {
 
-std::array<std::atomic<bool>, 256> claimed;  // More ordinals than any driver shows.
+std::array<std::atomic<bool>, 256> is_claimed;  // More ordinals than any driver shows.
 
 }  // namespace
 
 GpuClaim::GpuClaim(int ordinal) : ordinal_(ordinal) {
-  if (claimed.at(static_cast<std::size_t>(ordinal)).exchange(true)) {
+  if (is_claimed.at(static_cast<std::size_t>(ordinal)).exchange(true)) {
     throw InputError(fmt::format(
         "GPU {} already has a scheduler in this process. Add the tenants to that one", ordinal));
   }
 }
 
 void GpuClaim::release() noexcept {
-  if (is_held_.exchange(false)) claimed[static_cast<std::size_t>(ordinal_)] = false;
+  if (is_held_.exchange(false)) is_claimed[static_cast<std::size_t>(ordinal_)] = false;
 }
 
 }  // namespace infill

@@ -84,6 +84,7 @@ PrimaryContext::PrimaryContext(int ordinal) : device_(cuda_device(ordinal)) {
 
 PrimaryContext::~PrimaryContext() { driver().cuDevicePrimaryCtxRelease(device_); }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): where there is a context, the driver has loaded.
 ContextScope::ContextScope(CUcontext context, std::nothrow_t /*tag*/) noexcept
     : pushed_(insist([&] { return api_.cuCtxPushCurrent(context); })),
       exchanged_(insist([&] { return api_.cuThreadExchangeStreamCaptureMode(&mode_); })) {}

@@ -86,7 +86,8 @@ class ServedModule:
         """A lone mapping that names the module's first parameter is taken as its keywords."""
         names = self._parameters
         if names and len(args) == 1 and isinstance(args[0], Mapping) and names[0] in args[0]:
-            args, kwargs = (), {**args[0], **kwargs}
+            kwargs = {**args[0], **kwargs}
+            args = ()
         # A module can see the order of keywords only where they go to its `**kwargs`.
         return Call(args, {**{name: kwargs[name] for name in names if name in kwargs}, **kwargs})
 
