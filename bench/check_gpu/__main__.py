@@ -21,7 +21,7 @@ DEFAULT_SECONDS = 412
 
 
 def parse_arguments() -> argparse.Namespace:
-    groups = Plan(BUNDLE).groups()
+    first, groups = Plan(BUNDLE).first(), Plan(BUNDLE).groups()
     listing = (
         f"{group}, about {sum(step.seconds for step in steps)} s:\n"
         + "".join(f"  {step.name:28} {step.seconds:3} s\n" for step in steps)
@@ -30,11 +30,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="check-gpu",
         description="Measures infill on this host's GPU, and leaves a summary and an archive.",
-        epilog="\n".join(listing),
+        epilog="\n".join([f"{first.name} always runs first, and finds the card.\n", *listing]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("folder", type=Path, metavar="DIR", help="where to leave the two files")
-    parser.add_argument("steps", nargs="*", metavar="STEP", help="a step or a group (default: all)")
+    parser.add_argument("folder", metavar="DIR", help="where to leave the two files")
+    parser.add_argument(
+        "steps", nargs="*", default=[], metavar="STEP", help="a step or a group (default: all)"
+    )
     parser.add_argument(
         "--seconds",
         type=float,
@@ -46,7 +48,9 @@ def parse_arguments() -> argparse.Namespace:
         "--brief", action="store_true", help="tiny workloads, to show only that each step works"
     )
     options = parser.parse_intermixed_args()
-    known = {Plan(BUNDLE).first().name, *groups, *(step.name for step in choose(groups, []))}
+    known = {first.name, *groups, *(step.name for step in choose(groups, []))}
+    if (name := options.folder) in known:
+        parser.error(f"DIR comes first, and {name!r} is a step. For such a folder, write ./{name}")
     for name in set(options.steps) - known:
         parser.error(f"unknown step {name!r}. --help lists them")
     if not 0 < options.seconds < 1e6:
@@ -66,6 +70,7 @@ def make_visit(visit: Visit, plan: Plan, names: list[str]) -> int:
     # The extras get only the time that the steps after them are not expected to need.
     hangers = [step for step in groups["hangers"] if step in steps and not plan.is_brief]
     reserved = 1.5 * sum(step.seconds for step in hangers)
+    visit.expect(steps)
     with contextlib.ExitStack() as stack:
         if any("transformers" in step.modules for step in steps):
             stack.enter_context(visit.reading_ahead())
@@ -79,7 +84,7 @@ def main() -> int:
     commit = (BUNDLE / "share" / "commit.txt").read_text().strip()
     started = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%SZ")
     try:
-        archive = Archive(options.folder.absolute(), f"check-gpu-{commit}-{started}")
+        archive = Archive(Path(options.folder).absolute(), f"check-gpu-{commit}-{started}")
     except OSError as error:
         print(f"check-gpu: error: {error}. Choose a writable folder", file=sys.stderr)
         return 2
@@ -90,13 +95,20 @@ def main() -> int:
     work = Path(tempfile.mkdtemp(prefix="check-gpu-"))
     visit = Visit(BUNDLE, work, archive, about | {"source": None, "device": None}, options.seconds)
     try:
-        return make_visit(visit, Plan(BUNDLE, options.brief), options.steps)
+        code = make_visit(visit, Plan(BUNDLE, options.brief), options.steps)
     except KeyboardInterrupt:
+        visit.was_interrupted, code = True, 1
+    failure = visit.save()
+    print(f"\n{visit.conclusion()}")
+    if failure:
+        kept = f"What the visit gathered is in {work}"
+        print(
+            f"check-gpu: error: the archive is not up to date: {failure}. {kept}", file=sys.stderr
+        )
         return 1
-    finally:
-        visit.save()
-        print(f"\n{visit.conclusion()}\nThe archive is {archive.path}")
-        shutil.rmtree(work, ignore_errors=True)
+    print(f"The archive is {archive.path}")
+    shutil.rmtree(work, ignore_errors=True)
+    return code
 
 
 if __name__ == "__main__":

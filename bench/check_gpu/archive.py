@@ -9,7 +9,7 @@ ROOT = "check-gpu"
 """The one folder at the top of an archive."""
 
 MOST_BYTES = 16 << 20
-"""Borrowed hosts limit the size of a file that is copied back."""
+"""An archive stays below this, since some GPU hosts let no larger file be copied off them."""
 
 BULKY = ("recordings", "pages", "logs")
 
@@ -33,6 +33,7 @@ class Archive:
 
         While it is too large, the largest recording, page or log is left out, and then any file.
         """
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_suffix(".part")
         try:
             while self._pack(contents, draft) > MOST_BYTES:

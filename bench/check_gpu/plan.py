@@ -8,7 +8,8 @@ from pathlib import Path
 from .step import Step
 
 TRANSFORMERS = ("torch", "transformers")
-TWIN_POLICIES = ["time-slicing", "streams", "priority", "infill"]
+# These are compared on the built-in scenarios, whose kernels stand in for real models.
+BUILTIN_POLICIES = ["time-slicing", "streams", "priority", "infill"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Plan:
         """Returns the step that shows whether there is a card. It runs before any other."""
         return self._probe("device", 2)
 
-    # Nothing uses a green context before the proof, by when each headline has one result.
+    # Lanes are green contexts, which may hang a card. So each headline first runs without lanes,
+    # and again with them only after `proof` has shown that they work.
     def _headlines(self) -> list[Step]:
         protectors = self._tuned("traces-protect", "priority", "xsched", "infill")
         splitters = self._tuned("traces-protect", "partition", "infill")
@@ -108,11 +110,11 @@ class Plan:
         eager = ["direct", "streams", "priority", "infill"]
         return [
             self._builtin("suite", 45, ["infill"], "20ms"),
-            self._builtin("reclaim-small", 12, TWIN_POLICIES, "200ms"),
-            self._builtin("reclaim-heavy", 9, TWIN_POLICIES, "200ms"),
-            self._builtin("protect", 14, TWIN_POLICIES, "1400ms"),
-            self._builtin("protect-bursty", 22, TWIN_POLICIES, "2800ms"),
-            self._builtin("seven", 32, TWIN_POLICIES, "2s"),
+            self._builtin("reclaim-small", 12, BUILTIN_POLICIES, "200ms"),
+            self._builtin("reclaim-heavy", 9, BUILTIN_POLICIES, "200ms"),
+            self._builtin("protect", 14, BUILTIN_POLICIES, "1400ms"),
+            self._builtin("protect-bursty", 22, BUILTIN_POLICIES, "2800ms"),
+            self._builtin("seven", 32, BUILTIN_POLICIES, "2s"),
             self._models("bert-qwen-others-lanes-off", 48, "bert-qwen", others),
             replace(
                 self._models("eager-models-lanes-off", 45, "eager-models", eager),
@@ -146,7 +148,7 @@ class Plan:
         return (sys.executable, str(self.bundle / "share" / name), *arguments)
 
     def _tuned(self, prediction: str, *policies: str) -> list[str]:
-        """Returns the policies with the settings to which `predict --tune` has fitted them."""
+        """Returns each policy with the settings that were best for it in a predicted result."""
         report = json.loads((self.bundle / "share/predicted" / f"{prediction}.json").read_text())
         settings = {policy["name"]: policy["ran_as"] for policy in report["policies"]}
         return [settings[name] for name in policies]
@@ -169,6 +171,7 @@ class Plan:
         requests: str,
         modules: tuple[str, ...] = (),
     ) -> list[Step]:
+        """Returns steps that record a program and profile the NVTX ranges named by `requests`."""
         infill, file = self._bin("infill"), f"recordings/{name}.json.gz"
         record = Step(f"record-{name}", seconds, (infill, "record", "-o", file, "--", *program))
         profile = Step(
@@ -183,9 +186,10 @@ class Plan:
     def _bench(
         self, name: str, seconds: int, program: tuple[str, ...], policies: list[str], proof: str
     ) -> Step:
-        """Returns a step that only measures. Its name says whether it has lanes."""
+        """Returns a benchmark that predicts nothing. A name in `-lanes-off` turns lanes off."""
         has_lanes = not name.endswith("-lanes-off")
-        # Library work cannot be proved on the test driver, where it is safe to try without.
+        # On a card, work gets a lane only if `proof` passed for its kind. The test driver cannot
+        # pass that for libraries' kernels, and cannot hang either, so there all work gets one.
         lanes = "off" if not has_lanes else "all" if self.on_test_driver else "proved"
         options = (
             f"--policy={','.join(policies)}",

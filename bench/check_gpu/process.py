@@ -1,6 +1,7 @@
 """Runs a process under a time limit, even one that a hung card keeps from ending."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -8,6 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 GRACE_SECONDS = 2
+PR_SET_PDEATHSIG = 1
+
+
+def _prepare_child() -> None:
+    os.setpgrp()
+    # If the visit is killed outright, the kernel kills the step, which would else keep the card.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 @contextlib.contextmanager
@@ -23,7 +31,7 @@ def running(
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
-            preexec_fn=os.setpgrp,
+            preexec_fn=_prepare_child,
         )
     try:
         yield process

@@ -12,7 +12,7 @@ class Step:
 
     name: str
     seconds: int
-    """How long it is expected to take on an H100. It is stopped at three times that."""
+    """An estimate of its time on an H100, from which `Visit` works out when to stop it."""
     command: tuple[str, ...]
     output: str = ""
     """Where its standard output is kept, if that is a result."""

@@ -1,4 +1,4 @@
-"""Takes a visit's archive into the project: its results with predictions, probes and profiles."""
+"""Takes visits' archives into the project: results with predictions, probes and profiles."""
 
 import argparse
 import json
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ PROJECT = Path(__file__).resolve().parents[2]
 MEASURED = Path("bench/results/measured")
 PROFILES = Path("kernels/profiles")
 
-# These steps sweep their workloads. Where several have one workload, the last of them is taken.
+# These steps time their workloads on ever fewer SMs, which gives the best profiles. Where two have
+# profiled the same workload, the later one in this list wins.
 SWEEPS = ("syntix-lanes-off", "suite", "syntix")
 
 
@@ -26,20 +28,27 @@ class Refusal(Exception):
 
 
 def require_measured(name: str, document: dict[str, Any]) -> None:
-    if document.get("source") != "measured":
-        raise Refusal(f"{name} is not measured: its source is {document.get('source')}")
+    if (source := document["source"]) != "measured":
+        why = f"its source is {source}" if source else "it found no card"
+        raise Refusal(f"{name} is not measured: {why}")
 
 
 class Taker:
     """Collects the files to write, so that a refusal leaves the project as it was."""
 
-    def __init__(self, contents: Path, project: Path, infill: Path) -> None:
+    def __init__(self, contents: Path, infill: Path) -> None:
         self.files: dict[Path, str] = {}
-        self._contents, self._project, self._infill = contents, project, infill
+        self._contents, self._infill = contents, infill
+        if not (contents / "visit.json").exists():
+            raise ValueError("it has no visit.json")
         self._visit = self._read("visit.json")
         require_measured("the visit", self._visit)
         if self._visit["brief"]:
             raise Refusal("it is from a brief run, whose figures mean nothing")
+
+    @property
+    def started(self) -> str:
+        return Path(self._visit["started"]).name
 
     def take_all(self) -> None:
         steps = {entry["name"]: entry for entry in self._visit["steps"]}
@@ -55,8 +64,8 @@ class Taker:
         for name in SWEEPS:
             if name in steps and steps[name]["status"] == "ok":
                 self._take_profiles(name)
-        visit = f"visits/{Path(self._visit['started']).name}.txt"
-        self.files[MEASURED / visit] = (self._contents / "summary.txt").read_text()
+        summary = (self._contents / "summary.txt").read_text()
+        self.files[MEASURED / "visits" / f"{self.started}.txt"] = summary
 
     def _read(self, name: str) -> dict[str, Any]:
         document: dict[str, Any] = json.loads((self._contents / name).read_text())
@@ -113,7 +122,7 @@ class Taker:
 
     def _take_profiles(self, step: str) -> None:
         for path in sorted((self._contents / "profiles" / step).glob("*.json")):
-            profile, target = json.loads(path.read_text()), self._project / PROFILES / path.name
+            profile, target = json.loads(path.read_text()), PROJECT / PROFILES / path.name
             require_measured(f"profiles/{step}/{path.name}", profile)
             if not target.exists():
                 continue
@@ -123,9 +132,29 @@ class Taker:
                 self.files[PROFILES / path.name] = path.read_text()
 
 
+def take(archive: Path, infill: Path) -> Taker:
+    if not archive.is_file():
+        raise Refusal(f"{archive} is a folder" if archive.is_dir() else f"{archive} does not exist")
+    try:
+        with tempfile.TemporaryDirectory() as contents:
+            unpack(archive, Path(contents))
+            taker = Taker(Path(contents), infill)
+            taker.take_all()
+            return taker
+    except Refusal as refusal:
+        raise Refusal(f"{archive}: {refusal}") from None
+    except tarfile.ReadError:
+        why = "it is cut short, or is not a .tar.gz file"
+    except (OSError, EOFError, KeyError, TypeError, ValueError, zlib.error) as error:
+        why = str(error)
+    raise Refusal(f"{archive}: it is not a whole archive of check-gpu: {why}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="take-results", description=__doc__)
-    parser.add_argument("archive", type=Path, metavar="ARCHIVE", help="as check-gpu left it")
+    parser.add_argument(
+        "archives", type=Path, nargs="+", metavar="ARCHIVE", help="as check-gpu left it"
+    )
     parser.add_argument(
         "--into", type=Path, default=PROJECT, metavar="DIR", help="default: this checkout"
     )
@@ -134,21 +163,16 @@ def main() -> int:
     try:
         if not infill.exists():
             raise Refusal(f"predicting needs {infill}. Run `make build`")
-        with tempfile.TemporaryDirectory() as contents:
-            unpack(options.archive, Path(contents))
-            taker = Taker(Path(contents), options.into, infill)
-            taker.take_all()
-    except Refusal as refusal:
-        print(f"take-results: error: {options.archive}: {refusal}", file=sys.stderr)
+        takers = [take(archive, infill) for archive in options.archives]
+        takers.sort(key=lambda taker: taker.started)  # So that the latest visit's file wins.
+        files = {name: text for taker in takers for name, text in taker.files.items()}
+        for name, text in sorted(files.items()):
+            (options.into / name).parent.mkdir(parents=True, exist_ok=True)
+            (options.into / name).write_text(text)
+            print(name)
+    except (Refusal, OSError) as error:
+        print(f"take-results: error: {error}", file=sys.stderr)
         return 2
-    except (OSError, EOFError, KeyError, ValueError, tarfile.TarError) as error:
-        why = f"it is not a whole archive of check-gpu ({error})"
-        print(f"take-results: error: {options.archive}: {why}", file=sys.stderr)
-        return 2
-    for name, text in sorted(taker.files.items()):
-        (options.into / name).parent.mkdir(parents=True, exist_ok=True)
-        (options.into / name).write_text(text)
-        print(name)
     return 0
 
 

@@ -3,12 +3,13 @@
 import contextlib
 import importlib.util
 import json
+import math
 import os
 import shutil
 import subprocess
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class Visit:
     ) -> None:
         """`about` begins the manifest, visit.json. No step runs beyond `seconds` from now."""
         self.outcomes: dict[str, Outcome] = {}
+        self.was_interrupted = False
         self._archive, self._about = archive, about
         self._deadline = time.monotonic() + seconds
         self._steps: dict[str, Step] = {}
@@ -43,7 +45,9 @@ class Visit:
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
             "PYTHONUNBUFFERED": "1",
             "HF_HUB_OFFLINE": "1",
-            "XDG_CACHE_HOME": str(work / "cache"),  # No earlier proof of green lanes counts.
+            "TMPDIR": str(work),  # What a stopped step leaves behind then goes with the rest.
+            # `infill doctor` keeps its proof here, so only this visit's own proof counts.
+            "XDG_CACHE_HOME": str(work / "cache"),
         }
 
     @property
@@ -55,8 +59,11 @@ class Visit:
         return self._deadline - time.monotonic()
 
     def find_card(self, probe: Step) -> bool:
-        """Runs the probe of the device, and returns whether it found one before any failure."""
-        self.run(probe, least_limit=FIRST_LIMIT_SECONDS)
+        """Runs the probe, however little time is left, and returns whether it named a device.
+
+        It prints the device first, so there is a card even if the probe fails later on.
+        """
+        self._run_within(probe, FIRST_LIMIT_SECONDS)
         with contextlib.suppress(OSError, ValueError):
             header = json.loads((self._folder / probe.output).read_text().partition("\n")[0])
             self._about |= {"source": header["source"], "device": header["device"]}
@@ -72,34 +79,34 @@ class Visit:
         command = (sys.executable, "-c", script)
         return running(command, self._folder, self._environment, *self._logs("versions"))
 
-    def run(
-        self, step: Step, reserved_seconds: float = 0, least_limit: float = LEAST_LIMIT_SECONDS
-    ) -> None:
+    def expect(self, steps: list[Step]) -> None:
+        """Lists the steps to come, so that a visit that is cut short says what it has not done."""
+        for step in steps:
+            self._note(step, Outcome("skipped", detail="the visit ended before it"))
+
+    def run(self, step: Step, reserved_seconds: float = 0) -> None:
         """Runs or skips the step. It must leave `reserved_seconds` for the steps that follow."""
-        self._steps[step.name] = step
-        # This stands in the archive if the visit is killed during the step.
-        self.outcomes[step.name] = Outcome("FAILED", detail="the visit was cut short in this step")
-        self.save()
         available = self.seconds_left - reserved_seconds
         if reason := self._reason_to_skip(step, available):
-            outcome = Outcome("skipped", detail=reason)
-        elif self._about["brief"]:
-            outcome = self._execute(step, available)
-        else:
-            limit = max(3 * step.seconds, least_limit)
-            outcome = self._execute(step, min(limit, available))
-        self.outcomes[step.name] = outcome
-        print(_row(step.name, outcome), flush=True)
+            self._report(step, Outcome("skipped", detail=reason))
+            return
+        limit = math.inf if self._about["brief"] else max(3 * step.seconds, LEAST_LIMIT_SECONDS)
+        self._run_within(step, min(limit, available), is_last_of_time=available < limit)
 
-    def save(self) -> None:
+    def save(self) -> OSError | None:
+        """Brings the two files up to date. It returns any error, since a later try may succeed."""
         steps = [
             {"name": name, **asdict(self.outcomes[name]), "step": asdict(step)}
             for name, step in self._steps.items()
         ]
-        (self._folder / "visit.json").write_text(json.dumps(self._about | {"steps": steps}))
-        (self._folder / "summary.txt").write_text(self.summary())
-        self._archive.write(self._folder)
-        self._archive.summary.write_text(self.summary())
+        try:
+            (self._folder / "visit.json").write_text(json.dumps(self._about | {"steps": steps}))
+            (self._folder / "summary.txt").write_text(self.summary())
+            self._archive.write(self._folder)
+            self._archive.summary.write_text(self.summary())
+        except OSError as error:
+            return error
+        return None
 
     def summary(self) -> str:
         rows = [_row(name, outcome) for name, outcome in self.outcomes.items()]
@@ -115,10 +122,14 @@ class Visit:
         skipped = [name for name, outcome in self.outcomes.items() if outcome.status == "skipped"]
         passed = len(self.outcomes) - len(failed) - len(skipped)
         lines.append(f"Steps: {passed} ok, {len(failed)} failed, {len(skipped)} skipped.")
+        if self.was_interrupted:
+            lines.append("The visit was interrupted.")
+        again = [name for name in failed + skipped if self._can_run_here(self._steps[name])]
         if self._about["source"] is None:
-            lines.append("There is no usable GPU.")
-        elif failed or skipped:
-            lines.append(f"To try those again: check-gpu DIR {' '.join(failed + skipped)}")
+            lines += [] if self.was_interrupted else ["There is no usable GPU."]
+        elif again:
+            again += ["--brief"] if self._about["brief"] else []
+            lines.append(f"To try those again: check-gpu DIR {' '.join(again)}")
         return "\n".join(lines)
 
     def _heading(self) -> str:
@@ -148,6 +159,9 @@ class Visit:
         checks = self._read("doctor.json")["checks"]
         return any(check["name"] == name and check["ok"] for check in checks)
 
+    def _can_run_here(self, step: Step) -> bool:
+        return not (self.on_test_driver and (step.only_on_a_card or step.sanitizer))
+
     def _reason_to_skip(self, step: Step, available: float) -> str:
         if self.on_test_driver and step.only_on_a_card:
             return step.only_on_a_card
@@ -159,19 +173,40 @@ class Visit:
             return f"`infill doctor` has not proved {step.proof}"
         return "no time left" if available < (1 if self._about["brief"] else step.seconds) else ""
 
+    def _note(self, step: Step, outcome: Outcome) -> None:
+        self._steps[step.name], self.outcomes[step.name] = step, outcome
+
+    def _report(self, step: Step, outcome: Outcome) -> None:
+        self._note(step, outcome)
+        print(_row(step.name, outcome), flush=True)
+
+    def _run_within(self, step: Step, limit: float, *, is_last_of_time: bool = False) -> None:
+        # This stands in the archive if the visit is killed during the step.
+        self._note(step, Outcome("FAILED", detail="the visit was cut short in this step"))
+        began = time.monotonic()
+        try:
+            self.save()
+            outcome = self._execute(step, limit)
+        except OSError as error:
+            outcome = Outcome("FAILED", detail=str(error))
+        except KeyboardInterrupt:
+            self._report(step, Outcome("FAILED", time.monotonic() - began, "it was interrupted"))
+            raise
+        if outcome.status == "TIMED OUT" and is_last_of_time:
+            outcome = replace(outcome, detail="the visit's time ran out. Give it more --seconds")
+        self._report(step, outcome)
+
     def _execute(self, step: Step, limit: float) -> Outcome:
         command = step.command if self.on_test_driver else step.sanitizer + step.command
         environment = self._environment | step.environment
         out, err = self._logs(step.name)
         began = time.monotonic()
         code = None
-        try:
-            with running(command, self._folder, environment, out, err) as process:
-                code = process.wait(limit)
-        except subprocess.TimeoutExpired:
-            pass
-        except OSError as error:
-            return Outcome("FAILED", detail=str(error))
+        with (
+            contextlib.suppress(subprocess.TimeoutExpired),
+            running(command, self._folder, environment, out, err) as process,
+        ):
+            code = process.wait(limit)
         seconds = time.monotonic() - began
 
         # A probe prints each finding as a line, so those before a failure are worth keeping.

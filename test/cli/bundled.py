@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import tarfile
 
 from harness import BUILD, ROOT, TORCH_PYTHONS, WITH_TEST_GPU, CommandTest, needs_cuda, unsanitized
@@ -29,16 +28,13 @@ class BundleTest(CommandTest):
         (archive,) = set(self.out.glob("*.tar.gz")) - earlier
         return archive
 
-    def take(self, archive, code=0):
-        command = (ROOT / "scripts" / "take-results", archive, "--into", "project")
-        shutil.copytree(
-            ROOT / "kernels/profiles", self.folder / "project/kernels/profiles", dirs_exist_ok=True
-        )
+    def take(self, *archives, code=0):
+        command = (ROOT / "scripts" / "take-results", *archives, "--into", "project")
         return self.run_program(*command, code=code, env={"INFILL_BIN": str(BUILD / "bin")})
 
     def relabel(self, archive, but=""):
         """Returns a copy of the archive that claims to be from a card, except for one file."""
-        path = self.folder / "relabelled.tar.gz"
+        path = self.folder / f"relabelled-{archive.name}"
         with tarfile.open(path, "w:gz") as packed:
             for name, data in files_in(archive).items():
                 if name != but:

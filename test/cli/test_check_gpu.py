@@ -65,6 +65,10 @@ class Visits(BundleTest):
         self.assertIn("unknown step 'syntax'", result.stderr)
         self.assertFalse(self.out.exists())
 
+    def test_refuses_a_step_in_place_of_the_folder(self):
+        result = self.run_program(self.dist / "check-gpu", "probes", code=2)
+        self.assertIn("DIR comes first", result.stderr)
+
     def test_a_named_step_brings_its_proof_and_calibration(self):
         steps = steps_in(self.check_gpu("reclaim-heavy"))
         self.assertEqual(list(steps), ["device", "proof", "calibrate", "reclaim-heavy"])
@@ -95,26 +99,69 @@ class Visits(BundleTest):
         self.replace_program("infill-gpu-tests", "exec sleep 600")
         steps = steps_in(self.check_gpu("gpu-tests", "sm-ids", "--seconds=8", code=1))
         self.assertEqual(steps["gpu-tests"]["status"], "TIMED OUT")
+        self.assertIn("time ran out", steps["gpu-tests"]["detail"])
         self.assertEqual(steps["sm-ids"]["detail"], "no time left")
 
-    def test_a_visit_that_is_killed_leaves_the_steps_before(self):
-        note = self.folder / "pid"
-        self.replace_program(
-            "infill-gpu-tests", f"echo $$ >{note}.new; mv {note}.new {note}; exec sleep 600"
-        )
+    def test_finds_the_card_however_short_its_time(self):
+        steps = steps_in(self.check_gpu("sm-ids", "--seconds=0.1"))
+        self.assertEqual([step["status"] for step in steps.values()], ["ok", "skipped"])
+
+    def signal_in_a_step(self, ending):
+        """Returns what the visit printed, once the step that it was running has ended too."""
+        pipe = self.folder / "pipe"
+        os.mkfifo(pipe)
+        self.replace_program("infill-gpu-tests", f"mktemp; exec sleep 600 >{pipe}")
         command = (WITH_TEST_GPU, self.dist / "check-gpu", self.out, "--brief")
-        with subprocess.Popen(
-            (*command, "splits", "green-tests"),
-            stdout=subprocess.DEVNULL,
-            env=os.environ | {"TMPDIR": str(self.folder)},
-        ) as visit:
-            while not note.exists() and visit.poll() is None:
-                time.sleep(0.05)
-            visit.kill()
-        os.kill(int(note.read_text()), signal.SIGKILL)
+        (self.folder / "tmp").mkdir()
+        with (
+            subprocess.Popen(
+                (*command, "splits", "green-tests", "green-libraries"),
+                stdout=subprocess.PIPE,
+                text=True,
+                env=os.environ | {"TMPDIR": str(self.folder / "tmp")},
+            ) as visit,
+            pipe.open() as held_by_the_step,
+        ):
+            visit.send_signal(ending)
+            self.assertEqual(held_by_the_step.read(), "")
+            return visit.communicate()[0]
+
+    def test_a_visit_that_is_killed_ends_its_step_and_leaves_the_steps_before(self):
+        self.signal_in_a_step(signal.SIGKILL)
         (archive,) = self.out.glob("*.tar.gz")
         self.assertIn("probes/splits.jsonl", files_in(archive))
         self.assertIn("cut short", steps_in(archive)["green-tests"]["detail"])
+        self.assertIn("ended before", steps_in(archive)["green-libraries"]["detail"])
+
+    def test_a_visit_that_is_interrupted_says_what_is_left_and_cleans_up(self):
+        printed = self.signal_in_a_step(signal.SIGTERM)
+        self.assertRegex(printed, "green-tests +FAILED .* interrupted")
+        self.assertIn("check-gpu DIR green-tests green-libraries --brief\n", printed)
+        self.assertEqual(os.listdir(self.folder / "tmp"), [])
+
+    def test_makes_its_folder_again_if_that_goes(self):
+        self.replace_program("infill-gpu-tests", f"rm -r {self.out}")
+        self.assertEqual(steps_in(self.check_gpu("green-tests"))["green-tests"]["status"], "ok")
+
+    def test_goes_on_and_keeps_its_results_if_the_archive_cannot_be_written(self):
+        self.replace_program("infill-gpu-tests", f"rm -r {self.out}; touch {self.out}")
+        command = (WITH_TEST_GPU, self.dist / "check-gpu", self.out, "--brief")
+        environment = {"TMPDIR": str(self.folder)}
+        result = self.run_program(*command, "gpu-tests", "sm-ids", code=1, env=environment)
+        (kept,) = self.folder.glob("check-gpu-*")
+        self.assertIn(str(kept), result.stderr)
+        self.assertTrue((kept / "contents/probes/sm-ids.jsonl").read_text())
+
+    def test_take_results_takes_several_visits_and_the_latest_wins(self):
+        archives = []
+        for answer in ("old", "new"):
+            time.sleep(1)  # A visit is dated to the second.
+            self.replace_program("infill-probe", f"echo '{HEADER}'; echo '\"{answer}\"'")
+            archives.insert(0, self.relabel(self.check_gpu("device")))
+        self.take(*archives)
+        measured = self.folder / "project/bench/results/measured"
+        self.assertEqual(len(os.listdir(measured / "visits")), 2)
+        self.assertIn("new", (measured / "probes/device.jsonl").read_text())
 
 
 class Archives(CommandTest):
@@ -133,11 +180,23 @@ class Archives(CommandTest):
     def test_two_of_one_moment_get_different_names(self):
         self.assertNotEqual(Archive(self.folder, "visit").path, Archive(self.folder, "visit").path)
 
-    def test_take_results_refuses_another_file(self):
-        result = self.run_program(
-            ROOT / "scripts" / "take-results",
-            self.write("other.tar.gz", "text"),
-            code=2,
-            env={"INFILL_BIN": str(INFILL.parent)},
-        )
-        self.assertIn("not a whole archive", result.stderr)
+    def test_take_results_refuses_other_files_in_one_line(self):
+        def packed(name, text):
+            self.write(f"{name}/{name}.json", text)
+            archive = Archive(self.folder, name)
+            archive.write(self.folder / name)
+            return archive.path
+
+        for name in ("visit", "other"):
+            (self.folder / name).mkdir()
+        for path, why in (
+            (self.write("summary.txt", "text"), "not a .tar.gz file"),
+            (self.folder / "missing", "does not exist"),
+            (self.folder, "is a folder"),
+            (packed("other", "{}"), "has no visit.json"),
+            (packed("visit", "[]"), "not a whole archive"),
+            (packed("visit", '{"source": null}'), "found no card"),
+        ):
+            command = (ROOT / "scripts" / "take-results", path)
+            result = self.run_program(*command, code=2, env={"INFILL_BIN": str(INFILL.parent)})
+            self.assertRegex(result.stderr, rf"\A.*{why}.*\n\Z")
