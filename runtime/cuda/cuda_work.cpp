@@ -134,8 +134,13 @@ void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool
   const auto unknown = std::ranges::count(segment, false, &Demand::known);
   const auto& known = plan ? plan->nodes() : knowledge;
   const Verdict verdict = judge_time(expected, time, alone && unknown == 0);
-  for (const auto& step : std::span(known).subspan(first, count)) {
-    if (ProfileTrust* const trust = step->weigh(verdict)) trust->withdraw(expected, time);
+  const auto observed = std::span(known).subspan(first, count);
+  for (const auto& step : observed) {
+    ProfileTrust* const trust = step->weigh(verdict);
+    if (trust == nullptr || !trust->is_trusted()) continue;
+    Duration profiled{};
+    for (const auto& each : observed) profiled += each->profiled_time();
+    trust->withdraw(profiled, time);
   }
   if (unknown == 0 && (std::chrono::abs(time - expected) < host_noise || expected == 0ns)) return;
 

@@ -22,6 +22,11 @@ class Knowledge {
   /// Until its time is known, it counts as filling the device.
   [[nodiscard]] Demand demand() const noexcept;
 
+  /// Returns the time that the profile gave it, before runs moved that. Without one, the time now.
+  [[nodiscard]] Duration profiled_time() const noexcept {
+    return trust_ ? shape_.duration : demand().duration;
+  }
+
   /// Takes in a run's verdict on a time from the profile. If a few differ before one agrees, the
   /// time is learned again from runs, and the answer is the trust that the caller should withdraw.
   [[nodiscard]] ProfileTrust* weigh(Verdict verdict) noexcept;

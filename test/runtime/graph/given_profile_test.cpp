@@ -1,6 +1,7 @@
 // Profiles that do not match the card or the work.
 
 #include "profiler/profile_ops.hpp"
+#include "profiler/text.hpp"
 #include "test/runtime/graph/warm_up_fixture.hpp"
 
 namespace infill::test {
@@ -65,7 +66,8 @@ TEST_F(GivenProfiles, GiveWayToAFewRunsThatDisagree) {
       EXPECT_THAT(scheduler.warnings(), IsEmpty());
       (as_closure ? tenant.submit(in_a_row({kernel})) : tenant.submit(kernel)).wait();
     }
-    EXPECT_THAT(scheduler.warnings(), ElementsAre(HasSubstr("for work that took")));
+    EXPECT_THAT(scheduler.warnings(),
+                ElementsAre(HasSubstr("it gives " + format_time(1h) + " for work that took")));
     EXPECT_LT(tenant.expected_time(kernel), 1min);
   }
 }
