@@ -7,19 +7,19 @@
 
 namespace infill {
 
-/// The evidence for how long some work takes alone on the whole device, on which the reported
-/// savings rest. The packer must always guess a time; this has none rather than one that may be too
-/// long. One thread at a time may use it.
+/// How long some work is known to take alone on the whole device. The reported savings rest on it,
+/// and a time that is too long would overstate them. So, unlike the packer's estimate, it is empty
+/// until there is evidence. One thread at a time may use it.
 class TimeAlone {
  public:
   /// It has no time until the work has run alone.
   TimeAlone() = default;
 
-  /// The time holds for as long as the profile is evidence, or until the work has run alone.
+  /// Uses a profile's time while that profile is measured and trusted. A direct run replaces it.
   [[nodiscard]] static TimeAlone from_profile(Duration time,
                                               std::shared_ptr<const ProfileTrust> trust);
 
-  /// The time was measured with care, so only runs that are clearly faster replace it.
+  /// Uses the best time of a warm-up's several runs. Only clearly faster runs replace it.
   [[nodiscard]] static TimeAlone from_warm_up(Duration time);
 
   /// The work takes this long or longer. Its first direct run replaces that.

@@ -27,7 +27,7 @@ void Tenant::warm_up(Closure closure) {
 
   const std::optional<WarmUpRecording::Result> recorded = recording.finish();
   if (!recorded) {
-    // The host's time of one cold run is better than nothing, but no better than anything else.
+    // One cold run, timed on the host, is a rough guess. It never replaces a time that is known.
     if (!catalog.knows_closures()) catalog.learn_closures({}, *took, {});
     return;
   }

@@ -21,8 +21,8 @@ Duration time_launches(CUgraphExec graph, int launches, CUstream stream) {
   return std::chrono::steady_clock::now() - start;
 }
 
-// Each step takes turns of its own in the tenant's order, so that other tenants' work and this
-// one's requests can run between them.
+// Each step below is queued like a request of the tenant's, which is called a turn. Other tenants'
+// work and this one's requests can therefore run between the steps.
 class GraphWarmUp {
  public:
   GraphWarmUp(SchedulerCore& core, TenantRecord& tenant, std::shared_ptr<const GraphSource> source)
@@ -36,7 +36,7 @@ class GraphWarmUp {
     const std::optional<std::vector<Duration>> traced = trace_nodes();
     const UncutTime uncut = time_uncut();  // CUPTI is off by now, since it slows a graph down.
     check_profile(traced, uncut);
-    // The knowledge is new in either case, since the dispatcher writes to that of the old plan.
+    // Both ways make new records of the nodes, since the dispatcher may be updating the old ones.
     const GraphPlan::Nodes nodes =
         traced ? tenant_.catalog->learn(source_->content.nodes, *traced) : time_pieces(uncut);
 
@@ -102,10 +102,11 @@ class GraphWarmUp {
     return times;
   }
 
-  // A second launch behind the first adds the graph's own time, and no second round trip.
+  // Timing one launch on the host gives the graph's time plus the round trip of launching and
+  // waiting. Two launches in a row pay that round trip only once, so the difference is the graph's.
   UncutTime time_uncut() {
     constexpr int usual_trials = 3;
-    constexpr int most_trials = 5;  // It goes on to these while other tenants have run beside each.
+    constexpr int most_trials = 5;  // The limit while no trial has had the device to itself.
     Duration once = Duration::max();
     Duration twice = Duration::max();
     bool alone = false;
@@ -139,8 +140,8 @@ class GraphWarmUp {
         kernels, content.is_chain() ? std::optional(uncut.queued) : std::nullopt, false);
   }
 
-  // Nothing says which of a piece's nodes took its time, so this cuts again and times the finer
-  // pieces.
+  // Without CUPTI, only whole pieces can be timed, and each piece's time is spread evenly over its
+  // nodes. Those times give new cuts, so this repeats until the cuts stay the same.
   GraphPlan::Nodes time_pieces(const UncutTime& uncut) {
     constexpr int rounds = 4;
     GraphPlan::Nodes nodes = tenant_.catalog->learn(source_->content.nodes);

@@ -12,8 +12,8 @@ std::string try_lane(const GraphPlan& plan, CUstream lane, const RegionCopy& sta
   try {
     INFILL_CU(cuStreamSynchronize, lane);
     const RegionCopy expected = outputs_with(nullptr);
-    // A graph that changes state is never run on the lane, where a fault in that state would go
-    // unseen.
+    // The lane is checked by comparing outputs, which works only if two runs on the whole device
+    // agree. They do not if the graph keeps state from one run to the next.
     if (outputs_with(nullptr) != expected) {
       return "its outputs differ from run to run, so those from the lane cannot be checked";
     }

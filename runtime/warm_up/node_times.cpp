@@ -10,7 +10,7 @@
 namespace infill {
 namespace {
 
-// The packer corrects a time in proportion to it, so none may be 0.
+// Later runs correct a node's time by multiplying it, so a time of 0 could never grow.
 constexpr Duration shortest_node_time = std::chrono::nanoseconds(100);
 
 // CUPTI and the driver count registers and shared memory a little differently, so those are left
@@ -80,6 +80,8 @@ std::optional<std::vector<Duration>> traced_node_times(std::span<const GraphNode
 
 std::vector<Duration> even_node_times(std::span<const std::size_t> sizes,
                                       std::vector<Duration> piece_times, const UncutTime& uncut) {
+  // Each time includes the host's round trip. That is noisy, and may exceed a short piece's whole
+  // time, so a piece keeps at least a sixteenth of what was seen.
   for (Duration& time : piece_times) time = std::max(time - uncut.round_trip, time / 16);
   const Micros total = std::reduce(piece_times.begin(), piece_times.end());
   const double scale = total > uncut.queued ? uncut.queued / total : 1;

@@ -49,7 +49,7 @@ WarmUpRecording::WarmUpRecording(SchedulerCore& core, TenantRecord& tenant)
   }
 }
 
-// A closure on the tenant's thread may share the trace for a little longer.
+// The tenant's thread may still hold a reference to the trace, so dropping ours would not stop it.
 WarmUpRecording::~WarmUpRecording() {
   if (trace_) trace_->stop();
 }

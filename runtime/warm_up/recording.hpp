@@ -7,8 +7,8 @@
 
 namespace infill {
 
-/// Has CUPTI record one tenant's warm-up, where it can and may. Where not, it warns the user. CUPTI
-/// is off again once this has finished or is destroyed.
+/// Records one tenant's warm-up with CUPTI. If CUPTI is missing or in use, or other tenants are
+/// serving, it warns the user instead. CUPTI is off again once this has finished or is destroyed.
 class WarmUpRecording {
  public:
   WarmUpRecording(SchedulerCore& core, TenantRecord& tenant);

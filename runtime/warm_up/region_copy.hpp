@@ -10,8 +10,8 @@
 
 namespace infill {
 
-/// What some regions of a graph held at one time, in host memory. Its members want the context
-/// current, wait for the stream, and throw `CudaError`.
+/// A copy, in host memory, of some regions of a graph. The context must be current. Making the copy
+/// and restoring it both wait for the stream, and may throw `CudaError`.
 class RegionCopy {
  public:
   RegionCopy() = default;
@@ -36,7 +36,8 @@ class RegionCopy {
   friend bool operator==(const RegionCopy&, const RegionCopy&) = default;
 
  private:
-  // An error after a copy has begun would free the host's memory while the copy may still use it.
+  // A failed wait is tried again, since throwing would free the host's buffer while the GPU may
+  // still be copying to or from it.
   static void wait_for(CUstream stream) {
     insist([&] { INFILL_CU(cuStreamSynchronize, stream); });
   }
