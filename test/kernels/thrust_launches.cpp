@@ -21,11 +21,17 @@ ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_byte
   const auto waits = [] {
     return test_driver::counts().stream_waits + test_driver::counts().device_waits;
   };
+  const auto run = [&] {
+    return infill_thrust_run(thrust_algorithm(builtin), pointer_to<std::uint32_t>(out),
+                             pointer_to<std::uint32_t>(in), builtin.size, pointer_to<char>(scratch),
+                             scratch_bytes, rig.stream());
+  };
+  std::ignore = run();  // The driver loads each kernel at its first launch, and waits to do so.
+  INFILL_CU(cuStreamSynchronize, rig.stream());
+
   const std::size_t earlier_launches = test_driver::launches().size();
   const std::int64_t earlier_waits = waits();
-  const char* const error = infill_thrust_run(
-      thrust_algorithm(builtin), pointer_to<std::uint32_t>(out), pointer_to<std::uint32_t>(in),
-      builtin.size, pointer_to<char>(scratch), scratch_bytes, rig.stream());
+  const char* const error = run();
   ThrustCall call{.waits = waits() - earlier_waits};
   INFILL_CU(cuStreamSynchronize, rig.stream());
   if (error != nullptr) throw std::runtime_error(error);

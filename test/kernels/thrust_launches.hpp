@@ -7,7 +7,7 @@
 
 namespace infill::test {
 
-/// What one call of the Thrust plugin did on the test driver, where its kernels compute nothing.
+/// What a warm call of the Thrust plugin did on the test driver, where its kernels compute nothing.
 struct ThrustCall {
   std::vector<KernelKey> kernels;  ///< They have mangled names, and the footprints of an H100.
   bool kept_to_its_stream = true;
