@@ -217,10 +217,17 @@ class Handle:
             self._release(self._as_parameter_)
 
 
+def _enter_child() -> None:
+    Handle.are_inherited = True
+    # Requests under way hold events and tensors. Freeing those at exit would call CUDA, which does
+    # not survive a fork, so they get a reference that is never dropped.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(_lent.values())))
+
+
 @functools.cache
 def watch_forks() -> None:
     """Marks the handles as inherited in every child that this process forks from now on."""
-    os.register_at_fork(after_in_child=lambda: setattr(Handle, "are_inherited", True))
+    os.register_at_fork(after_in_child=_enter_child)
 
 
 def refuse_in_child() -> None:

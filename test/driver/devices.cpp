@@ -93,7 +93,10 @@ CUresult cuInit(unsigned flags) {
     require(!is_hidden(), CUDA_ERROR_NO_DEVICE, nullptr);
     is_first = !std::exchange(state().initialised, true);
   });
-  if (is_first) inject();
+  if (is_first) {
+    refuse_calls_in_children();
+    inject();
+  }
   return result;
 }
 

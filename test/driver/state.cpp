@@ -1,5 +1,7 @@
 #include "test/driver/state.hpp"
 
+#include <pthread.h>
+
 #include <cstdlib>
 #include <iostream>
 #include <utility>
@@ -34,6 +36,7 @@ ThreadState& this_thread() {
 namespace {
 
 thread_local bool inside_driver = false;
+bool is_forked_child = false;
 
 struct Entry {
   Entry() { inside_driver = true; }
@@ -63,7 +66,15 @@ CUcontext current_context() {
   return stack.back();
 }
 
+void refuse_calls_in_children() {
+  ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+}
+
 CUresult run_call(const char* function, Needs needs, const std::function<void()>& body) {
+  if (is_forked_child) {  // The lock may belong to a thread that the child does not have.
+    std::cerr << "test driver: violation: " << function << ": CUDA does not survive a fork\n";
+    return CUDA_ERROR_NOT_INITIALIZED;
+  }
   const Entry entry;
   State& s = state();
   while (s.is_loading) released().wait(state_mutex());

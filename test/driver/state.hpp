@@ -180,6 +180,9 @@ enum class Needs : std::uint8_t {
   release,   ///< The same, without a context.
 };
 
+/// Makes every call fail, as a violation, in a child that this process forks from now on.
+void refuse_calls_in_children();
+
 /// Runs the body of a driver function under the lock, after the checks that they all share.
 CUresult run_call(const char* function, Needs needs, const std::function<void()>& body);
 

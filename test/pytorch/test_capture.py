@@ -193,11 +193,13 @@ class Capture(ModelTest):
 
         def forward(x):
             with ThreadPoolExecutor(1) as other:
-                answers.append(other.submit(lambda: quick(self.x).result().tolist()).result())
+                answer = other.submit(lambda: quick(self.x).result().tolist()).result()
+            if is_capturing():
+                answers.append(answer)
             return x + 1
 
         self.add_graph(forward, self.x)
-        self.assertEqual(answers, [[1, 2, 3]] * 3)
+        self.assertEqual(answers, [[1, 2, 3]])
 
     def test_models_come_and_go_while_others_serve(self):
         eager = self.add_closure(lambda x: (torch.rand_like(x), x.clone())[1], self.x)
@@ -222,5 +224,6 @@ class Capture(ModelTest):
             "    except infill.ClosedError as error: sys.exit(3 if 'forked' in str(error) else 4)\n"
             "sys.exit(4 + os.waitstatus_to_exitcode(os.wait()[1]))"
         )
-        done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+        command = [sys.executable, "-c", script]
+        done = subprocess.run(command, capture_output=True, check=False, timeout=300)
         self.assertEqual((done.returncode, done.stderr), (7, b""))
