@@ -58,6 +58,7 @@ class Memory(ModelTest):
         for name, module in {
             "a module": Wrapper(),
             "a method": Wrapper().forward,
+            "compiled": torch.compile(Wrapper(), backend=lambda *_: lambda *_: (self.x + 1,)),
             "a function": lambda x: x + net["used"][0],
             "a partial": functools.partial(lambda held, x: x + held["used"][0], net),
             "one of a server's": lambda x: x + server.net["used"][0],

@@ -66,7 +66,7 @@ class CapturedCall:
                     self._inputs = [copy_like(t, t, runner.gpu) for t in example.tensors]
                     stream.synchronize()
                     self.graph = self._capture(example, rehearsal, stream)
-                account.charge_weights(self.watch.storages)
+                account.charge_weights(self.watch.weights)
                 with _restored(self._state):
                     self._warm_up_and_compare(rehearsal, stream)
             except BaseException:
@@ -128,7 +128,7 @@ class CapturedCall:
             in_pool = self._runner.account.graph.holds()
             outside = [s for s in screen.used if s.is_cuda and not in_pool(s.data_ptr())]
             parts = parts_of_model(rehearsal.reached, screen.used)
-            self.watch = Watch(parts, self._runner.volatile, outside)
+            self.watch = Watch(parts, self._runner.volatile, outside, rehearsal.compiled)
             with contextlib.suppress(InputError):
                 owner = (self._inputs, self._outputs, self.watch)
                 return self._runner.tenant.adopt(

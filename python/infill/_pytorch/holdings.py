@@ -87,7 +87,11 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
     kind = type(value)
     if kind.__dictoffset__:
         attributes = object.__getattribute__(value, "__dict__")
-        ignored = _BOOKKEEPING if issubclass(kind, torch.nn.Module) else ()
+        ignored: Collection[str] = _BOOKKEEPING if issubclass(kind, torch.nn.Module) else ()
+        if kind is types.FunctionType:
+            # `functools.wraps` copies what a module holds, which must be found as the module's.
+            ignored = getattr(attributes.get("__wrapped__"), "__dict__", ())
+            ignored = set(ignored) - {"__wrapped__"}
         yield attributes, [name for name in list(attributes) if name not in ignored]
     slots = [k for k, v in vars(kind).items() if isinstance(v, types.MemberDescriptorType)]
     if "__slots__" in vars(kind):
@@ -187,6 +191,33 @@ def parts_of_model(reached: list[Held], used: Collection[torch.UntypedStorage]) 
     modules.discard(None)
     parts = (held for held in reached if held.is_tensor or held.is_setting)
     return [held for held in parts if held in seen or held.is_named or held.module in modules]
+
+
+def _readable_by(source: object) -> list[Held]:
+    """Returns the modules that `source` reaches, and the other tensors that its code names."""
+    reached = reach(source)
+    functions = [held.value for held in reached if type(held.value) is types.FunctionType]
+    names = {name for function in functions for name in _names_in(function.__code__)}
+
+    def is_named(held: Held) -> bool:
+        return held.is_named or any(link.key in names for _, link in held.sources)
+
+    parts = (held for held in reached if held.is_tensor or held.is_setting)
+    return [held for held in parts if held.module or (held.is_tensor and is_named(held))]
+
+
+def parts_of_compiled_code(reached: list[Held]) -> list[Held]:
+    """Returns what the functions within reach that `torch.compile` has made could read.
+
+    A run does not show whether it called one, or what that read. So these may not be the model's.
+    """
+    found = []
+    for held in reached:
+        attributes = vars(held.value) if type(held.value) is types.FunctionType else {}
+        source = attributes.get("_torchdynamo_orig_callable")
+        if source is not None and (parts := _readable_by(source)):
+            found += [held, *parts]
+    return found
 
 
 def with_their_holders(targets: list[Held]) -> list[Held]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from infill._pytorch.holdings import Held, parts_of_model, reach
+from infill._pytorch.holdings import Held, parts_of_compiled_code, parts_of_model, reach
 from infill._pytorch.inputs import take_tensors
 from infill._pytorch.observing import Observer
 from infill._pytorch.runner import Run, Runner
@@ -19,6 +19,8 @@ from infill.errors import QuotaError
 class Rehearsal:
     reached: list[Held]
     """What the module held, once it had set itself up."""
+    compiled: list[Held]
+    """The part of that which compiled code may read unseen."""
     changed_inputs: list[int]
     """The places, among the call's tensors, of those that the module changes."""
     expected: list[torch.Tensor]
@@ -81,6 +83,7 @@ def _set_up(runner: Runner, call: Call) -> None:
 class _ObservedRun:
     def __init__(self, runner: Runner, call: Call) -> None:
         self.reached = reach(runner.module)
+        self.compiled = parts_of_compiled_code(self.reached)
         # Each input gets its own copy here, as it does in a graph.
         self.inputs = [t.clone() for t in _copies(runner, call)]
         versions = [tensor._version for tensor in self.inputs]
@@ -88,7 +91,12 @@ class _ObservedRun:
             self.run: Run = runner.run(call, self.inputs)
         self.changed_inputs = [i for i, t in enumerate(self.inputs) if t._version != versions[i]]
         self.parts = parts_of_model(self.reached, self.seen.used)
-        self.changes = changes_to(self.parts)
+        self.changes = changes_to(self.parts + self.compiled)
+        # Compiled code makes its results unseen, so writing to one looks like a change of state.
+        in_pool, earlier = runner.account.graph.holds(), {held.storage for held in self.reached}
+        results = {t.untyped_storage() for t in Tree(self.run.result).tensors if is_dense(t)}
+        fresh = {storage for storage in results - earlier if in_pool(storage.data_ptr())}
+        self.writes_state = any(storage not in fresh for storage in self.seen.changed)
 
 
 def rehearse(runner: Runner, call: Call) -> Rehearsal:
@@ -110,7 +118,7 @@ def rehearse(runner: Runner, call: Call) -> Rehearsal:
     read = [held for held in last.parts if held.is_tensor and held.storage in last.seen.used]
     replaced = changes_to(read, constants=False) & runner.volatile
     runner.changes_inputs |= bool(last.changed_inputs or last.run.filled)
-    runner.is_stateless = not (replaced or last.seen.changed)
+    runner.is_stateless = not (replaced or last.writes_state)
     if replaced:
         names = sorted(repr(place[1]) for place in replaced if isinstance(place, tuple))
         raise NotCapturable(
@@ -128,4 +136,4 @@ def rehearse(runner: Runner, call: Call) -> Rehearsal:
     require_plain_result(result, runner.gpu)
     outputs = [*result.tensors, *(last.inputs[i] for i in last.changed_inputs)]
     expected = [tensor.cpu() for tensor in outputs]
-    return Rehearsal(last.reached, last.changed_inputs, expected, last.seen.dtypes)
+    return Rehearsal(last.reached, last.compiled, last.changed_inputs, expected, last.seen.dtypes)

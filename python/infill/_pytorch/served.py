@@ -180,7 +180,7 @@ class ServedModule:
         reached = reach(runner.module)
         known = {storage for ref in runner.account.storages if (storage := ref()) is not None}
         counted = Watch(parts_of_model(reached, known), runner.volatile)
-        runner.account.charge_weights({*counted.storages, *runner.hidden})
+        runner.account.charge_weights({*counted.weights, *runner.hidden})
         self._counted = counted
 
     def _recount_weights(self) -> None:

@@ -37,9 +37,14 @@ class Watch:
         parts: list[Held],
         ignored: Collection[object],
         used: Collection[torch.UntypedStorage] = (),
+        possible: Collection[Held] = (),
     ) -> None:
-        """`ignored` are places as `changes_to` gives them. `used` is memory that a run read."""
-        everything = with_their_holders(parts)
+        """`ignored` are places as `changes_to` gives them. `used` is memory that a run read.
+
+        The `possible` parts may be another model's, so they are watched but not among `weights`.
+        """
+        certain = {id(held.value) for held in parts}
+        everything = with_their_holders(parts + [h for h in possible if id(h.value) not in certain])
         links = [link for held in everything for _, link in held.sources]
         steady = [held for held in everything if id(held.value) not in ignored]
         links += [link for held in steady for link in held.constants]
@@ -61,8 +66,9 @@ class Watch:
         known = {held.storage for held in everything if held.storage is not None}
         self._hidden = [storage for storage in used if storage not in known]
         """Memory that the run used, and that the module holds in a way that cannot be followed."""
-        self.storages = [*known, *self._hidden]
-        self._starts = [storage.data_ptr() for storage in self.storages]
+        self.weights = {*used, *(h.storage for h in parts if h.storage is not None)}
+        self._storages = [*known, *self._hidden]
+        self._starts = [storage.data_ptr() for storage in self._storages]
         self._hidden_starts = self._starts[len(known) :]
 
     def is_outdated(self) -> bool:
@@ -85,4 +91,4 @@ class Watch:
 
     def has_lost_memory(self) -> bool:
         """Returns whether `resize_` has freed any of it, which no reference can prevent."""
-        return [storage.data_ptr() for storage in self.storages] != self._starts
+        return [storage.data_ptr() for storage in self._storages] != self._starts
