@@ -61,6 +61,7 @@ if(INFILL_HAS_CUDA)
     driver/test_driver_test.cpp
     profiler/cupti_test.cpp
     profiler/occupancy_test.cpp
+    profiler/shared_library_test.cpp
     runtime/end_to_end_test.cpp)
   target_link_libraries(driver_tests PRIVATE test_driver infill::bench infill::cupti infill::rig)
 

@@ -56,10 +56,10 @@ class CommandTest(unittest.TestCase):
         self.assertEqual(result.returncode, code, result.stdout + result.stderr)
         return result
 
-    def run_package_tests(self, python, package):
+    def run_package_tests(self, python, package, driver=TEST_DRIVER):
         """All of test/python, against the package in that folder; None for an installed one."""
         command = (python, "-B", "-m", "unittest", "discover", "-s", ROOT / "test" / "python")
-        result = self.run_program(*command, env=TEST_DRIVER | {"PYTHONPATH": str(package or "")})
+        result = self.run_program(*command, env=driver | {"PYTHONPATH": str(package or "")})
         self.assertRegex(result.stderr, r"^\.{10,}\n-+\nRan .*\n\nOK\n$")
 
     def infill(self, *arguments, **options):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 
 from harness import BUILD, NO_GPU, TEST_DRIVER, CommandTest, needs_cuda, unsanitized
 
@@ -121,6 +122,10 @@ class OnAnOlderDriver(CommandTest):
         profile = self.document("profile", "out.json")
         self.assertEqual([kernel["name"] for kernel in profile["kernels"]], ["own_kernel"])
         self.assertTrue(profile["complete"])
+
+    @unsanitized
+    def test_the_python_package_passes_its_tests(self):
+        self.run_package_tests(sys.executable, BUILD / "python", self.OLD)
 
     def test_the_cupti_is_the_one_that_suits_the_driver(self):
         self.assertTrue(self.checks(self.OLD)["cupti"].endswith("libcupti.so.12"))
