@@ -7,6 +7,7 @@ use modules that only copy: `clone` and `copy_` of dense tensors.
 import threading
 import unittest
 import warnings
+from unittest import mock
 
 import torch
 
@@ -27,6 +28,15 @@ def waits_then_copies(x):
     """A graph cannot wait for a value, so this runs as a closure."""
     x.flatten()[0].item()
     return x.clone()
+
+
+def is_capturing():
+    return torch.cuda.is_current_stream_capturing()
+
+
+def counting_captures(model):
+    """Returns a context that gives a mock, which is called once for each new graph of the model."""
+    return mock.patch.object(model.tenant, "adopt", wraps=model.tenant.adopt)
 
 
 class Gate:

@@ -7,10 +7,9 @@ import types
 import unittest
 import warnings
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from unittest import mock
 
 import torch
-from support import ModelTest, on_gpu
+from support import ModelTest, counting_captures, on_gpu
 
 import infill
 
@@ -141,7 +140,7 @@ class Weights(ModelTest):
         module = Grows()
         model = self.add_graph(module, self.x)
         module.table.data = module.table[:2]
-        with mock.patch.object(model.tenant, "adopt", wraps=model.tenant.adopt) as adopt:
+        with counting_captures(model) as adopt:
             model(self.x).result()
         self.assertEqual(adopt.call_count, 1)
 
