@@ -21,7 +21,8 @@ DEFAULT_SECONDS = 412
 
 
 def parse_arguments() -> argparse.Namespace:
-    first, groups = Plan(BUNDLE).first(), Plan(BUNDLE).groups()
+    plan = Plan(BUNDLE)
+    first, groups = plan.first(), plan.groups()
     listing = (
         f"{group}, about {sum(step.seconds for step in steps)} s:\n"
         + "".join(f"  {step.name:28} {step.seconds:3} s\n" for step in steps)

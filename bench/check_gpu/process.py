@@ -14,7 +14,7 @@ PR_SET_PDEATHSIG = 1
 
 def _prepare_child() -> None:
     os.setpgrp()
-    # If the visit is killed outright, the kernel kills the step, which would else keep the card.
+    # If the visit is killed outright, Linux kills the step too, so that it lets go of the card.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 

@@ -48,6 +48,7 @@ class Taker:
 
     @property
     def started(self) -> str:
+        """The visit's time. It becomes a file's name, so any folders in it are dropped."""
         return Path(self._visit["started"]).name
 
     def take_all(self) -> None:

@@ -30,7 +30,7 @@ class Visit:
     def __init__(
         self, bundle: Path, work: Path, archive: Archive, about: dict[str, Any], seconds: float
     ) -> None:
-        """`about` begins the manifest, visit.json. No step runs beyond `seconds` from now."""
+        """`about` begins the manifest, visit.json. Only `find_card` may outlast `seconds`."""
         self.outcomes: dict[str, Outcome] = {}
         self.was_interrupted = False
         self._archive, self._about = archive, about
@@ -122,14 +122,15 @@ class Visit:
         skipped = [name for name, outcome in self.outcomes.items() if outcome.status == "skipped"]
         passed = len(self.outcomes) - len(failed) - len(skipped)
         lines.append(f"Steps: {passed} ok, {len(failed)} failed, {len(skipped)} skipped.")
+        has_card = self._about["source"] is not None
         if self.was_interrupted:
             lines.append("The visit was interrupted.")
+        elif not has_card:
+            lines.append("There is no usable GPU.")
         again = [name for name in failed + skipped if self._can_run_here(self._steps[name])]
-        if self._about["source"] is None:
-            lines += [] if self.was_interrupted else ["There is no usable GPU."]
-        elif again:
-            again += ["--brief"] if self._about["brief"] else []
-            lines.append(f"To try those again: check-gpu DIR {' '.join(again)}")
+        if has_card and again:
+            option = " --brief" if self._about["brief"] else ""
+            lines.append(f"To try those again: check-gpu DIR {' '.join(again)}{option}")
         return "\n".join(lines)
 
     def _heading(self) -> str:

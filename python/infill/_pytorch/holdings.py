@@ -63,6 +63,14 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _ignored_attributes(kind: type, attributes: dict[str, Any]) -> Collection[str]:
+    if kind is types.FunctionType:
+        # `functools.wraps` copies a module's attributes to the function that wraps it. Those copies
+        # are skipped, so that the weights in them are reached through the module and count as its.
+        return set(getattr(attributes.get("__wrapped__"), "__dict__", ())) - {"__wrapped__"}
+    return _BOOKKEEPING if issubclass(kind, torch.nn.Module) else ()
+
+
 def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
     """Yields the holders that make up an object, each with its keys."""
     if isinstance(value, dict):
@@ -87,11 +95,7 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
     kind = type(value)
     if kind.__dictoffset__:
         attributes = object.__getattribute__(value, "__dict__")
-        ignored: Collection[str] = _BOOKKEEPING if issubclass(kind, torch.nn.Module) else ()
-        if kind is types.FunctionType:
-            # `functools.wraps` copies what a module holds, which must be found as the module's.
-            ignored = getattr(attributes.get("__wrapped__"), "__dict__", ())
-            ignored = set(ignored) - {"__wrapped__"}
+        ignored = _ignored_attributes(kind, attributes)
         yield attributes, [name for name in list(attributes) if name not in ignored]
     slots = [k for k, v in vars(kind).items() if isinstance(v, types.MemberDescriptorType)]
     if "__slots__" in vars(kind):
@@ -195,6 +199,7 @@ def parts_of_model(reached: list[Held], used: Collection[torch.UntypedStorage]) 
 
 def _readable_by(source: object) -> list[Held]:
     """Returns the modules that `source` reaches, and the other tensors that its code names."""
+    # This is a walk of its own, since what counts as named depends on where a walk starts.
     reached = reach(source)
     functions = [held.value for held in reached if type(held.value) is types.FunctionType]
     names = {name for function in functions for name in _names_in(function.__code__)}

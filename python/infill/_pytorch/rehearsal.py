@@ -20,7 +20,7 @@ class Rehearsal:
     reached: list[Held]
     """What the module held, once it had set itself up."""
     compiled: list[Held]
-    """The part of that which compiled code may read unseen."""
+    """What its compiled code may read. A run does not show that, as it does for operators."""
     changed_inputs: list[int]
     """The places, among the call's tensors, of those that the module changes."""
     expected: list[torch.Tensor]
