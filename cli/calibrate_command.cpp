@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include "bench/calibrate.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "bench/card/calibrate.hpp"
+#include "bench/card/machine.hpp"
 #include "cli/commands.hpp"
-#include "cli/machine.hpp"
-#include "profiler/import/load.hpp"
-#include "profiler/text.hpp"
 
 namespace infill::cli {
 namespace {
@@ -39,8 +39,8 @@ int calibrate_command(const Options& options) {
   if (!options.output.empty()) file.emplace(options.output);
   DeviceFile device = options.fit.empty() ? measure_card(ordinal) : find_device(options.fit);
   if (!options.no_predict)
-    device =
-        blaming(options.fit.empty() ? "the fit" : options.fit, [&] { return fit_device(device); });
+    device = with_context(options.fit.empty() ? "the fit" : options.fit,
+                          [&] { return fit_device(device); });
   const std::string text = serialize_device(device);
   if (file) {
     file->write(text);

@@ -4,8 +4,8 @@
 #include <array>
 #include <filesystem>
 
-#include "cli/text_output.hpp"
-#include "profiler/import/load.hpp"
+#include "base/errors.hpp"
+#include "report/text/text_output.hpp"
 
 namespace infill::cli {
 
@@ -31,7 +31,7 @@ std::optional<double> chosen_price(const Options& options) {
 
 std::optional<DeviceFile> chosen_device(const Options& options) {
   if (options.device.empty()) return std::nullopt;
-  return blaming("--device", [&] { return find_device(options.device); });
+  return with_context("--device", [&] { return find_device(options.device); });
 }
 
 LoadOptions load_options(const Options& options) {

@@ -6,9 +6,9 @@
 
 #include <infill/profile.hpp>
 
-#include "cli/page.hpp"
-#include "model/device_file.hpp"
-#include "profiler/output_file.hpp"
+#include "base/output/output_file.hpp"
+#include "profiler/cards/device_file.hpp"
+#include "report/page.hpp"
 
 namespace infill::cli {
 

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
+#include "base/errors.hpp"
+#include "base/units.hpp"
+#include "bench/card/machine.hpp"
 #include "cli/commands.hpp"
-#include "cli/json_output.hpp"
-#include "cli/machine.hpp"
-#include "cli/text_output.hpp"
-#include "profiler/import/load.hpp"
-#include "runtime/quantity.hpp"
+#include "report/json/json_output.hpp"
+#include "report/text/text_output.hpp"
 
 namespace infill::cli {
 
@@ -16,7 +16,7 @@ int doctor_command(const Options& options) {
     return 0;
   }
   const Diagnosis diagnosis =
-      diagnose(ordinal, blaming("--limit", [&] { return parse_duration(options.limit); }));
+      diagnose(ordinal, with_context("--limit", [&] { return parse_duration(options.limit); }));
   if (options.json) {
     print_json(diagnosis);
     return 0;

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
+#include "base/errors.hpp"
+#include "base/process/subprocess.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "cli/commands.hpp"
-#include "cli/json.hpp"
-#include "planner/fleet/clock.hpp"
-#include "planner/fleet/read.hpp"
-#include "profiler/import/load.hpp"
-#include "profiler/subprocess.hpp"
-#include "profiler/text.hpp"
-#include "runtime/quantity.hpp"
+#include "fleet/clock.hpp"
+#include "fleet/logs/log_reader.hpp"
+#include "report/json/json.hpp"
 
 namespace infill::cli {
 namespace {
@@ -172,36 +172,36 @@ Page fleet_page(std::span<const FleetReport> reports, const Options& options,
 }
 
 // For the whole, and then for each side of a split.
-std::vector<fleet::Census> chosen_censuses(const Options& options) {
-  fleet::CensusOptions all;
+std::vector<fleet::UsageCounter> chosen_censuses(const Options& options) {
+  fleet::UsageOptions all;
   const auto time_of = [](const char* option, const std::string& text, fleet::Time fallback) {
-    return text.empty() ? fallback : blaming(option, [&] { return fleet::parse_time(text); });
+    return text.empty() ? fallback : with_context(option, [&] { return fleet::parse_time(text); });
   };
   all.window = {time_of("--from", options.from, all.window.start),
                 time_of("--to", options.to, all.window.end)};
   if (!options.idle_memory.empty()) {
-    all.idle_mib = static_cast<double>(blaming("--idle-memory",
-                                               [&] { return parse_memory(options.idle_memory); })) /
+    all.idle_mib = static_cast<double>(with_context(
+                       "--idle-memory", [&] { return parse_memory(options.idle_memory); })) /
                    MiB;
   }
   if (!options.interval.empty()) {
-    all.step = std::chrono::ceil<std::chrono::seconds>(blaming("--interval", [&] {
+    all.step = std::chrono::ceil<std::chrono::seconds>(with_context("--interval", [&] {
                  return parse_duration(options.interval);
                })).count();
   }
-  std::vector<fleet::Census> censuses(1, fleet::Census(all));
-  if (options.split.empty()) return censuses;
-  fleet::CensusOptions before = all;
-  fleet::CensusOptions after = all;
+  std::vector<fleet::UsageCounter> counters(1, fleet::UsageCounter(all));
+  if (options.split.empty()) return counters;
+  fleet::UsageOptions before = all;
+  fleet::UsageOptions after = all;
   before.window.end = after.window.start =
       std::clamp(time_of("--split", options.split, 0), all.window.start,
                  std::max(all.window.start, all.window.end));
-  censuses.emplace_back(before);
-  censuses.emplace_back(after);
-  return censuses;
+  counters.emplace_back(before);
+  counters.emplace_back(after);
+  return counters;
 }
 
-void read_this_machine(fleet::Intake& intake) {
+void read_this_machine(fleet::LogReader& reader) {
   if (!is_on_path("nvidia-smi"))
     throw InputError(
         "there is no nvidia-smi here. Give the saved logs, as docs/fleet.md describes");
@@ -210,7 +210,7 @@ void read_this_machine(fleet::Intake& intake) {
                      std::chrono::seconds(60)) != 0) {
     throw NoGpuError("`nvidia-smi -q` failed. Run it to see why, or give saved logs");
   }
-  intake.read(folder / "nvidia-smi");
+  reader.read(folder / "nvidia-smi");
 }
 
 }  // namespace
@@ -218,20 +218,20 @@ void read_this_machine(fleet::Intake& intake) {
 int fleet_command(const Options& options) {
   protect_inputs(options, options.files);
   const std::optional<double> price = chosen_price(options);
-  std::vector<fleet::Census> censuses = chosen_censuses(options);
+  std::vector<fleet::UsageCounter> counters = chosen_censuses(options);
   Outputs outputs(options);
-  fleet::Intake intake(censuses, options.by);
-  if (options.files.empty()) read_this_machine(intake);
-  for (const std::string& file : options.files) intake.read(file, progress_line("reading"));
-  if (intake.has_untimed && !(options.from + options.to + options.split).empty()) {
+  fleet::LogReader reader(counters, options.by);
+  if (options.files.empty()) read_this_machine(reader);
+  for (const std::string& file : options.files) reader.read(file, progress_line("reading"));
+  if (reader.has_untimed && !(options.from + options.to + options.split).empty()) {
     throw InputError(
         "--from, --to and --split need logs with times, and some samples here have none");
   }
 
   std::vector<FleetReport> reports;
-  reports.reserve(censuses.size());
-  for (fleet::Census& census : censuses) reports.push_back(std::move(census).finish());
-  std::vector<std::string> warnings = intake.warnings;
+  reports.reserve(counters.size());
+  for (fleet::UsageCounter& counter : counters) reports.push_back(std::move(counter).finish());
+  std::vector<std::string> warnings = reader.warnings;
   warnings.insert(warnings.end(), reports[0].warnings.begin(), reports[0].warnings.end());
   if (!options.by.empty() && reports[0].owners.empty())
     warnings.push_back("--by: no GPU is assigned to a " + options.by);

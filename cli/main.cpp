@@ -4,9 +4,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/errors.hpp"
+#include "base/exit_code.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "profiler/exit_code.hpp"
-#include "profiler/text.hpp"
 
 namespace infill::cli {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "cli/json.hpp"
+#include "base/embedded_file.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "cli/scenario_options.hpp"
-#include "planner/export.hpp"
-#include "profiler/embedded_file.hpp"
-#include "profiler/import/load.hpp"
-#include "profiler/text.hpp"
+#include "planner/export/export.hpp"
+#include "report/json/json.hpp"
 
 namespace infill::cli {
 namespace {
@@ -112,7 +112,7 @@ void print_plan(const Plan& plan, std::optional<double> price,
                   {"assumptions", plan.assumptions},
                   {"exported", exported},
                   {"modes", list}},
-                 plan.scenario.warnings);
+                 texts_of(plan.scenario.warnings));
 }
 
 void add_placement(Page& page, const Plan& plan, const Mode& mode, const Placement& placement) {
@@ -152,7 +152,7 @@ std::string verdict_of(const Plan& plan, std::optional<double> price) {
 
 Page plan_page(const Plan& plan, std::optional<double> price, const Mode& chosen) {
   Page page{"plan", describe_source(to_string(Source::predicted), plan.scenario.gpu),
-            verdict_of(plan, price), plan.scenario.warnings};
+            verdict_of(plan, price), texts_of(plan.scenario.warnings)};
   Table table{{{"", "", "cost", "", "work", "worst p99", ""},
                {"mode", "GPUs", "an hour", "requests/s", "rate", "over target", "isolates"}},
               "lrrrrrl",
@@ -187,7 +187,7 @@ Page plan_page(const Plan& plan, std::optional<double> price, const Mode& chosen
 }  // namespace
 
 int plan_command(const Options& options) {
-  const Mode* chosen = options.mode.empty() ? nullptr : blaming("--mode", [&] {
+  const Mode* chosen = options.mode.empty() ? nullptr : with_context("--mode", [&] {
     return &find_named(std::span(modes), "mode", options.mode);
   });
   if (!(options.least_share >= 0 && options.least_share <= 1))
@@ -201,8 +201,7 @@ int plan_command(const Options& options) {
   Scenario scenario = chosen_scenario(options);
   load_workloads(scenario, load_options(options));
   // Here they need not fit on one card.
-  std::erase_if(scenario.warnings,
-                [](const std::string& text) { return text.ends_with("would not fit"); });
+  drop_warnings(scenario.warnings, Warning::Code::memory_exceeds_card);
   Outputs outputs(options);
   const Isolation isolation =
       options.isolation == "none"
@@ -212,7 +211,7 @@ int plan_command(const Options& options) {
       make_plan(std::move(scenario),
                 {isolation, options.gpus, options.least_share, options.mig_strategy == "single",
                  options.mig, !options.duration.empty(), progress_line("planning")});
-  print_warnings(plan.scenario.warnings);
+  print_warnings(texts_of(plan.scenario.warnings));
   if (chosen == nullptr) chosen = &modes.at(plan.recommended);
   const ModePlan& shown = *std::ranges::find(plan.modes, chosen, &ModePlan::mode);
   if (!shown.placement) throw InputError("--mode: " + shown.reason);

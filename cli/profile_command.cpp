@@ -3,15 +3,18 @@
 
 #include <fmt/format.h>
 
-#include "cli/charts.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "cli/commands.hpp"
-#include "cli/json_output.hpp"
-#include "cli/text_output.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/load.hpp"
-#include "profiler/profile_ops.hpp"
-#include "profiler/scaling_model.hpp"
-#include "profiler/text.hpp"
+#include "profiler/kernel_name.hpp"
+#include "profiler/profile/profile_ops.hpp"
+#include "profiler/scaling/scaling_model.hpp"
 #include "profiler/timeline.hpp"
+#include "report/json/json_output.hpp"
+#include "report/pages/charts.hpp"
+#include "report/text/text_output.hpp"
 
 namespace infill::cli {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <infill/error.hpp>
 
+#include "base/process/subprocess.hpp"
+#include "bench/card/machine.hpp"
 #include "cli/commands.hpp"
-#include "cli/machine.hpp"
-#include "cli/text_output.hpp"
-#include "profiler/spool.hpp"
-#include "profiler/subprocess.hpp"
+#include "profiler/cupti/spool.hpp"
+#include "report/text/text_output.hpp"
 
 namespace infill::cli {
 

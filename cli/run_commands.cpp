@@ -5,17 +5,17 @@
 
 #include <fmt/format.h>
 
-#include "bench/study.hpp"
+#include "base/errors.hpp"
+#include "base/units.hpp"
+#include "bench/card/machine.hpp"
+#include "bench/study/study.hpp"
 #include "cli/commands.hpp"
-#include "cli/json_output.hpp"
-#include "cli/machine.hpp"
-#include "cli/report_page.hpp"
-#include "cli/request_files.hpp"
 #include "cli/scenario_options.hpp"
 #include "packer/policy.hpp"
-#include "profiler/gpu_table.hpp"
-#include "profiler/import/load.hpp"
-#include "runtime/quantity.hpp"
+#include "profiler/cards/gpu_table.hpp"
+#include "report/files/request_files.hpp"
+#include "report/json/json_output.hpp"
+#include "report/pages/report_page.hpp"
 
 namespace infill::cli {
 namespace {
@@ -24,7 +24,7 @@ std::vector<std::string> chosen_policies(const Options& options) {
   if (options.policies.empty()) return {policy_names().begin(), policy_names().end()};
   std::vector<std::string> chosen;
   for (const std::string& name : options.policies) {
-    blaming("--policy", [&] {
+    with_context("--policy", [&] {
       if (is_policy(name)) std::ignore = make_policy(name);
     });
     if (std::ranges::count(chosen, name) == 0) chosen.push_back(name);
@@ -43,8 +43,8 @@ Conditions chosen_conditions(const Options& options, const Scenario& scenario) {
     throw InputError("--interference: give a number from 0 to 100, like 2");
   }
   if (!options.completion_delay.empty()) {
-    conditions.costs.completion_delay =
-        blaming("--completion-delay", [&] { return parse_duration(options.completion_delay); });
+    conditions.costs.completion_delay = with_context(
+        "--completion-delay", [&] { return parse_duration(options.completion_delay); });
   }
   return conditions;
 }
@@ -60,7 +60,8 @@ void check_study(const Options& options, Scenario& scenario) {
                     requests, max_requests));
   }
   if (options.goodput && requests == 0) {
-    scenario.warnings.emplace_back("--goodput: no tenant has a rate to multiply, so there is none");
+    scenario.warn(Warning::Code::ignored_option,
+                  "--goodput: no tenant has a rate to multiply, so there is none");
   }
 }
 
@@ -99,8 +100,8 @@ void require_builtins(Scenario& scenario) {
           scenario.origin, tenant.name));
     }
     if (std::exchange(tenant.launch, std::nullopt)) {
-      scenario.warnings.push_back(
-          fmt::format("tenant \"{}\": `launch` has no effect on a card", tenant.name));
+      scenario.warn(Warning::Code::ignored_option,
+                    fmt::format("tenant \"{}\": `launch` has no effect on a card", tenant.name));
     }
   }
 }
@@ -112,7 +113,8 @@ std::vector<std::string> policies_on(const Card& card, const Options& options, S
   if (!card.no_time_slicing.empty() && std::erase(policies, time_slicing) > 0) {
     if (policies.empty())
       throw NoGpuError("there is no time-slicing here: " + card.no_time_slicing);
-    scenario.warnings.push_back("time-slicing is left out: " + card.no_time_slicing);
+    scenario.warn(Warning::Code::policy_left_out,
+                  "time-slicing is left out: " + card.no_time_slicing);
   }
   return policies;
 }
@@ -146,7 +148,7 @@ int predict_command(const Options& options) {
   load_workloads(scenario, load_options(options));
   ReportFiles files(options);
   check_study(options, scenario);
-  print_warnings(scenario.warnings);
+  print_warnings(texts_of(scenario.warnings));
   const Report report = run_scenario(scenario, *make_model_platform(scenario, conditions),
                                      {policies, options.seeds.value_or(1), options.tune,
                                       options.goodput, 0, progress_line("running")});
@@ -165,8 +167,8 @@ int bench_command(const Options& options) {
   Scenario scenario = chosen_scenario(options);
   const Card card = find_card(options.gpu.value_or(0));
   if (scenario.gpu.sms > 0 && !same_card(scenario.gpu, card.gpu)) {
-    scenario.warnings.push_back(
-        fmt::format("{} was asked for, and this is {}", scenario.gpu.name, card.gpu.name));
+    scenario.warn(Warning::Code::calibration, fmt::format("{} was asked for, and this is {}",
+                                                          scenario.gpu.name, card.gpu.name));
     scenario.calibration = {};
   }
   const std::vector<std::string> policies = policies_on(card, options, scenario);
@@ -175,9 +177,7 @@ int bench_command(const Options& options) {
   if (!is_hosted) require_builtins(scenario);
   load_workloads(scenario, {.device = card.gpu});
   // The platform is about to time them.
-  if (!is_hosted)
-    std::erase_if(scenario.warnings,
-                  [](auto& text) { return text.find("times are estimated") != std::string::npos; });
+  if (!is_hosted) drop_warnings(scenario.warnings, Warning::Code::profile);
   ReportFiles files(options);
   check_study(options, scenario);
 
@@ -188,7 +188,7 @@ int bench_command(const Options& options) {
                 scenario, {card.ordinal,
                            {std::filesystem::read_symlink("/proc/self/exe"), "bench", "--serve"}});
   if (!options.profiles.empty()) save_profiles(scenario, options.profiles);
-  print_warnings(scenario.warnings);
+  print_warnings(texts_of(scenario.warnings));
   // On a card, progress is told just after each run, while the clocks are still those of the load.
   CardMonitor monitor(card.uuid, card.cuda);
   Report report = run_scenario(

@@ -1,7 +1,7 @@
 #include "cli/scenario_options.hpp"
 
-#include "profiler/import/load.hpp"
-#include "runtime/quantity.hpp"
+#include "base/errors.hpp"
+#include "base/units.hpp"
 
 namespace infill::cli {
 
@@ -10,7 +10,8 @@ Scenario chosen_scenario(const Options& options) {
   if (inputs.empty()) inputs = {"builtin:demo"};
   Scenario scenario = read_scenario(inputs);
   if (!options.duration.empty()) {
-    scenario.duration = blaming("--duration", [&] { return parse_duration(options.duration); });
+    scenario.duration =
+        with_context("--duration", [&] { return parse_duration(options.duration); });
   }
   if (options.seed) scenario.seed = static_cast<std::uint64_t>(*options.seed);
   if (const auto device = chosen_device(options)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/scenario.hpp"
+#include "bench/scenario/scenario.hpp"
 #include "cli/commands.hpp"
 
 namespace infill::cli {

@@ -1,5 +1,5 @@
-# Sets INFILL_HAS_CUDA. With a toolkit it enables the language, and defines infill_cuda_headers
-# and infill_add_fatbin.
+# Sets INFILL_HAS_CUDA. With a toolkit it enables the language, and defines infill_cuda_headers,
+# infill_compile_cuda and infill_add_fatbin.
 
 set(INFILL_HAS_CUDA OFF)
 if(INFILL_CUDA)
@@ -59,11 +59,11 @@ add_library(infill_cuda_headers INTERFACE)
 target_include_directories(infill_cuda_headers SYSTEM INTERFACE
   ${CUDAToolkit_INCLUDE_DIRS} ${CUPTI_INCLUDE_DIR})
 
-# Compiles the kernels of `source` into `target` as the array infill_<stem>_fatbin, for
-# cuModuleLoadData.
-function(infill_add_fatbin target source)
-  cmake_path(GET source STEM stem)
-  set(out ${CMAKE_CURRENT_BINARY_DIR}/${stem})
+# Has nvcc compile `source` into the file `output` of the current build folder, with any further
+# arguments as its flags. ptxas's report of each kernel's registers and shared memory goes to
+# `output`.ptxas, where the tests compare it with the built-in profiles.
+function(infill_compile_cuda source output)
+  set(out ${CMAKE_CURRENT_BINARY_DIR}/${output})
   set(architectures "")
   foreach(entry IN LISTS CMAKE_CUDA_ARCHITECTURES)
     string(REGEX REPLACE "-(real|virtual)$" "" number ${entry})
@@ -75,12 +75,22 @@ function(infill_add_fatbin target source)
     endif()
   endforeach()
   add_custom_command(
-    OUTPUT ${out}.fatbin
-    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -fatbin ${architectures} -Werror all-warnings
-            -I${PROJECT_SOURCE_DIR} -MD -MF ${out}.d -o ${out}.fatbin
-            ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+    OUTPUT ${out} ${out}.ptxas
+    # The report shares standard error with nvcc's errors, so it is shown if nvcc fails.
+    COMMAND sh -c [["$@" 2>"$0" || ! cat "$0" >&2]] ${out}.ptxas
+            ${CMAKE_CXX_COMPILER_LAUNCHER} ${CMAKE_CUDA_COMPILER} -std=c++20 ${ARGN} ${architectures}
+            -Werror=all-warnings -Xptxas=-v -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
+            -MD -MF ${out}.d -o ${out} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
     DEPENDS ${source}
     DEPFILE ${out}.d
+    COMMENT "Building CUDA file ${output}"
     VERBATIM)
-  infill_embed(${target} infill_${stem}_fatbin ${out}.fatbin)
+endfunction()
+
+# Compiles the kernels of `source` into `target` as the array infill_<stem>_fatbin, for
+# cuModuleLoadData.
+function(infill_add_fatbin target source)
+  cmake_path(GET source STEM stem)
+  infill_compile_cuda(${source} ${stem}.fatbin -fatbin)
+  infill_embed(${target} infill_${stem}_fatbin ${CMAKE_CURRENT_BINARY_DIR}/${stem}.fatbin)
 endfunction()

@@ -1,8 +1,10 @@
 # pip's users may never have seen scripts/install-deps, so a missing library names it.
+set(infill_remedy "From a checkout of infill, run `scripts/install-deps build`.")
+
 macro(infill_find name)
   find_package(${name} ${ARGN})
   if(NOT ${name}_FOUND)
-    message(FATAL_ERROR "${name} was not found. From a checkout of infill, run `scripts/install-deps build`.")
+    message(FATAL_ERROR "${name} was not found. ${infill_remedy}")
   endif()
 endmacro()
 
@@ -14,11 +16,29 @@ infill_find(fmt 8)
 infill_find(nlohmann_json 3.10)
 infill_find(tomlplusplus 3)
 infill_find(CLI11 2)
+infill_find(yaml-cpp 0.7)
+if(NOT TARGET yaml-cpp::yaml-cpp) # Version 0.8 introduced this name.
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
 
-# RapidJSON's own package file differs between distributions, and has no target in most.
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
-add_library(infill_rapidjson INTERFACE)
-target_include_directories(infill_rapidjson SYSTEM INTERFACE ${RAPIDJSON_INCLUDE_DIR})
+# Defines infill_<name> for a library that Debian ships without a usable CMake package.
+function(infill_find_files name header)
+  find_path(${name}_INCLUDE_DIR ${header})
+  if(NOT ${name}_INCLUDE_DIR)
+    message(FATAL_ERROR "${name} was not found. ${infill_remedy}")
+  endif()
+  add_library(infill_${name} INTERFACE)
+  target_include_directories(infill_${name} SYSTEM INTERFACE ${${name}_INCLUDE_DIR})
+  if(ARGN)
+    find_library(${name}_LIBRARY ${ARGN} REQUIRED)
+    target_link_libraries(infill_${name} INTERFACE ${${name}_LIBRARY})
+  endif()
+endfunction()
+
+infill_find_files(cctz cctz/time_zone.h cctz)
+infill_find_files(libcsv csv.h csv)
+infill_find_files(utf8cpp utf8cpp/utf8.h)
+infill_find_files(rapidjson rapidjson/reader.h)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_compile_definitions(infill_rapidjson INTERFACE RAPIDJSON_SSE2)
 endif()

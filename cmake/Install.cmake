@@ -2,10 +2,8 @@
 
 include(CMakePackageConfigHelpers)
 
-set(public_parts profiler)
 set(plugins "")
 if(INFILL_HAS_CUDA)
-  list(APPEND public_parts runtime)
   set(plugins infill_inject infill_thrust)
 endif()
 
@@ -25,11 +23,8 @@ set_target_properties(infill_shared PROPERTIES
 target_link_options(infill_shared PRIVATE
   LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:-z,defs LINKER:-z,nodelete)
 target_compile_features(infill_shared PUBLIC cxx_std_20)
-foreach(part IN LISTS public_parts)
-  target_include_directories(infill_shared
-    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${part}/include>)
-  install(DIRECTORY ${part}/include/infill DESTINATION include)
-endforeach()
+target_include_directories(infill_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+install(DIRECTORY include/infill DESTINATION include)
 
 # Always bin/ and lib/, since the program finds its plugins in ../lib.
 install(TARGETS infill_shared EXPORT infill LIBRARY DESTINATION lib INCLUDES DESTINATION include)

@@ -1,7 +1,7 @@
 # What all our targets share.
 
 add_library(infill_options INTERFACE)
-target_include_directories(infill_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(infill_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(infill_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-missing-field-initializers>"
   # Fused multiply-adds would make a seeded prediction differ between processors.
@@ -25,15 +25,13 @@ if(NOT INFILL_SANITIZE)
   target_link_options(infill_guest INTERFACE -static-libstdc++)
 endif()
 
-# Defines infill_<name> and infill::<name>, whose public headers are in this folder's include/.
+# Defines infill_<name> and infill::<name>, a static library that offers the public headers.
 function(infill_add_library name)
   add_library(infill_${name} STATIC ${ARGN})
   add_library(infill::${name} ALIAS infill_${name})
   target_compile_features(infill_${name} PUBLIC cxx_std_20)
   target_link_libraries(infill_${name} PRIVATE infill_options)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
-    target_include_directories(infill_${name} PUBLIC include)
-  endif()
+  target_include_directories(infill_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
 endfunction()
 
 # Adds the bytes of `file` to `target` as `extern "C" const char <symbol>[]`, with a NUL after them.
@@ -60,7 +58,7 @@ function(infill_embed_files target function pattern)
   endforeach()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
-#include "profiler/embedded_file.hpp"
+#include "base/embedded_file.hpp"
 namespace infill {
 std::span<const EmbeddedFile> @function@() {
   static constexpr EmbeddedFile files[] = {  // NOLINT(modernize-avoid-c-arrays)

@@ -1,3 +1,7 @@
+if(NOT INFILL_HAS_CUDA)
+  return()
+endif()
+
 foreach(example two-tenants thrust-memory)
   string(REPLACE - _ source ${example}.cu)
   add_executable(infill-${example} ${source})

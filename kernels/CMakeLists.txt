@@ -1,4 +1,5 @@
-infill_add_library(catalog catalog.cpp problem.cpp reference.cpp samples.cpp sweep.cpp)
+infill_add_library(catalog
+  catalog.cpp check/problem.cpp check/reference.cpp check/samples.cpp launch/sweep.cpp)
 infill_embed_files(infill_catalog builtin_profiles ${CMAKE_CURRENT_SOURCE_DIR}/profiles/*.json)
 infill_embed_files(infill_catalog builtin_references ${CMAKE_CURRENT_SOURCE_DIR}/references/*.json)
 target_link_libraries(infill_catalog PUBLIC infill::profiler PRIVATE nlohmann_json::nlohmann_json)
@@ -7,13 +8,15 @@ if(NOT INFILL_HAS_CUDA)
   return()
 endif()
 
-# With the CUDA runtime linked in, so that the bundle needs only the driver.
-add_library(infill_thrust MODULE thrust_plugin.cu)
-target_link_libraries(infill_thrust PRIVATE infill_options)
-target_compile_options(infill_thrust PRIVATE -Werror=all-warnings)
+# Thrust is slow to compile, so this one object serves the plugin and the tests' copy of it. The
+# plugin has the CUDA runtime linked in, so that the bundle needs only the driver.
+infill_compile_cuda(workloads/thrust_plugin.cu thrust_plugin.o -c -O2 -Xcompiler -fPIC)
+add_library(infill_thrust MODULE ${CMAKE_CURRENT_BINARY_DIR}/thrust_plugin.o)
+set_target_properties(infill_thrust PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(infill_thrust PRIVATE infill_options CUDA::cudart_static)
 
-infill_add_library(kernels cublas.cpp linear_stack.cpp workload.cpp)
-infill_add_fatbin(infill_kernels workloads.cu)
-target_link_libraries(infill_kernels PUBLIC infill::catalog infill::runtime infill_cuda_headers PRIVATE fmt::fmt)
+infill_add_library(kernels launch/workload.cpp workloads/cublas.cpp workloads/linear_stack.cpp)
+infill_add_fatbin(infill_kernels workloads/workloads.cu)
+target_link_libraries(infill_kernels PUBLIC infill::catalog infill::runtime infill_cuda_headers)
 
 add_subdirectory(probes)

@@ -6,8 +6,8 @@
 
 #include <infill/profile.hpp>
 
-#include "kernels/bodies.hpp"
-#include "kernels/thrust_plugin.hpp"
+#include "kernels/launch/bodies.hpp"
+#include "kernels/workloads/thrust_plugin.hpp"
 
 namespace infill::kernels {
 

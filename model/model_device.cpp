@@ -1,6 +1,6 @@
 #include "model/model_device.hpp"
 
-#include "model/chip.hpp"
+#include "model/chip/chip.hpp"
 #include "packer/elastic.hpp"
 
 namespace infill {

@@ -6,9 +6,9 @@
 #include <queue>
 #include <vector>
 
+#include "base/intervals.hpp"
+#include "base/ring.hpp"
 #include "model/model_work.hpp"
-#include "packer/ring.hpp"
-#include "profiler/intervals.hpp"
 
 namespace infill {
 

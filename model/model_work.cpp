@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "packer/elastic.hpp"
-#include "profiler/profile_ops.hpp"
-#include "runtime/request_demand.hpp"
+#include "profiler/profile/profile_ops.hpp"
+#include "runtime/dispatch/request_demand.hpp"
 
 namespace infill {
 namespace {
@@ -34,7 +34,7 @@ GraphOrder recorded_graph(const RequestProfile& request) {
   return order_graph(request.steps.size(), edges);
 }
 
-void misjudge(Demand& step, double factor) {
+void apply_profile_error(Demand& step, double factor) {
   step.duration = std::chrono::round<Duration>(Micros(step.duration) / factor);
   step.sm_load = std::min(1.0F, step.sm_load / static_cast<float>(factor));
 }
@@ -42,7 +42,7 @@ void misjudge(Demand& step, double factor) {
 }  // namespace
 
 std::vector<std::shared_ptr<const ModelWork>> model_work(const Profile& profile, LaunchMode mode,
-                                                         const Cutting& cutting,
+                                                         const CutOptions& cut_options,
                                                          const Conditions& conditions) {
   const HostCosts& costs = conditions.costs;
   std::vector<std::shared_ptr<const BlockTiming>> timings;
@@ -79,8 +79,8 @@ std::vector<std::shared_ptr<const ModelWork>> model_work(const Profile& profile,
       elapsed += duration + gap;
     }
     if (work->is_closure) work->steps = {closure_demand(profile, request)};
-    for (Demand& step : work->steps) misjudge(step, 1 + conditions.profile_error);
-    if (mode == LaunchMode::graph) cut_graph(work->steps, recorded_graph(request), cutting);
+    for (Demand& step : work->steps) apply_profile_error(step, 1 + conditions.profile_error);
+    if (mode == LaunchMode::graph) cut_graph(work->steps, recorded_graph(request), cut_options);
     work->time_alone =
         std::max(elapsed - work->operations.back().gap_after + costs.stream_gap, costs.launch_call);
     requests.push_back(std::move(work));

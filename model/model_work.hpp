@@ -6,10 +6,10 @@
 
 #include <infill/profile.hpp>
 
-#include "model/block_timing.hpp"
-#include "model/conditions.hpp"
-#include "runtime/device.hpp"
-#include "runtime/graph_cut.hpp"
+#include "model/chip/block_timing.hpp"
+#include "profiler/cards/conditions.hpp"
+#include "runtime/dispatch/device.hpp"
+#include "runtime/dispatch/graph_cut.hpp"
 
 namespace infill {
 
@@ -40,7 +40,7 @@ struct ModelWork final : Work {
 
 /// One for each of the profile's requests.
 [[nodiscard]] std::vector<std::shared_ptr<const ModelWork>> model_work(
-    const Profile& profile, LaunchMode mode, const Cutting& cutting = {},
+    const Profile& profile, LaunchMode mode, const CutOptions& cut_options = {},
     const Conditions& conditions = {});
 
 }  // namespace infill

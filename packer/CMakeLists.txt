@@ -1,21 +1,19 @@
-file(GLOB policies CONFIGURE_DEPENDS policies/*.cpp)
+file(GLOB baselines CONFIGURE_DEPENDS baselines/*.cpp)
 infill_add_library(packer
-  batch_packer.cpp
-  classes.cpp
-  deadlines.cpp
+  ${baselines}
   demand.cpp
   elastic.cpp
-  fair_queue.cpp
-  latency_first.cpp
-  ledger.cpp
-  pace.cpp
+  infill/batch_packer.cpp
+  infill/deadlines.cpp
+  infill/fair_queue.cpp
+  infill/infill.cpp
+  infill/ledger.cpp
+  infill/pace.cpp
+  infill/tolerance.cpp
   policy.cpp
-  rules.cpp
-  settings.cpp
-  tolerance.cpp
-  ${policies})
-target_link_libraries(infill_packer PUBLIC infill::profiler PRIVATE Eigen3::Eigen fmt::fmt)
+  settings.cpp)
+target_link_libraries(infill_packer PUBLIC infill::profiler PRIVATE Eigen3::Eigen)
 # Unoptimised, Eigen is a hundred times slower.
-set_source_files_properties(pace.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(infill/pace.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # A decision is many small functions, which position-independent code would keep from being inlined.
 target_compile_options(infill_packer PRIVATE -fno-semantic-interposition)

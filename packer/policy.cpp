@@ -5,7 +5,7 @@
 
 #include <infill/error.hpp>
 
-#include "profiler/text.hpp"
+#include "base/text.hpp"
 
 namespace infill {
 

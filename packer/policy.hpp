@@ -10,7 +10,7 @@
 #include "packer/demand.hpp"
 #include "packer/ranking.hpp"
 #include "packer/settings.hpp"
-#include "packer/terms.hpp"
+#include "packer/tenant_config.hpp"
 
 namespace infill {
 
@@ -24,7 +24,7 @@ struct Backlog {
 
 /// What a policy sees of a tenant.
 struct TenantView {
-  Terms terms{};
+  TenantConfig config{};
   bool present = false;  ///< Otherwise its index is free, and it has no work.
 
   /// The steps not yet launched of its oldest such request. A closure is one step.
@@ -68,16 +68,18 @@ class Policy {
   [[nodiscard]] virtual Duration piece_length() const noexcept { return Duration::max(); }
 
   /// May give narrow lanes to tenants that are about to join together. Those that have one keep it.
-  virtual void carve(std::span<Terms> /*joining*/, const Hardware& /*hardware*/) const {}
+  virtual void partition_sms(std::span<TenantConfig> /*joining*/,
+                             const Hardware& /*hardware*/) const {}
 
   /// What `--tune` tries in place of its present settings.
-  [[nodiscard]] virtual std::vector<Knob> knobs(std::span<const Terms> /*tenants*/,
+  [[nodiscard]] virtual std::vector<Knob> knobs(std::span<const TenantConfig> /*tenants*/,
                                                 const Hardware& /*hardware*/) const {
     return {};
   }
 
   /// A tenant has joined or left. Returns a lane for every index.
-  [[nodiscard]] virtual std::vector<Lane> seat(Tenants tenants, const Hardware& hardware) = 0;
+  [[nodiscard]] virtual std::vector<Lane> set_tenants(Tenants tenants,
+                                                      const Hardware& hardware) = 0;
 
   /// The view of one tenant has changed.
   virtual void update(Tenants tenants, TenantId id) = 0;

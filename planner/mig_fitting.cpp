@@ -109,7 +109,7 @@ class MigFitter {
 
 }  // namespace
 
-Fitting mig_fitting(const Trials& trials, const MigLayout& layout, bool is_sliced) {
+PlacementRules mig_fitting(const Trials& trials, const MigLayout& layout, bool is_sliced) {
   const MigFitter fitter(trials, layout, is_sliced);
   const auto size = [&trials, fitter, is_sliced](std::size_t tenant) {
     const MigProfile& profile = fitter.smallest_for(tenant);

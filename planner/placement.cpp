@@ -12,7 +12,8 @@ using Sets = std::vector<TenantSet>;
 // which tight targets need. Balancing pairs those that want compute with those that want memory.
 class Placer {
  public:
-  Placer(const Trials& trials, const Fitting& fitting) : trials_(trials), fitting_(fitting) {}
+  Placer(const Trials& trials, const PlacementRules& fitting)
+      : trials_(trials), fitting_(fitting) {}
 
   Sets pack(TenantSet left) const {
     std::ranges::stable_sort(left, {}, [&](std::size_t tenant) {
@@ -136,7 +137,7 @@ class Placer {
   }
 
   const Trials& trials_;
-  const Fitting& fitting_;
+  const PlacementRules& fitting_;
 };
 
 }  // namespace
@@ -154,7 +155,8 @@ double Placement::geometric_mean_share() const noexcept {
   return count > 0 ? std::exp(logs / count) : 0;
 }
 
-Placement place(const Trials& trials, const Fitting& fitting, std::optional<std::size_t> existing) {
+Placement place(const Trials& trials, const PlacementRules& fitting,
+                std::optional<std::size_t> existing) {
   const Placer placer(trials, fitting);
   TenantSet tenants;
   Sets hopeless;

@@ -7,7 +7,7 @@
 namespace infill {
 
 /// What a placement needs to know of a way to share GPUs.
-struct Fitting {
+struct PlacementRules {
   std::function<PlannedGpu(const TenantSet&)> put_on_one_gpu;
   std::function<double(std::size_t)> size;  ///< The part of a GPU that a tenant takes, roughly.
   bool is_slow = false;                     ///< Then fewer sets are tried.
@@ -26,7 +26,7 @@ struct Placement {
 
 /// On as few GPUs as it finds; or, given how many exist, spread over those if they are enough. A
 /// tenant that fails even alone gets a GPU to itself.
-[[nodiscard]] Placement place(const Trials& trials, const Fitting& fitting,
+[[nodiscard]] Placement place(const Trials& trials, const PlacementRules& fitting,
                               std::optional<std::size_t> existing);
 
 }  // namespace infill

@@ -5,12 +5,12 @@
 
 #include <infill/error.hpp>
 
-#include "bench/parallel.hpp"
-#include "bench/time_slices.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "bench/platform/time_slices.hpp"
 #include "planner/mig_fitting.hpp"
-#include "profiler/text.hpp"
-#include "runtime/quantity.hpp"
-#include "runtime/tenant_rules.hpp"
+#include "runtime/config/tenant_rules.hpp"
 
 namespace infill {
 namespace {
@@ -30,12 +30,13 @@ void settle_memory(Scenario& scenario) {
     }
   }
   if (!unknown.empty()) {
-    scenario.warnings.push_back(printable(fmt::format(
-        "these have no `memory`, and are taken to need none: {}", fmt::join(unknown, ", "))));
+    scenario.warn(Warning::Code::memory_unknown,
+                  printable(fmt::format("these have no `memory`, and are taken to need none: {}",
+                                        fmt::join(unknown, ", "))));
   }
   if (scenario.gpu.memory == 0)
-    scenario.warnings.emplace_back(
-        "the card's memory is unknown, and limits nothing. Name it with --device");
+    scenario.warn(Warning::Code::memory_unknown,
+                  "the card's memory is unknown, and limits nothing. Name it with --device");
 }
 
 // A search runs every tenant some twenty times over.
@@ -56,7 +57,8 @@ void shorten(Scenario& scenario) {
                                            Seconds(std::min(1e6, most_kernels / per_second))));
   if (affordable >= scenario.duration) return;
   scenario.duration = affordable;
-  scenario.warnings.push_back(
+  scenario.warn(
+      Warning::Code::shortened,
       fmt::format("each trial was cut to {}, to keep the search short. --duration sets it",
                   format_time(affordable)));
 }
@@ -93,9 +95,9 @@ void replicate(Scenario& scenario) {
       replica.arrivals->rate /= replicas;
     }
     if (replicas > 1) {
-      scenario.warnings.push_back(
-          fmt::format("{} outgrows one GPU, so it is planned as {} replicas",
-                      tenant_label(tenant.name), replicas));
+      scenario.warn(Warning::Code::replicated,
+                    fmt::format("{} outgrows one GPU, so it is planned as {} replicas",
+                                tenant_label(tenant.name), replicas));
     }
   }
   scenario.tenants = std::move(tenants);

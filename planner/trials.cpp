@@ -5,10 +5,10 @@
 
 #include <fmt/format.h>
 
-#include "bench/lab.hpp"
-#include "profiler/profile_ops.hpp"
-#include "runtime/quantity.hpp"
-#include "runtime/tenant_rules.hpp"
+#include "base/units.hpp"
+#include "bench/study/runner.hpp"
+#include "profiler/profile/profile_ops.hpp"
+#include "runtime/config/tenant_rules.hpp"
 
 namespace infill {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <mutex>
 
-#include "bench/load.hpp"
-#include "planner/mig.hpp"
+#include "bench/study/load.hpp"
+#include "profiler/cards/mig.hpp"
 
 namespace infill {
 

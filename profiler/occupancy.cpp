@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "profiler/gpu_table.hpp"
+#include "profiler/cards/gpu_table.hpp"
 
 namespace infill {
 namespace {

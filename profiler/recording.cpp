@@ -9,8 +9,9 @@
 
 #include <infill/error.hpp>
 
+#include "base/text.hpp"
+#include "profiler/kernel_name.hpp"
 #include "profiler/occupancy.hpp"
-#include "profiler/text.hpp"
 
 namespace infill {
 namespace {

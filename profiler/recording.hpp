@@ -13,7 +13,7 @@
 
 #include <infill/profile.hpp>
 
-#include "profiler/intervals.hpp"
+#include "base/intervals.hpp"
 
 namespace infill {
 

@@ -7,7 +7,7 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
-#include "profiler/text.hpp"
+#include "profiler/kernel_name.hpp"
 
 namespace infill {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "profiler/intervals.hpp"
-#include "profiler/output_file.hpp"
+#include "base/intervals.hpp"
+#include "base/output/output_file.hpp"
 #include "profiler/recording.hpp"
 
 namespace infill {

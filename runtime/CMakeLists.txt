@@ -1,71 +1,72 @@
-# What needs no CUDA.
+# These parts need no CUDA, so the model can use them too.
 infill_add_library(dispatch
-  dispatcher.cpp
-  graph_cut.cpp
-  kernel_launch.cpp
-  lane_proof.cpp
-  latencies.cpp
-  memory_ledger.cpp
-  profile_trust.cpp
-  prometheus.cpp
-  quantity.cpp
-  request_demand.cpp
-  request_log.cpp
-  snapshot_json.cpp
-  tenant_file.cpp
-  tenant_rules.cpp
-  time_alone.cpp
-  usage_meter.cpp)
+  api/kernel_launch.cpp
+  config/tenant_file.cpp
+  config/tenant_rules.cpp
+  dispatch/dispatcher.cpp
+  dispatch/graph_cut.cpp
+  dispatch/lane_proof.cpp
+  dispatch/profile_trust.cpp
+  dispatch/request_demand.cpp
+  dispatch/time_alone.cpp
+  dispatch/usage_meter.cpp
+  dispatch/work_estimate.cpp
+  memory/ledger.cpp
+  metrics/latencies.cpp
+  metrics/prometheus.cpp
+  metrics/request_log.cpp
+  metrics/snapshot_json.cpp)
 target_link_libraries(infill_dispatch
   PUBLIC infill::packer
-  PRIVATE fmt::fmt infill_rapidjson nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  PRIVATE infill_rapidjson nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
-if(INFILL_HAS_CUDA)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
-
-  infill_add_library(runtime
-    c/bridge.cpp
-    c/graphs.cpp
-    c/memory.cpp
-    c/requests.cpp
-    c/schedulers.cpp
-    core/all_schedulers.cpp
-    core/gpu_claim.cpp
-    core/lifetime.cpp
-    core/membership.cpp
-    core/reporting.cpp
-    core/requests.cpp
-    core/turn.cpp
-    cuda/context.cpp
-    cuda/cuda_device.cpp
-    cuda/cuda_tenant.cpp
-    cuda/cuda_work.cpp
-    cuda/driver.cpp
-    cuda/green.cpp
-    cuda/handles.cpp
-    cuda/heap.cpp
-    cuda/knowledge.cpp
-    cuda/work_catalog.cpp
-    graph/nodes.cpp
-    graph/plan.cpp
-    graph/planning.cpp
-    graph/rebuild.cpp
-    graph/source.cpp
-    memory.cpp
-    metrics_server.cpp
-    recorder.cpp
-    scheduler.cpp
-    tenant.cpp
-    tenant_graphs.cpp
-    ticket.cpp
-    warm_up/closures.cpp
-    warm_up/graphs.cpp
-    warm_up/lane_trial.cpp
-    warm_up/node_times.cpp
-    warm_up/recording.cpp
-    worker.cpp)
-  target_link_libraries(infill_runtime
-    PUBLIC infill::dispatch Threads::Threads
-    PRIVATE infill::cupti fmt::fmt infill_cuda_headers PkgConfig::httplib)
+if(NOT INFILL_HAS_CUDA)
+  return()
 endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+
+infill_add_library(runtime
+  api/recorder.cpp
+  api/scheduler.cpp
+  api/tenant.cpp
+  api/tenant_graphs.cpp
+  api/ticket.cpp
+  c/bridge.cpp
+  c/graphs.cpp
+  c/memory.cpp
+  c/requests.cpp
+  c/schedulers.cpp
+  cuda/context.cpp
+  cuda/cuda_device.cpp
+  cuda/cuda_tenant.cpp
+  cuda/cuda_work.cpp
+  cuda/driver.cpp
+  cuda/green.cpp
+  cuda/handles.cpp
+  cuda/work_catalog.cpp
+  graph/nodes.cpp
+  graph/plan.cpp
+  graph/planning.cpp
+  graph/rebuild.cpp
+  graph/source.cpp
+  memory/heap.cpp
+  memory/memory.cpp
+  metrics/server.cpp
+  scheduler/all_schedulers.cpp
+  scheduler/gpu_claim.cpp
+  scheduler/lifetime.cpp
+  scheduler/membership.cpp
+  scheduler/reporting.cpp
+  scheduler/requests.cpp
+  scheduler/turn.cpp
+  threads/worker.cpp
+  warm_up/closures.cpp
+  warm_up/graphs.cpp
+  warm_up/lane_trial.cpp
+  warm_up/node_times.cpp
+  warm_up/recording.cpp)
+target_link_libraries(infill_runtime
+  PUBLIC infill::dispatch Threads::Threads
+  PRIVATE infill::cupti infill_cuda_headers PkgConfig::httplib)

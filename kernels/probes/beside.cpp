@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "kernels/stopwatch.hpp"
+#include "kernels/launch/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
@@ -63,7 +63,7 @@ Json time_round_trips(const Feed& feed) {
           {"max_us", us(times.back())}};
 }
 
-Json time_beside(const Rig& rig, const Feed& feed, const Feed& neighbour) {
+Json time_beside(const ProbeContext& probe, const Feed& feed, const Feed& neighbour) {
   // Each runs once on the idle card, where loading its kernels stalls nothing.
   for (const Feed* each : {&feed, &neighbour}) std::ignore = time_batch(*each, 1);
   const Duration one = std::max<Duration>(time_batch(neighbour, 1), 10us);
@@ -72,7 +72,7 @@ Json time_beside(const Rig& rig, const Feed& feed, const Feed& neighbour) {
   std::atomic<bool> has_started = false;
   std::atomic<bool> should_stop = false;
   auto neighbours_time = std::async(std::launch::async, [&] {
-    const ContextScope scope(rig.context());
+    const ContextScope scope(probe.context());
     Duration total{};
     int requests = 0;
     neighbour.enqueue();

@@ -35,6 +35,6 @@ inline void launch_graph(const OwnedGraphExec& graph, CUstream stream) {
 
 /// Does the same while another thread keeps the neighbour's stream busy, and adds the neighbour's
 /// mean time for a request meanwhile. The two streams must not be of one green context.
-[[nodiscard]] Json time_beside(const Rig& rig, const Feed& feed, const Feed& neighbour);
+[[nodiscard]] Json time_beside(const ProbeContext& probe, const Feed& feed, const Feed& neighbour);
 
 }  // namespace infill::probes

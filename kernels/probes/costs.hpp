@@ -1,11 +1,11 @@
 #pragma once
 
-#include "kernels/probes/rig.hpp"
-#include "model/conditions.hpp"
+#include "kernels/probes/probe_context.hpp"
+#include "profiler/cards/conditions.hpp"
 
 namespace infill::probes {
 
 /// Times empty and spinning kernels, on streams and in graphs, for the costs that the model takes.
-[[nodiscard]] HostCosts measure_costs(const Rig& rig);
+[[nodiscard]] HostCosts measure_costs(const ProbeContext& probe);
 
 }  // namespace infill::probes

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "kernels/linear_stack.hpp"
-#include "kernels/probes/rig.hpp"
-#include "kernels/workload.hpp"
+#include "kernels/launch/workload.hpp"
+#include "kernels/probes/probe_context.hpp"
+#include "kernels/workloads/linear_stack.hpp"
 
 namespace infill::probes {
 namespace {
@@ -39,15 +39,15 @@ bool close_to(const std::vector<float>& values, const std::vector<float>& expect
 }  // namespace
 
 std::string prove_kernel_lanes(int ordinal) {
-  const Rig rig(ordinal);
+  const ProbeContext probe(ordinal);
   Scheduler scheduler({.gpu = ordinal, .green_lanes = GreenLanes::all});
   std::set<unsigned> used;
   int granted = 0;
   for (int lane = 0; lane < 2; ++lane) {
     Tenant tenant = tenant_on_a_lane(scheduler);
     granted = tenant.stats().lane.sms_granted;
-    tenant.submit(rig.survey_kernel()).wait();
-    const std::set<unsigned> seen = rig.sms_seen(rig.stream());
+    tenant.submit(probe.survey_kernel()).wait();
+    const std::set<unsigned> seen = probe.sms_seen(probe.stream());
     if (std::ssize(seen) > granted) {
       throw Error(fmt::format("a lane of {} SMs ran blocks on {}", granted, seen.size()));
     }
@@ -60,7 +60,7 @@ std::string prove_kernel_lanes(int ordinal) {
 }
 
 std::string prove_library_lanes(int ordinal) {
-  const Rig rig(ordinal);
+  const ProbeContext probe(ordinal);
   Scheduler scheduler({.gpu = ordinal, .green_lanes = GreenLanes::all});
   Tenant tenant = tenant_on_a_lane(scheduler);
   const kernels::LinearStack model;
@@ -72,9 +72,10 @@ std::string prove_library_lanes(int ordinal) {
   if (model.run(tenant, graph, 1) != model.run_alone(1)) {
     throw Error("a cuBLAS graph gave other results on a lane than alone");
   }
-  tenant.submit(tenant.capture([&](Stream stream) { launch_kernel(rig.survey_kernel(), stream); }))
+  tenant
+      .submit(tenant.capture([&](Stream stream) { launch_kernel(probe.survey_kernel(), stream); }))
       .wait();
-  if (std::ssize(rig.sms_seen(rig.stream())) > tenant.stats().lane.sms_granted) {
+  if (std::ssize(probe.sms_seen(probe.stream())) > tenant.stats().lane.sms_granted) {
     throw Error("a graph that was rebuilt for a lane did not keep to it");
   }
   // Eager, where cuBLAS itself sees the green stream.

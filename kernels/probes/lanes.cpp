@@ -3,9 +3,9 @@
 #include <deque>
 #include <optional>
 
+#include "kernels/launch/stopwatch.hpp"
+#include "kernels/launch/workload.hpp"
 #include "kernels/probes/probes.hpp"
-#include "kernels/stopwatch.hpp"
-#include "kernels/workload.hpp"
 
 namespace infill::probes {
 namespace {
@@ -27,12 +27,12 @@ Json check_on_lane(const kernels::Builtin& builtin, const GreenLane& lane) {
 
 }  // namespace
 
-void probe_device(const Rig& rig, const Report& report) {
+void probe_device(const ProbeContext& probe, const Report& report) {
   Json attributes = Json::object();
   for (int id = 1; id < CU_DEVICE_ATTRIBUTE_MAX; ++id) {
     int value = 0;
     const auto attribute = static_cast<CUdevice_attribute>(id);
-    if (driver().cuDeviceGetAttribute(&value, attribute, rig.device()) == CUDA_SUCCESS) {
+    if (driver().cuDeviceGetAttribute(&value, attribute, probe.device()) == CUDA_SUCCESS) {
       attributes[std::to_string(id)] = value;
     }
   }
@@ -41,7 +41,7 @@ void probe_device(const Rig& rig, const Report& report) {
           {"priorities", {least, greatest}},
           {"attributes", attributes}});
 
-  for (const kernels::Builtin& builtin : Rig::plain_workloads()) {
+  for (const kernels::Builtin& builtin : ProbeContext::plain_workloads()) {
     const kernels::Workload workload(builtin);
     const KernelLaunch& kernel = workload.kernels().front();
     const Footprint footprint = footprint_of(kernel.function(), kernel.geometry());
@@ -52,18 +52,18 @@ void probe_device(const Rig& rig, const Report& report) {
             {"registers", footprint.registers},
             {"shared_bytes", footprint.shared_bytes},
             {"driver_blocks_per_sm", blocks},
-            {"our_blocks_per_sm", occupancy(footprint, rig.gpu()).blocks_per_sm}});
+            {"our_blocks_per_sm", occupancy(footprint, probe.gpu()).blocks_per_sm}});
   }
 }
 
-void probe_splits(const Rig& rig, const Report& report) {
-  const CUdevSmResource all = rig.all_sms().sm;
+void probe_splits(const ProbeContext& probe, const Report& report) {
+  const CUdevSmResource all = probe.all_sms().sm;
   report({{"sms", all.smCount},
           {"minimum", all.minSmPartitionSize},
           {"step", all.smCoscheduledAlignment}});
   for (unsigned asked = 1; asked <= all.smCount; ++asked) {
     try {
-      const Split split = rig.split(asked, all.smCount);
+      const Split split = probe.split(asked, all.smCount);
       Json groups = Json::array();
       for (const CUdevResource& group : split.groups) groups.push_back(group.sm.smCount);
       report({{"asked", asked}, {"groups", groups}, {"remainder", split.remainder.sm.smCount}});
@@ -73,47 +73,47 @@ void probe_splits(const Rig& rig, const Report& report) {
   }
 
   std::deque<GreenLane> lanes;
-  for (const CUdevResource& group : rig.split(8, 8).groups) {
+  for (const CUdevResource& group : probe.split(8, 8).groups) {
     const std::int64_t before = free_memory();
-    const Duration time = kernels::time_of([&] { lanes.emplace_back(rig.device(), group); });
+    const Duration time = kernels::time_of([&] { lanes.emplace_back(probe.device(), group); });
     report({{"lane", lanes.size()},
             {"create_us", Micros(time).count()},
             {"bytes", before - free_memory()}});
   }
 }
 
-void probe_sm_ids(const Rig& rig, const Report& report) {
-  launch_kernel(rig.survey_kernel(), rig.stream());
-  report({{"lane", "whole device"}, {"sm_ids", rig.sms_seen(rig.stream())}});
-  for (const int asked : {16, rig.gpu().sms / 2}) {
-    Split split = rig.split(static_cast<unsigned>(asked), 8);
+void probe_sm_ids(const ProbeContext& probe, const Report& report) {
+  launch_kernel(probe.survey_kernel(), probe.stream());
+  report({{"lane", "whole device"}, {"sm_ids", probe.sms_seen(probe.stream())}});
+  for (const int asked : {16, probe.gpu().sms / 2}) {
+    Split split = probe.split(static_cast<unsigned>(asked), 8);
     if (split.remainder.sm.smCount > 0) split.groups.push_back(split.remainder);
     for (const CUdevResource& group : split.groups) {
-      const GreenLane lane(rig.device(), group);
-      launch_kernel(rig.survey_kernel(), lane.stream());
+      const GreenLane lane(probe.device(), group);
+      launch_kernel(probe.survey_kernel(), lane.stream());
       report({{"asked", asked},
               {"granted", group.sm.smCount},
-              {"sm_ids", rig.sms_seen(lane.stream())}});
+              {"sm_ids", probe.sms_seen(lane.stream())}});
     }
   }
 }
 
-void probe_green_kernels(const Rig& rig, const Report& report) {
-  const GreenLane lane(rig.device(), rig.split(16, 1).groups.at(0));
-  for (const kernels::Builtin& builtin : Rig::plain_workloads())
+void probe_green_kernels(const ProbeContext& probe, const Report& report) {
+  const GreenLane lane(probe.device(), probe.split(16, 1).groups.at(0));
+  for (const kernels::Builtin& builtin : ProbeContext::plain_workloads())
     report(check_on_lane(builtin, lane));
 
   const OwnedEvent event = make_event();
-  INFILL_CU(cuEventRecord, event.get(), rig.stream());
+  INFILL_CU(cuEventRecord, event.get(), probe.stream());
   report({{"wait_for_primary_event", driver().cuStreamWaitEvent(lane.stream(), event.get(), 0)}});
   report({{"record_primary_event", driver().cuEventRecord(event.get(), lane.stream())}});
   INFILL_CU(cuStreamSynchronize, lane.stream());
 }
 
-void probe_green_libraries(const Rig& rig, const Report& report) {
-  const GreenLane lane(rig.device(), rig.split(16, 1).groups.at(0));
+void probe_green_libraries(const ProbeContext& probe, const Report& report) {
+  const GreenLane lane(probe.device(), probe.split(16, 1).groups.at(0));
   for (const char* name : {"sort", "scan", "reduce", "mlp"})
-    report(check_on_lane(Rig::workload(name), lane));
+    report(check_on_lane(ProbeContext::workload(name), lane));
 }
 
 }  // namespace infill::probes

@@ -3,16 +3,16 @@
 
 #include <iostream>
 
+#include "base/embedded_file.hpp"
+#include "base/exit_code.hpp"
 #include "kernels/probes/probes.hpp"
-#include "profiler/embedded_file.hpp"
-#include "profiler/exit_code.hpp"
 
 namespace infill::probes {
 namespace {
 
 struct Probe {
   std::string_view name;
-  void (*run)(const Rig&, const Report&);
+  void (*run)(const ProbeContext&, const Report&);
 };
 
 constexpr auto all_probes = std::to_array<Probe>({
@@ -37,7 +37,7 @@ constexpr auto all_probes = std::to_array<Probe>({
 // Returns whether every output that it checked was right.
 bool run(std::string_view name) {
   const Probe& probe = find_named(std::span(all_probes), "probe", name);
-  const Rig rig;
+  const ProbeContext probe;
   bool right = true;
   const Report report = [&](const Json& finding) {
     const Json wrong = finding.value("wrong_values", Json());  // It is null if nothing was checked.
@@ -47,8 +47,8 @@ bool run(std::string_view name) {
   report({{"format", 1},
           {"probe", probe.name},
           {"source", driver().is_test_driver ? "test-driver" : "measured"},
-          {"device", rig.gpu().name}});
-  probe.run(rig, report);
+          {"device", probe.gpu().name}});
+  probe.run(probe, report);
   return right;
 }
 

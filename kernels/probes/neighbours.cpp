@@ -2,9 +2,9 @@
 
 #include <deque>
 
+#include "kernels/launch/stopwatch.hpp"
+#include "kernels/launch/workload.hpp"
 #include "kernels/probes/beside.hpp"
-#include "kernels/stopwatch.hpp"
-#include "kernels/workload.hpp"
 
 namespace infill::probes {
 namespace {
@@ -15,51 +15,51 @@ Feed feed_of_requests(const kernels::Workload& workload, CUstream stream) {
 
 }  // namespace
 
-void probe_neighbours(const Rig& rig, const Report& report) {
+void probe_neighbours(const ProbeContext& probe, const Report& report) {
   const OwnedStream other = make_stream();
   // One is bound by memory, one by arithmetic, and one by the latency of its few blocks.
   const std::array names = {"triad", "quadratic", "heat"};
   std::deque<kernels::Workload> neighbours;
-  for (const char* name : names) neighbours.emplace_back(Rig::workload(name));
+  for (const char* name : names) neighbours.emplace_back(ProbeContext::workload(name));
   for (const char* name : names) {
-    const kernels::Workload workload(Rig::workload(name));
-    const Feed feed = feed_of_requests(workload, rig.stream());
+    const kernels::Workload workload(ProbeContext::workload(name));
+    const Feed feed = feed_of_requests(workload, probe.stream());
     report({{"workload", name},
-            {"back_to_back_us", us(kernels::time_alone(workload, rig.stream()))},
+            {"back_to_back_us", us(kernels::time_alone(workload, probe.stream()))},
             {"alone", time_round_trips(feed)}});
     for (std::size_t i = 0; i < names.size(); ++i) {
       report({{"workload", name},
               {"beside", names[i]},
-              {"times", time_beside(rig, feed, feed_of_requests(neighbours[i], other.get()))}});
+              {"times", time_beside(probe, feed, feed_of_requests(neighbours[i], other.get()))}});
     }
   }
 }
 
-void probe_short_beside_long(const Rig& rig, const Report& report) {
+void probe_short_beside_long(const ProbeContext& probe, const Report& report) {
   const OwnedStream other = make_stream();
-  const OwnedGraphExec chain = capture_repeated(rig.stream(), rig.spin_kernel(Micros(5)), 10);
-  const Feed feed{rig.stream(), [&] { launch_graph(chain, rig.stream()); }};
+  const OwnedGraphExec chain = capture_repeated(probe.stream(), probe.spin_kernel(Micros(5)), 10);
+  const Feed feed{probe.stream(), [&] { launch_graph(chain, probe.stream()); }};
   report({{"short_kernels", 10}, {"each_us", 5}, {"alone", time_round_trips(feed)}});
   for (const double block_us : {10, 100, 1000}) {
     for (const bool fills : {false, true}) {
       const Micros time(block_us);
-      const KernelLaunch kernel = fills ? rig.survey_kernel(time) : rig.spin_kernel(time);
+      const KernelLaunch kernel = fills ? probe.survey_kernel(time) : probe.spin_kernel(time);
       report({{"beside_blocks", kernel.geometry().grid.x},
               {"block_us", block_us},
-              {"times", time_beside(rig, feed, feed_of(kernel, other.get()))}});
+              {"times", time_beside(probe, feed, feed_of(kernel, other.get()))}});
     }
   }
 }
 
 // Each graph is like a small model's: 60 kernels of 5 us, which leave the card almost empty.
-void probe_small_graphs(const Rig& rig, const Report& report) {
+void probe_small_graphs(const ProbeContext& probe, const Report& report) {
   constexpr int nodes = 60;
   constexpr int rounds = 20;
   std::vector<OwnedStream> streams;
   std::vector<OwnedGraphExec> graphs;
   while (graphs.size() < 8) {
     streams.push_back(make_stream());
-    graphs.push_back(capture_repeated(streams.back().get(), rig.spin_kernel(Micros(5)), nodes));
+    graphs.push_back(capture_repeated(streams.back().get(), probe.spin_kernel(Micros(5)), nodes));
     const auto run = [&] {
       for (int round = 0; round < rounds; ++round) {
         for (std::size_t i = 0; i < graphs.size(); ++i) launch_graph(graphs[i], streams[i].get());

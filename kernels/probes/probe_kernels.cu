@@ -1,6 +1,6 @@
 // Kernels that report on the hardware, and two that try the elastic header.
 
-#include "runtime/include/infill/elastic.cuh"
+#include "include/infill/elastic.cuh"
 
 extern "C" __global__ void infill_empty() {}
 

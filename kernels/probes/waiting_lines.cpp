@@ -3,8 +3,8 @@
 #include <atomic>
 #include <future>
 
+#include "kernels/launch/stopwatch.hpp"
 #include "kernels/probes/beside.hpp"
-#include "kernels/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
@@ -17,10 +17,10 @@ constexpr Micros large_block_time = 100us;
 // Two green contexts that share no SM, and the primary context, which has them all.
 class ThreeLanes {
  public:
-  explicit ThreeLanes(const Rig& rig)
-      : split_(rig.split(static_cast<unsigned>(rig.gpu().sms / 3), 2)),
-        first_(rig.device(), {split_.groups.at(0)}),
-        second_(rig.device(), {split_.groups.at(1)}) {}
+  explicit ThreeLanes(const ProbeContext& probe)
+      : split_(probe.split(static_cast<unsigned>(probe.gpu().sms / 3), 2)),
+        first_(probe.device(), {split_.groups.at(0)}),
+        second_(probe.device(), {split_.groups.at(1)}) {}
 
   [[nodiscard]] OwnedStream stream_on(std::string_view lane, int priority = 0) const {
     if (lane == "primary") return make_stream(priority);
@@ -39,29 +39,29 @@ constexpr auto layouts = std::to_array<std::pair<const char*, const char*>>(
 
 }  // namespace
 
-void probe_waiting_lines(const Rig& rig, const Report& report) {
-  const ThreeLanes lanes(rig);
+void probe_waiting_lines(const ProbeContext& probe, const Report& report) {
+  const ThreeLanes lanes(probe);
   for (const auto& [large, tiny] : layouts) {
     const OwnedStream busy = lanes.stream_on(large);
     const OwnedStream timed = lanes.stream_on(tiny);
-    const Feed feed = feed_of(rig.empty_kernel(), timed.get());
+    const Feed feed = feed_of(probe.empty_kernel(), timed.get());
     report({{"large_grid_on", large},
             {"tiny_kernel_on", tiny},
             {"alone", time_round_trips(feed)},
-            {"beside",
-             time_beside(rig, feed, feed_of(rig.survey_kernel(large_block_time), busy.get()))}});
+            {"beside", time_beside(probe, feed,
+                                   feed_of(probe.survey_kernel(large_block_time), busy.get()))}});
   }
 }
 
 // The graph is captured at the lowest priority, as a tenant's is, and then launched at each.
-void probe_priorities(const Rig& rig, const Report& report) {
+void probe_priorities(const ProbeContext& probe, const Report& report) {
   constexpr int launches = 5;
-  const ThreeLanes lanes(rig);
+  const ThreeLanes lanes(probe);
   const auto [least, greatest] = priority_range();
-  const KernelLaunch kernel = rig.spin_kernel(5us);
+  const KernelLaunch kernel = probe.spin_kernel(5us);
   for (const auto& [large, urgent] : layouts) {
     const OwnedStream busy = lanes.stream_on(large, least);
-    const Feed neighbour = feed_of(rig.survey_kernel(large_block_time), busy.get());
+    const Feed neighbour = feed_of(probe.survey_kernel(large_block_time), busy.get());
     const OwnedGraphExec graph =
         capture_repeated(lanes.stream_on(urgent, least).get(), kernel, launches);
     for (const int priority : {least, greatest}) {
@@ -73,20 +73,20 @@ void probe_priorities(const Rig& rig, const Report& report) {
       report({{"large_grid_on", large},
               {"timed_on", urgent},
               {"priority", priority},
-              {"kernels", time_beside(rig, {timed.get(), as_kernels}, neighbour)},
-              {"graph", time_beside(rig, {timed.get(), as_graph}, neighbour)}});
+              {"kernels", time_beside(probe, {timed.get(), as_kernels}, neighbour)},
+              {"graph", time_beside(probe, {timed.get(), as_graph}, neighbour)}});
     }
   }
 }
 
 // A one-block kernel keeps the card busy and leaves room, so any long wait comes from the load.
-void probe_lazy_load(const Rig& rig, const Report& report) {
+void probe_lazy_load(const ProbeContext& probe, const Report& report) {
   constexpr Micros busy_time = 200ms;
   const OwnedStream busy = make_stream();
   const OwnedStream bystander = make_stream();
-  const OwnedModule unused = Rig::load_kernels();
-  const KernelLaunch loaded = rig.empty_kernel();
-  const KernelLaunch spin = rig.spin_kernel(busy_time);
+  const OwnedModule unused = ProbeContext::load_kernels();
+  const KernelLaunch loaded = probe.empty_kernel();
+  const KernelLaunch spin = probe.spin_kernel(busy_time);
   launch_kernel(loaded, bystander.get());
   wait_for(bystander.get());
 
@@ -94,7 +94,7 @@ void probe_lazy_load(const Rig& rig, const Report& report) {
     launch_kernel(spin, busy.get());
     std::atomic<bool> should_stop = false;
     auto longest = std::async(std::launch::async, [&] {
-      const ContextScope scope(rig.context());
+      const ContextScope scope(probe.context());
       Duration most{};
       // The limit ends this thread even if the launch below throws.
       for (const auto end = std::chrono::steady_clock::now() + (5 * busy_time);
@@ -108,8 +108,8 @@ void probe_lazy_load(const Rig& rig, const Report& report) {
     });
     std::this_thread::sleep_for(busy_time / 10);
     const Duration launch = kernels::time_of([&] {
-      launch_kernel({get_function(unused, "infill_empty"), loaded.geometry()}, rig.stream());
-      wait_for(rig.stream());
+      launch_kernel({get_function(unused, "infill_empty"), loaded.geometry()}, probe.stream());
+      wait_for(probe.stream());
     });
     should_stop = true;
     report({{"first_use", is_first},

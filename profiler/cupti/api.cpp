@@ -5,7 +5,7 @@
 
 #include <infill/error.hpp>
 
-#include "profiler/shared_library.hpp"
+#include "base/process/shared_library.hpp"
 
 namespace infill {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "profiler/cupti/api.hpp"
-#include "profiler/spool.hpp"
+#include "profiler/cupti/spool.hpp"
 
 namespace infill {
 

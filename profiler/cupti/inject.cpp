@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <exception>
 
+#include "base/process/shared_library.hpp"
 #include "profiler/cupti/decode.hpp"
 #include "profiler/cupti/spool_session.hpp"
-#include "profiler/shared_library.hpp"
 
 namespace {
 

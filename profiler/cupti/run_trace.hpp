@@ -8,8 +8,8 @@
 
 #include <infill/footprint.hpp>
 
+#include "base/intervals.hpp"
 #include "profiler/cupti/session.hpp"
-#include "profiler/intervals.hpp"
 
 namespace infill {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "profiler/import/csv.hpp"
+#include "base/input/csv.hpp"
 #include "profiler/recording.hpp"
 
 // The tables that infill reads, each with the heading by which it is recognised. All throw

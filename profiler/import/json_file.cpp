@@ -7,10 +7,10 @@
 
 #include <infill/error.hpp>
 
-#include "profiler/import/json_cursor.hpp"
+#include "base/input/json_cursor.hpp"
+#include "base/text.hpp"
 #include "profiler/import/trace_events.hpp"
-#include "profiler/profile_file.hpp"
-#include "profiler/text.hpp"
+#include "profiler/profile/profile_file.hpp"
 
 namespace infill {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profiler/import/input_file.hpp"
+#include "base/input/input_file.hpp"
 #include "profiler/import/load.hpp"
 
 namespace infill {

@@ -5,13 +5,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/errors.hpp"
+#include "base/output/output_file.hpp"
+#include "base/process/subprocess.hpp"
 #include "profiler/import/csv_formats.hpp"
 #include "profiler/import/json_file.hpp"
 #include "profiler/import/nsys_sqlite.hpp"
-#include "profiler/output_file.hpp"
-#include "profiler/profile_ops.hpp"
-#include "profiler/subprocess.hpp"
-#include "profiler/text.hpp"
+#include "profiler/profile/profile_ops.hpp"
 
 namespace infill {
 namespace {
@@ -155,7 +155,7 @@ Profile load_merged(std::span<const std::string> paths, const LoadOptions& optio
   // What is not a timeline comes last, to join all of them and to take their card.
   std::vector<std::pair<std::string, FileContent>> later;
   for (const std::string& path : paths) {
-    blaming(path, [&] {
+    with_context(path, [&] {
       FileContent content = read_file(path, options);
       if (inspect) inspect(path, content);
       if (is_timeline(content)) {
@@ -165,7 +165,7 @@ Profile load_merged(std::span<const std::string> paths, const LoadOptions& optio
       }
     });
   }
-  for (auto& file : later) blaming(file.first, [&] { add(std::move(file.second)); });
+  for (auto& file : later) with_context(file.first, [&] { add(std::move(file.second)); });
   return merged;
 }
 

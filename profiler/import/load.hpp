@@ -26,14 +26,4 @@ using FileContent = std::variant<Recording, Profile>;
     std::span<const std::string> paths, const LoadOptions& options,
     const std::function<void(const std::string&, const FileContent&)>& inspect = {});
 
-/// Calls `work`, and puts `place` in front of the message of any `InputError` from it.
-template <class Work>
-decltype(auto) blaming(const std::string& place, Work work) {
-  try {
-    return work();
-  } catch (const InputError& error) {
-    throw InputError(place + ": " + error.what());
-  }
-}
-
 }  // namespace infill

@@ -6,10 +6,11 @@
 
 #include <infill/error.hpp>
 
-#include "profiler/gpu_table.hpp"
+#include "base/text.hpp"
+#include "base/tool_units.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/csv_formats.hpp"
-#include "profiler/import/tool_units.hpp"
-#include "profiler/text.hpp"
+#include "profiler/kernel_name.hpp"
 
 namespace infill {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
+#include "base/tool_units.hpp"
 #include "profiler/import/csv_formats.hpp"
-#include "profiler/import/tool_units.hpp"
-#include "profiler/text.hpp"
 
 namespace infill {
 namespace {

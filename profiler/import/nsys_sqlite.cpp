@@ -8,9 +8,10 @@
 
 #include <infill/error.hpp>
 
-#include "profiler/import/sqlite.hpp"
-#include "profiler/spool.hpp"
-#include "profiler/text.hpp"
+#include "base/input/sqlite.hpp"
+#include "base/text.hpp"
+#include "profiler/cupti/spool.hpp"
+#include "profiler/kernel_name.hpp"
 
 namespace infill {
 namespace {

@@ -3,10 +3,11 @@
 
 #include <infill/error.hpp>
 
+#include "base/text.hpp"
+#include "base/tool_units.hpp"
 #include "profiler/import/csv_formats.hpp"
-#include "profiler/import/tool_units.hpp"
+#include "profiler/kernel_name.hpp"
 #include "profiler/occupancy.hpp"
-#include "profiler/text.hpp"
 
 namespace infill {
 namespace {

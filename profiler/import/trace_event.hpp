@@ -8,7 +8,7 @@
 
 #include <infill/footprint.hpp>
 
-#include "profiler/import/json_cursor.hpp"
+#include "base/input/json_cursor.hpp"
 
 namespace infill {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profiler/import/json_cursor.hpp"
+#include "base/input/json_cursor.hpp"
 #include "profiler/recording.hpp"
 
 namespace infill {

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "runtime/c/callouts.hpp"
-#include "runtime/core/submit_attempt.hpp"
-#include "runtime/ticket_state.hpp"
+#include "runtime/scheduler/submit_attempt.hpp"
+#include "runtime/scheduler/ticket_state.hpp"
 
 namespace infill::c {
 namespace {

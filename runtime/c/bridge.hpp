@@ -7,8 +7,8 @@
 #include <infill/infill.h>
 #include <infill/scheduler.hpp>
 
-#include "runtime/fork.hpp"
-#include "runtime/pool.hpp"
+#include "runtime/threads/fork.hpp"
+#include "runtime/threads/pool.hpp"
 
 // What the C functions share: their handles, and the way from exceptions to statuses.
 

@@ -1,8 +1,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/units.hpp"
 #include "runtime/c/bridge.hpp"
-#include "runtime/quantity.hpp"
 
 using namespace infill;
 using namespace infill::c;

@@ -1,6 +1,6 @@
 #include "runtime/c/bridge.hpp"
 #include "runtime/c/callouts.hpp"
-#include "runtime/core/submit_attempt.hpp"
+#include "runtime/scheduler/submit_attempt.hpp"
 
 using namespace infill;
 using namespace infill::c;

@@ -1,7 +1,7 @@
 #include <infill/metrics_server.hpp>
 
+#include "base/units.hpp"
 #include "runtime/c/bridge.hpp"
-#include "runtime/quantity.hpp"
 
 using namespace infill;
 using namespace infill::c;

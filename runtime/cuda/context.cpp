@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "profiler/gpu_table.hpp"
+#include "profiler/cards/gpu_table.hpp"
 
 namespace infill {
 

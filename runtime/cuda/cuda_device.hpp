@@ -6,7 +6,7 @@
 
 #include "runtime/cuda/context.hpp"
 #include "runtime/cuda/cuda_tenant.hpp"
-#include "runtime/device.hpp"
+#include "runtime/dispatch/device.hpp"
 
 namespace infill {
 

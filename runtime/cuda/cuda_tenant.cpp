@@ -18,7 +18,7 @@ bool CudaTenant::fits_lane(const Segment& segment) const {
   const auto& work = static_cast<const CudaWork&>(*segment.work);
   if (work.kernels.empty()) return true;
   for (std::size_t i = segment.first; i < segment.first + segment.count; ++i) {
-    const int cluster_blocks = work.knowledge[i]->cluster_blocks;
+    const int cluster_blocks = work.estimates[i]->cluster_blocks;
     if (cluster_blocks == 1) continue;
     const KernelLaunch& kernel = work.kernels[i];
     const std::int64_t clusters = kernel.geometry().grid.count() / cluster_blocks;

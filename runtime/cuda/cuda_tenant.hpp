@@ -6,7 +6,7 @@
 
 #include "runtime/cuda/cuda_work.hpp"
 #include "runtime/cuda/green.hpp"
-#include "runtime/worker.hpp"
+#include "runtime/threads/worker.hpp"
 
 namespace infill {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/pool.hpp"
+#include "runtime/threads/pool.hpp"
 
 namespace infill {
 
@@ -46,22 +46,22 @@ void CudaWork::Recycle::operator()(CudaWork* work) const noexcept {
   work->is_ours = false;
   work->owner.reset();
   work->plan.reset();
-  work->knowledge.clear();
+  work->estimates.clear();
   work->ticket.reset();
   work->spent_ = {.alone = true};
   Pool<CudaWork>::give(work);
 }
 
-void CudaWork::add_step(std::shared_ptr<Knowledge> step) {
+void CudaWork::add_step(std::shared_ptr<WorkEstimate> step) {
   steps.push_back(step->demand());
-  knowledge.push_back(std::move(step));
+  estimates.push_back(std::move(step));
 }
 
 void CudaWork::launch(const Segment& segment, CUstream stream, int sms, const GpuSpec& gpu) const {
   if (plan) return launch_graph(*this, segment, stream);
   for (std::size_t i = segment.first; i < segment.first + segment.count; ++i) {
     Geometry geometry = kernels[i].geometry();
-    if (const auto& elastic = knowledge[i]->elastic) {
+    if (const auto& elastic = estimates[i]->elastic) {
       const Footprint chosen = elastic_footprint(*elastic, segment.room, sms, gpu);
       geometry = {chosen.grid, chosen.block, chosen.shared_bytes - elastic->shared_per_block};
     }
@@ -71,7 +71,7 @@ void CudaWork::launch(const Segment& segment, CUstream stream, int sms, const Gp
 
 void CudaWork::revise() const {
   if (plan) return plan->describe(steps);
-  for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = knowledge[i]->demand();
+  for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = estimates[i]->demand();
 }
 
 void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
@@ -81,7 +81,7 @@ void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
   // A segment whose end was noticed together with the one before shows no time of its own.
   if (plan || time.total == 0ns) return;
 
-  const auto known = std::span(knowledge).subspan(segment.first, segment.count);
+  const auto known = std::span(estimates).subspan(segment.first, segment.count);
   Micros expected{};
   for (const auto& step : known) expected += step->demand().duration;
   for (const auto& step : known) {
@@ -95,7 +95,7 @@ void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
 std::optional<Duration> CudaWork::known_time_alone() const {
   if (plan) return plan->time_alone().get();
   Duration sum{};
-  for (const auto& step : knowledge) {
+  for (const auto& step : estimates) {
     const std::optional<Duration> time = step->time_alone.get();
     if (!time) return std::nullopt;
     sum += *time;
@@ -132,7 +132,7 @@ void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool
   const auto segment = std::span(steps).subspan(first, count);
   const Duration expected = total_time(segment);
   const auto unknown = std::ranges::count(segment, false, &Demand::known);
-  const auto& known = plan ? plan->nodes() : knowledge;
+  const auto& known = plan ? plan->nodes() : estimates;
   const Verdict verdict = judge_time(expected, time, alone && unknown == 0);
   const auto observed = std::span(known).subspan(first, count);
   for (const auto& step : observed) {

@@ -6,7 +6,7 @@
 #include <infill/tenant.hpp>
 
 #include "runtime/graph/plan.hpp"
-#include "runtime/ticket_state.hpp"
+#include "runtime/scheduler/ticket_state.hpp"
 
 namespace infill {
 
@@ -20,7 +20,7 @@ struct CudaWork final : Work {
 
   [[nodiscard]] static Pointer make();
 
-  void add_step(std::shared_ptr<Knowledge> step);
+  void add_step(std::shared_ptr<WorkEstimate> step);
 
   void revise() const override;
   void observe(std::size_t first, std::size_t count, Duration time, bool alone) const override;
@@ -39,7 +39,8 @@ struct CudaWork final : Work {
   [[nodiscard]] bool holds_user_objects() const noexcept { return is_closure || plan != nullptr; }
 
   std::shared_ptr<TicketState> ticket;
-  std::vector<std::shared_ptr<Knowledge>> knowledge;  ///< One for each step, unless it has a plan.
+  std::vector<std::shared_ptr<WorkEstimate>>
+      estimates;  ///< One for each step, unless it has a plan.
   std::vector<KernelLaunch> kernels;
 
   Closure closure;

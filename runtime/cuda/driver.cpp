@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "profiler/shared_library.hpp"
+#include "base/process/shared_library.hpp"
 
 namespace infill {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "packer/terms.hpp"
+#include "packer/tenant_config.hpp"
 #include "runtime/cuda/handles.hpp"
 
 // Green contexts. All of it wants the primary context current, and throws `CudaError`.

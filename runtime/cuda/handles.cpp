@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "profiler/text.hpp"
+#include "profiler/kernel_name.hpp"
 
 namespace infill {
 namespace {

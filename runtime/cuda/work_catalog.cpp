@@ -5,12 +5,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "profiler/gpu_table.hpp"
-#include "profiler/profile_ops.hpp"
-#include "profiler/scaling_model.hpp"
-#include "profiler/text.hpp"
+#include "base/text.hpp"
+#include "profiler/cards/gpu_table.hpp"
+#include "profiler/kernel_name.hpp"
+#include "profiler/profile/profile_ops.hpp"
+#include "profiler/scaling/scaling_model.hpp"
 #include "runtime/cuda/handles.hpp"
-#include "runtime/request_demand.hpp"
+#include "runtime/dispatch/request_demand.hpp"
 
 namespace infill {
 namespace {
@@ -26,10 +27,10 @@ KernelKey comparable(std::string name, Footprint footprint) {
   return {std::move(name), footprint};
 }
 
-std::shared_ptr<Knowledge> typical_request(const std::optional<Profile>& profile, int min_sms,
-                                           const std::shared_ptr<ProfileTrust>& trust) {
+std::shared_ptr<WorkEstimate> typical_request(const std::optional<Profile>& profile, int min_sms,
+                                              const std::shared_ptr<ProfileTrust>& trust) {
   if (!profile || profile->requests.empty()) {
-    return std::make_shared<Knowledge>(Demand{.min_sms = min_sms});
+    return std::make_shared<WorkEstimate>(Demand{.min_sms = min_sms});
   }
   std::vector<Demand> demands;
   for (const auto& request : profile->requests) {
@@ -38,7 +39,7 @@ std::shared_ptr<Knowledge> typical_request(const std::optional<Profile>& profile
   const auto median = demands.begin() + (std::ssize(demands) / 2);
   std::ranges::nth_element(demands, median, {}, &Demand::duration);
   median->min_sms = min_sms;
-  return std::make_shared<Knowledge>(*median, trust);
+  return std::make_shared<WorkEstimate>(*median, trust);
 }
 
 // The driver trusts the kernel's own list, and would read past the end of a shorter one.
@@ -129,11 +130,11 @@ void WorkCatalog::check_profile(std::span<const KernelKey> kernels, std::optiona
 
 void WorkCatalog::learn_closures(Demand shape, Duration time, TimeAlone alone) {
   shape.min_sms = closure_min_sms_;
-  auto knowledge = std::make_shared<Knowledge>(shape);
-  knowledge->observe(time, true);  // A first run is cold, so a faster one soon replaces it.
-  knowledge->time_alone = std::move(alone);
+  auto estimates = std::make_shared<WorkEstimate>(shape);
+  estimates->observe(time, true);  // A first run is cold, so a faster one soon replaces it.
+  estimates->time_alone = std::move(alone);
   const std::scoped_lock lock(mutex_);
-  closures_ = std::move(knowledge);
+  closures_ = std::move(estimates);
 }
 
 bool WorkCatalog::knows_closures() {
@@ -169,8 +170,8 @@ GraphPlan::Nodes WorkCatalog::learn(std::span<const GraphNode> nodes,
     if (!node.is_plain_kernel)
       shape.min_sms = Demand::whole_device;  // No other is rebuilt for a lane.
     const bool is_profiled = !time && node.is_kernel() && find(node.kernel) != nullptr;
-    learned.push_back(is_profiled ? std::make_shared<Knowledge>(shape, trust_)
-                                  : std::make_shared<Knowledge>(shape));
+    learned.push_back(is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
+                                  : std::make_shared<WorkEstimate>(shape));
     if (time) learned.back()->assume(*time);
   }
   return learned;
@@ -215,18 +216,18 @@ const WorkCatalog::FunctionInfo& WorkCatalog::inspect(Function function) {
   return functions_[function] = std::move(info);
 }
 
-std::shared_ptr<Knowledge> WorkCatalog::look_up(const KernelLaunch& kernel) {
+std::shared_ptr<WorkEstimate> WorkCatalog::look_up(const KernelLaunch& kernel) {
   const FunctionInfo& info = inspect(kernel.function());
   check_arguments(kernel, info.name, info.parameter_sizes);
   const std::tuple key(kernel.function(), kernel.geometry(), kernel.extent());
   if (const auto known = launches_.find(key); known != launches_.end()) return known->second;
-  std::shared_ptr<Knowledge> knowledge = learn(kernel, info);
+  std::shared_ptr<WorkEstimate> estimates = learn(kernel, info);
   if (launches_.size() >= max_launch_shapes) launches_.clear();
-  return launches_[key] = std::move(knowledge);
+  return launches_[key] = std::move(estimates);
 }
 
-std::shared_ptr<Knowledge> WorkCatalog::learn(const KernelLaunch& kernel,
-                                              const FunctionInfo& info) const {
+std::shared_ptr<WorkEstimate> WorkCatalog::learn(const KernelLaunch& kernel,
+                                                 const FunctionInfo& info) const {
   const Geometry& geometry = kernel.geometry();
   std::optional<ElasticShape> elastic;
   if (const auto& extent = kernel.extent()) {
@@ -257,11 +258,11 @@ std::shared_ptr<Knowledge> WorkCatalog::learn(const KernelLaunch& kernel,
     shape.min_sms = 1;
     shape.needed = is_profiled ? profiled->needed_room : 1;
   }
-  auto knowledge =
-      is_profiled ? std::make_shared<Knowledge>(shape, trust_) : std::make_shared<Knowledge>(shape);
-  knowledge->elastic = elastic;
-  knowledge->cluster_blocks = static_cast<int>(footprint.cluster.count());
-  return knowledge;
+  auto estimates = is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
+                               : std::make_shared<WorkEstimate>(shape);
+  estimates->elastic = elastic;
+  estimates->cluster_blocks = static_cast<int>(footprint.cluster.count());
+  return estimates;
 }
 
 }  // namespace infill

@@ -62,18 +62,18 @@ class WorkCatalog {
   [[nodiscard]] const Profiled* find(const KernelKey& kernel) const;
   [[nodiscard]] Demand shape_of(const GraphNode& node, std::optional<Duration> time) const;
   const FunctionInfo& inspect(Function function);
-  std::shared_ptr<Knowledge> look_up(const KernelLaunch& kernel);
-  [[nodiscard]] std::shared_ptr<Knowledge> learn(const KernelLaunch& kernel,
-                                                 const FunctionInfo& info) const;
+  std::shared_ptr<WorkEstimate> look_up(const KernelLaunch& kernel);
+  [[nodiscard]] std::shared_ptr<WorkEstimate> learn(const KernelLaunch& kernel,
+                                                    const FunctionInfo& info) const;
 
   GpuSpec gpu_;
   std::map<KernelKey, Profiled> profiled_;
   std::shared_ptr<ProfileTrust> trust_;
   int closure_min_sms_;
   std::mutex mutex_;
-  std::shared_ptr<Knowledge> closures_;
+  std::shared_ptr<WorkEstimate> closures_;
   std::map<Function, FunctionInfo> functions_;
-  std::map<std::tuple<Function, Geometry, std::optional<Extent>>, std::shared_ptr<Knowledge>>
+  std::map<std::tuple<Function, Geometry, std::optional<Extent>>, std::shared_ptr<WorkEstimate>>
       launches_;
 };
 

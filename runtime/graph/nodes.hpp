@@ -7,7 +7,7 @@
 
 #include "profiler/recording.hpp"
 #include "runtime/cuda/handles.hpp"
-#include "runtime/graph_cut.hpp"
+#include "runtime/dispatch/graph_cut.hpp"
 
 // Reading CUDA graphs, and making executable ones of their parts. All of it wants a context
 // current, and throws `CudaError`.

@@ -6,13 +6,13 @@
 
 namespace infill {
 
-GraphPlan::GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes, const Cutting& cutting,
-                     std::optional<UncutTime> uncut)
+GraphPlan::GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes,
+                     const CutOptions& cut_options, std::optional<UncutTime> uncut)
     : source_(std::move(source)), nodes_(std::move(nodes)), uncut_(uncut) {
   if (uncut && uncut->alone) time_alone_ = TimeAlone::from_warm_up(uncut->queued);
   std::vector<Demand> steps;
   for (const auto& node : nodes_) steps.push_back(node->demand());
-  sizes_ = cut_graph(steps, source_->content.order, cutting);
+  sizes_ = cut_graph(steps, source_->content.order, cut_options);
   std::vector<OwnedGraphExec> executables(1);
   if (const std::optional<OwnedGraph>& clone = source_->clone; clone && sizes_.size() > 1) {
     executables = instantiate_pieces(clone->get(), source_->content.nodes, sizes_);

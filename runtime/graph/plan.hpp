@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "runtime/cuda/green.hpp"
-#include "runtime/cuda/knowledge.hpp"
-#include "runtime/device.hpp"
+#include "runtime/dispatch/device.hpp"
+#include "runtime/dispatch/work_estimate.hpp"
 #include "runtime/graph/source.hpp"
 
 namespace infill {
@@ -21,11 +21,11 @@ struct UncutTime {
 /// no longer changes. Its members want the context current.
 class GraphPlan {
  public:
-  using Nodes = std::vector<std::shared_ptr<Knowledge>>;
+  using Nodes = std::vector<std::shared_ptr<WorkEstimate>>;
 
   /// Cuts it by the times that `nodes` have now. `uncut` is from a warm-up.
   /// @throws CudaError
-  GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes, const Cutting& cutting,
+  GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes, const CutOptions& cut_options,
             std::optional<UncutTime> uncut = {});
   GraphPlan(const GraphPlan&) = delete;
   GraphPlan& operator=(const GraphPlan&) = delete;

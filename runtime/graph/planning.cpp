@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "runtime/core/turn.hpp"
 #include "runtime/graph/captured_graph.hpp"
+#include "runtime/scheduler/turn.hpp"
 
 namespace infill {
 namespace {
@@ -34,7 +34,7 @@ GraphPlanner::GraphPlanner(SchedulerCore& core, TenantRecord& tenant,
 std::shared_ptr<GraphPlan> GraphPlanner::cut(const GraphPlan::Nodes& nodes,
                                              std::optional<UncutTime> uncut) const {
   auto plan = std::make_shared<GraphPlan>(
-      source_, nodes, Cutting{core_.piece_length(), green_ ? green_->sms() : 0}, uncut);
+      source_, nodes, CutOptions{core_.piece_length(), green_ ? green_->sms() : 0}, uncut);
   if (!plan->time_alone().get())
     plan->time_alone() = profiled_time_alone(*plan, tenant_.catalog->trust());
   return plan;

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "runtime/core/scheduler_core.hpp"
+#include "runtime/scheduler/scheduler_core.hpp"
 
 namespace infill {
 

@@ -6,8 +6,8 @@
 #include <infill/graph.hpp>
 
 #include "runtime/cuda/context.hpp"
-#include "runtime/cuda/heap.hpp"
 #include "runtime/graph/nodes.hpp"
+#include "runtime/memory/heap.hpp"
 
 namespace infill {
 

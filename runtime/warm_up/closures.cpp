@@ -1,7 +1,7 @@
 // The warm-up of a tenant's closures.
 
-#include "runtime/core/turn.hpp"
-#include "runtime/request_demand.hpp"
+#include "runtime/dispatch/request_demand.hpp"
+#include "runtime/scheduler/turn.hpp"
 #include "runtime/warm_up/recording.hpp"
 
 namespace infill {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/core/turn.hpp"
 #include "runtime/graph/captured_graph.hpp"
 #include "runtime/graph/planning.hpp"
+#include "runtime/scheduler/turn.hpp"
 #include "runtime/warm_up/lane_trial.hpp"
 #include "runtime/warm_up/node_times.hpp"
 #include "runtime/warm_up/recording.hpp"

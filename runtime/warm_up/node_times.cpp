@@ -5,7 +5,7 @@
 #include <map>
 #include <numeric>
 
-#include "profiler/text.hpp"
+#include "profiler/kernel_name.hpp"
 
 namespace infill {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "runtime/fork.hpp"
+#include "runtime/threads/fork.hpp"
 
 namespace infill {
 namespace {

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "profiler/cupti/run_trace.hpp"
-#include "runtime/core/scheduler_core.hpp"
+#include "runtime/scheduler/scheduler_core.hpp"
 
 namespace infill {
 

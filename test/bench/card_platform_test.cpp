@@ -1,4 +1,4 @@
-#include "bench/study.hpp"
+#include "bench/study/study.hpp"
 #include "runtime/cuda/context.hpp"
 #include "test/support/driver_fixture.hpp"
 #include "test/support/files.hpp"

@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "bench/scenario_file.hpp"
-#include "profiler/profile_ops.hpp"
-#include "runtime/quantity.hpp"
+#include "base/units.hpp"
+#include "bench/scenario/scenario_file.hpp"
+#include "profiler/profile/profile_ops.hpp"
 #include "test/support/files.hpp"
 #include "test/support/workloads.hpp"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "bench/statistics.hpp"
-#include "profiler/profile_ops.hpp"
+#include "bench/study/statistics.hpp"
+#include "profiler/profile/profile_ops.hpp"
 #include "test/support/predictions.hpp"
 
 namespace infill::test {
@@ -101,7 +101,7 @@ class Watched final : public Platform {
   [[nodiscard]] Duration time_alone(std::size_t tenant, std::size_t request) const override {
     return model_->time_alone(tenant, request);
   }
-  [[nodiscard]] std::unique_ptr<Stage> open(
+  [[nodiscard]] std::unique_ptr<Executor> open(
       std::string_view policy, std::span<const Participant> participants) const override {
     if (participants.size() > 1) order += policy[1];
     return model_->open(policy, participants);

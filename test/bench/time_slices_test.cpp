@@ -1,4 +1,4 @@
-#include "bench/time_slices.hpp"
+#include "bench/platform/time_slices.hpp"
 
 #include <gmock/gmock.h>
 
@@ -17,11 +17,11 @@ std::vector<std::pair<std::size_t, Duration>> ends_of(
       *platform, std::array{Participant{0}, Participant{1}},
       {.launch_latency = 5us, .completion_delay = 0us, .time_slice = 2ms, .process_switch = 100us});
   for (const std::size_t participant : submitters) stage->submit(participant, 0);
-  std::vector<Stage::End> ended;
+  std::vector<Executor::End> ended;
   while (stage->now() < 20ms) stage->advance(stage->now() + 70us, ended);
   std::vector<std::pair<std::size_t, Duration>> ends;
   ends.reserve(ended.size());
-  for (const Stage::End& end : ended) ends.emplace_back(end.participant, end.finished);
+  for (const Executor::End& end : ended) ends.emplace_back(end.participant, end.finished);
   return ends;
 }
 

@@ -8,9 +8,9 @@
 #include <iostream>
 #include <thread>
 
-#include "kernels/probes/rig.hpp"
-#include "profiler/exit_code.hpp"
-#include "profiler/spool.hpp"
+#include "base/exit_code.hpp"
+#include "kernels/probes/probe_context.hpp"
+#include "profiler/cupti/spool.hpp"
 
 namespace {
 
@@ -24,9 +24,9 @@ void wait_for_the_periodic_flush() {
 }
 
 int run(std::string_view ending) {
-  const infill::probes::Rig rig;
-  for (int i = 0; i < 3; ++i) infill::launch_kernel(rig.empty_kernel(), rig.stream());
-  INFILL_CU(cuStreamSynchronize, rig.stream());
+  const infill::probes::ProbeContext probe;
+  for (int i = 0; i < 3; ++i) infill::launch_kernel(probe.empty_kernel(), probe.stream());
+  INFILL_CU(cuStreamSynchronize, probe.stream());
   std::cout << "from the program\n" << std::flush;
 
   if (ending == "kill" || ending == "_exit") wait_for_the_periodic_flush();

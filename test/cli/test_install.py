@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import BUILD, NO_GPU, ROOT, TEST_DRIVER, CommandTest, needs_cuda
 
-HEADERS = "".join(path.read_text() for path in ROOT.glob("*/include/infill/*.h*"))
+HEADERS = "".join(path.read_text() for path in ROOT.glob("include/infill/*.h*"))
 
 
 def is_public(symbol):

@@ -3,8 +3,6 @@ function(add_stand_in target name version)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-driver)
-  target_include_directories(${target} PUBLIC
-    ${PROJECT_SOURCE_DIR}/profiler/include ${PROJECT_SOURCE_DIR}/runtime/include)
   target_link_libraries(${target} PUBLIC infill_cuda_headers infill_options Threads::Threads)
 endfunction()
 
@@ -16,6 +14,12 @@ add_stand_in(test_cupti cupti 13 cupti.cpp)
 target_link_libraries(test_cupti PRIVATE test_driver)
 # Apart from the driver, so that a test can have the real CUPTI beside that.
 set_target_properties(test_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-cupti)
+
+# This copy of the stand-in poses as the CUPTI of CUDA 12.5.
+add_stand_in(test_cupti_12 cupti 12 cupti.cpp)
+target_compile_definitions(test_cupti_12 PRIVATE TEST_CUPTI_12)
+target_link_libraries(test_cupti_12 PRIVATE test_driver)
+set_target_properties(test_cupti_12 PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-cupti-12)
 
 add_stand_in(test_cublas cublas 13 cublas.cpp)
 target_link_libraries(test_cublas PRIVATE test_driver)

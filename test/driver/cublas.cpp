@@ -1,6 +1,7 @@
-// A stand-in for as much of libcublas.so.13 as kernels/cublas.hpp declares, on the test driver.
+// A stand-in for as much of libcublas.so.13 as kernels/workloads/cublas.hpp declares, on the test
+// driver.
 
-#include "kernels/cublas.hpp"
+#include "kernels/workloads/cublas.hpp"
 
 #include <array>
 

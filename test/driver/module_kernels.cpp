@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/host_block.hpp"
-#include "kernels/problem.hpp"
-#include "kernels/reference.hpp"
+#include "kernels/check/problem.hpp"
+#include "kernels/check/reference.hpp"
+#include "kernels/launch/host_block.hpp"
 #include "test/driver/state.hpp"
 
 namespace infill::test_driver {

@@ -1,4 +1,4 @@
-// A stand-in for as much of libnvidia-ml.so.1 as bench/card_monitor.cpp calls. Its SM clock falls
+// A stand-in for as much of libnvidia-ml.so.1 as bench/card/monitor.cpp calls. Its SM clock falls
 // after the first reading, for power. It has no function that sets anything.
 
 #include <cstdio>

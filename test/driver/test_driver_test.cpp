@@ -3,7 +3,7 @@
 #include <future>
 #include <set>
 
-#include "kernels/probes/rig.hpp"
+#include "kernels/probes/probe_context.hpp"
 #include "runtime/graph/nodes.hpp"
 #include "test/support/driver_fixture.hpp"
 
@@ -17,7 +17,7 @@ class TestDriver : public DriverTest {
  protected:
   void TearDown() override {
     EXPECT_THAT(test_driver::take_violations(), testing::IsEmpty());
-    rig_.reset();
+    probe_.reset();
     DriverTest::TearDown();
   }
 
@@ -37,14 +37,14 @@ class TestDriver : public DriverTest {
     return api.cuLaunchKernelEx(&config, function, arguments, nullptr);
   }
 
-  probes::Rig& rig() { return *rig_; }
+  probes::ProbeContext& probe() { return *probe_; }
 
  private:
-  std::unique_ptr<probes::Rig> rig_ = std::make_unique<probes::Rig>();
+  std::unique_ptr<probes::ProbeContext> probe_ = std::make_unique<probes::ProbeContext>();
 
  protected:
   const Driver& api = driver();
-  CUstream stream = rig().stream();
+  CUstream stream = probe().stream();
 };
 
 TEST_F(TestDriver, CompletesWorkLateAndOutOfOrderAcrossStreams) {
@@ -73,7 +73,7 @@ TEST_F(TestDriver, HoldsAStreamBehindAnEvent) {
   const OwnedStream other = make_stream();
   const OwnedEvent event = make_event();
   test_driver::hold("infill_empty");
-  launch_kernel(rig().empty_kernel(), stream);
+  launch_kernel(probe().empty_kernel(), stream);
   INFILL_CU(cuEventRecord, event.get(), stream);
   INFILL_CU(cuStreamWaitEvent, other.get(), event.get(), 0);
   for (int i = 0; i < 50; ++i) ASSERT_EQ(api.cuStreamQuery(other.get()), CUDA_ERROR_NOT_READY);
@@ -125,7 +125,7 @@ TEST_F(TestDriver, ChecksStreamsAndEvents) {
   made = make_stream().get();
   api.cuStreamQuery(made);
   expect_violation("destroyed handle");
-  launch_kernel(rig().empty_kernel(), make_stream().get());
+  launch_kernel(probe().empty_kernel(), make_stream().get());
   expect_violation("never seen to end");
 
   CUevent event = nullptr;
@@ -147,7 +147,7 @@ TEST_F(TestDriver, ChecksLaunches) {
   expect_violation("shared memory");
   launch(test_driver::define_kernel({.name = "k", .parameters = {4}}), {});
   expect_violation("no arguments");
-  launch_kernel(rig().empty_kernel(), stream);
+  launch_kernel(probe().empty_kernel(), stream);
   launch(heavy, {});
   expect_violation("lazy load");
   INFILL_CU(cuStreamSynchronize, stream);
@@ -187,7 +187,7 @@ TEST_F(TestDriver, ChecksCaptures) {
 }
 
 TEST_F(TestDriver, ChecksGreenContexts) {
-  std::array groups = {rig().split(16, 1).groups[0], rig().split(16, 1).groups[0]};
+  std::array groups = {probe().split(16, 1).groups[0], probe().split(16, 1).groups[0]};
   CUdevResourceDesc description = nullptr;
   api.cuDevResourceGenerateDesc(&description, groups.data(), 2);
   expect_violation("different splits");
@@ -205,7 +205,7 @@ TEST_F(TestDriver, ChecksGreenContexts) {
   api.cuEventRecord(make_event().get(), lane);
   expect_violation("another context");
   const auto refused = [&](const Geometry& geometry) {
-    EXPECT_THROW(launch_kernel(rig().empty_kernel(), geometry, lane), CudaError);
+    EXPECT_THROW(launch_kernel(probe().empty_kernel(), geometry, lane), CudaError);
   };
   refused({.cooperative = true});
   expect_violation("cooperative");
@@ -257,7 +257,7 @@ TEST_F(TestDriver, ChecksGraphs) {
   expect_violation("outside it");
   INFILL_CU(cuEventRecord, event.get(), stream);
   INFILL_CU(cuStreamWaitEvent, side.get(), event.get(), 0);
-  launch_kernel(rig().empty_kernel(), side.get());
+  launch_kernel(probe().empty_kernel(), side.get());
   CUgraph graph = nullptr;
   EXPECT_EQ(api.cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
 
@@ -285,7 +285,7 @@ TEST_F(TestDriver, ChecksGraphs) {
 
 TEST_F(TestDriver, RefusesAGraphLaunchUnderCapture) {
   const OwnedGraph graph =
-      capture_graph(stream, [&] { launch_kernel(rig().empty_kernel(), stream); });
+      capture_graph(stream, [&] { launch_kernel(probe().empty_kernel(), stream); });
   const OwnedGraphExec executable = instantiate(graph.get());
   INFILL_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_EQ(api.cuGraphLaunch(executable.get(), stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
@@ -344,7 +344,7 @@ TEST_F(TestDriver, LetsALazyLoadStallEveryThreadUntilTheDeviceDrains) {
   test_driver::set_lazy_load_stalls(true);
   const OwnedStream other = make_stream();
   test_driver::hold("infill_empty");
-  launch_kernel(rig().empty_kernel(), other.get());
+  launch_kernel(probe().empty_kernel(), other.get());
   const std::int64_t waits = test_driver::counts().device_waits;
   auto load = std::async(std::launch::async, [&] {
     const PrimaryContext context(0);

@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <fstream>
 
-#include "bench/scenario_file.hpp"
+#include "base/output/output_file.hpp"
+#include "base/text.hpp"
+#include "bench/scenario/scenario_file.hpp"
 #include "model/model_work.hpp"
-#include "profiler/import/load.hpp"
-#include "profiler/output_file.hpp"
-#include "profiler/profile_file.hpp"
-#include "profiler/scaling_model.hpp"
-#include "profiler/text.hpp"
-#include "runtime/tenant_rules.hpp"
+#include "profiler/kernel_name.hpp"
+#include "profiler/profile/profile_file.hpp"
+#include "profiler/scaling/scaling_model.hpp"
+#include "runtime/config/tenant_rules.hpp"
 
 namespace infill {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <gtest/gtest.h>
 
-#include "kernels/probes/rig.hpp"
-#include "kernels/workload.hpp"
+#include "kernels/launch/workload.hpp"
+#include "kernels/probes/probe_context.hpp"
 
 namespace infill::test {
 
@@ -18,13 +18,13 @@ class Gpu : public testing::Test {
  protected:
   void SetUp() override {
     try {
-      rig = std::make_unique<probes::Rig>();
+      probe = std::make_unique<probes::ProbeContext>();
     } catch (const NoGpuError& error) {
       GTEST_SKIP() << error.what();
     }
   }
 
-  std::unique_ptr<probes::Rig> rig;
+  std::unique_ptr<probes::ProbeContext> probe;
 };
 
 }  // namespace infill::test

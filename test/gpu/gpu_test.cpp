@@ -10,17 +10,17 @@ namespace infill::test {
 namespace {
 
 TEST_F(Gpu, WorkloadsMatchTheCpu) {
-  for (const Builtin& builtin : probes::Rig::all_workloads()) {
+  for (const Builtin& builtin : probes::ProbeContext::all_workloads()) {
     const Workload workload(builtin);
     EXPECT_GT(workload.wrong_values(), 0) << builtin.name;
-    workload.launch(rig->stream());
-    INFILL_CU(cuStreamSynchronize, rig->stream());
+    workload.launch(probe->stream());
+    INFILL_CU(cuStreamSynchronize, probe->stream());
     EXPECT_EQ(workload.wrong_values(), 0) << builtin.name;
   }
 }
 
 TEST_F(Gpu, TheSuitesKernelsGiveTheSameBitsAtAnyGeometry) {
-  for (const Builtin& builtin : probes::Rig::all_workloads()) {
+  for (const Builtin& builtin : probes::ProbeContext::all_workloads()) {
     if (!builtin.is_elastic() ||
         !(builtin.name.ends_with("-small") || builtin.name.ends_with("-tiny")))
       continue;
@@ -30,15 +30,15 @@ TEST_F(Gpu, TheSuitesKernelsGiveTheSameBitsAtAnyGeometry) {
          {Geometry{{1}, {256}}, Geometry{{7}, {96}}, Geometry{{500}, {32}}}) {
       workload.clear_output();
       for (const KernelLaunch& kernel : workload.kernels())
-        launch_kernel(kernel, geometry, rig->stream());
-      INFILL_CU(cuStreamSynchronize, rig->stream());
+        launch_kernel(kernel, geometry, probe->stream());
+      INFILL_CU(cuStreamSynchronize, probe->stream());
       EXPECT_EQ(workload.wrong_values(), 0) << builtin.name << " in blocks of " << geometry.block.x;
     }
   }
 }
 
 TEST_F(Gpu, TenantsMatchTheCpuUnderEveryPolicy) {
-  const std::vector<Builtin> builtins = probes::Rig::all_workloads();
+  const std::vector<Builtin> builtins = probes::ProbeContext::all_workloads();
   const std::deque<Workload> workloads(builtins.begin(), builtins.end());
   for (const char* policy : {"serial", "streams", "priority", "infill"}) {
     Scheduler scheduler({.policy = policy});
@@ -64,7 +64,7 @@ TEST_F(Gpu, TenantsMatchTheCpuUnderEveryPolicy) {
 }
 
 TEST_F(Gpu, OccupancyAndProfilesAgreeWithTheDriver) {
-  for (const Builtin& builtin : probes::Rig::plain_workloads()) {
+  for (const Builtin& builtin : probes::ProbeContext::plain_workloads()) {
     const Workload workload(builtin);
     const KernelLaunch& kernel = workload.kernels().front();
     const Footprint footprint = footprint_of(kernel.function(), kernel.geometry());
@@ -74,11 +74,11 @@ TEST_F(Gpu, OccupancyAndProfilesAgreeWithTheDriver) {
       int blocks = 0;
       INFILL_CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, kernel.function(),
                 static_cast<int>(threads), 0);
-      EXPECT_EQ(occupancy(varied, rig->gpu()).blocks_per_sm, blocks) << builtin.name << threads;
+      EXPECT_EQ(occupancy(varied, probe->gpu()).blocks_per_sm, blocks) << builtin.name << threads;
     }
     const Profile profile = builtin_profile(builtin);
     EXPECT_EQ(footprint.shared_bytes, profile.kernels[0].footprint.shared_bytes) << builtin.name;
-    if (rig->gpu().capability == profile.gpu.capability && !driver().is_test_driver) {
+    if (probe->gpu().capability == profile.gpu.capability && !driver().is_test_driver) {
       EXPECT_EQ(std::max(footprint.registers, 16), profile.kernels[0].footprint.registers)
           << builtin.name;
     }
@@ -86,7 +86,7 @@ TEST_F(Gpu, OccupancyAndProfilesAgreeWithTheDriver) {
 }
 
 TEST_F(Gpu, RecorderProfilesAWarmUpAndThenDetaches) {
-  const Builtin builtin = probes::Rig::plain_workloads().front();
+  const Builtin builtin = probes::ProbeContext::plain_workloads().front();
   const Workload workload(builtin);
   const KernelLaunch& kernel = workload.kernels().front();
   for (int round = 0; round < 2; ++round) {
@@ -94,15 +94,15 @@ TEST_F(Gpu, RecorderProfilesAWarmUpAndThenDetaches) {
     EXPECT_THROW(Recorder(), Error);  // CUPTI takes one subscriber.
     for (int request = 0; request < 3; ++request) {
       recorder.next_request();
-      workload.launch(rig->stream());
+      workload.launch(probe->stream());
     }
     const Profile profile = recorder.stop();
     EXPECT_THROW(recorder.stop(), Error);
-    workload.launch(rig->stream());  // The next round must not see this.
-    INFILL_CU(cuStreamSynchronize, rig->stream());
+    workload.launch(probe->stream());  // The next round must not see this.
+    INFILL_CU(cuStreamSynchronize, probe->stream());
 
     EXPECT_TRUE(profile.complete);
-    EXPECT_EQ(profile.gpu.sms, rig->gpu().sms);
+    EXPECT_EQ(profile.gpu.sms, probe->gpu().sms);
     EXPECT_EQ(profile.launches(), 3 * builtin.launches);
     EXPECT_EQ(profile.requests.size(), 3);
     // The scheduler finds a kernel's profile by these.
@@ -117,11 +117,11 @@ TEST_F(Gpu, RecorderProfilesAWarmUpAndThenDetaches) {
 TEST_F(Gpu, WrongArgumentsAreRefusedAndATenantCarriesOn) {
   Scheduler scheduler;
   Tenant tenant = scheduler.add_tenant();
-  const KernelLaunch spin = rig->spin_kernel(100us);
+  const KernelLaunch spin = probe->spin_kernel(100us);
   EXPECT_THROW(tenant.submit(KernelLaunch(spin.function(), spin.geometry(), 1)), InputError);
   EXPECT_THROW(tenant.submit([](Stream) { throw std::domain_error("mine"); }).wait(),
                std::domain_error);
-  EXPECT_NO_THROW(tenant.submit({spin, rig->empty_kernel()}).wait());
+  EXPECT_NO_THROW(tenant.submit({spin, probe->empty_kernel()}).wait());
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include <cstring>
 #include <iostream>
 
-#include "kernels/linear_stack.hpp"
-#include "kernels/stopwatch.hpp"
+#include "kernels/launch/stopwatch.hpp"
+#include "kernels/workloads/linear_stack.hpp"
 #include "test/gpu/gpu_fixture.hpp"
 
 namespace infill::test {
@@ -51,7 +51,7 @@ TEST_F(Gpu, ACublasModelIsTheSameCutAndUncut) {
 }
 
 TEST_F(Gpu, ACapturedWorkloadMatchesTheCpu) {
-  for (const Builtin& builtin : probes::Rig::all_workloads()) {
+  for (const Builtin& builtin : probes::ProbeContext::all_workloads()) {
     const Workload workload(builtin);
     Scheduler scheduler;
     std::ignore = scheduler.add_tenant({.p99 = 1ms});
@@ -71,9 +71,9 @@ TEST_F(Gpu, GreenLanesTakeARebuiltGraph) {
   Scheduler scheduler({.green_lanes = GreenLanes::all});
   Tenant tenant = scheduler.add_tenant({.sms = 16});
   const Graph graph =
-      tenant.capture([&](Stream stream) { launch_kernel(rig->survey_kernel(), stream); });
+      tenant.capture([&](Stream stream) { launch_kernel(probe->survey_kernel(), stream); });
   tenant.submit(graph).wait();
-  EXPECT_LE(std::ssize(rig->sms_seen(rig->stream())), tenant.stats().lane.sms_granted);
+  EXPECT_LE(std::ssize(probe->sms_seen(probe->stream())), tenant.stats().lane.sms_granted);
 }
 
 }  // namespace

@@ -7,25 +7,25 @@
 
 #include <infill/infill.h>
 
+#include "kernels/launch/stopwatch.hpp"
 #include "kernels/probes/lane_proofs.hpp"
-#include "kernels/stopwatch.hpp"
 #include "test/gpu/gpu_fixture.hpp"
 
 namespace infill::test {
 namespace {
 
 Builtin plain_builtin(Builtin::Kind kind) {
-  const std::vector<Builtin> all = probes::Rig::plain_workloads();
+  const std::vector<Builtin> all = probes::ProbeContext::plain_workloads();
   return *std::ranges::find(all, kind, &Builtin::kind);
 }
 
 // Reverses an array with the elastic kernels.
 class Reversal {
  public:
-  explicit Reversal(const probes::Rig& rig)
-      : rig_(rig), values_(driver().is_test_driver ? 300'001 : 50'000'001) {
+  explicit Reversal(const probes::ProbeContext& probe)
+      : probe_(probe), values_(driver().is_test_driver ? 300'001 : 50'000'001) {
     for (std::size_t i = 0; i < values_.size(); ++i) values_[i] = static_cast<float>(i % 1'000'003);
-    in_ = upload(values_, rig.stream());
+    in_ = upload(values_, probe.stream());
     out_ = allocate(bytes());
   }
 
@@ -33,16 +33,16 @@ class Reversal {
 
   [[nodiscard]] KernelLaunch kernel(const char* name, CUdeviceptr out = 0,
                                     CUdeviceptr in = 0) const {
-    return KernelLaunch::elastic(rig_.function(name), {std::ssize(values_), 512, sizeof(float)},
+    return KernelLaunch::elastic(probe_.function(name), {std::ssize(values_), 512, sizeof(float)},
                                  out != 0 ? out : out_.get(), in != 0 ? in : in_.get(),
                                  std::ssize(values_));
   }
 
   // The output, which is then spoiled for the next run.
   [[nodiscard]] std::vector<float> take() const {
-    std::vector<float> values = download<float>(out_, values_.size(), rig_.stream());
-    INFILL_CU(cuMemsetD8Async, out_.get(), 0, bytes(), rig_.stream());
-    INFILL_CU(cuStreamSynchronize, rig_.stream());
+    std::vector<float> values = download<float>(out_, values_.size(), probe_.stream());
+    INFILL_CU(cuMemsetD8Async, out_.get(), 0, bytes(), probe_.stream());
+    INFILL_CU(cuStreamSynchronize, probe_.stream());
     return values;
   }
 
@@ -50,32 +50,32 @@ class Reversal {
   [[nodiscard]] std::vector<float> reversed() const { return {values_.rbegin(), values_.rend()}; }
 
  private:
-  const probes::Rig& rig_;
+  const probes::ProbeContext& probe_;
   std::vector<float> values_;
   OwnedMemory in_;
   OwnedMemory out_;
 };
 
 TEST_F(Gpu, ElasticKernelsGiveOneResultAtAnyGeometry) {
-  const Reversal reversal(*rig);
+  const Reversal reversal(*probe);
   for (const char* name : {"infill_reverse_items", "infill_reverse_tiles"}) {
     for (const auto& [blocks, threads] : {std::pair(7U, 1024U), {500U, 96U}, {1'000'000U, 32U}}) {
       launch_kernel(reversal.kernel(name), {{blocks}, {threads}, Bytes{4} * threads},
-                    rig->stream());
+                    probe->stream());
       EXPECT_TRUE(reversal.take() == reversal.reversed()) << name << blocks;
     }
   }
 }
 
 TEST_F(Gpu, AnElasticKernelShrinksBesideALatencyRequestAndMatchesItsRunAlone) {
-  const Reversal reversal(*rig);
+  const Reversal reversal(*probe);
   const KernelLaunch kernel = reversal.kernel("infill_reverse_tiles");
   Scheduler scheduler;
   Tenant batch = scheduler.add_tenant();
   Tenant web = scheduler.add_tenant({.p99 = 1us});  // So that it never has slack.
   batch.submit(kernel).wait();
   const std::vector<float> alone = reversal.take();
-  const KernelLaunch spin = rig->spin_kernel(1ms);
+  const KernelLaunch spin = probe->spin_kernel(1ms);
   web.submit(spin).wait();
   // The test driver's kernels take no time, so there it can take a few rounds to meet one.
   for (int round = 0; round < 200 && batch.stats().lane.shrunk_segments == 0; ++round) {
@@ -110,7 +110,7 @@ TEST_F(Gpu, GreenLanesKeepATenantsOrder) {
 }
 
 TEST_F(Gpu, TenantMemoryServesAClosureAndACapture) {
-  const Reversal reversal(*rig);
+  const Reversal reversal(*probe);
   Scheduler scheduler;
   Tenant tenant = scheduler.add_tenant({.memory = static_cast<Bytes>(reversal.bytes())});
   const Memory memory = tenant.memory();
@@ -124,9 +124,9 @@ TEST_F(Gpu, TenantMemoryServesAClosureAndACapture) {
   EXPECT_TRUE(reversal.take() == reversal.input());
   EXPECT_EQ(memory.usage().used, 0);
   {
-    const auto graph = probes::capture(rig->stream(), [&] { there_and_back(rig->stream()); });
+    const auto graph = probes::capture(probe->stream(), [&] { there_and_back(probe->stream()); });
     EXPECT_THROW(tenant.submit(there_and_back).wait(), QuotaError);
-    INFILL_CU(cuGraphLaunch, graph.get(), rig->stream());
+    INFILL_CU(cuGraphLaunch, graph.get(), probe->stream());
     EXPECT_TRUE(reversal.take() == reversal.input());
   }
   // The driver lets go of a graph's objects in its own time.
@@ -165,13 +165,13 @@ TEST_F(Gpu, LearnedTimesAndStuckRequestsFollowTheClock) {
   if (driver().is_test_driver) GTEST_SKIP() << "Its kernels take no time.";
   Scheduler scheduler({.stuck_after = 20ms});
   Tenant tenant = scheduler.add_tenant();
-  const KernelLaunch kernel = rig->spin_kernel(1ms);
+  const KernelLaunch kernel = probe->spin_kernel(1ms);
   for (int run = 0; run < 10; ++run) tenant.submit(kernel).wait();
   const Duration alone =
-      kernels::time_back_to_back(rig->stream(), [&] { launch_kernel(kernel, rig->stream()); });
+      kernels::time_back_to_back(probe->stream(), [&] { launch_kernel(kernel, probe->stream()); });
   EXPECT_NEAR(Micros(tenant.expected_time(kernel).value_or(0s)) / alone, 1, 0.25);
 
-  const Ticket slow = tenant.submit(rig->spin_kernel(1s));
+  const Ticket slow = tenant.submit(probe->spin_kernel(1s));
   EXPECT_FALSE(slow.wait_for(200ms));
   EXPECT_EQ(scheduler.health().state, Health::State::stuck);
   slow.wait();
@@ -203,7 +203,7 @@ TEST_F(Gpu, DISABLED_AnIllegalAddressFailsEveryRequestAndTurnsHealthBad) {
   Scheduler scheduler({.policy = "serial"});
   Tenant culprit = scheduler.add_tenant();
   Tenant bystander = scheduler.add_tenant();
-  const KernelLaunch spin = rig->spin_kernel(100ms);
+  const KernelLaunch spin = probe->spin_kernel(100ms);
   bystander.prepare(spin);
   const Ticket wild =
       culprit.submit({spin, KernelLaunch(spin.function(), spin.geometry(), CUdeviceptr{8}, 0LL)});

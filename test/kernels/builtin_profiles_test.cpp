@@ -6,7 +6,7 @@
 #include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
 
-#include "profiler/profile_file.hpp"
+#include "profiler/profile/profile_file.hpp"
 #include "profiler/recording.hpp"
 #include "test/kernels/estimates.hpp"
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "kernels/problem.hpp"
-#include "kernels/sweep.hpp"
+#include "kernels/check/problem.hpp"
+#include "kernels/launch/sweep.hpp"
+#include "profiler/kernel_name.hpp"
 #include "profiler/occupancy.hpp"
-#include "profiler/profile_ops.hpp"
-#include "profiler/text.hpp"
+#include "profiler/profile/profile_ops.hpp"
 #include "test/kernels/ptxas_report.hpp"
 #include "test/kernels/thrust_launches.hpp"
 

@@ -13,14 +13,15 @@ int number_before(const std::string& line, const std::string& unit) {
 
 std::map<std::string, CompiledKernel> read_reports() {
   std::map<std::string, CompiledKernel> kernels;
-  for (const char* const stem : {"workloads", "thrust_plugin"}) {
+  for (const char* const stem : {"workloads.fatbin", "thrust_plugin.o"}) {
     std::ifstream report(std::string(PTXAS_REPORTS) + "/" + stem + ".ptxas");
     std::string name;
     for (std::string line; std::getline(report, line);) {
       if (line.find("Compiling entry function") != std::string::npos) {
         const auto begin = line.find('\'') + 1;
         name = line.substr(begin, line.find('\'', begin) - begin);
-      } else if (line.find(": Used ") != std::string::npos) {
+        if (!line.ends_with("'sm_90'")) name.clear();  // The built-in profiles describe an H100.
+      } else if (!name.empty() && line.find(": Used ") != std::string::npos) {
         kernels[name] = {number_before(line, "registers"), number_before(line, "bytes smem")};
       }
     }

@@ -1,8 +1,8 @@
-#include "kernels/reference.hpp"
+#include "kernels/check/reference.hpp"
 
 #include <gmock/gmock.h>
 
-#include "kernels/bodies.hpp"
+#include "kernels/launch/bodies.hpp"
 
 namespace infill::kernels {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <infill/error.hpp>
 
-#include "kernels/host_block.hpp"
-#include "kernels/samples.hpp"
-#include "kernels/sweep.hpp"
-#include "profiler/profile_file.hpp"
+#include "kernels/check/samples.hpp"
+#include "kernels/launch/host_block.hpp"
+#include "kernels/launch/sweep.hpp"
+#include "profiler/profile/profile_file.hpp"
 #include "test/support/predictions.hpp"
 
 namespace infill::kernels {

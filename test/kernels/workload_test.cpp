@@ -1,10 +1,10 @@
 // The built-in workloads on the test driver. Thrust's run on the stand-in for the CUDA runtime.
 
-#include "kernels/workload.hpp"
+#include "kernels/launch/workload.hpp"
 
 #include <gmock/gmock.h>
 
-#include "kernels/probes/rig.hpp"
+#include "kernels/probes/probe_context.hpp"
 #include "test/driver/test_driver.hpp"
 #include "test/kernels/thrust_launches.hpp"
 
@@ -15,27 +15,28 @@ using kernels::Builtin;
 using kernels::Workload;
 
 TEST(Workloads, EveryKindCanBeCapturedAndItsGraphLaunchesTheSameKernels) {
-  const probes::Rig rig;
+  const probes::ProbeContext probe;
   const auto count_launches = [&](const std::function<void()>& launch) {
     const std::size_t before = test_driver::launches().size();
     launch();
-    INFILL_CU(cuStreamSynchronize, rig.stream());
+    INFILL_CU(cuStreamSynchronize, probe.stream());
     return test_driver::launches().size() - before;
   };
   for (const Builtin& builtin : kernels::builtins) {
     if (&builtin != &kernels::smallest_like(builtin)) continue;
     SCOPED_TRACE(builtin.name);
     const Workload workload(builtin);
-    const std::size_t direct = count_launches([&] { workload.launch(rig.stream()); });
-    const auto graph = probes::capture(rig.stream(), [&] { workload.launch(rig.stream()); });
+    const std::size_t direct = count_launches([&] { workload.launch(probe.stream()); });
+    const auto graph = probes::capture(probe.stream(), [&] { workload.launch(probe.stream()); });
     EXPECT_GT(direct, 0);
-    EXPECT_EQ(count_launches([&] { INFILL_CU(cuGraphLaunch, graph.get(), rig.stream()); }), direct);
+    EXPECT_EQ(count_launches([&] { INFILL_CU(cuGraphLaunch, graph.get(), probe.stream()); }),
+              direct);
   }
   EXPECT_THAT(test_driver::take_violations(), testing::IsEmpty());
 }
 
 TEST(Workloads, ALargeOneIsCheckedAgainstItsSamples) {
-  const probes::Rig rig;
+  const probes::ProbeContext probe;
   Workload workload(kernels::find_builtin("heat"));
   EXPECT_GT(workload.wrong_values(), 0);
   workload.adopt_run_alone();
@@ -43,7 +44,7 @@ TEST(Workloads, ALargeOneIsCheckedAgainstItsSamples) {
 }
 
 TEST(Workloads, ThrustsAreNeverCalledRightOrWrongOnTheTestDriver) {
-  const probes::Rig rig;
+  const probes::ProbeContext probe;
   const Workload workload(kernels::find_builtin("scan-small"));
   EXPECT_FALSE(workload.has_output());
   EXPECT_THROW(std::ignore = workload.wrong_values(), Error);

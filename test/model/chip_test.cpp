@@ -1,15 +1,15 @@
 // Placements measured by Gilman et al. (2020), and orders by Amert et al. (RTSS 2017).
 
-#include "model/chip.hpp"
+#include "model/chip/chip.hpp"
 
 #include <random>
 
 #include <gmock/gmock.h>
 
 #include "kernels/catalog.hpp"
-#include "model/measured_pairs.hpp"
-#include "profiler/gpu_table.hpp"
-#include "profiler/profile_ops.hpp"
+#include "model/fit/measured_pairs.hpp"
+#include "profiler/cards/gpu_table.hpp"
+#include "profiler/profile/profile_ops.hpp"
 #include "test/support/workloads.hpp"
 
 namespace infill::test {

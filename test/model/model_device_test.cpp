@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/dispatcher.hpp"
+#include "runtime/dispatch/dispatcher.hpp"
 #include "test/support/workloads.hpp"
 
 namespace infill::test {

@@ -54,16 +54,17 @@ TEST(Baselines, ClassesCanBeMerged) {
   for (const Duration target : {5ms, 1ms, 9ms}) board.add({}, target);
   EXPECT_THAT((std::array{board.lane(0), board.lane(1), board.lane(2)}),
               ElementsAre(Lane{5}, Lane{5}, Lane{0}));
-  const std::vector<Terms> terms = {{5ms}, {1ms}, {}};
-  EXPECT_THAT(make_policy("priority")->knobs(terms, h100_hardware).at(0).values,
+  const std::vector<TenantConfig> config = {{5ms}, {1ms}, {}};
+  EXPECT_THAT(make_policy("priority")->knobs(config, h100_hardware).at(0).values,
               ElementsAre("1/0/0", "1/1/0", "2/1/0"));
 }
 
-std::vector<std::pair<int, int>> lanes_of(const char* policy, std::vector<Terms> tenants) {
-  make_policy(policy)->carve(tenants, h100_hardware);
+std::vector<std::pair<int, int>> lanes_of(const char* policy, std::vector<TenantConfig> tenants) {
+  make_policy(policy)->partition_sms(tenants, h100_hardware);
   std::vector<std::pair<int, int>> lanes;
   lanes.reserve(tenants.size());
-  for (const Terms& terms : tenants) lanes.emplace_back(terms.lane.first, terms.lane.count);
+  for (const TenantConfig& config : tenants)
+    lanes.emplace_back(config.lane.first, config.lane.count);
   return lanes;
 }
 
@@ -75,7 +76,7 @@ TEST(Partition, SplitsTheDeviceInWholeGroups) {
   EXPECT_EQ(lanes_of("partition:by_target=1", {{1ms}, {}, {1ms}}),
             (Lanes{{0, 64}, {64, 68}, {0, 64}}));
   EXPECT_EQ(lanes_of("partition", {{}}), (Lanes{{0, 0}}));
-  EXPECT_EQ(lanes_of("partition", std::vector<Terms>(17))[16], std::pair(0, 8));
+  EXPECT_EQ(lanes_of("partition", std::vector<TenantConfig>(17))[16], std::pair(0, 8));
 }
 
 TEST(Partition, LaunchesApartWhatCouldHangOnTheLane) {

@@ -29,10 +29,10 @@ class Board {
     return join(std::move(steps), {.target = target});
   }
 
-  TenantId join(std::vector<Demand> steps, const Terms& terms) {
+  TenantId join(std::vector<Demand> steps, const TenantConfig& config) {
     const auto& kept = steps_.emplace_back(std::move(steps));
     const Duration time = total_time(kept);
-    views.push_back({terms,
+    views.push_back({config,
                      true,
                      kept,
                      time,
@@ -74,7 +74,7 @@ class Board {
   }
 
   [[nodiscard]] Lane lane(TenantId id, int priorities = 6) const {
-    return policy_->seat(views, {.sms = h100().sms, .priorities = priorities})[id];
+    return policy_->set_tenants(views, {.sms = h100().sms, .priorities = priorities})[id];
   }
 
   std::vector<float> rooms;

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "model/model_device.hpp"
-#include "runtime/dispatcher.hpp"
+#include "runtime/dispatch/dispatcher.hpp"
 #include "test/support/workloads.hpp"
 
 namespace infill::test {
@@ -11,9 +11,9 @@ namespace {
 
 class Contest {
  public:
-  explicit Contest(const std::vector<Terms>& tenants, Duration kernel = 200us)
+  explicit Contest(const std::vector<TenantConfig>& tenants, Duration kernel = 200us)
       : work_(model_work(profile_of(shape(10'000, 256), kernel), LaunchMode::kernels)[0]) {
-    for (const Terms& terms : tenants) dispatcher_.add_tenant(terms);
+    for (const TenantConfig& config : tenants) dispatcher_.add_tenant(config);
   }
 
   /// Each tenant keeps that many requests unfinished. Returns their parts of what was completed.
@@ -65,7 +65,7 @@ TEST(Fairness, DependsOnlyOnTheRatiosOfWeights) {
 TEST(Fairness, AGroupsShareDoesNotGrowWithItsTenants) {
   for (const Duration kernel : {Duration(50us), Duration(200us)}) {
     for (const std::size_t members : {1U, 3U, 12U}) {
-      std::vector<Terms> tenants(members + 1, {.group = 7});
+      std::vector<TenantConfig> tenants(members + 1, {.group = 7});
       tenants[0] = {};
       EXPECT_NEAR(Contest(tenants, kernel).shares(std::vector<std::size_t>(members + 1, 4))[0], 0.5,
                   0.025)

@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "packer/pace.hpp"
-#include "packer/tolerance.hpp"
+#include "packer/infill/pace.hpp"
+#include "packer/infill/tolerance.hpp"
 #include "test/support/predictions.hpp"
 
 namespace infill::test {
@@ -13,7 +13,7 @@ namespace {
 
 TEST(Pace, LearnsTrueSpeedAndInterferenceFromCompletions) {
   Pace pace(true);
-  pace.seat(std::vector(2, TenantView{.present = true}));
+  pace.set_tenants(std::vector(2, TenantView{.present = true}));
   // It takes 1.2 times its profile alone, and 4 times beside the other.
   Duration now{};
   for (int round = 0; round < 400; ++round) {

@@ -56,10 +56,10 @@ TEST(InfillPolicy, BesideATargetLaunchesEachShortSegmentJustBeforeItIsNeeded) {
 }
 
 // When batch work first goes beside a request of 300 us, and whether on its narrow lane.
-std::pair<Duration, bool> first_beside(const char* policy, const Terms& terms) {
+std::pair<Duration, bool> first_beside(const char* policy, const TenantConfig& config) {
   Board board(policy);
   board.add({demand(small, 300us)}, 1ms);
-  board.join({demand(filling, 50us)}, terms);
+  board.join({demand(filling, 50us)}, config);
   for (board.dispatch(); board.rooms.size() < 2 && board.now < 300us; board.dispatch()) {
     board.now = board.last.retry_at;
   }

@@ -6,9 +6,9 @@
 
 #include <gtest/gtest.h>
 
+#include "base/ring.hpp"
 #include "packer/elastic.hpp"
 #include "packer/ranking.hpp"
-#include "packer/ring.hpp"
 #include "test/support/workloads.hpp"
 
 namespace infill::test {

@@ -3,7 +3,7 @@
 #include <cuda_occupancy.h>
 #include <gtest/gtest.h>
 
-#include "profiler/gpu_table.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/occupancy.hpp"
 
 namespace infill::test {

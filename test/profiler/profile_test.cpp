@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "profiler/gpu_table.hpp"
-#include "profiler/profile_file.hpp"
-#include "profiler/profile_ops.hpp"
-#include "profiler/text.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "profiler/cards/gpu_table.hpp"
+#include "profiler/kernel_name.hpp"
+#include "profiler/profile/profile_file.hpp"
+#include "profiler/profile/profile_ops.hpp"
 #include "test/support/files.hpp"
 #include "test/support/workloads.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "profiler/kernel_kind.hpp"
-#include "profiler/scaling_model.hpp"
+#include "profiler/scaling/kernel_kind.hpp"
+#include "profiler/scaling/scaling_model.hpp"
 #include "test/support/workloads.hpp"
 
 namespace infill::test {

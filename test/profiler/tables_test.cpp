@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "profiler/gpu_table.hpp"
+#include "base/tool_units.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/load.hpp"
-#include "profiler/import/tool_units.hpp"
 #include "test/support/files.hpp"
 #include "test/support/workloads.hpp"
 

@@ -152,7 +152,7 @@ class Scheduling(unittest.TestCase):
 
 class Header(unittest.TestCase):
     HEADER = re.sub(
-        r"/\*.*?\*/", "", (ROOT / "runtime/include/infill/infill.h").read_text(), flags=re.DOTALL
+        r"/\*.*?\*/", "", (ROOT / "include/infill/infill.h").read_text(), flags=re.DOTALL
     )
 
     def kind(self, declaration):

@@ -1,3 +1,7 @@
+if(NOT INFILL_HAS_CUDA OR INFILL_SANITIZE)
+  return()
+endif()
+
 add_test(NAME Gpu.PyTorchModels
   COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/kernels/probes/torch_check.py)
 set_tests_properties(Gpu.PyTorchModels PROPERTIES LABELS gpu SKIP_RETURN_CODE 3

@@ -5,7 +5,7 @@
 
 #include <gmock/gmock.h>
 
-#include "profiler/output_file.hpp"
+#include "base/output/output_file.hpp"
 #include "test/driver/test_driver.hpp"
 
 namespace infill::test {

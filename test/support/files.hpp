@@ -10,7 +10,7 @@
 
 #include <infill/error.hpp>
 
-#include "profiler/output_file.hpp"
+#include "base/output/output_file.hpp"
 
 namespace infill::test {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/study.hpp"
+#include "bench/study/study.hpp"
 #include "test/support/workloads.hpp"
 
 namespace infill::test {

@@ -1,7 +1,7 @@
 #include "test/support/test_cupti.hpp"
 
+#include "base/process/shared_library.hpp"
 #include "profiler/cupti/api.hpp"
-#include "profiler/shared_library.hpp"
 
 namespace infill::test {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <infill/infill.h>
 
-#include "kernels/probes/rig.hpp"
+#include "kernels/probes/probe_context.hpp"
 #include "test/support/runtime_fixture.hpp"
 
 namespace infill::test {
@@ -16,7 +16,7 @@ namespace {
 class Graphs : public DriverTest {
  protected:
   void TearDown() override {
-    rig.reset();
+    probe.reset();
     DriverTest::TearDown();
   }
 
@@ -79,7 +79,7 @@ class Graphs : public DriverTest {
     return tenant.submit(graph, {std::array<const void*, 1>{in}, std::array<void*, 1>{out}, ready});
   }
 
-  std::unique_ptr<probes::Rig> rig = std::make_unique<probes::Rig>();
+  std::unique_ptr<probes::ProbeContext> probe = std::make_unique<probes::ProbeContext>();
   Function push = push_kernel();
   std::vector<int> log;
 };
@@ -248,9 +248,9 @@ TEST_F(Graphs, ARequestWaitsForItsEventAndKeepsItsBuffers) {
       define_kernel({.name = "producer", .body = [=](auto&&...) { *cell = 5; }}), {});
   tenant.prepare(producer);
   const Hold hold("producer");
-  launch_kernel(producer, rig->stream());
+  launch_kernel(producer, probe->stream());
   const OwnedEvent ready = make_event();
-  INFILL_CU(cuEventRecord, ready.get(), rig->stream());
+  INFILL_CU(cuEventRecord, ready.get(), probe->stream());
 
   int result = 0;
   const Ticket ticket = tenant.submit(
@@ -347,7 +347,7 @@ TEST_F(Graphs, MistakesAreRefusedAndTheTenantCarriesOn) {
 }
 
 TEST_F(Graphs, SurviveAnErrorAtEachDriverCallInTurn) {
-  rig.reset();
+  probe.reset();
   int call = 0;
   for (bool has_failed = true; has_failed && !HasFailure(); ++call) {
     test_driver::fail_any_call(CUDA_ERROR_UNKNOWN, call);

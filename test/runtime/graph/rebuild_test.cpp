@@ -3,7 +3,7 @@
 #include <map>
 
 #include "runtime/graph/nodes.hpp"
-#include "test/runtime/graph/warm_up_fixture.hpp"
+#include "test/runtime/warm_up/warm_up_fixture.hpp"
 
 namespace infill::test {
 namespace {
@@ -168,7 +168,7 @@ TEST_F(Rebuilds, TheCaptureStreamOutlivesAGraphsOwnerAfterTheTenantHasLeft) {
 
 TEST_F(Rebuilds, TheTestDriverRefusesEdgesThatCudaWould) {
   const OwnedGraph graph = capture_graph(
-      rig->stream(), [&] { in_a_row({plain_kernel("a"), plain_kernel("b")})(rig->stream()); });
+      probe->stream(), [&] { in_a_row({plain_kernel("a"), plain_kernel("b")})(probe->stream()); });
   const GraphNodes content = read_nodes(graph.get(), h100());
   const CUgraphNode* const first = &content.nodes[0].handle;
   const CUgraphNode* const second = &content.nodes[1].handle;

@@ -1,0 +1,18 @@
+# This is a library of its own, so that the one that `infill record` injects needs no other.
+infill_add_library(loader process/shared_library.cpp)
+target_link_libraries(infill_loader PUBLIC ${CMAKE_DL_LIBS})
+target_compile_definitions(infill_loader PRIVATE INFILL_CUDA_ROOT="${INFILL_CUDA_ROOT}")
+
+infill_add_library(base
+  input/csv.cpp
+  input/input_file.cpp
+  input/json_cursor.cpp
+  input/sqlite.cpp
+  output/output_file.cpp
+  process/subprocess.cpp
+  text.cpp
+  tool_units.cpp
+  units.cpp)
+target_link_libraries(infill_base
+  PUBLIC infill::loader fmt::fmt
+  PRIVATE infill_rapidjson SQLite::SQLite3 ZLIB::ZLIB)

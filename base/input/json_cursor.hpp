@@ -1,0 +1,106 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <rapidjson/reader.h>
+
+#include "base/input/input_file.hpp"
+
+namespace infill {
+
+/// The base of a `JsonCursor`'s handlers. It bounds the nesting, and with it the parser's stack.
+template <class Derived>
+struct JsonHandler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Derived> {
+  static constexpr int max_depth = 200;
+
+  /// Called before each attempt at a value.
+  void reset() { depth = 0; }
+
+  // RapidJSON's names.
+  bool StartObject() { return ++depth <= max_depth; }
+  bool StartArray() { return ++depth <= max_depth; }
+  bool EndObject(rapidjson::SizeType /*members*/) { return --depth >= 0; }
+  bool EndArray(rapidjson::SizeType /*items*/) { return --depth >= 0; }
+
+  int depth = 0;
+};
+
+/// Walks the outer levels of a JSON document and hands each inner value to RapidJSON, which is
+/// fast only on text that is in memory. So only the largest such value has to fit there.
+/// Errors are `InputError`s that give the byte offset.
+class JsonCursor {
+ public:
+  explicit JsonCursor(InputFile& input) : input_(input) {}
+
+  /// The next character that is not white space; NUL at the end.
+  [[nodiscard]] char peek();
+
+  /// Calls `read_item` with the cursor on each item of an array.
+  template <class ReadItem>
+  void for_each_item(ReadItem read_item) {
+    for_each('[', ']', read_item);
+  }
+
+  /// Calls `read_value(key)` with the cursor on each value of an object.
+  template <class ReadValue>
+  void for_each_member(ReadValue read_value) {
+    for_each('{', '}', [&] { read_value(read_key()); });
+  }
+
+  /// Parses one value. Numbers reach the handler as text. The value's own text is returned, and
+  /// lasts until the cursor is next used.
+  template <class Handler>
+  std::string_view read(Handler& handler) {
+    constexpr unsigned flags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNanAndInfFlag |
+                               rapidjson::kParseNumbersAsStringsFlag;
+    while (true) {
+      const std::string_view text = input_.window();
+      rapidjson::StringStream stream(
+          text.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)
+      handler.reset();
+      const rapidjson::ParseResult result = reader_.Parse<flags>(stream, handler);
+      if (is_settled(result, stream.Tell())) {
+        const std::string_view value = input_.window().substr(0, stream.Tell());
+        input_.consume(value.size());
+        return value;
+      }
+    }
+  }
+
+  /// Passes over one value, and returns its text as `read` does.
+  std::string_view skip();
+
+  /// How many bytes inside strings were replaced: bad UTF-8, control characters and backslashes
+  /// that escape nothing, all of which PyTorch has written in the names of Python frames.
+  [[nodiscard]] std::int64_t repairs() const noexcept { return repairs_; }
+
+  /// Throws unless only white space is left.
+  void expect_end();
+
+ private:
+  template <class Read>
+  void for_each(char open, char close, Read read_one) {
+    expect(open);
+    if (accept(close)) return;
+    read_one();
+    while (accept(',')) read_one();
+    expect(close);
+  }
+
+  std::string read_key();
+  bool accept(char wanted);
+  void expect(char wanted);
+  // True if the value was parsed whole, false if it is worth another attempt.
+  bool is_settled(rapidjson::ParseResult result, std::size_t stopped_at);
+  bool repair_encoding(std::size_t length);
+  bool repair_string(rapidjson::ParseResult result);
+  [[noreturn]] void fail(std::size_t at, std::string_view why) const;
+
+  InputFile& input_;
+  rapidjson::Reader reader_;
+  std::int64_t repairs_ = 0;
+  std::size_t reparsed_ = 0;  // Bytes of the current value that repairs have had read again.
+};
+
+}  // namespace infill

@@ -1,0 +1,84 @@
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
+
+namespace infill {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+std::string unknown_name(std::string_view what, std::string_view name,
+                         std::span<const std::string_view> known) {
+  const std::string wanted = lowercase(name);
+  const auto distance = [&](std::string_view candidate) {
+    const bool related = wanted.starts_with(candidate) || candidate.starts_with(wanted);
+    return related ? std::size_t{0} : edit_distance(wanted, candidate);
+  };
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  const bool near = nearest != known.end() && distance(*nearest) <= (wanted.size() + 1) / 2;
+  return fmt::format("unknown {} \"{}\"{} Choose from: {}", what, printable(name),
+                     near ? fmt::format("; did you mean \"{}\"?", *nearest) : ".",
+                     fmt::join(known, ", "));
+}
+
+std::string printable(std::string_view text, std::size_t width) {
+  std::string result;
+  std::size_t characters = 0;
+  std::size_t cut = 0;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if ((byte & 0xC0U) != 0x80U) {  // Not the rest of a UTF-8 sequence.
+      if (characters + 3 == width) cut = result.size();
+      if (++characters > width) return result.substr(0, cut) + "...";
+    }
+    result += byte < 0x20 || byte == 0x7F ? '?' : c;
+  }
+  return result;
+}
+
+std::string valid_utf8(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    rapidjson::MemoryStream stream(text.data(), text.size());
+    unsigned character = 0;
+    const bool is_valid = rapidjson::UTF8<>::Decode(stream, &character);
+    result += is_valid ? text.substr(0, stream.Tell()) : "\uFFFD";
+    text.remove_prefix(is_valid ? stream.Tell() : 1);
+  }
+  return result;
+}
+
+}  // namespace infill

@@ -1,0 +1,275 @@
+#include "bench/hosts/hosts.hpp"
+
+#include <sys/socket.h>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/errors.hpp"
+#include "base/output/output_file.hpp"
+#include "base/process/subprocess.hpp"
+#include "bench/hosts/channel.hpp"
+#include "bench/platform/polled_executor.hpp"
+#include "profiler/profile/profile_ops.hpp"
+
+namespace infill {
+
+class Host {
+ public:
+  using Message = nlohmann::json;
+
+  Host(const CardOptions& options, std::span<const TenantSpec> tenants, GreenLanes lanes,
+       const std::filesystem::path& profiles)
+      : Host(options.host, socket_pair()) {
+    Message list;
+    for (const TenantSpec& tenant : tenants) {
+      list.push_back({{"name", tenant.name},
+                      {"workload", tenant.workload},
+                      {"captured", tenant.launch_mode() == LaunchMode::graph}});
+      if (tenant.is_hosts() && !profiles.empty())
+        list.back()["record_as"] = (profiles / tenant.profile_file()).string();
+    }
+    send({{"load", list}, {"gpu", options.ordinal}, {"lanes", to_string(lanes)}});
+    guarded([&] {
+      const Message reply = receive("source");
+      source = reply.at("source") == "measured" ? "measured" : "test-driver";
+      for (std::size_t i = 0; i < tenants.size(); ++i) {
+        times_alone.push_back(
+            std::max(Duration(1), Duration(reply.at("alone_ns").at(i).get<std::int64_t>())));
+      }
+    });
+  }
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host() { channel_.close(); }
+
+  void send(const Message& message) {
+    guarded([&] { channel_.send(message); });
+  }
+
+  /// The next message that has `key`.
+  Message receive(const char* key) {
+    while (true) {
+      if (Message message = checked(channel_.receive()); message.contains(key)) return message;
+    }
+  }
+
+  template <class Visit>
+  void poll(Visit visit) {
+    guarded([&] {
+      while (const std::optional<Message> message = channel_.poll()) visit(checked(*message));
+    });
+  }
+
+  template <class Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (const ClosedError&) {
+      throw Error(fmt::format("the host `{}` ended unasked. See what it printed above", name_));
+    } catch (const Message::exception& error) {
+      throw Error(fmt::format("the host `{}` broke the protocol: {}", name_, error.what()));
+    }
+  }
+
+  std::string source;
+  std::vector<Duration> times_alone;
+  std::set<std::string> warnings;
+
+ private:
+  using Sockets = std::array<int, 2>;
+
+  Host(const std::vector<std::string>& command, Sockets sockets)
+      : name_(fmt::to_string(fmt::join(command, " "))), channel_(sockets[0]) {
+    const Channel theirs(sockets[1]);
+    process_.emplace(command, sockets[1]);
+  }
+
+  static Sockets socket_pair() {
+    Sockets sockets{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
+      throw Error("socketpair: " + system_message(errno));
+    }
+    return sockets;
+  }
+
+  Message checked(Message message) {
+    if (message.contains("input_error"))
+      throw InputError(message["input_error"].get<std::string>());
+    if (message.contains("error")) throw Error(message["error"].get<std::string>());
+    if (message.contains("warnings"))
+      warnings.merge(message["warnings"].get<std::set<std::string>>());
+    return message;
+  }
+
+  std::string name_;
+  Channel channel_;
+  std::optional<ChildProcess> process_;
+};
+
+namespace {
+
+class HostedStage final : public PolledExecutor {
+ public:
+  /// The tenants become the next participants.
+  void add(Host& host, std::string_view policy, const Host::Message& tenants) {
+    host.send({{"open", policy}, {"tenants", tenants}});
+    host.guarded([&] { host.receive("opened"); });
+    hosts_.emplace_back(&host, seats_.size());
+    for (std::size_t i = 0; i < tenants.size(); ++i) seats_.push_back({&host, i});
+  }
+
+  void submit(std::size_t participant, std::size_t /*request*/) override {
+    seats_[participant].host->send({{"submit", seats_[participant].index}});
+    ++seats_[participant].unfinished;
+  }
+
+  [[nodiscard]] Duration held(std::size_t participant) const override {
+    return seats_[participant].held;
+  }
+
+  void close() override {
+    for (const auto& hosted : hosts_) hosted.first->send({{"close", true}});
+    for (Host* host = nullptr; Seat & seat : seats_) {
+      seat.host->guarded([&] {
+        if (std::exchange(host, seat.host) != seat.host)
+          held_ = host->receive("held_ns").at("held_ns");
+        seat.held = Duration(held_.at(seat.index).get<std::int64_t>());
+      });
+    }
+  }
+
+ private:
+  struct Seat {
+    Host* host = nullptr;
+    std::size_t index = 0;
+    std::int64_t unfinished = 0;
+    Duration held{};
+  };
+
+  void poll(std::vector<End>& ended) override {
+    for (const auto& hosted : hosts_) {
+      hosted.first->poll([&](const Host::Message& message) {
+        const auto time = [&](const char* key) {
+          return since_start(Clock::time_point(Duration(message.at(key).get<std::int64_t>())));
+        };
+        const std::size_t participant = hosted.second + message.at("end").get<std::size_t>();
+        if (participant >= seats_.size() || seats_[participant].unfinished-- == 0) {
+          throw Error("a host ended a request that it was not given");
+        }
+        ended.push_back({participant, time("started_ns"), time("finished_ns")});
+      });
+    }
+  }
+
+  std::vector<std::pair<Host*, std::size_t>> hosts_;  // With the first participant of each.
+  std::vector<Seat> seats_;
+  Host::Message held_;
+};
+
+class HostPlatform final : public Platform {
+ public:
+  HostPlatform(Scenario& scenario, const CardOptions& options)
+      : gpu_(scenario.gpu), hosts_(scenario, options) {
+    const TemporaryFolder folder;
+    hosts_.start_recording(folder / "");
+    std::map<std::string, std::shared_ptr<const Profile>> recorded;
+    for (TenantSpec& tenant : scenario.tenants) {
+      if (!tenant.is_hosts()) continue;
+      const auto [entry, is_new] = recorded.try_emplace(tenant.workload, tenant.profile);
+      if (const auto path = folder / tenant.profile_file(); is_new && exists(path)) {
+        entry->second = load_recorded(path);
+      } else if (is_new) {
+        scenario.warn(Warning::Code::profile,
+                      tenant.workload +
+                          ": its kernels were not recorded, so it counts as wasting "
+                          "nothing, and there is no prediction");
+      }
+      tenant.profile = entry->second;
+    }
+  }
+
+  [[nodiscard]] std::string_view source() const override { return hosts_.source(); }
+  [[nodiscard]] std::vector<std::string> assumptions() const override {
+    return {"predicted scaling curves, for the reclaimed share only",
+            "requests reach their host over a socket, and that counts in their latency"};
+  }
+  [[nodiscard]] std::set<std::string> warnings() const override { return hosts_.warnings(); }
+  [[nodiscard]] Hardware hardware() const override { return ModelDevice(gpu_).hardware(); }
+  [[nodiscard]] bool is_concurrent() const override { return false; }
+  [[nodiscard]] Duration time_alone(std::size_t tenant, std::size_t /*request*/) const override {
+    return hosts_.time_alone(tenant);
+  }
+  [[nodiscard]] std::unique_ptr<Executor> open(
+      std::string_view policy, std::span<const Participant> participants) const override {
+    return hosts_.open(policy, participants);
+  }
+
+ private:
+  [[nodiscard]] std::shared_ptr<const Profile> load_recorded(
+      const std::filesystem::path& path) const {
+    Profile profile = retarget(load_profile(path), gpu_);
+    if (profile.requests.empty()) throw Error("a host saved a profile that has no request");
+    profile.requests.resize(1);  // A host runs one kind of request for each tenant.
+    if (hosts_.source() != to_string(Source::measured)) profile.source = Source::estimated;
+    return std::make_shared<Profile>(std::move(profile));
+  }
+
+  GpuSpec gpu_;
+  mutable Hosts hosts_;
+};
+
+}  // namespace
+
+Hosts::Hosts(const Scenario& scenario, CardOptions options)
+    : scenario_(scenario), options_(std::move(options)) {}
+Hosts::~Hosts() = default;
+
+Host& Hosts::host_of(std::optional<std::size_t> tenant, const std::filesystem::path& profiles) {
+  std::unique_ptr<Host>& host = hosts_[tenant];
+  const std::span<const TenantSpec> all = scenario_.tenants;
+  if (!host) {
+    host = std::make_unique<Host>(options_, tenant ? all.subspan(*tenant, 1) : all, scenario_.lanes,
+                                  profiles);
+  }
+  return *host;
+}
+
+void Hosts::start_recording(const std::filesystem::path& folder) { host_of({}, folder); }
+
+std::set<std::string> Hosts::warnings() const {
+  std::set<std::string> all;
+  for (const auto& [tenant, host] : hosts_) {
+    if (host) all.insert(host->warnings.begin(), host->warnings.end());
+  }
+  return all;
+}
+
+std::string_view Hosts::source() { return host_of({}).source; }
+Duration Hosts::time_alone(std::size_t tenant) { return host_of({}).times_alone[tenant]; }
+
+std::unique_ptr<Executor> Hosts::open(std::string_view policy,
+                                      std::span<const Participant> participants) {
+  const auto entry = [&](const Participant& who, std::size_t index) -> Host::Message {
+    return {{"index", index},
+            {"p99_ns", who.target ? Host::Message(who.target->count()) : Host::Message()},
+            {"weight", scenario_.tenants[who.tenant].weight}};
+  };
+  auto stage = std::make_unique<HostedStage>();
+  Host::Message together;
+  for (const Participant& who : participants) {
+    if (policy == time_slicing) {
+      stage->add(host_of(who.tenant), direct, Host::Message::array({entry(who, 0)}));
+    } else {
+      together.push_back(entry(who, who.tenant));
+    }
+  }
+  if (!together.empty()) stage->add(host_of({}), policy, together);
+  return stage;
+}
+
+std::unique_ptr<Platform> make_host_platform(Scenario& scenario, const CardOptions& options) {
+  return std::make_unique<HostPlatform>(scenario, options);
+}
+
+}  // namespace infill

@@ -1,0 +1,121 @@
+#include "bench/scenario/scenario_file.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/embedded_file.hpp"
+#include "base/input/toml_keys.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace infill {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto launch_modes = std::to_array<Choice<LaunchMode>>({{"graph", LaunchMode::graph},
+                                                                 {"recorded", LaunchMode::recorded},
+                                                                 {"kernels", LaunchMode::kernels}});
+constexpr auto patterns =
+    std::to_array<Choice<Arrivals::Pattern>>({{"poisson", Arrivals::Pattern::poisson},
+                                              {"uniform", Arrivals::Pattern::uniform},
+                                              {"bursty", Arrivals::Pattern::bursty}});
+
+std::optional<Arrivals> parse_arrivals(const Keys& keys, const fs::path& folder) {
+  const std::optional<double> rate = keys.number("rate", 1e-6, 1e7);
+  std::optional<Arrivals> arrivals;
+  if (rate) arrivals = {.rate = *rate};
+  keys.text("arrivals", "poisson", [&](const std::string& text) {
+    std::error_code ignored;
+    const bool is_file =
+        std::ranges::count(patterns, text, &Choice<Arrivals::Pattern>::name) == 0 &&
+        (text.find_first_of("./") != std::string::npos ||
+         fs::is_regular_file(folder / text, ignored));
+    if (is_file) {
+      arrivals = read_arrivals(folder / text);
+      arrivals->rate = rate.value_or(arrivals->rate);
+      return;
+    }
+    const auto pattern = find_named(std::span(patterns), "pattern or file", text).value;
+    if (!rate) throw InputError("needs a rate. Add one, like `rate = 100`");
+    arrivals = {.rate = *rate, .pattern = pattern};
+  });
+  return arrivals;
+}
+
+void add_tenants(const toml::table& table, const fs::path& folder, Scenario& scenario) {
+  const Keys keys(table, {"name", "workload", "range", "launch", "rate", "arrivals", "p99",
+                          "weight", "memory", "copies"});
+  TenantSpec tenant;
+  keys.text("workload", "bert.json.gz", [&](const std::string& text) {
+    if (text.empty()) return;
+    const bool is_file = !text.starts_with(builtin_prefix) && !text.starts_with(host_prefix);
+    tenant.workload = is_file ? (folder / text).string() : text;
+  });
+  keys.text("name", "bert", [&](const std::string& text) { tenant.name = text; });
+  for (const auto& [key, value] : {std::pair("name", tenant.name), {"workload", tenant.workload}}) {
+    if (value.empty()) {
+      throw InputError(
+          fmt::format("{}: the tenant has no {}. Add `{} = \"...\"`", line_of(table), key, key));
+    }
+  }
+  keys.text("range", "request", [&](const std::string& text) { tenant.range = text; });
+  keys.text("launch", "graph", [&](const std::string& text) {
+    tenant.launch = find_named(std::span(launch_modes), "mode", text).value;
+  });
+  keys.text("p99", "2ms", [&](const std::string& text) {
+    if (const auto multiple = parse_multiple(text)) {
+      tenant.p99 = TimesAlone{*multiple};
+    } else {
+      tenant.p99 = parse_duration(text);
+    }
+  });
+  keys.text("memory", "4Gi", [&](const std::string& text) { tenant.memory = parse_memory(text); });
+  tenant.arrivals = parse_arrivals(keys, folder);
+  tenant.weight = keys.number("weight", 1e-6, 1e6).value_or(1);
+
+  const std::int64_t copies = keys.number<std::int64_t>("copies", 1, max_tenants).value_or(1);
+  for (std::int64_t copy = 1; copy <= copies; ++copy) {
+    const std::string name = copies == 1 ? tenant.name : fmt::format("{}-{}", tenant.name, copy);
+    if (std::ranges::count(scenario.tenants, name, &TenantSpec::name) > 0) {
+      throw InputError(fmt::format("{}: two tenants are named \"{}\". Rename one", line_of(table),
+                                   printable(name)));
+    }
+    if (scenario.tenants.size() == max_tenants) {
+      throw InputError(fmt::format("{}: there are more than {} tenants. Use fewer", line_of(table),
+                                   max_tenants));
+    }
+    scenario.tenants.emplace_back(tenant).name = name;
+  }
+}
+
+}  // namespace
+
+Scenario parse_scenario(std::string_view text, const fs::path& folder) {
+  const toml::table document = parse_toml(text);
+  const Keys keys(document, {"device", "duration", "seed", "sweep", "pairs", "tenant"});
+  Scenario scenario{.origin = {}, .duration = std::chrono::seconds(1)};
+  keys.text("device", "h100", [&](const std::string& name) {
+    const DeviceFile device = find_device(name, folder);
+    scenario.gpu = device.gpu;
+    scenario.calibration = device.calibration;
+  });
+  scenario.sweep = keys.flag("sweep");
+  scenario.pairs = keys.flag("pairs");
+  keys.text("duration", "1s",
+            [&](const std::string& time) { scenario.duration = parse_duration(time); });
+  scenario.seed = static_cast<std::uint64_t>(
+      keys.number<std::int64_t>("seed", 0, std::numeric_limits<std::int64_t>::max()).value_or(1));
+
+  const toml::array* const tenants = document["tenant"].as_array();
+  if (tenants == nullptr || !tenants->is_array_of_tables()) {
+    throw InputError(
+        "it has no tenants. Give each a [[tenant]] table, with double brackets, a name and a "
+        "workload");
+  }
+  for (const toml::node& tenant : *tenants) add_tenants(*tenant.as_table(), folder, scenario);
+  return scenario;
+}
+
+}  // namespace infill

@@ -1,0 +1,90 @@
+#include "bench/study/limits.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "runtime/dispatch/request_demand.hpp"
+
+namespace infill {
+namespace {
+
+// Gaps must add this much before they count as the cause.
+constexpr double launch_bound_gain = 1.5;
+// A tenant with this share runs as fast as it does alone.
+constexpr double undisturbed_share = 0.9;
+
+Micros total_time_alone(const Profile& profile, LaunchMode mode) {
+  Micros total{};
+  for (const auto& work : model_work(profile, mode)) total += work->time_alone;
+  return total;
+}
+
+// The part of the kernel time in which a second copy of the tenant could gain nothing.
+double saturating_share(const Profile& profile) {
+  Duration saturating{};
+  for (const KernelProfile& kernel : profile.kernels) {
+    const Demand demand = kernel_demand(kernel.footprint, {}, profile.gpu);
+    if (!fits_beside(demand, std::span(&demand, 1)) || kernel.dram_share >= 0.7 ||
+        kernel.scaling.needed().sms >= 0.7 * profile.gpu.sms) {
+      saturating += kernel.total;
+    }
+  }
+  return saturating > Duration{} ? Micros(saturating) / profile.kernel_time() : 0;
+}
+
+Limit held_back(const TenantReport& tenant) {
+  return {"held back", fmt::format("for {:.0f}% of the time, the policy keeps its work on the host "
+                                   "for the sake of other tenants' targets",
+                                   100 * tenant.held_share)};
+}
+
+Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, bool yields) {
+  if (tenant.overloaded) {
+    return {
+        "overloaded",
+        fmt::format("requests came faster than they ended: {} of {} were left when they stopped",
+                    tenant.backlog, tenant.offered)};
+  }
+  if (tenant.capture_gain) {
+    return {"launch-bound",
+            fmt::format("the GPU waits for the host between kernels; captured as a graph it would "
+                        "run {:.1f}x as fast (predicted)",
+                        *tenant.capture_gain)};
+  }
+  if (spec.arrivals) {
+    if (tenant.target_met.value_or(true)) return {"arrivals", "it keeps up with its requests"};
+    if (tenant.alone_p99 && tenant.target && *tenant.alone_p99 <= *tenant.target) {
+      if (yields && tenant.held_share > tenant.share / 2) return held_back(tenant);
+      return {"other tenants", "their work delays it past a target that it meets alone"};
+    }
+    return {"own kernels", "it misses its target even alone"};
+  }
+  if (tenant.share < undisturbed_share && tenant.held_share > (1 - tenant.share) / 2 && yields) {
+    return held_back(tenant);
+  }
+  if (const double share = saturating_share(*spec.profile); share >= 0.7) {
+    return {"saturated",
+            fmt::format("for {:.0f}% of their time its kernels fill the SMs or DRAM, so there is "
+                        "little to reclaim",
+                        100 * share)};
+  }
+  if (tenant.share >= undisturbed_share) return {"own kernels", "it runs about as fast as alone"};
+  return {"other tenants", "it waits for them, or shares SMs and DRAM with them"};
+}
+
+}  // namespace
+
+void explain_limit(const Scenario& scenario, std::size_t index, TenantReport& tenant) {
+  const TenantSpec& spec = scenario.tenants[index];
+  if (spec.launch_mode() != LaunchMode::graph && spec.has_kernels()) {
+    const double gain = total_time_alone(*spec.profile, spec.launch_mode()) /
+                        total_time_alone(*spec.profile, LaunchMode::graph);
+    if (gain >= launch_bound_gain) tenant.capture_gain = gain;
+  }
+  const bool yields = std::ranges::count(scenario.tenants, true, &TenantSpec::has_target) >
+                      (spec.has_target() ? 1 : 0);
+  tenant.limit = limit_of(spec, tenant, yields);
+}
+
+}  // namespace infill

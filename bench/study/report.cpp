@@ -1,0 +1,151 @@
+#include "bench/study/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "base/intervals.hpp"
+#include "bench/study/statistics.hpp"
+
+namespace infill {
+namespace {
+
+// The sums from which the shares come: of one run, or of several.
+struct Totals {
+  explicit Totals(std::size_t tenants) : alone(tenants) {}
+
+  void add(const ScenarioRunner& runner, const MixRun& run) {
+    Duration end = runner.scenario().duration;
+    std::vector<Interval> under_way;
+    for (std::size_t i = 0; i < run.size(); ++i) {
+      for (const TenantRun::Request& request : run[i].completed) {
+        const Solo& solo = runner.solo(run[i].tenant);
+        alone[i] += solo.alone[request.index];
+        all += solo.alone[request.index];
+        needed += solo.needed[request.index];
+        end = std::max(end, request.finished);
+        under_way.push_back({request.started, request.finished});
+      }
+    }
+    elapsed += end;
+    busy += covered_time(std::move(under_way));
+  }
+
+  [[nodiscard]] double work_rate() const { return all / elapsed; }
+  [[nodiscard]] std::optional<double> saved_share() const {
+    return all > Micros{} ? std::optional(1 - (busy / all)) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<double> reclaimed_share() const {
+    if (all <= Micros{} || all - needed < 0.05 * all) return std::nullopt;
+    return (all - busy) / (all - needed);
+  }
+  [[nodiscard]] double geometric_mean_share() const {
+    double product = 1;
+    for (const Micros own : alone)
+      product *= std::pow(own / elapsed, 1.0 / static_cast<double>(alone.size()));
+    return product;
+  }
+
+  std::vector<Micros> alone;
+  Micros all{};     // A.
+  Micros needed{};  // N.
+  Micros busy{};    // T.
+  Micros elapsed{};
+};
+
+// None unless the figure is defined for every seed.
+template <class Sample, class Figure>
+Margin margin_over(const std::vector<Sample>& samples, Figure figure) {
+  std::vector<double> values;
+  for (const Sample& sample : samples) {
+    const std::optional<double> value = std::invoke(figure, sample);
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+  }
+  return margin_of_error(values);
+}
+
+TenantReport report_tenant(const TenantSpec& spec, const Solo& solo, std::vector<TenantRun> runs,
+                           Micros alone, Seconds elapsed) {
+  TenantReport tenant{.name = spec.name,
+                      .share = alone / elapsed,
+                      .p50 = latency_percentile(runs, 0.5),
+                      .p99 = latency_percentile(runs, 0.99),
+                      .max = latency_percentile(runs, 1),
+                      .alone_p99 = latency_percentile(solo.runs, 0.99),
+                      .target = target_of(spec, solo.runs)};
+  for (const TenantRun& run : runs) {
+    tenant.offered += run.offered;
+    tenant.completed += std::ssize(run.completed);
+    tenant.backlog += run.backlog;
+    tenant.held_share += run.held / elapsed;
+    tenant.overloaded |= spec.arrivals && is_overloaded(run);
+  }
+  tenant.completed_per_s = static_cast<double>(tenant.completed) / elapsed.count();
+  if (spec.has_target() && tenant.offered > 0) {
+    tenant.target_met = tenant.p99 && tenant.target && *tenant.p99 <= *tenant.target;
+  }
+  tenant.p99_margin_us = margin_over(runs, [](const TenantRun& run) {
+    const std::optional<Micros> p99 = latency_percentile({&run, 1}, 0.99);
+    return p99 ? std::optional(p99->count()) : std::nullopt;
+  });
+  tenant.runs = std::move(runs);
+  return tenant;
+}
+
+}  // namespace
+
+PolicyReport report_policy(const ScenarioRunner& runner, std::vector<MixRun> runs) {
+  const std::vector<TenantSpec>& specs = runner.scenario().tenants;
+  const std::size_t tenants = runs[0].size();
+  Totals pooled(tenants);
+  std::vector<Totals> each;
+  for (const MixRun& run : runs) {
+    pooled.add(runner, run);
+    each.emplace_back(tenants).add(runner, run);
+  }
+  PolicyReport report{.work_rate = pooled.work_rate(),
+                      .saved_share = pooled.saved_share(),
+                      .reclaimed_share = pooled.reclaimed_share(),
+                      .gpu_seconds_saved = Seconds(pooled.all - pooled.busy).count(),
+                      .geometric_mean_share = pooled.geometric_mean_share(),
+                      .work_rate_margin = margin_over(each, &Totals::work_rate),
+                      .saved_margin = margin_over(each, &Totals::saved_share),
+                      .reclaimed_margin = margin_over(each, &Totals::reclaimed_share),
+                      .geometric_mean_margin = margin_over(each, &Totals::geometric_mean_share)};
+  for (std::size_t i = 0; i < tenants; ++i) {
+    const std::size_t tenant = runs[0][i].tenant;
+    std::vector<TenantRun> own;
+    own.reserve(runs.size());
+    for (MixRun& run : runs) own.push_back(std::move(run[i]));
+    report.tenants.push_back(report_tenant(specs[tenant], runner.solo(tenant), std::move(own),
+                                           pooled.alone[i], pooled.elapsed));
+    report.tenants.back().share_margin =
+        margin_over(each, [i](const Totals& one) { return one.alone[i] / one.elapsed; });
+  }
+  return report;
+}
+
+bool PolicyReport::targets_met() const noexcept {
+  return std::ranges::all_of(tenants, [](const auto& t) { return t.target_met.value_or(true); });
+}
+
+const char* PolicyReport::verdict() const noexcept {
+  if (std::ranges::any_of(tenants, &TenantReport::overloaded)) return "overloaded";
+  return targets_met() ? "ok" : "targets missed";
+}
+
+const PolicyReport* Report::find(std::string_view name) const noexcept {
+  const auto found = std::ranges::find(policies, name, &PolicyReport::name);
+  return found == policies.end() ? nullptr : &*found;
+}
+
+bool Report::streams_suffice() const noexcept {
+  constexpr double noise = 1.02;
+  const PolicyReport* const streams = find("streams");
+  const PolicyReport* const packed = find("infill");
+  return streams != nullptr && packed != nullptr && streams->targets_met() &&
+         packed->geometric_mean_share <= noise * streams->geometric_mean_share;
+}
+
+}  // namespace infill

@@ -1,0 +1,111 @@
+#include "bench/study/runner.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "profiler/profile/profile_ops.hpp"
+
+namespace infill {
+
+ScenarioRunner::ScenarioRunner(const Scenario& scenario, const Platform& platform,
+                               std::size_t seeds, std::function<void(double)> progress)
+    : scenario_(scenario),
+      platform_(platform),
+      width_(platform.is_concurrent() ? core_count() : 1),
+      cores_(static_cast<std::ptrdiff_t>(width_)),
+      progress_(std::move(progress)) {
+  std::vector<Micros> times;
+  for (const TenantSpec& spec : scenario.tenants) {
+    // On a card the profile may be an estimate, so its needs are scaled to the measured time.
+    const auto expected =
+        model_work(*spec.profile, spec.launch_mode(), {}, scenario.calibration.conditions);
+    Solo solo;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      solo.alone.emplace_back(platform.time_alone(solos_.size(), i));
+      // Work whose kernels are unknown counts as wasting nothing.
+      solo.needed.push_back(spec.has_kernels()
+                                ? needed_time(*spec.profile, spec.profile->requests[i]) *
+                                      (solo.alone.back() / expected[i]->time_alone)
+                                : solo.alone.back());
+    }
+    times.push_back(solos_.emplace_back(std::move(solo)).alone[0]);
+  }
+  std::ranges::sort(times);
+  const Duration middle = scenario.duration / 2;
+  window_ = {middle, middle + std::chrono::ceil<Duration>(
+                                  std::min<Micros>(middle, 24 * times[(times.size() - 1) / 2]))};
+  add_seeds(seeds);
+}
+
+void ScenarioRunner::add_seeds(std::size_t count) {
+  const std::size_t tenants = solos_.size();
+  std::vector<TenantRun> runs = map(count * tenants, [&](std::size_t i) {
+    const Participant alone{.tenant = i % tenants};
+    return std::move(
+        run_trial({"streams", scenario_.seed + seeds_ + (i / tenants)}, {&alone, 1}, false)[0]);
+  });
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const std::size_t tenant = i % tenants;
+    const TenantSpec& spec = scenario_.tenants[tenant];
+    std::optional<Duration> target = target_of(spec, {&runs[i], 1});
+    if (spec.has_target() && !target) target = scenario_.duration;  // Urgent, with no real bound.
+    if (tenant == 0) participants_.emplace_back();
+    participants_.back().push_back({tenant, target});
+    solos_[tenant].runs.push_back(std::move(runs[i]));
+  }
+  seeds_ += count;
+}
+
+MixRun ScenarioRunner::run_trial(Trial trial, std::span<const Participant> participants,
+                                 bool counts) {
+  double told = 0;
+  const auto tell = [&](double part) {
+    const std::scoped_lock lock(progress_mutex_);
+    done_ += counts ? part - std::exchange(told, part) : 0;
+    if (progress_) progress_(done_);
+  };
+  if (platform_.is_concurrent()) trial.progress = tell;  // On a card, it would disturb the run.
+  cores_.acquire();
+  const std::unique_ptr<ScenarioRunner, void (*)(ScenarioRunner*)> core(
+      this, [](ScenarioRunner* runner) { runner->cores_.release(); });
+  MixRun run = run_load(scenario_, platform_, trial, participants);
+  tell(1);
+  return run;
+}
+
+std::vector<MixRun> ScenarioRunner::run(const std::string& policy) {
+  return map(seeds_, [&](std::size_t seed) {
+    return run_trial({policy, scenario_.seed + seed}, participants_[seed], true);
+  });
+}
+
+MixRun ScenarioRunner::run(const std::string& policy, std::size_t seed,
+                           std::span<const std::size_t> tenants) {
+  std::vector<Participant> chosen;
+  for (const std::size_t tenant : tenants) chosen.push_back(participants_[seed][tenant]);
+  return run_trial(
+      {.policy = policy, .seed = scenario_.seed + seed, .window = seed == 0 ? window_ : Interval{}},
+      chosen, true);
+}
+
+bool ScenarioRunner::sustains(const std::string& policy, std::size_t seed, double load) {
+  const MixRun runs =
+      run_trial({policy, scenario_.seed + seed, load, true}, participants_[seed], true);
+  return std::ranges::all_of(participants_[seed], [&](const Participant& participant) {
+    const TenantRun& run = runs[participant.tenant];
+    if (scenario_.tenants[participant.tenant].arrivals && is_overloaded(run)) return false;
+    if (!participant.target || run.offered == 0) return true;
+    const std::optional<Duration> p99 = latency_percentile({&run, 1}, 0.99);
+    return p99 && *p99 <= *participant.target;
+  });
+}
+
+std::optional<Duration> target_of(const TenantSpec& spec, std::span<const TenantRun> alone) {
+  if (const auto* const time = std::get_if<Duration>(&spec.p99)) return *time;
+  const auto* const times = std::get_if<TimesAlone>(&spec.p99);
+  const std::optional<Duration> p99 = latency_percentile(alone, 0.99);
+  if (times == nullptr || !p99) return std::nullopt;
+  return std::chrono::round<Duration>(*p99 * times->multiple);
+}
+
+}  // namespace infill

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bench/study/report.hpp"
+
+namespace infill {
+
+/// Fills in each tenant's `sm_use` from its first run. The SM time that a kernel needs is spread
+/// evenly from its release to its end. Where kernels cannot be seen, whole requests are.
+void chart_sm_use(const ScenarioRunner& runner, PolicyReport& policy);
+
+}  // namespace infill

@@ -1,0 +1,33 @@
+#include "bench/study/statistics.hpp"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+namespace infill {
+namespace {
+
+// Beyond the table, the first terms of Fisher's expansion are within 0.2%.
+double student_t(std::size_t freedom) {
+  constexpr std::array table = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306};
+  if (freedom <= table.size()) return table[freedom - 1];
+  const auto n = static_cast<double>(freedom);
+  return 1.96 + (2.372 / n) + (2.823 / (n * n));
+}
+
+}  // namespace
+
+double mean(std::span<const double> values) noexcept {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+std::optional<double> margin_of_error(std::span<const double> values) noexcept {
+  if (values.size() < 2) return std::nullopt;
+  const double centre = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - centre) * (value - centre);
+  const auto count = static_cast<double>(values.size());
+  return student_t(values.size() - 1) * std::sqrt(squares / (count - 1) / count);
+}
+
+}  // namespace infill

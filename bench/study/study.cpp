@@ -1,0 +1,169 @@
+#include "bench/study/study.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "bench/study/limits.hpp"
+#include "bench/study/search.hpp"
+#include "bench/study/sm_use.hpp"
+
+namespace infill {
+namespace {
+
+// The noise is low when the 95% intervals are within these parts of their figures.
+constexpr double quiet_rate = 0.02;
+constexpr double quiet_p99 = 0.1;
+
+// A search cannot know its length, so this is a guess.
+double expected_runs(const ScenarioRunner& runner, const Study& study, bool finds_goodput) {
+  const auto tenants = static_cast<double>(runner.scenario().tenants.size());
+  const auto seeds = static_cast<double>(std::max(study.seeds, study.most_seeds));
+  double runs =
+      runner.scenario().pairs ? tenants * (tenants - 1) * static_cast<double>(study.seeds) : 0;
+  for (const std::string& policy : study.policies) {
+    const double choices =
+        study.tune && is_policy(policy)
+            ? 2 * static_cast<double>(tuning_choices(runner, PolicyChoice::parse(policy)))
+            : 0;
+    runs += ((finds_goodput ? 7 : 1) + choices) * seeds;
+    runs += finds_goodput ? choices : 0;
+  }
+  return runs;
+}
+
+// Some tenants under several policies, a round at a time. Each round starts with another policy, so
+// that a card's drift falls on them all alike.
+class Rounds {
+ public:
+  Rounds(ScenarioRunner& runner, std::vector<std::string> policies,
+         std::vector<std::size_t> tenants)
+      : runner_(runner),
+        policies_(std::move(policies)),
+        tenants_(std::move(tenants)),
+        runs_(policies_.size()) {}
+
+  /// Runs one for each of the lab's seeds that has had none.
+  void catch_up() {
+    const std::size_t count = policies_.size();
+    const std::size_t first = runs_[0].size();
+    const auto policy_at = [&](std::size_t i) { return (first + (i / count) + i) % count; };
+    std::vector<MixRun> runs = runner_.map((runner_.seeds() - first) * count, [&](std::size_t i) {
+      return runner_.run(policies_[policy_at(i)], first + (i / count), tenants_);
+    });
+    for (std::size_t i = 0; i < runs.size(); ++i) runs_[policy_at(i)].push_back(std::move(runs[i]));
+  }
+
+  [[nodiscard]] bool is_quiet() const {
+    return std::ranges::all_of(runs_, [&](const std::vector<MixRun>& runs) {
+      const PolicyReport policy = report_policy(runner_, runs);
+      // A tail that is far beyond its target need not be known closely.
+      const auto has_quiet_tail = [](const TenantReport& tenant) {
+        if (!tenant.target || !tenant.p99 || *tenant.p99 > 2 * *tenant.target) return true;
+        return tenant.p99_margin_us && Micros(*tenant.p99_margin_us) <= quiet_p99 * *tenant.p99;
+      };
+      return policy.work_rate_margin && *policy.work_rate_margin <= quiet_rate * policy.work_rate &&
+             std::ranges::all_of(policy.tenants, has_quiet_tail);
+    });
+  }
+
+  [[nodiscard]] std::vector<PolicyReport> reports() && {
+    std::vector<PolicyReport> reports;
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      PolicyReport& report = reports.emplace_back(report_policy(runner_, std::move(runs_[i])));
+      report.name = policies_[i];
+      report.choice = PolicyChoice::parse(policies_[i]);
+    }
+    return reports;
+  }
+
+ private:
+  ScenarioRunner& runner_;
+  std::vector<std::string> policies_;
+  std::vector<std::size_t> tenants_;
+  std::vector<std::vector<MixRun>> runs_;
+};
+
+}  // namespace
+
+std::vector<std::vector<PolicyReport>> study_pairs(ScenarioRunner& runner,
+                                                   const std::vector<std::string>& policies) {
+  std::vector<std::vector<std::size_t>> pairs;
+  for (std::size_t a = 0; a < runner.scenario().tenants.size(); ++a) {
+    for (std::size_t b = a + 1; b < runner.scenario().tenants.size(); ++b) pairs.push_back({a, b});
+  }
+  return runner.map(pairs.size(), [&](std::size_t i) {
+    Rounds rounds(runner, policies, pairs[i]);
+    rounds.catch_up();
+    std::vector<PolicyReport> reports = std::move(rounds).reports();
+    for (PolicyReport& report : reports) {
+      for (TenantReport& tenant : report.tenants) tenant.runs = {};
+    }
+    return reports;
+  });
+}
+
+Report run_scenario(const Scenario& scenario, const Platform& platform, const Study& study) {
+  Report report{.source = std::string(platform.source()),
+                .gpu = scenario.gpu,
+                .duration = scenario.duration,
+                .seed = scenario.seed,
+                .is_tuned = study.tune,
+                .warnings = texts_of(scenario.warnings)};
+  const bool finds_goodput = study.goodput && scenario.expected_requests() > 0;
+  const auto is_tuned = [&](std::size_t i) { return study.tune && is_policy(study.policies[i]); };
+  double runs = 1;
+  ScenarioRunner runner(scenario, platform, study.seeds, [&](double done) {
+    if (study.progress) study.progress(std::min(0.99, done / runs));
+  });
+  runs = expected_runs(runner, study, finds_goodput);
+  if (scenario.pairs) report.pairs = study_pairs(runner, {"streams", "infill"});
+
+  std::vector<std::size_t> everyone(scenario.tenants.size());
+  std::iota(everyone.begin(), everyone.end(), 0);
+  Rounds rounds(
+      runner,
+      runner.map(
+          study.policies.size(),
+          [&](std::size_t i) {
+            return is_tuned(i)
+                       ? tune_for_shares(runner, PolicyChoice::parse(study.policies[i])).text()
+                       : study.policies[i];
+          }),
+      everyone);
+  for (rounds.catch_up(); study.most_seeds > 0; rounds.catch_up()) {
+    report.is_settled = rounds.is_quiet();
+    if (*report.is_settled || runner.seeds() >= study.most_seeds) break;
+    runner.add_seeds(1);
+  }
+  report.policies = std::move(rounds).reports();
+
+  const auto goodputs = runner.map(finds_goodput ? study.policies.size() : 0, [&](std::size_t i) {
+    return (is_tuned(i) ? tune_for_goodput : find_goodput)(runner,
+                                                           PolicyChoice::parse(study.policies[i]));
+  });
+  for (std::size_t i = 0; i < report.policies.size(); ++i) {
+    PolicyReport& policy = report.policies[i];
+    policy.name = study.policies[i];
+    if (finds_goodput) policy.goodput = goodputs[i];
+    for (const std::size_t tenant : everyone)
+      explain_limit(scenario, tenant, policy.tenants[tenant]);
+    chart_sm_use(runner, policy);
+  }
+  report.seeds = runner.seeds();
+  report.window = runner.window();
+  report.assumptions = platform.assumptions();
+  if (scenario.lanes == GreenLanes::off) report.assumptions.emplace_back("no green contexts");
+  for (const std::string& warning : platform.warnings()) report.warnings.push_back(warning);
+  return report;
+}
+
+Report predict_again(const Scenario& scenario, const Report& measured,
+                     std::function<void(double)> progress) {
+  Study study{.seeds = measured.seeds, .progress = std::move(progress)};
+  for (const PolicyReport& policy : measured.policies)
+    study.policies.push_back(policy.choice.text());
+  return run_scenario(scenario, *make_model_platform(scenario, scenario.calibration.conditions),
+                      study);
+}
+
+}  // namespace infill

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "include/infill/elastic.cuh"
+
+namespace infill::kernels {
+
+/// What a body of kernels/workloads/suite.hpp sees of its block on the device. `HostBlock` is its
+/// twin.
+struct DeviceBlock {
+  /// A value for each thread, which lasts from one `each_thread` to the next.
+  template <class T>
+  struct Local {
+    __device__ T& operator[](int /*thread*/) { return value; }
+    T value;
+  };
+
+  __device__ int index() const { return static_cast<int>(blockIdx.x); }
+  __device__ int count() const { return static_cast<int>(gridDim.x); }
+  __device__ int threads() const { return static_cast<int>(blockDim.x); }
+
+  /// Calls `visit(thread)` on every thread, and waits for them all.
+  template <class Visit>
+  __device__ void each_thread(Visit visit) const {
+    visit(static_cast<int>(threadIdx.x));
+    __syncthreads();
+  }
+
+  /// Calls `visit(i)` for this block's part of the items, and waits for nothing.
+  template <class Visit>
+  __device__ void each_item(int items, Visit visit) const {
+    for_each_item(items, [&](std::int64_t i) { visit(static_cast<int>(i)); });
+  }
+
+  __device__ void wait() const { __syncthreads(); }
+  __device__ static void add(unsigned& to, unsigned value) { atomicAdd(&to, value); }
+  __device__ static float inverse_root(float x) { return rsqrtf(x); }
+};
+
+}  // namespace infill::kernels

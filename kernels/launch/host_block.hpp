@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/launch/bodies.hpp"
+
+namespace infill::kernels {
+
+/// `DeviceBlock` on the CPU. Between two barriers the threads run one after another, and
+/// `backwards` turns that order round, so that a missing barrier changes the result.
+struct HostBlock {
+  template <class T>
+  struct Local {
+    T& operator[](int thread) { return values.at(static_cast<std::size_t>(thread)); }
+    std::array<T, block_threads> values{};
+  };
+
+  [[nodiscard]] int index() const noexcept { return block; }
+  [[nodiscard]] int count() const noexcept { return blocks; }
+  [[nodiscard]] int threads() const noexcept { return size; }
+
+  template <class Visit>
+  void each_thread(Visit visit) const {
+    for (int thread = 0; thread < size; ++thread) visit(backwards ? size - 1 - thread : thread);
+  }
+
+  template <class Visit>
+  void each_item(int items, Visit visit) const {
+    each_thread([&](int thread) {
+      for (int i = (block * size) + thread; i < items; i += blocks * size) visit(i);
+    });
+  }
+
+  void wait() const noexcept {}
+  static void add(unsigned& to, unsigned value) noexcept { to += value; }
+  static float inverse_root(float x) noexcept { return 1 / std::sqrt(x); }
+
+  int block;
+  int blocks;
+  int size;
+  bool backwards;
+};
+
+/// Runs a kernel of kernels/workloads/suite.hpp at any geometry. Shared memory starts out as
+/// rubbish.
+template <class Kernel>
+void run_on_host(const Kernel& kernel, int blocks, int threads, bool backwards = false) {
+  for (int i = 0; i < blocks; ++i) {
+    typename Kernel::Shared shared;
+    std::memset(&shared, 0xFF, sizeof shared);
+    kernel.run(HostBlock{backwards ? blocks - 1 - i : i, blocks, threads, backwards}, shared);
+  }
+}
+
+}  // namespace infill::kernels

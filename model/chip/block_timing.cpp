@@ -1,0 +1,104 @@
+#include "model/chip/block_timing.hpp"
+
+#include <limits>
+
+#include "profiler/cards/gpu_table.hpp"
+
+namespace infill {
+namespace {
+
+// The register file is in parts, so an SM may hold fewer blocks than its sums allow. A block then
+// counts for as much as makes the sums come out right.
+SmResources effective_cost(const Footprint& footprint, const GpuSpec& gpu) {
+  const auto [blocks, limit] = occupancy(footprint, gpu);
+  const auto r = static_cast<std::size_t>(limit);
+  SmResources cost = block_cost(footprint, gpu);
+  cost[r] = std::max(cost[r], (sm_capacity(gpu)[r] / (blocks + 1)) + 1);
+  return cost;
+}
+
+}  // namespace
+
+double BlockTiming::kernel_time(int sms) const noexcept {
+  const std::int64_t wave = std::int64_t{sms} * blocks_per_sm;
+  const std::int64_t full_waves = blocks / wave;
+  const std::int64_t rest = blocks % wave;
+  const auto wave_time = [&](std::int64_t count) {
+    return block_time(static_cast<double>(count),
+                      static_cast<double>(ceil_div<std::int64_t>(count, sms)));
+  };
+  return (static_cast<double>(full_waves) * wave_time(wave)) + (rest > 0 ? wave_time(rest) : 0);
+}
+
+BlockTiming block_timing(const KernelProfile& kernel, const GpuSpec& gpu,
+                         const ContentionConstants& constants) {
+  BlockTiming timing{.blocks = kernel.footprint.grid.count(),
+                     .blocks_per_sm = occupancy(kernel.footprint, gpu).blocks_per_sm,
+                     .cost = effective_cost(kernel.footprint, gpu)};
+  const auto blocks = static_cast<double>(timing.blocks);
+  timing.dram_time = kernel.dram_share / blocks;
+
+  // Each point of the curve bounds a block's SM time and its latency from above.
+  const Micros whole = kernel.scaling.points.back().duration;
+  timing.sm_time = std::numeric_limits<double>::infinity();
+  double high = timing.sm_time;
+  for (const auto& [sms, duration] : kernel.scaling.points) {
+    const double time = whole.count() > 0 ? duration / whole : 1;
+    const auto waves = ceil_div(timing.blocks, std::int64_t{sms} * timing.blocks_per_sm);
+    timing.sm_time = std::min(timing.sm_time, time * sms / blocks);
+    high = std::min(high, time / static_cast<double>(waves));
+  }
+
+  // The curve cannot tell an SM that is busy from one that is full and waiting. A counter can.
+  if (const auto busy = kernel.counters.sm)
+    timing.sm_time = std::min(timing.sm_time, *busy * gpu.sms / blocks);
+
+  // Latency explains what the SMs and DRAM leave unexplained, as far as the curve allows.
+  double low = 0;
+  for (int halving = 0; halving < 30; ++halving) {
+    timing.latency = (low + high) / 2;
+    (timing.kernel_time(gpu.sms) < 1 ? low : high) = timing.latency;
+  }
+  const double total = timing.kernel_time(gpu.sms);
+  for (double* time : {&timing.latency, &timing.sm_time, &timing.dram_time}) *time /= total;
+  timing.usage = usage_of(kernel, gpu, timing.sm_time, timing.dram_time, constants);
+
+  timing.stretch.assign(static_cast<std::size_t>(gpu.sms) + 1, 1);
+  for (int sms = 1; sms < gpu.sms && whole.count() > 0; ++sms) {
+    timing.stretch[static_cast<std::size_t>(sms)] =
+        static_cast<float>(kernel.scaling.at(sms) / whole / timing.kernel_time(sms));
+  }
+  return timing;
+}
+
+BlockTiming shrunk_timing(const KernelProfile& kernel, const BlockTiming& natural,
+                          const Footprint& launch, int sms, const GpuSpec& gpu) {
+  BlockTiming timing{.blocks = launch.grid.count(),
+                     .blocks_per_sm = occupancy(launch, gpu).blocks_per_sm,
+                     .cost = effective_cost(launch, gpu),
+                     .usage = natural.usage};
+  const double work = static_cast<double>(natural.blocks) / static_cast<double>(timing.blocks);
+  timing.sm_time = work * natural.sm_time;
+  timing.dram_time = work * natural.dram_time;
+  for (float& use : timing.usage.pipes) use *= static_cast<float>(work);
+  for (double& use : timing.usage.memory) use *= work;
+
+  const auto slowdown = [](const ScalingCurve& curve, int at) {
+    const Micros whole = curve.points.back().duration;
+    return whole > Micros{} ? curve.at(at) / whole : 1;
+  };
+  timing.latency = slowdown(kernel.scaling, sms);
+  if (!kernel.elastic) return timing;
+  ScalingCurve by_warps;  // Time follows them as it follows SMs.
+  const auto warps = [](std::int64_t threads) {
+    return static_cast<int>(std::min<std::int64_t>(threads / warp_size, 1 << 30));
+  };
+  for (const GeometryPoint& point : kernel.elastic->points) {
+    by_warps.points.push_back({warps(point.total_threads()), point.duration});
+  }
+  timing.latency =
+      std::max(timing.latency, slowdown(by_warps, warps(timing.blocks * launch.block.count())));
+  return timing;
+}
+
+}  // namespace infill

@@ -1,0 +1,120 @@
+#include "model/fit/measured_pairs.hpp"
+
+#include <algorithm>
+
+#include "model/chip/chip.hpp"
+#include "profiler/cards/gpu_table.hpp"
+#include "profiler/scaling/scaling_model.hpp"
+
+namespace infill {
+namespace {
+
+using Millis = std::chrono::duration<double, std::milli>;
+
+struct Probe {
+  const char* name;
+  std::uint32_t blocks;
+  std::uint32_t threads;
+  double dram, l2, l1, issue, fma, fp64;  // Alone, in % of peak.
+
+  [[nodiscard]] Probe reshaped(std::uint32_t new_blocks, std::uint32_t new_threads,
+                               double speed = 1) const {
+    return {name, new_blocks, new_threads, dram * speed, l2 * speed, l1, issue, fma, fp64};
+  }
+};
+
+constexpr auto probes = std::to_array<Probe>({
+    {"sleep", 170, 768, 0, 0, 0, 0.6, 0, 0},
+    {"dram", 170, 512, 69.0, 27.3, 13.9, 3.2, 0.4, 0},
+    {"l2", 170, 512, 0.1, 76.3, 39.6, 12.2, 1.3, 0},
+    {"l1", 170, 64, 0, 46.1, 23.6, 5.3, 1.5, 0},
+    {"fma", 170, 128, 0, 0, 0, 82.7, 79.0, 0},
+    {"fp64", 170, 128, 0, 0, 0, 7.7, 0, 99.5},
+});
+
+constexpr std::array<std::array<double, probes.size()>, probes.size()> slowdowns = {{
+    {1.00, 1.00, 1.00, 1.00, 1.00, 1.00},
+    {1.00, 1.98, 1.07, 1.01, 1.01, 1.00},
+    {0.98, 1.40, 2.01, 1.28, 1.59, 1.25},
+    {0.92, 0.92, 0.91, 2.50, 1.87, 0.95},
+    {0.91, 0.91, 1.57, 0.97, 1.60, 0.93},
+    {0.91, 0.91, 0.91, 0.98, 2.28, 1.80},
+}};
+
+const GpuSpec& rtx5090() {
+  static const GpuSpec gpu =
+      complete_gpu({.capability = {12, 0}, .sms = 170, .threads_per_sm = 1536});
+  return gpu;
+}
+
+struct Entrant {
+  Probe probe;
+  double alone_ms = 0;
+};
+
+// By the way that a profile with counters takes into a prediction.
+BlockTiming timing_of(const Entrant& entrant, const ContentionConstants& constants) {
+  const Probe& probe = entrant.probe;
+  const double sm =
+      std::max({probe.issue, probe.fma, probe.fp64}) * std::min(1.0, probe.blocks / 170.0);
+  KernelProfile kernel{.name = probe.name,
+                       .footprint = {{probe.blocks}, {probe.threads}, 32},
+                       .launches = 1,
+                       .total = std::chrono::round<Duration>(Millis(entrant.alone_ms)),
+                       .counters = {probe.dram / 100, sm / 100, probe.l2 / 100, probe.l1 / 100,
+                                    probe.issue / 100, probe.fma / 100, probe.fp64 / 100}};
+  predict_scaling(kernel, rtx5090());
+  return block_timing(kernel, rtx5090(), constants);
+}
+
+// When each ends, if they start together.
+std::array<double, 2> race(const std::array<Entrant, 2>& entrants,
+                           const ContentionConstants& constants) {
+  const std::array timings = {timing_of(entrants[0], constants), timing_of(entrants[1], constants)};
+  Chip chip(rtx5090());
+  for (std::size_t i = 0; i < 2; ++i) {
+    chip.release({&timings[i], std::chrono::round<Duration>(Millis(entrants[i].alone_ms)), 0, i});
+  }
+  std::array<double, 2> ends{};
+  for (std::vector<std::size_t> ended; std::ranges::count(ends, 0) > 0; ended.clear()) {
+    const Millis now = chip.run_until(std::chrono::hours(1), ended);
+    for (const std::size_t tag : ended) ends[tag] = now.count();
+  }
+  return ends;
+}
+
+}  // namespace
+
+std::vector<Comparison> compare_slowdowns(const ContentionConstants& constants) {
+  std::vector<Comparison> comparisons;
+  for (std::size_t row = 0; row < probes.size(); ++row) {
+    for (std::size_t column = 0; column < probes.size(); ++column) {
+      const double time = race({{{probes[row], 100}, {probes[column], 10'000}}}, constants)[0];
+      comparisons.push_back(
+          {probes[row].name, probes[column].name, slowdowns[row][column], time / 100});
+    }
+  }
+  return comparisons;
+}
+
+// These come without counters. Each has those of the kernel of its kind above; on half the SMs, the
+// copy's are scaled by its measured speed there (1,067 against 1,182 GiB/s).
+std::vector<Comparison> compare_pairs(const ContentionConstants& constants) {
+  const auto& [sleep, dram, l2, l1, fma, fp64] = probes;
+  const auto pair = [&](const char* first, const char* second, Entrant a, Entrant b, double both) {
+    return Comparison{first, second, both, std::ranges::max(race({a, b}, constants))};
+  };
+  const auto twice = [&](const char* name, Entrant each, double both) {
+    return pair(name, "the same", each, each, both);
+  };
+  return {
+      twice("170x768 sleep", {sleep, 102.4}, 102.4),
+      twice("340x768 sleep", {sleep.reshaped(340, 768), 102.4}, 204.8),
+      twice("170x128 FP64", {fp64, 214.1}, 428.3),
+      pair("170x512 copy within L2", "170x128 FP32", {l2, 198.5}, {fma, 202.9}, 280.6),
+      // Blocks too large to share an SM keep each copy to its own half.
+      twice("DRAM copy on half the SMs", {dram.reshaped(85, 1024, 1067.0 / 1182), 425.5}, 719.0),
+      twice("85x1024 copy of 40 MB", {l2.reshaped(85, 1024), 61.0}, 342.8)};
+}
+
+}  // namespace infill

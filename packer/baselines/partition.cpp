@@ -1,0 +1,116 @@
+// A fixed split of the SMs into green contexts. What could hang on its lane runs on the whole
+// device, as under any policy.
+
+#include <algorithm>
+#include <numeric>
+
+#include "packer/baselines/classes.hpp"
+#include "packer/baselines/rules.hpp"
+
+namespace infill {
+namespace {
+
+class Partition final : public Policy {
+ public:
+  explicit Partition(Settings& settings)
+      : classes_(settings),
+        by_target_(settings.whole("by_target", 0, 0, 1) == 1),
+        split_(settings.list("split", 1, 4096)) {}
+
+  // Its pieces end only where the lane changes.
+  void partition_sms(std::span<TenantConfig> joining, const Hardware& hardware) const override {
+    const std::vector<int> parts = parts_of(joining);
+    const std::vector<int> sizes = sizes_for(parts, hardware);
+    if (sizes.size() < 2) return;
+    std::vector<SmSpan> lanes;
+    lanes.reserve(sizes.size());
+    for (const int groups : sizes) {
+      lanes.push_back({lanes.empty() ? 0 : lanes.back().end(), groups * hardware.sm_group});
+    }
+    lanes.back().count = hardware.sms - lanes.back().first;  // With the SMs that make no group.
+    for (std::size_t i = 0; i < joining.size(); ++i) {
+      if (joining[i].lane.count > 0) continue;
+      joining[i].lane = lanes[static_cast<std::size_t>(parts[i]) % lanes.size()];
+    }
+  }
+
+  // Each part in turn gets more groups or fewer.
+  [[nodiscard]] std::vector<Knob> knobs(std::span<const TenantConfig> tenants,
+                                        const Hardware& hardware) const override {
+    const std::vector<int> sizes = sizes_for(parts_of(tenants), hardware);
+    Knob split{"split", {}};
+    for (std::size_t part = 0; part < sizes.size() && sizes.size() > 1; ++part) {
+      for (const int change : {1, 2, 4, -1}) {
+        std::vector<int> moved = sizes;
+        moved[part] = std::max(1, moved[part] + change);
+        fit(moved, hardware, part);
+        if (moved != sizes) split.values.push_back(list_text(moved));
+      }
+    }
+    return {{"by_target", {"0", "1"}}, split, Classes::knob(tenants)};
+  }
+
+  std::vector<Lane> set_tenants(Tenants tenants, const Hardware& hardware) override {
+    return classes_.set_tenants(tenants, hardware);
+  }
+
+  void update(Tenants tenants, TenantId id) override {
+    constexpr int depth = 8;  // Launching a long request's pieces all at once would block the host.
+    order_.update(id, tenants[id], tenants[id].in_flight < depth);
+  }
+
+  Decision decide(Tenants tenants, Duration /*now*/) override {
+    Decision decision = order_.next(tenants);
+    if (decision.steps == 0) return decision;
+    const TenantView& tenant = tenants[decision.tenant];
+    decision.steps = cut_segment(tenant.pending, Duration::max(), tenant.config.lane.count).size();
+    return decision;
+  }
+
+ private:
+  // Each tenant's part of the split: its own, or one for all that have its target.
+  [[nodiscard]] std::vector<int> parts_of(std::span<const TenantConfig> tenants) const {
+    std::vector<int> parts = ranks_by_target(tenants);
+    if (!by_target_ || std::ranges::max(parts) == 0) std::iota(parts.begin(), parts.end(), 0);
+    return parts;
+  }
+
+  // In groups of SMs: the setting if it has a size for each part, and else equal ones.
+  [[nodiscard]] std::vector<int> sizes_for(const std::vector<int>& parts,
+                                           const Hardware& hardware) const {
+    if (hardware.sm_group == 0) return {};
+    const auto count = static_cast<std::size_t>(
+        std::min(std::ranges::max(parts) + 1, hardware.sms / hardware.sm_group));
+    std::vector<int> sizes = split_.size() == count ? split_ : std::vector(count, 1);
+    fit(sizes, hardware, count);
+    return sizes;
+  }
+
+  // Takes from the largest or gives to the smallest, other than `kept`, until they fill the device.
+  static void fit(std::vector<int>& sizes, const Hardware& hardware, std::size_t kept) {
+    int spare = (hardware.sms / hardware.sm_group) - std::reduce(sizes.begin(), sizes.end());
+    while (spare != 0 && !sizes.empty()) {
+      const int step = spare > 0 ? 1 : -1;
+      std::size_t chosen = kept;
+      for (std::size_t i = 0; i < sizes.size(); ++i) {
+        if (i == kept || sizes[i] + step < 1) continue;
+        if (chosen == kept || sizes[i] * step < sizes[chosen] * step) chosen = i;
+      }
+      sizes[chosen] += step;
+      spare -= step;
+    }
+  }
+
+  Classes classes_;
+  bool by_target_;
+  std::vector<int> split_;
+  ArrivalOrder order_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_partition_policy(Settings& settings) {
+  return std::make_unique<Partition>(settings);
+}
+
+}  // namespace infill

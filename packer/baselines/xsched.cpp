@@ -1,0 +1,69 @@
+// Our rendering of XSched's priority policy (Shen et al., OSDI 2025): a bounded number of commands
+// in flight on each stream, and every queue below the highest that has work is held.
+
+#include <utility>
+
+#include "packer/baselines/classes.hpp"
+#include "packer/baselines/rules.hpp"
+
+namespace infill {
+namespace {
+
+class XSched final : public Policy {
+ public:
+  explicit XSched(Settings& settings)
+      : classes_(settings),
+        piece_(piece_setting(settings)),
+        depth_(settings.whole("depth", 16, 1, 256)),
+        marker_(std::max(1, depth_ / 2)) {}
+
+  [[nodiscard]] bool is_rendering() const noexcept override { return true; }
+  [[nodiscard]] Duration piece_length() const noexcept override { return piece_; }
+
+  [[nodiscard]] std::vector<Knob> knobs(std::span<const TenantConfig> tenants,
+                                        const Hardware& /*hardware*/) const override {
+    return {{"depth", {"1", "2", "3", "4", "8", "16", "32"}}, piece_knob(), Classes::knob(tenants)};
+  }
+
+  std::vector<Lane> set_tenants(Tenants tenants, const Hardware& hardware) override {
+    return classes_.set_tenants(tenants, hardware);
+  }
+
+  void update(Tenants tenants, TenantId id) override {
+    const TenantView& tenant = tenants[id];
+    const int urgency = -classes_.of(id);
+    busy_.set_if(tenant.is_busy(), id, urgency);
+    const bool has_room = is_never_held(id) || (tenant.in_flight + 1) * marker_ <= depth_;
+    waiting_.set_if(tenant.ready && has_room, id, {urgency, tenant.sequence});
+  }
+
+  Decision decide(Tenants tenants, Duration /*now*/) override {
+    if (waiting_.empty() || waiting_.front().key.first > busy_.front().key) return {};
+    const TenantId id = waiting_.front().id;
+    const std::span<const Demand> pending = tenants[id].pending;
+    std::size_t steps = is_never_held(id) ? pending.size() : 0;
+    for (int command = 0; command < marker_ && steps < pending.size(); ++command) {
+      steps += first_piece(pending.subspan(steps)).size();
+    }
+    return {.tenant = id, .steps = steps};
+  }
+
+ private:
+  // Then its requests go whole, which costs less.
+  [[nodiscard]] bool is_never_held(TenantId id) const { return classes_.of(id) == classes_.top(); }
+
+  Classes classes_;
+  Duration piece_;
+  int depth_;
+  int marker_;  // Commands between two events.
+  Ranking<int> busy_;
+  Ranking<std::pair<int, std::uint64_t>> waiting_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_xsched_policy(Settings& settings) {
+  return std::make_unique<XSched>(settings);
+}
+
+}  // namespace infill

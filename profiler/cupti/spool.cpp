@@ -1,0 +1,197 @@
+#include "profiler/cupti/spool.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <map>
+#include <utility>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <infill/error.hpp>
+
+#include "profiler/import/json_file.hpp"
+
+namespace infill {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+Json describe(int id, const GpuSpec& gpu) {
+  return {{"id", id},
+          {"name", gpu.name},
+          {"computeMajor", gpu.capability.major},
+          {"computeMinor", gpu.capability.minor},
+          {"numSms", gpu.sms},
+          {"maxThreadsPerMultiprocessor", gpu.threads_per_sm},
+          {"sharedMemPerMultiprocessor", gpu.shared_per_sm},
+          {"totalGlobalMem", gpu.memory}};
+}
+
+struct MemoryChange {
+  std::int64_t time = 0;
+  std::int64_t address = 0;
+  Bytes bytes = 0;  // 0 for a release.
+};
+
+Bytes peak_of(std::vector<MemoryChange> changes) {
+  std::ranges::stable_sort(changes, {}, &MemoryChange::time);
+  std::map<std::int64_t, Bytes> live;
+  Bytes used = 0;
+  Bytes peak = 0;
+  for (const auto& [time, address, bytes] : changes) {
+    used += bytes - std::exchange(live[address], bytes);
+    peak = std::max(peak, used);
+  }
+  return peak;
+}
+
+// Writes a recording from a spool's lines, joining those that come in pairs.
+class Assembler {
+ public:
+  Assembler(OutputFile& output, const std::vector<GpuSpec>& devices) : output_(output) {
+    for (const GpuSpec& gpu : devices) {
+      const auto id = static_cast<int>(devices_.size());
+      devices_[id] = describe(id, gpu);
+    }
+    output_.write(fmt::format(R"({{"{}":{},"displayTimeUnit":"ns","traceEvents":[)",
+                              recording_marker, recording_format));
+  }
+
+  void add(SpoolLine kind, std::string_view text) {
+    if (kind == SpoolLine::event && Json::accept(text)) {
+      write_event(text);
+      summary_.kernels += text.starts_with(R"({"ph":"X","cat":"kernel")") ? 1 : 0;
+      return;
+    }
+    try {
+      add_value(kind, Json::parse(text));
+    } catch (const Json::exception&) {
+      ++summary_.unusable;  // Its writer was killed in mid-line.
+    }
+  }
+
+  RecordingSummary finish() {
+    for (const Json& wait : waits_) write_wait(wait);
+    // Processes need not have peaked at the same moment, so their sum is an upper bound.
+    for (auto& [owner, changes] : memory_) {
+      Json& device = devices_[owner.first];
+      device["id"] = owner.first;
+      device["peakMemory"] = device.value("peakMemory", Bytes{0}) + peak_of(std::move(changes));
+    }
+    Json properties = Json::array();
+    for (const auto& [id, device] : devices_) properties.push_back(device);
+    const Json notes = {{"dropped", summary_.dropped},
+                        {"unusable", summary_.unusable},
+                        {"problems", summary_.problems}};
+    output_.write(fmt::format("\n],\n\"deviceProperties\":{},\n\"infill_notes\":{}}}\n",
+                              properties.dump(), notes.dump()));
+    return summary_;
+  }
+
+ private:
+  void add_value(SpoolLine kind, const Json& value) {
+    switch (kind) {
+      case SpoolLine::device: devices_[value.at("id").get<int>()] = value; break;
+      case SpoolLine::marker: add_marker(value); break;
+      case SpoolLine::memory:
+        memory_[{value.at("device").get<int>(), value.at("pid").get<std::int64_t>()}].push_back(
+            {value.at("time"), value.at("address"), value.at("bytes")});
+        break;
+      case SpoolLine::record:
+        records_[value.at("id")] = {value.at("device"), value.at("stream"),
+                                    value.at("correlation")};
+        break;
+      case SpoolLine::wait: waits_.push_back(value); break;
+      case SpoolLine::dropped: summary_.dropped += value.get<std::int64_t>(); break;
+      case SpoolLine::unusable: summary_.unusable += value.get<std::int64_t>(); break;
+      case SpoolLine::problem:
+        if (std::ranges::count(summary_.problems, value.get<std::string>()) == 0)
+          summary_.problems.push_back(value);
+        break;
+      case SpoolLine::event: break;
+    }
+  }
+
+  void add_marker(const Json& end) {
+    const auto range = open_ranges_.try_emplace(end.at("id"), Json::object()).first;
+    range->second.update(end);
+    if (!range->second.contains("start") || !range->second.contains("end")) return;
+    const Json& whole = range->second;
+    write_span(whole,
+               {{"cat", "user_annotation"}, {"name", whole.at("name")}, {"pid", whole.at("pid")}});
+    open_ranges_.erase(range);
+  }
+
+  // As PyTorch writes it.
+  void write_wait(const Json& wait) {
+    const auto record = records_.find(wait.at("id"));
+    if (record == records_.end()) return;  // The event was recorded before tracing began.
+    const auto [device, stream, correlation] = record->second;
+    write_span(wait, {{"cat", "cuda_sync"},
+                      {"name", "Stream Wait Event"},
+                      {"pid", device},
+                      {"args",
+                       {{"stream", wait.at("stream")},
+                        {"correlation", wait.at("correlation")},
+                        {"wait_on_stream", stream},
+                        {"wait_on_cuda_event_record_corr_id", correlation}}}});
+  }
+
+  void write_span(const Json& times, const Json& members) {
+    const auto start = times.at("start").get<std::uint64_t>();
+    const auto end = std::max(start, times.at("end").get<std::uint64_t>());
+    write_event(fmt::format(R"({{"ph":"X","ts":{},"dur":{},"tid":{},{})", micros_text(start),
+                            micros_text(end - start), times.at("tid").dump(),
+                            members.dump().substr(1)));
+  }
+
+  void write_event(std::string_view text) {
+    output_.write(std::exchange(separator_, ",\n"));
+    output_.write(text);
+  }
+
+  OutputFile& output_;
+  const char* separator_ = "\n";
+  RecordingSummary summary_;
+  std::map<int, Json> devices_;
+  std::map<std::int64_t, Json> open_ranges_;
+  std::map<std::pair<int, std::int64_t>, std::vector<MemoryChange>>
+      memory_;  // By device and process.
+  std::map<std::int64_t, std::array<std::int64_t, 3>> records_;
+  std::vector<Json> waits_;
+};
+
+}  // namespace
+
+Spool::Spool(const fs::path& output) : output_(output) {
+  std::error_code ignored;
+  const bool is_stream = fs::is_other(output, ignored);
+  // Absolute, because the recorded program may change its directory.
+  path_ = fs::absolute(sibling_path(is_stream ? fs::temp_directory_path() / "" : output, "spool"));
+  if (!std::ofstream(path_)) {
+    throw InputError(
+        fmt::format("{}: cannot be written. Choose a writable folder", path_.string()));
+  }
+}
+
+Spool::~Spool() {
+  std::error_code ignored;
+  fs::remove(path_, ignored);
+}
+
+RecordingSummary Spool::finish(const std::vector<GpuSpec>& devices) {
+  Assembler assembler(output_, devices);
+  std::ifstream spool(path_);
+  for (std::string line; std::getline(spool, line);) {
+    if (!line.empty())
+      assembler.add(static_cast<SpoolLine>(line.front()), std::string_view(line).substr(1));
+  }
+  RecordingSummary summary = assembler.finish();
+  if (summary.kernels > 0) output_.commit();
+  return summary;
+}
+
+}  // namespace infill

@@ -1,0 +1,329 @@
+#include "profiler/profile/profile_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <infill/error.hpp>
+
+#include "base/input/input_file.hpp"
+#include "base/output/output_file.hpp"
+#include "profiler/cards/gpu_table.hpp"
+#include "profiler/occupancy.hpp"
+#include "profiler/profile/counters.hpp"
+#include "profiler/profile/profile_ops.hpp"
+
+namespace infill {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// In the order of StepKind. A kernel's step has the kernel's index in place of a name.
+constexpr std::array<std::string_view, 5> step_names = {"kernel", "upload", "download",
+                                                        "device_copy", "memset"};
+// Eleven days: long enough for any recording, short enough that sums cannot overflow.
+constexpr std::int64_t max_ns = 1'000'000'000'000'000;
+
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json encode(Dim3 dim) { return Json::array({dim.x, dim.y, dim.z}); }
+
+Json encode(const GpuSpec& gpu) {
+  return {{"name", gpu.name},
+          {"compute_capability", {gpu.capability.major, gpu.capability.minor}},
+          {"sms", gpu.sms},
+          {"threads_per_sm", gpu.threads_per_sm},
+          {"blocks_per_sm", gpu.blocks_per_sm},
+          {"shared_bytes_per_sm", gpu.shared_per_sm},
+          {"memory_bytes", gpu.memory},
+          {"l2_bytes", gpu.l2},
+          {"clock_mhz", gpu.clock_mhz},
+          {"dram_gb_per_s", gpu.dram_gb_per_s},
+          {"rates_assumed", gpu.rates_assumed}};
+}
+
+Json encode(const KernelProfile& kernel) {
+  Json json = {{"name", kernel.name},
+               {"grid", encode(kernel.footprint.grid)},
+               {"block", encode(kernel.footprint.block)},
+               {"cluster", encode(kernel.footprint.cluster)},
+               {"registers", kernel.footprint.registers},
+               {"shared_bytes", kernel.footprint.shared_bytes},
+               {"launches", kernel.launches},
+               {"total_ns", kernel.total.count()}};
+  for (const auto& [key, counter] : counter_fields) {
+    if (const auto value = kernel.counters.*counter) json[key] = *value;
+  }
+  if (kernel.scaling.source == Source::measured) {
+    for (const auto& [sms, duration] : kernel.scaling.points) {
+      json["measured_scaling"].push_back({{"sms", sms}, {"duration_us", duration.count()}});
+    }
+  }
+  if (kernel.elastic) {
+    json["elastic"]["source"] = to_string(kernel.elastic->source);
+    for (const auto& [blocks, threads, duration] : kernel.elastic->points) {
+      json["elastic"]["points"].push_back(
+          {{"blocks", blocks}, {"threads", threads}, {"duration_us", duration.count()}});
+    }
+  }
+  return json;
+}
+
+Json encode(const RequestProfile& request) {
+  Json steps = Json::array();
+  for (const Step& step : request.steps) {
+    const Json what = step.kind == StepKind::kernel
+                          ? Json(step.kernel)
+                          : Json(step_names.at(static_cast<std::size_t>(step.kind)));
+    steps.push_back(Json::array({what, step.duration.count(), step.gap.count()}));
+  }
+  return steps;
+}
+
+// One item a line, so that profiles under version control give readable differences.
+template <class Items>
+std::string lines(const Items& items) {
+  std::string text;
+  for (const auto& item : items) text += (text.empty() ? "\n  " : ",\n  ") + dump(encode(item));
+  return "[" + text + "\n ]";
+}
+
+[[noreturn]] void damaged(std::string_view why) {
+  throw InputError(
+      fmt::format("the profile is damaged: {}. Make it again with `infill profile -o`", why));
+}
+
+template <class T = std::int64_t>
+T integer(const Json& value, std::string_view what, std::int64_t low = 0,
+          std::int64_t high = std::numeric_limits<T>::max()) {
+  if (!value.is_number_integer() || value.get<std::int64_t>() < low ||
+      value.get<std::int64_t>() > high) {
+    damaged(fmt::format("{} is not a whole number from {} to {}", what, low, high));
+  }
+  return value.get<T>();
+}
+
+template <class T = std::int64_t>
+T member(const Json& object, const char* key, std::int64_t low = 0,
+         std::int64_t high = std::numeric_limits<T>::max()) {
+  return integer<T>(object.at(key), key, low, high);
+}
+
+std::optional<double> optional_share(const Json& object, const char* key) {
+  if (!object.contains(key)) return std::nullopt;
+  const auto share = object.at(key).get<double>();
+  if (share < 0 || share > 1) damaged(fmt::format("{} is not between 0 and 1", key));
+  return share;
+}
+
+Dim3 decode_dim(const Json& object, const char* key) {
+  const auto side = [&](std::size_t i) {
+    return integer<std::uint32_t>(object.at(key).at(i), key);
+  };
+  return {side(0), side(1), side(2)};
+}
+
+GpuSpec decode_gpu(const Json& json) {
+  const Json& capability = json.at("compute_capability");
+  return complete_gpu({.name = json.at("name").get<std::string>(),
+                       .capability = {integer<int>(capability.at(0), "compute_capability"),
+                                      integer<int>(capability.at(1), "compute_capability")},
+                       .sms = member<int>(json, "sms"),
+                       .threads_per_sm = member<int>(json, "threads_per_sm"),
+                       .blocks_per_sm = member<int>(json, "blocks_per_sm"),
+                       .shared_per_sm = member(json, "shared_bytes_per_sm"),
+                       .memory = member(json, "memory_bytes"),
+                       .l2 = member(json, "l2_bytes"),
+                       .clock_mhz = json.at("clock_mhz").get<double>(),
+                       .dram_gb_per_s = json.at("dram_gb_per_s").get<double>(),
+                       .rates_assumed = json.at("rates_assumed").get<bool>()});
+}
+
+Micros decode_time(const Json& point) {
+  const auto micros = point.at("duration_us").get<double>();
+  if (micros < 1e-3 || micros > 1e12) damaged("a measured curve has an impossible duration_us");
+  return Micros(micros);
+}
+
+Source decode_source(const Json& object) {
+  return object.at("source") == "measured" ? Source::measured : Source::estimated;
+}
+
+ScalingCurve decode_curve(const Json& json, const GpuSpec& gpu) {
+  ScalingCurve curve{.source = Source::measured, .points = {}};
+  int last = 0;
+  for (const Json& point : json) {
+    last = member<int>(point, "sms", last + 1, gpu.sms);
+    curve.points.push_back({last, decode_time(point)});
+  }
+  if (last != gpu.sms) damaged("a measured curve does not end at the whole device");
+  return curve;
+}
+
+GeometryCurve decode_geometries(const Json& json, const Footprint& launch) {
+  GeometryCurve curve{.source = decode_source(json), .points = {}};
+  for (const Json& point : json.at("points")) {
+    curve.points.push_back({member<int>(point, "blocks", 1),
+                            member<int>(point, "threads", warp_size, launch.block.count()),
+                            decode_time(point)});
+  }
+  if (curve.points.empty() || curve.points.back().blocks != launch.grid.count() ||
+      curve.points.back().threads != launch.block.count() ||
+      !std::ranges::is_sorted(curve.points, {}, &GeometryPoint::total_threads)) {
+    damaged("an elastic kernel's points do not rise to its own grid and block");
+  }
+  return curve;
+}
+
+KernelProfile decode_kernel(const Json& json, const GpuSpec& gpu) {
+  KernelProfile kernel{.name = json.at("name").get<std::string>(),
+                       .footprint = {.grid = decode_dim(json, "grid"),
+                                     .block = decode_dim(json, "block"),
+                                     .registers = member<int>(json, "registers"),
+                                     .shared_bytes = member(json, "shared_bytes"),
+                                     .cluster = decode_dim(json, "cluster")},
+                       .launches = member(json, "launches", 1, std::int64_t{1} << 40),
+                       .total = Duration(member(json, "total_ns", 0, max_ns))};
+  if (!is_plausible(kernel.footprint)) damaged("a kernel has an impossible footprint");
+  for (const auto& [key, counter] : counter_fields)
+    kernel.counters.*counter = optional_share(json, key);
+  if (json.contains("measured_scaling")) {
+    kernel.scaling = decode_curve(json.at("measured_scaling"), gpu);
+  }
+  if (json.contains("elastic")) {
+    kernel.elastic = decode_geometries(json.at("elastic"), kernel.footprint);
+  }
+  return kernel;
+}
+
+RequestProfile decode_request(const Json& json, std::size_t kernels) {
+  RequestProfile request;
+  for (const Json& item : json) {
+    Step step{.duration = Duration(integer(item.at(1), "a step's duration", 0, max_ns)),
+              .gap = Duration(integer(item.at(2), "a step's gap", -max_ns, max_ns))};
+    if (item.at(0).is_string()) {
+      const auto* const name =
+          std::find(step_names.begin() + 1, step_names.end(), item.at(0).get<std::string>());
+      if (name == step_names.end()) damaged("a step is of an unknown kind");
+      step.kind = static_cast<StepKind>(name - step_names.begin());
+    } else {
+      step.kernel = integer<std::uint32_t>(item.at(0), "a step's kernel", 0,
+                                           static_cast<std::int64_t>(kernels) - 1);
+    }
+    request.steps.push_back(step);
+  }
+  if (request.steps.empty()) damaged("a request is empty");
+  return request;
+}
+
+Profile decode_profile(const Json& json) {
+  const auto format = integer(json.at(std::string(profile_marker)), profile_marker, 1);
+  if (format > profile_format) {
+    throw InputError(fmt::format(
+        "it is a profile of format {}, and this infill reads formats up to {}. Upgrade infill",
+        format, profile_format));
+  }
+  Profile profile;
+  profile.gpu = decode_gpu(json.at("device"));
+  profile.source = decode_source(json);
+  profile.complete = json.at("complete").get<bool>();
+  profile.busy = Duration(member(json, "busy_ns"));
+  profile.span = Duration(member(json, "span_ns", profile.busy.count()));
+  profile.is_timeline = json.at("timeline").get<bool>();
+  profile.stream_waits = member(json, "stream_waits", 0, max_ns);
+  if (!json.at("peak_memory_bytes").is_null())
+    profile.peak_memory = member(json, "peak_memory_bytes");
+  if (json.contains("control") && !json.at("control").is_null()) {
+    const auto share = [&](const char* key) {
+      const auto value = json.at("control").at(key).get<double>();
+      if (value < 0 || value > 1) damaged("a share in \"control\" is not from 0 to 1");
+      return value;
+    };
+    profile.control = {share("default_stream"), share("whole_graphs")};
+  }
+  profile.unmeasured = json.at("unmeasured").get<std::vector<std::string>>();
+  profile.warnings = json.at("warnings").get<std::vector<std::string>>();
+  for (const Json& kernel : json.at("kernels")) {
+    profile.kernels.push_back(decode_kernel(kernel, profile.gpu));
+  }
+  if (profile.kernels.empty()) damaged("it has no kernels");
+  for (const Json& request : json.at("requests")) {
+    profile.requests.push_back(decode_request(request, profile.kernels.size()));
+  }
+  predict_curves(profile);
+  return profile;
+}
+
+}  // namespace
+
+bool is_profile_member(std::string_view key) {
+  constexpr auto keys =
+      std::to_array<std::string_view>({profile_marker, "source", "complete", "timeline", "device",
+                                       "busy_ns", "span_ns", "stream_waits", "peak_memory_bytes",
+                                       "control", "warnings", "unmeasured", "kernels", "requests"});
+  return std::ranges::find(keys, key) != keys.end();
+}
+
+std::string serialize_profile(const Profile& profile) {
+  const Json head = {
+      {profile_marker, profile_format},
+      {"source", to_string(profile.source)},
+      {"complete", profile.complete},
+      {"timeline", profile.is_timeline},
+      {"device", encode(profile.gpu)},
+      {"busy_ns", profile.busy.count()},
+      {"span_ns", profile.span.count()},
+      {"stream_waits", profile.stream_waits},
+      {"peak_memory_bytes", profile.peak_memory ? Json(*profile.peak_memory) : Json()},
+      {"control", profile.control ? Json{{"default_stream", profile.control->default_stream},
+                                         {"whole_graphs", profile.control->whole_graphs}}
+                                  : Json()},
+      {"warnings", profile.warnings},
+      {"unmeasured", profile.unmeasured}};
+  std::string text = "{";
+  for (const auto& member : head.items()) {
+    text += fmt::format("\"{}\": {},\n ", member.key(), dump(member.value()));
+  }
+  text += fmt::format("\"kernels\": {},\n \"requests\": {}}}\n", lines(profile.kernels),
+                      lines(profile.requests));
+  if (text.size() >= InputFile::max_window) {
+    throw InputError(fmt::format(
+        "the profile would pass the limit of {} MiB. Keep fewer requests in it, with --range",
+        InputFile::max_window / MiB));
+  }
+  return text;
+}
+
+Profile parse_profile(std::string_view text) {
+  try {
+    return decode_profile(Json::parse(text));
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    damaged(message.substr(message.find("] ") + 2));
+  }
+}
+
+std::string serialize_gpu(const GpuSpec& gpu) { return dump(encode(gpu)); }
+
+std::optional<GpuSpec> parse_gpu(std::string_view text) {
+  try {
+    return decode_gpu(Json::parse(text));
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void save_profile(const Profile& profile, const std::filesystem::path& path) {
+  OutputFile file(path);
+  file.write(serialize_profile(profile));
+  file.commit();
+}
+
+}  // namespace infill

@@ -1,0 +1,131 @@
+#include "profiler/profile/profile_ops.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <infill/error.hpp>
+
+#include "base/text.hpp"
+#include "profiler/cards/gpu_table.hpp"
+#include "profiler/kernel_name.hpp"
+#include "profiler/occupancy.hpp"
+
+namespace infill {
+namespace {
+
+void require_launchable(const std::string& name, const Footprint& footprint, const GpuSpec& gpu) {
+  const Occupancy fit = occupancy(footprint, gpu);
+  if (fit.blocks_per_sm > 0) return;
+  throw InputError(fmt::format(
+      "kernel {} cannot launch on {}: a block of {} threads, {} registers each and {} bytes of "
+      "shared memory exceeds an SM's {}. Name the right card with --device",
+      printable(short_name(name), 60), gpu.name, footprint.block.count(), footprint.registers,
+      footprint.shared_bytes, to_string(fit.limited_by)));
+}
+
+Duration scaled(Duration time, double factor) {
+  return std::chrono::round<Duration>(time * factor);
+}
+
+}  // namespace
+
+std::int64_t Profile::launches() const noexcept {
+  std::int64_t count = std::ssize(unmeasured);
+  for (const KernelProfile& kernel : kernels) count += kernel.launches;
+  return count;
+}
+
+Duration Profile::kernel_time() const noexcept {
+  Duration time{};
+  for (const KernelProfile& kernel : kernels) time += kernel.total;
+  return time;
+}
+
+std::optional<double> Profile::wasted_share() const noexcept {
+  if (kernel_time() == Duration{}) return std::nullopt;
+  Micros needed{};
+  for (const KernelProfile& kernel : kernels) needed += kernel.total * needed_share(kernel);
+  return 1 - (needed / kernel_time());
+}
+
+double needed_share(const KernelProfile& kernel) noexcept {
+  const ScalingPoint needed = kernel.scaling.needed();
+  const ScalingPoint whole = kernel.scaling.points.back();
+  return whole.duration.count() > 0 ? needed.sms * needed.duration / (whole.sms * whole.duration)
+                                    : 0;
+}
+
+Micros needed_time(const Profile& profile, const RequestProfile& request) noexcept {
+  Micros time{};
+  for (const Step& step : request.steps) {
+    if (step.kind == StepKind::kernel) {
+      time += step.duration * needed_share(profile.kernels[step.kernel]);
+    }
+  }
+  return time;
+}
+
+void predict_curves(Profile& profile, const ScalingConstants& constants) {
+  for (KernelProfile& kernel : profile.kernels) {
+    require_launchable(kernel.name, kernel.footprint, profile.gpu);
+    predict_scaling(kernel, profile.gpu, constants);
+  }
+}
+
+Profile retarget(Profile profile, const GpuSpec& gpu) {
+  if (same_card(profile.gpu, gpu)) return profile;
+  profile.warnings.push_back(fmt::format(
+      "times are estimated for {} from a profile of {}; the two are assumed to do equal arithmetic "
+      "per SM and cycle",
+      gpu.name, profile.gpu.name));
+
+  const Duration time_before = profile.kernel_time();
+  std::vector<double> factors;
+  int shrunk = 0;
+  for (KernelProfile& kernel : profile.kernels) {
+    const ScalingModel model(kernel, profile.gpu);
+    if (kernel.footprint.shared_bytes > max_shared_per_block(gpu)) {
+      kernel.footprint.shared_bytes = max_shared_per_block(gpu);
+      ++shrunk;
+    }
+    require_launchable(kernel.name, kernel.footprint, gpu);
+    factors.push_back(
+        kernel.total > Duration{} ? model.time_on(gpu, kernel.footprint) / kernel.mean() : 1);
+    kernel.total = scaled(kernel.total, factors.back());
+    if (auto& dram = kernel.counters.dram) {  // The same bytes, in another time.
+      dram = std::min(1.0, *dram * profile.gpu.dram_gb_per_s / gpu.dram_gb_per_s / factors.back());
+    }
+    kernel.counters = {.dram = kernel.counters.dram};
+    kernel.scaling = {};
+    if (kernel.elastic) {
+      kernel.elastic->source = Source::estimated;
+      for (GeometryPoint& point : kernel.elastic->points) point.duration *= factors.back();
+    }
+  }
+  if (shrunk > 0) {
+    profile.warnings.push_back(fmt::format(
+        "{} kernels ask for more shared memory than {} has; each stands for one that takes all of "
+        "an SM's",
+        shrunk, gpu.name));
+  }
+
+  for (RequestProfile& request : profile.requests) {
+    for (Step& step : request.steps) {
+      if (step.kind != StepKind::kernel) continue;
+      step.duration = scaled(step.duration, factors[step.kernel]);
+      if (step.gap < Duration{}) step.gap = scaled(step.gap, factors[step.kernel]);
+    }
+  }
+  if (time_before > Duration{}) {
+    const Duration busy = scaled(profile.busy, Micros(profile.kernel_time()) / time_before);
+    profile.span += busy - std::exchange(profile.busy, busy);
+  }
+  profile.gpu = gpu;
+  profile.source = Source::estimated;
+  predict_curves(profile);
+  return profile;
+}
+
+}  // namespace infill

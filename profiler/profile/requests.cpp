@@ -1,0 +1,194 @@
+#include "profiler/profile/requests.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <infill/error.hpp>
+
+#include "base/text.hpp"
+
+namespace infill {
+namespace {
+
+using Activities = std::span<const Activity* const>;
+// For each activity, any number that is the same within a request.
+using Labels = std::vector<std::int64_t>;
+constexpr std::int64_t no_request = -1;
+
+const HostCall* call_of(const Recording& recording, const Activity& activity) {
+  const auto call =
+      std::ranges::lower_bound(recording.calls, activity.correlation, {}, &HostCall::correlation);
+  return call != recording.calls.end() && call->correlation == activity.correlation ? &*call
+                                                                                    : nullptr;
+}
+
+// Labels each activity by the call that issued it. Where that call's record is missing, the one
+// before stands in; what comes before any was issued before the recording began.
+template <class Label>
+Labels label_by_call(const Recording& recording, Activities activities, Label label) {
+  const bool host_was_traced = std::ranges::any_of(activities, [&](const Activity* activity) {
+    return activity->kind == StepKind::kernel && call_of(recording, *activity) != nullptr;
+  });
+  Labels labels;
+  labels.reserve(activities.size());
+  std::int64_t latest = no_request;
+  for (const Activity* activity : activities) {
+    if (!host_was_traced) {
+      latest = label(activity->time.start, std::optional<HostThread>());
+    } else if (const HostCall* const call = call_of(recording, *activity)) {
+      latest = label(call->start, std::optional(call->caller));
+    }
+    labels.push_back(latest);
+  }
+  return labels;
+}
+
+// Finds the range in which a call was made: on its own thread if there is one, else on any of its
+// process, since PyTorch runs a step's backward pass on another thread.
+class RangeIndex {
+ public:
+  explicit RangeIndex(std::vector<HostRange> ranges) {
+    std::ranges::sort(ranges, {},
+                      [](const HostRange& r) { return std::pair(r.time.start, -r.time.end); });
+    std::int64_t id = 0;
+    for (const auto& [time, owner] : ranges) {
+      // Of ranges that nest, the outermost is the request.
+      for (Track* track : {&by_thread_[owner], &by_process_[owner.process], &all_}) {
+        if (!track->empty() && time.end <= track->back().time.end) break;
+        track->push_back({time, id});
+      }
+      ++id;
+    }
+  }
+
+  std::int64_t operator()(Duration time, std::optional<HostThread> caller) {
+    if (!caller) return find(all_, time);
+    const std::int64_t own = find(by_thread_[*caller], time);
+    return own != no_request ? own : find(by_process_[caller->process], time);
+  }
+
+ private:
+  struct Entry {
+    Interval time;
+    std::int64_t id;
+  };
+  using Track = std::vector<Entry>;
+
+  static std::int64_t find(const Track& track, Duration time) {
+    const auto after =
+        std::ranges::upper_bound(track, time, {}, [](auto& entry) { return entry.time.start; });
+    return after != track.begin() && time <= std::prev(after)->time.end ? std::prev(after)->id
+                                                                        : no_request;
+  }
+
+  std::map<HostThread, Track> by_thread_;
+  std::map<std::uint32_t, Track> by_process_;
+  Track all_;
+};
+
+// A graph's kernels share their launch's correlation, which shows even where calls were not traced.
+Labels label_by_graph_launch(const Recording& recording, Activities activities) {
+  std::vector<std::int64_t> correlations;
+  for (const Activity* activity : activities) {
+    if (activity->kind == StepKind::kernel) correlations.push_back(activity->correlation);
+  }
+  std::ranges::sort(correlations);
+  Labels labels;
+  labels.reserve(activities.size());
+  for (const Activity* activity : activities) {
+    const std::int64_t id = activity->correlation;
+    const bool in_graph = id > 0 && (std::ranges::equal_range(correlations, id).size() > 1 ||
+                                     std::ranges::binary_search(recording.graph_launches, id));
+    labels.push_back(in_graph ? id : no_request);
+  }
+  return labels;
+}
+
+std::size_t labelled_kernels(Activities activities, const Labels& labels) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (activities[i]->kind == StepKind::kernel && labels[i] != no_request) ++count;
+  }
+  return count;
+}
+
+Labels choose_labels(const Recording& recording, Activities activities, std::size_t kernels,
+                     std::vector<std::string>& warnings) {
+  if (!recording.is_timeline) {
+    return Labels(activities.size(), 0);
+  }
+  const bool by_name = !recording.range_pattern().empty();
+  Labels labels = label_by_call(recording, activities,
+                                RangeIndex(by_name ? recording.ranges : recording.steps));
+  if (labelled_kernels(activities, labels) > 0) return labels;
+  if (by_name) {
+    throw InputError(fmt::format(
+        "no kernel was launched in a range that matches \"{}\". {}",
+        printable(recording.range_pattern()),
+        recording.some_range_names.empty()
+            ? "It has no other named ranges: mark the requests with NVTX or record_function"
+            : fmt::format("Its ranges include: {}", fmt::join(recording.some_range_names, ", "))));
+  }
+
+  labels = Labels();  // Frees it first: there may be millions.
+  labels = label_by_graph_launch(recording, activities);
+  if (2 * labelled_kernels(activities, labels) > kernels) {
+    warnings.emplace_back("it has no profiler steps, so each graph launch is a request");
+    return labels;
+  }
+  warnings.emplace_back(
+      "it has no profiler steps, so the whole recording is one request (--range divides it)");
+  labels = Labels();  // Frees it first: there may be millions.
+  return label_by_call(recording, activities, [](auto&&...) { return 0; });
+}
+
+}  // namespace
+
+std::vector<RequestProfile> split_requests(const Recording& recording, Activities activities,
+                                           std::vector<std::string>& warnings) {
+  const auto kernels =
+      static_cast<std::size_t>(std::ranges::count(activities, StepKind::kernel, &Activity::kind));
+  const Labels labels = choose_labels(recording, activities, kernels, warnings);
+  if (const std::size_t outside = kernels - labelled_kernels(activities, labels); outside > 0) {
+    warnings.push_back(fmt::format(
+        "{} kernels were launched outside any request; they are profiled but not replayed",
+        outside));
+  }
+
+  struct Progress {
+    std::size_t steps = 0;
+    bool has_kernel = false;
+    std::optional<std::size_t> index;
+    Duration reached{};
+  };
+  std::map<std::int64_t, Progress> progress;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    ++progress[labels[i]].steps;
+    progress[labels[i]].has_kernel |= activities[i]->kind == StepKind::kernel;
+  }
+
+  // No real gap is longer. One wild timestamp must not make a profile that cannot be saved.
+  constexpr Duration longest_gap = std::chrono::hours(1);
+  std::vector<RequestProfile> requests;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    Progress& request = progress[labels[i]];
+    if (labels[i] == no_request || !request.has_kernel) continue;
+    const auto [start, end] = activities[i]->time;
+    if (!request.index) {
+      request.index = requests.size();
+      request.reached = start;
+      requests.emplace_back().steps.reserve(request.steps);
+    }
+    requests[*request.index].steps.push_back({activities[i]->kind, activities[i]->kernel,
+                                              end - start,
+                                              std::min(start - request.reached, longest_gap)});
+    request.reached = std::max(request.reached, end);
+  }
+  return requests;
+}
+
+}  // namespace infill

@@ -1,0 +1,151 @@
+#include "report/pages/charts.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "profiler/kernel_name.hpp"
+#include "profiler/profile/profile_ops.hpp"
+
+namespace infill {
+namespace {
+
+constexpr std::size_t most_series = 9;
+
+Chart use_chart(std::string title) {
+  return {Chart::Kind::stacked,
+          std::move(title),
+          "time, ms",
+          "% of the card's SM time",
+          {},
+          Chart::Series{"the whole card", {{0, 100}}}};
+}
+
+Chart policy_use_chart(const Report& report, const PolicyReport& policy, const char* when) {
+  Chart chart =
+      use_chart(fmt::format("SM use {} packing: {} ({})", when, policy.name, report.source));
+  const double length = Micros(report.window.end - report.window.start).count() / 1000;
+  for (const TenantReport& tenant : policy.tenants) {
+    const std::size_t bins = tenant.sm_use.size();
+    if (chart.series.size() <= most_series) {
+      chart.series.push_back({printable(tenant.name, 40), std::vector<Chart::Point>(bins + 1)});
+    } else {
+      chart.series.back().name = "the others";
+    }
+    for (std::size_t bin = 0; bin <= bins; ++bin) {
+      Chart::Point& point = chart.series.back().points[bin];
+      point = {length * static_cast<double>(bin) / static_cast<double>(bins),
+               point.y + (100 * tenant.sm_use[std::min(bin, bins - 1)])};
+    }
+  }
+  return chart;
+}
+
+double stacked_top(const Chart& chart) {
+  std::vector<double> sums(chart.series[0].points.size());
+  for (const Chart::Series& series : chart.series) {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += series.points[i].y;
+  }
+  return std::ranges::max(sums);
+}
+
+// The worst tail among the tenants with targets; or without any, among all.
+Chart latency_chart(const Report& report) {
+  const bool has_targets = std::ranges::any_of(
+      report.policies[0].tenants, [](auto& tenant) { return tenant.target.has_value(); });
+  Chart chart{Chart::Kind::points,
+              fmt::format("Latency against throughput ({})", report.source),
+              "work rate",
+              has_targets ? "worst p99 over its target" : "worst p99 over its p99 alone",
+              {},
+              Chart::Series{has_targets ? "the target" : "alone", {{0, 1}}}};
+  for (const PolicyReport& policy : report.policies) {
+    Chart::Series& series = chart.series.emplace_back() = {policy.name, {{policy.work_rate, 0}}};
+    for (const TenantReport& tenant : policy.tenants) {
+      const std::optional<Duration> measure = has_targets ? tenant.target : tenant.alone_p99;
+      if (!measure || tenant.offered == 0) continue;
+      if (!tenant.p99) {
+        series = {policy.name + " (overloaded, not shown)", {}};
+        break;
+      }
+      series.points[0].y =
+          std::max(series.points[0].y, Micros(*tenant.p99) / std::max(*measure, Duration(1)));
+    }
+  }
+  return chart;
+}
+
+}  // namespace
+
+Chart scaling_chart(std::span<const Profile* const> profiles) {
+  std::vector<std::pair<double, const KernelProfile*>> kernels;
+  for (const Profile* profile : profiles) {
+    for (const KernelProfile& kernel : profile->kernels) {
+      if (kernel.total > Duration{})
+        kernels.emplace_back(Micros(kernel.total) / profile->kernel_time(), &kernel);
+    }
+  }
+  std::ranges::stable_sort(kernels, std::greater(),
+                           &std::pair<double, const KernelProfile*>::first);
+  kernels.resize(std::min(kernels.size(), most_series - 1));
+  Chart chart{Chart::Kind::lines,
+              "Scaling curves of the longest kernels",
+              "SMs",
+              "% of its speed on the whole card",
+              {},
+              Chart::Series{"within tolerance", {{0, 100 / ScalingCurve::tolerance}}}};
+  for (const auto& [share, kernel] : kernels) {
+    Chart::Series& series = chart.series.emplace_back();
+    series.name = fmt::format("{} ({})", printable(short_name(kernel->name), 32),
+                              to_string(kernel->scaling.source));
+    for (const auto& [sms, time] : kernel->scaling.points) {
+      series.points.push_back(
+          {static_cast<double>(sms), 100 * (kernel->scaling.points.back().duration / time)});
+    }
+  }
+  return chart;
+}
+
+Chart sm_use_chart(const Profile& profile) {
+  constexpr std::size_t most_steps = 400;
+  std::vector<Step> steps =
+      profile.requests.empty() ? std::vector<Step>() : profile.requests[0].steps;
+  for (std::uint32_t i = 0; profile.requests.empty() && i < profile.kernels.size(); ++i) {
+    steps.push_back(
+        {.kernel = i, .duration = std::chrono::round<Duration>(profile.kernels[i].mean())});
+  }
+  Chart chart = use_chart(fmt::format("SM use of the first {} launches and copies, less gaps",
+                                      std::min(steps.size(), most_steps)));
+  steps.resize(std::min(steps.size(), most_steps));
+  chart.series = {{"needed", {}}, {"wasted, for other tenants to fill", {}}};
+  double at = 0;
+  const auto add = [&](double needed) {
+    chart.series[0].points.push_back({at, needed});
+    chart.series[1].points.push_back({at, std::max(0.0, 100 - needed)});
+  };
+  for (const Step& step : steps) {
+    add(step.kind == StepKind::kernel ? 100 * needed_share(profile.kernels[step.kernel]) : 0);
+    at += Micros(step.duration).count() / 1000;
+  }
+  add(0);
+  return chart;
+}
+
+std::vector<Chart> report_charts(const Report& report, const Scenario& scenario) {
+  const PolicyReport* const serial = report.find("serial");
+  const PolicyReport& before = serial != nullptr ? *serial : report.policies.front();
+  std::vector<Chart> charts;
+  if (&before != &report.subject()) charts.push_back(policy_use_chart(report, before, "before"));
+  charts.push_back(policy_use_chart(report, report.subject(), "after"));
+  charts.front().least_top = charts.back().least_top =
+      std::max(stacked_top(charts.front()), stacked_top(charts.back()));
+  charts.push_back(latency_chart(report));
+  std::vector<const Profile*> profiles;
+  for (const TenantSpec* tenant : scenario.distinct_workloads())
+    profiles.push_back(tenant->profile.get());
+  charts.push_back(scaling_chart(profiles));
+  return charts;
+}
+
+}  // namespace infill

@@ -1,0 +1,57 @@
+#include <infill/scheduler.hpp>
+
+#include "runtime/scheduler/scheduler_core.hpp"
+
+namespace infill {
+
+Scheduler::Scheduler(const SchedulerOptions& options) : core_(SchedulerCore::start(options)) {}
+
+Scheduler::~Scheduler() { core_->release(); }
+
+Tenant Scheduler::add_tenant(const TenantOptions& options) {
+  return {core_, core_->add_tenant(options, core_->partition_sms({&options, 1})[0])};
+}
+
+std::vector<Tenant> Scheduler::add_tenants(std::span<const TenantOptions> tenants) {
+  std::vector<Tenant> added;
+  added.reserve(tenants.size());
+  try {
+    for (const TenantConfig& partitioned : core_->partition_sms(tenants)) {
+      added.push_back({core_, core_->add_tenant(tenants[added.size()], partitioned)});
+    }
+  } catch (...) {
+    for (Tenant& tenant : added) tenant.leave(Pending::cancel).wait();
+    throw;
+  }
+  return added;
+}
+
+Tenant Scheduler::tenant(std::string_view name) const { return {core_, core_->find_tenant(name)}; }
+
+bool Scheduler::shutdown(Pending pending, Duration limit) {
+  return !Fork::is_child() && core_->shutdown(pending, limit);
+}
+
+bool Scheduler::wind_down(Pending pending, Duration limit) {
+  return core_->wind_down(pending, limit);
+}
+
+const GpuSpec& Scheduler::gpu() const noexcept { return core_->gpu(); }
+
+Health Scheduler::health() const { return core_->health(); }
+
+Snapshot Scheduler::snapshot() const {
+  Fork::refuse_in_child();
+  return core_->snapshot();
+}
+
+void Scheduler::write_timeline(const std::filesystem::path& path) const {
+  core_->request_log().write_timeline(path);
+}
+
+std::vector<std::string> Scheduler::warnings() const {
+  Fork::refuse_in_child();
+  return core_->warnings();
+}
+
+}  // namespace infill

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "runtime/scheduler/ticket_state.hpp"
+#include "runtime/threads/fork.hpp"
+#include "runtime/threads/pool.hpp"
+
+namespace infill {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+thread_local const TicketState* running_ticket = nullptr;
+
+// Waking a thread costs tens of microseconds, so a waiter first polls for as long as that could be
+// 1% of its request. Only a few do, or many waiters would take every core.
+void poll_for_a_while(const TicketState& ticket, Clock::time_point deadline) {
+  static const unsigned max_pollers = std::max(1U, std::thread::hardware_concurrency() / 4);
+  static std::atomic<unsigned> pollers = 0;
+  if (pollers.fetch_add(1, std::memory_order_relaxed) < max_pollers) {
+    deadline = std::min(deadline, Clock::now() + std::chrono::milliseconds(5));
+    while (!ticket.done() && Clock::now() < deadline) std::this_thread::yield();
+  }
+  pollers.fetch_sub(1, std::memory_order_relaxed);
+}
+
+}  // namespace
+
+TicketState::Running::Running(const TicketState& ticket) noexcept { running_ticket = &ticket; }
+TicketState::Running::~Running() { running_ticket = nullptr; }
+
+std::shared_ptr<TicketState> TicketState::make(std::weak_ptr<TicketHost> office) {
+  return std::allocate_shared<TicketState>(PoolAllocator<TicketState>(), std::move(office));
+}
+
+void TicketState::end(const RequestTimes& times, std::exception_ptr error) {
+  const std::scoped_lock lock(mutex_);
+  times_ = times;
+  error_ = std::move(error);
+  done_.store(true, std::memory_order_release);
+  ended_.notify_all();
+  for (Ticket::Callback& callback : callbacks_) call(std::move(callback));
+  callbacks_.clear();
+}
+
+void TicketState::belong_to(const std::shared_ptr<const void>& owner) {
+  const std::scoped_lock lock(mutex_);
+  if (!owner_) owner_ = owner;
+}
+
+void TicketState::refuse_wait_from_ahead() const {
+  const TicketState* const running = running_ticket;
+  if (running == nullptr || running->owner_ != owner_ || running->sequence > sequence) return;
+  throw InputError(
+      "a closure waits for something that is queued behind it. Use a callback, or another tenant");
+}
+
+void TicketState::wait_until(Clock::time_point deadline) {
+  if (done()) return;
+  Fork::refuse_in_child();
+  refuse_wait_from_ahead();
+  poll_for_a_while(*this, deadline);
+  if (done()) return;
+  std::unique_lock lock(mutex_);
+  ended_.wait_until(lock, deadline, [&] { return done(); });
+}
+
+void TicketState::call(Ticket::Callback callback) {
+  std::function<void()> task = [self = shared_from_this(), callback = std::move(callback)] {
+    try {
+      callback(self->ticket());
+    } catch (...) {
+      if (const auto office = self->office_.lock()) {
+        office->warn("a callback threw: " + message_of(std::current_exception()));
+      }
+    }
+  };
+  const auto office = office_.lock();
+  // NOLINTNEXTLINE(bugprone-use-after-move): a task that is refused is left as it was.
+  if (!office || !office->post_callback(owner_.get(), std::move(task))) task();
+}
+
+bool Ticket::done() const noexcept { return state_->done(); }
+
+RequestTimes Ticket::wait() const {
+  state_->wait_until(Clock::time_point::max());
+  if (state_->error_) std::rethrow_exception(state_->error_);
+  return state_->times_;
+}
+
+bool Ticket::wait_for(Duration limit) const {
+  if (limit > Duration{}) state_->wait_until(deadline_after(limit));
+  return done();
+}
+
+bool Ticket::cancel() const {
+  Fork::refuse_in_child();
+  const auto office = state_->office_.lock();
+  return office && office->cancel(*state_);
+}
+
+void Ticket::then(Callback callback) const {
+  if (!callback) throw InputError("the callback is empty");
+  Fork::refuse_in_child();
+  std::unique_lock lock(state_->mutex_);
+  if (done()) {
+    lock.unlock();
+    state_->call(std::move(callback));
+  } else {
+    state_->callbacks_.push_back(std::move(callback));
+  }
+}
+
+}  // namespace infill

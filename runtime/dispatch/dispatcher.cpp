@@ -1,0 +1,322 @@
+#include "runtime/dispatch/dispatcher.hpp"
+
+#include <ranges>
+
+#include <infill/error.hpp>
+
+namespace infill {
+namespace {
+
+float mean_spread(std::span<const Demand> steps) {
+  double sum = 0;
+  for (const Demand& step : steps) {
+    if (!step.known) return 1;
+    sum += step.spread * static_cast<double>(step.duration.count());
+  }
+  return sum > 0 ? static_cast<float>(sum / static_cast<double>(total_time(steps).count())) : 0;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Device& device, std::unique_ptr<Policy> policy)
+    : device_(device),
+      hardware_(device.hardware()),
+      max_launches_in_flight_(device.max_launches_in_flight()),
+      policy_(std::move(policy)),
+      usage_(device.now()) {}
+
+TenantId Dispatcher::free_id() const noexcept {
+  return static_cast<TenantId>(std::ranges::find(views_, false, &TenantView::present) -
+                               views_.begin());
+}
+
+TenantId Dispatcher::add_tenant(const TenantConfig& config) {
+  const TenantId id = free_id();
+  views_.resize(std::max(views_.size(), id + 1));
+  queues_.resize(views_.size());
+  usage_.add_tenant(id);
+  views_[id] = {.config = config, .present = true};
+  try {
+    queues_[id].lane = policy_->set_tenants(views_, hardware_)[id];
+    device_.bind(id, queues_[id].lane);
+  } catch (...) {
+    remove_tenant(id);
+    throw;
+  }
+  set_tenants();
+  return id;
+}
+
+void Dispatcher::remove_tenant(TenantId id) {
+  views_[id] = {};
+  queues_[id] = {};
+  usage_.remove_tenant(id);
+  set_tenants();
+}
+
+void Dispatcher::set_tenants() {
+  const std::vector<Lane> lanes = policy_->set_tenants(views_, hardware_);
+  for (TenantId id = 0; id < views_.size(); ++id) {
+    queues_[id].wanted = views_[id].present ? lanes[id] : queues_[id].lane;
+    refresh(id);
+  }
+}
+
+std::uint64_t Dispatcher::submit(TenantId id, const Work& work) {
+  const Duration time = total_time(work.steps);
+  queues_[id].requests.push_back(
+      {.sequence = submitted_,
+       .outcome = {.tenant = id, .work = &work, .submitted = device_.now()},
+       .unlaunched = time,
+       .left = time});
+  views_[id].backlog.time += time;
+  ++unfinished_;
+  refresh(id);
+  return submitted_++;
+}
+
+bool Dispatcher::cancel(TenantId id, std::uint64_t sequence, const std::exception_ptr& error,
+                        Completions& completions) {
+  Queue& queue = queues_[id];
+  const auto indices = std::views::iota(queue.next, queue.requests.size());
+  const auto found = std::ranges::partition_point(
+      indices, [&](std::size_t i) { return queue.requests[i].sequence < sequence; });
+  if (found == indices.end()) return false;
+  Request& request = queue.requests[*found];
+  if (request.sequence != sequence || request.is_hole() || request.outcome.started) return false;
+  request.outcome.error = error;
+  end_request(id, *found, completions);
+  refresh(id);
+  return true;
+}
+
+void Dispatcher::cancel_all(TenantId id, const std::exception_ptr& error,
+                            Completions& completions) {
+  Ring<Request>& requests = queues_[id].requests;
+  while (!requests.empty() && !requests.back().outcome.started) {
+    requests.back().outcome.error = error;
+    end_request(id, requests.size() - 1, completions);
+  }
+  refresh(id);
+}
+
+void Dispatcher::abort(TenantId id, const std::exception_ptr& error, Completions& completions) {
+  cancel_all(id, error, completions);
+  Queue& queue = queues_[id];
+  if (queue.next == queue.requests.size()) return;
+  Request& request = queue.requests[queue.next];
+  request.outcome.error = error;
+  request.launched = request.outcome.work->steps.size();
+  if (request.in_flight == 0) end_request(id, queue.next, completions);
+  refresh(id);
+}
+
+void Dispatcher::collect(Completions& completions) {
+  events_.clear();
+  device_.poll(events_);
+  ++polls_;
+  if (events_.empty()) return;
+  const Duration now = last_activity_ = device_.now();
+  usage_.advance(now);
+  for (const DeviceEvent& event : events_) {
+    if (event.kind == DeviceEvent::Kind::issued) {
+      views_[event.tenant].issuing = false;
+      queues_[event.tenant].must_drain |= event.error != nullptr;
+    } else {
+      finish_segment(event, now, completions);
+    }
+    refresh(event.tenant);
+  }
+}
+
+void Dispatcher::dispatch() {
+  for (Duration now = device_.now(); changed_ || now >= retry_at_; now = device_.now()) {
+    const Decision decision = policy_->decide(views_, now);
+    if (decision.steps == 0) {
+      retry_at_ = decision.retry_at;
+      changed_ = false;
+      return;
+    }
+    launch(decision, now);
+  }
+}
+
+Dispatcher::Completions Dispatcher::unfinished_requests(TenantId id) const {
+  Completions outcomes;
+  const Ring<Request>& requests = queues_[id].requests;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (!requests[i].is_hole()) outcomes.push_back(requests[i].outcome);
+  }
+  return outcomes;
+}
+
+void Dispatcher::shrink_queues() {
+  for (Queue& queue : queues_) queue.requests.shrink();
+}
+
+std::optional<Dispatcher::Progress> Dispatcher::progress(TenantId id) const {
+  const Queue& queue = queues_[id];
+  if (queue.segments.empty()) return std::nullopt;
+  return Progress{queue.since, total_time(queue.segments.front().steps())};
+}
+
+void Dispatcher::launch(const Decision& decision, Duration now) {
+  const TenantId id = decision.tenant;
+  Queue& queue = queues_[id];
+  TenantView& view = views_[id];
+  Request& request = queue.requests[queue.next];
+  const Work& work = *request.outcome.work;
+  Segment segment{&work, request.launched, decision.steps, false, decision.room};
+  // A closure allows a lane only if it is meant for one.
+  segment.narrow = (decision.narrow || view.config.keeps_to_lane || work.is_closure) &&
+                   !queue.lane.shared && may_narrow(segment.steps(), view.config.lane.count) &&
+                   device_.fits_lane(id, segment);
+
+  last_activity_ = now;
+  queue.segments.push_back(segment);
+  request.outcome.error = device_.launch(id, segment);
+  if (!request.outcome.started) request.outcome.started = now;
+  request.launched = request.outcome.error ? work.steps.size() : segment.first + segment.count;
+  request.unlaunched -= std::min(request.unlaunched, total_time(segment.steps()));
+  ++request.in_flight;
+  queue.launches_in_flight += segment.launches();
+  queue.must_drain = request.outcome.error != nullptr;
+  queue.tally.segments += work.is_ours ? 0 : 1;
+  queue.tally.narrow += segment.narrow && !work.is_ours ? 1 : 0;
+  queue.tally.shrunk += segment.room < 1 ? 1 : 0;
+  view.issuing = work.is_closure;
+  if (queue.segments.size() == 1) {
+    if (!work.is_ours) queue.tally.held += now - std::max(request.outcome.submitted, queue.since);
+    usage_.advance(now);
+    start_segment(id, now);
+    queue.queued_in_poll = 0;
+  }
+  refresh(id);
+}
+
+// The tenant's oldest segment has the stream from now on.
+void Dispatcher::start_segment(TenantId id, Duration now) {
+  Queue& queue = queues_[id];
+  const Segment& segment = queue.segments.front();
+  const float lane =
+      static_cast<float>(views_[id].config.lane.count) / static_cast<float>(hardware_.sms);
+  usage_.start(id,
+               std::min({mean_spread(segment.steps()), segment.room, segment.narrow ? lane : 1.0F}),
+               !segment.work->is_ours);
+  const bool is_alone = usage_.running_tenants() == 1;
+  if (!is_alone) ++solo_breaks_;
+  queue.since = now;
+  queue.alone_at = is_alone ? std::optional(solo_breaks_) : std::nullopt;
+}
+
+void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completions& completions) {
+  Queue& queue = queues_[event.tenant];
+  const Segment segment = queue.segments.pop_front();
+  // One that ended unnoticed behind another shows no time of its own.
+  if (!event.error && segment.room >= 1 && queue.queued_in_poll != polls_) {
+    segment.work->observe(segment.first, segment.count, now - queue.since,
+                          queue.alone_at == solo_breaks_);
+  }
+  segment.work->account(
+      segment, {now - queue.since, usage_.share(event.tenant), queue.alone_at == solo_breaks_});
+  queue.launches_in_flight -= segment.launches();
+  if (queue.segments.empty()) {
+    usage_.stop(event.tenant);
+    queue.must_drain = false;
+    queue.since = now;
+  } else {
+    start_segment(event.tenant, now);
+    queue.queued_in_poll = polls_;
+  }
+  policy_->finished(event.tenant, now);
+
+  Request& request = queue.requests.front();
+  const Duration done = std::min(request.left, total_time(segment.steps()));
+  request.left -= done;
+  views_[event.tenant].backlog.time -= done;
+  if (event.error && !request.outcome.error) {
+    request.outcome.error = event.error;
+    request.launched = segment.work->steps.size();
+  }
+  if (--request.in_flight == 0 && request.launched == segment.work->steps.size()) {
+    end_request(event.tenant, 0, completions);
+  }
+}
+
+void Dispatcher::end_request(TenantId id, std::size_t index, Completions& completions) {
+  Queue& queue = queues_[id];
+  Request& request = queue.requests[index];
+  views_[id].backlog.time -= request.left;
+  completions.push_back(std::exchange(request.outcome, {}));
+  completions.back().finished = device_.now();
+  --unfinished_;
+  ++queue.holes;
+  queue.close_holes();
+}
+
+// Drops the holes at both ends, and all the others once they outnumber the requests.
+void Dispatcher::Queue::close_holes() {
+  for (; holes > 0 && requests.front().is_hole(); --holes) {
+    requests.pop_front();
+    if (next > 0) --next;
+  }
+  for (; holes > 0 && requests.back().is_hole(); --holes) requests.remove(requests.size() - 1);
+  next = std::min(next, requests.size());
+  if (2 * holes <= requests.size()) return;
+
+  const std::size_t old_next = next;
+  for (std::size_t i = 0, count = requests.size(); i < count; ++i) {
+    Request request = requests.pop_front();
+    if (!request.is_hole()) {
+      requests.push_back(std::move(request));
+    } else if (i < old_next) {
+      --next;
+    }
+  }
+  holes = 0;
+}
+
+// Brings the policy's view of a tenant up to date.
+void Dispatcher::refresh(TenantId id) {
+  Queue& queue = queues_[id];
+  TenantView& view = views_[id];
+  view.in_flight = static_cast<int>(queue.segments.size());
+  if (queue.lane != queue.wanted && view.in_flight == 0) {
+    try {
+      device_.bind(id, queue.wanted);
+      queue.lane = queue.wanted;
+    } catch (const CudaError&) {
+      queue.wanted = queue.lane;  // A worse priority is better than no service.
+    }
+  }
+
+  if (!queue.requests.empty()) {
+    view.backlog.oldest_time = queue.requests.front().left;
+    view.backlog.oldest_arrival = queue.requests.front().outcome.submitted;
+    view.backlog.newest_arrival = queue.requests.back().outcome.submitted;
+  }
+  view.pending = {};
+  bool waits_for_lane = queue.lane != queue.wanted;
+  for (; queue.next < queue.requests.size(); ++queue.next) {
+    const Request& request = queue.requests[queue.next];
+    if (request.is_hole()) continue;
+    const Work& work = *request.outcome.work;
+    view.pending = std::span(work.steps).subspan(request.launched);
+    view.pending_time = request.unlaunched;
+    view.arrival = request.outcome.submitted;
+    view.sequence = request.sequence;
+    if (view.pending.empty()) continue;
+    if (!view.pending.front().known) work.revise();
+    // Calls on a green context must not overlap, so nothing may be polled there while a closure
+    // runs.
+    waits_for_lane |=
+        work.is_closure && view.in_flight > 0 && may_narrow(view.pending, view.config.lane.count);
+    break;
+  }
+  view.ready = !view.pending.empty() && !view.issuing && !waits_for_lane && !queue.must_drain &&
+               queue.launches_in_flight < max_launches_in_flight_;
+  policy_->update(views_, id);
+  changed_ = true;
+}
+
+}  // namespace infill

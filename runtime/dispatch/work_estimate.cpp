@@ -1,0 +1,52 @@
+#include "runtime/dispatch/work_estimate.hpp"
+
+#include <algorithm>
+
+namespace infill {
+
+WorkEstimate::WorkEstimate(const Demand& shape, std::shared_ptr<ProfileTrust> trust)
+    : shape_(shape) {
+  if (!trust->is_trusted()) return;
+  time_alone = TimeAlone::from_profile(shape.duration, trust);
+  duration_ = shape.duration;
+  runs_ = warm_up_runs;
+  trust_ = std::move(trust);
+  is_on_trial_ = true;
+}
+
+Demand WorkEstimate::demand() const noexcept {
+  const Duration duration = duration_.load(std::memory_order_relaxed);
+  if (duration == unknown) return {.min_sms = shape_.min_sms, .needed = shape_.needed};
+  Demand demand = shape_;
+  demand.duration = duration;
+  demand.known = true;
+  return demand;
+}
+
+ProfileTrust* WorkEstimate::weigh(Verdict verdict) noexcept {
+  if (verdict == Verdict::agrees) is_on_trial_ = false;
+  if (!is_on_trial_ || verdict == Verdict::unclear) return nullptr;
+  if (trust_->is_trusted() && ++doubts_ < warm_up_runs) return nullptr;
+  is_on_trial_ = false;
+  runs_ = 0;
+  return trust_.get();
+}
+
+void WorkEstimate::assume(Duration time) noexcept {
+  if (trust_) return;
+  duration_.store(time, std::memory_order_relaxed);
+  runs_ = warm_up_runs;
+}
+
+void WorkEstimate::observe(Duration time, bool alone) noexcept {
+  const Duration old = duration_.load(std::memory_order_relaxed);
+  if (runs_ < warm_up_runs) {
+    time = runs_++ == 0 ? time : std::min(time, old);
+  } else {
+    // The bounds keep a stall of the polling thread from doing much.
+    time = old + (std::clamp(time, old / 2, alone ? 2 * old : old) - old) / 8;
+  }
+  duration_.store(time, std::memory_order_relaxed);
+}
+
+}  // namespace infill

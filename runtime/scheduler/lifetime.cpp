@@ -1,0 +1,202 @@
+// Start, the polling thread, and shutdown.
+
+#include <malloc.h>
+#include <pthread.h>
+
+#include "runtime/scheduler/scheduler_core.hpp"
+#include "runtime/threads/pool.hpp"
+
+namespace infill {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Memory for requests is freed once it has gone unused for between one and two of these.
+constexpr Duration trim_period = 1s;
+
+SchedulerOptions validated(SchedulerOptions options) {
+  std::ignore = make_policy(options.policy);
+  if (options.stuck_after <= 0s) throw InputError("stuck_after must be positive");
+  if (options.shutdown_limit < 0s) throw InputError("shutdown_limit must be 0 or more");
+  if (options.timeline_length > 100'000'000) {
+    throw InputError("timeline_length must be at most 100000000");
+  }
+  return options;
+}
+
+}  // namespace
+
+std::shared_ptr<SchedulerCore> SchedulerCore::start(const SchedulerOptions& options) {
+  Fork::refuse_in_child();
+  auto core = std::make_shared<SchedulerCore>(options);
+  Fork::watch();
+  core->callbacks_.start();
+  core->cleanup_worker_.start("infill-janitor");
+  // With a reference of its own, since a shutdown that runs out of time leaves it behind.
+  core->thread_ = std::thread([core] { core->serve(); });
+  ::pthread_setname_np(core->thread_.native_handle(), "infill-dispatch");
+  return core;
+}
+
+SchedulerCore::SchedulerCore(const SchedulerOptions& options)
+    : options_(validated(options)),
+      device_(options.gpu),
+      claim_(options.gpu),
+      uuid_(device_uuid(context().device())),
+      proof_(load_lane_proof(uuid_, driver().version)),
+      heap_(std::make_shared<DeviceHeap>(options.gpu, options.memory)),
+      sm_groups_(context().device()),
+      dispatcher_(device_, make_policy(options.policy)),
+      log_(options.timeline_length) {}
+
+// The lock is held for microseconds, and a thread that slept for it would wake much later.
+SchedulerCore::Lock SchedulerCore::enter() {
+  Fork::refuse_in_child();
+  Lock lock(mutex_, std::try_to_lock);
+  if (lock) return lock;
+  entering_.fetch_add(1, std::memory_order_relaxed);
+  for (int tries = 0; tries < 16 && !lock.try_lock(); ++tries) std::this_thread::yield();
+  if (!lock) lock.lock();
+  entering_.fetch_sub(1, std::memory_order_relaxed);
+  return lock;
+}
+
+void SchedulerCore::serve() {
+  {
+    const ContextScope scope(context(), std::nothrow);
+    Lock lock(mutex_);
+    while (!is_closed_ || tenant_count_ > 0) {
+      dispatcher_.collect(completions_);
+      settle();
+      rest(lock);
+    }
+  }
+  cleanup_worker_.stop();  // First, since its departures have callbacks.
+  callbacks_.stop();
+  TenantHeap::sweep();
+  // No later trim may come. The first call finds what is spare now, and the second frees it.
+  for (int call = 0; call < 2; ++call) FreeList::destroy_unused();
+  const Lock lock = enter();
+  has_ended_ = true;
+  ended_.notify_all();
+}
+
+// Waking a thread costs more than most kernels take, so it polls while work is in flight, and for a
+// moment after. It naps between polls once nothing has ended for a while, and sleeps when idle.
+void SchedulerCore::rest(Lock& lock) {
+  const Duration now = device_.now();
+  const Duration quiet = now - dispatcher_.last_activity();
+  if (now >= next_trim_) {
+    next_trim_ = now + trim_period;
+    give_memory_back(dispatcher_.idle() && quiet >= trim_period);
+  }
+  if (dispatcher_.idle() && quiet > 50us) {
+    wake_.wait_for(lock, next_trim_ - now,
+                   [&] { return !dispatcher_.idle() || (is_closed_ && tenant_count_ == 0); });
+  } else if (quiet > 5ms) {
+    wake_.wait_for(lock, quiet > 1s ? 1000us : 50us);
+  } else {
+    lock.unlock();
+    int turns = 0;
+    do {
+      std::this_thread::yield();
+    } while (entering_.load(std::memory_order_relaxed) > 0 && ++turns < 4);
+    lock = enter();
+  }
+}
+
+// Frees what a peak of requests has left behind.
+void SchedulerCore::give_memory_back(bool is_idle) {
+  dispatcher_.shrink_queues();
+  if (completions_.capacity() > 1024) completions_.shrink_to_fit();
+  cleanup_worker_.post([this, is_idle] {
+    destroyed_spares_ += FreeList::destroy_unused();
+    // The allocator keeps small blocks from the system until it is asked. Asking can hold up other
+    // threads' allocations, so it is done only after a real peak, and while no request waits.
+    if (is_idle && destroyed_spares_ >= 1024) {
+      destroyed_spares_ = 0;
+      ::malloc_trim(0);
+    }
+  });
+}
+
+void SchedulerCore::close(Pending pending) {
+  is_closed_ = true;
+  for (const Record& tenant : tenants_) {
+    if (tenant) begin_leaving(*tenant, pending);
+  }
+  settle();
+  wake_.notify_one();
+}
+
+bool SchedulerCore::wind_down(Pending pending, Duration limit) {
+  const auto deadline = deadline_after(limit);
+  const ContextScope scope(context(), std::nothrow);
+  Lock lock = enter();
+  close(pending);
+  if (!has_ended_ && Worker::is_inside()) {
+    throw InputError("a closure or a callback cannot wait for a scheduler to shut down");
+  }
+  if (ended_.wait_until(lock, deadline, [&] { return has_ended_; })) claim_.release();
+  return has_ended_;
+}
+
+bool SchedulerCore::shutdown(Pending pending, Duration limit) {
+  const auto deadline = deadline_after(limit);
+  const ContextScope scope(context(), std::nothrow);
+  Lock lock = enter();
+  close(pending);
+  if (!Worker::is_inside() && !ended_.wait_until(lock, deadline, [&] { return has_ended_; })) {
+    abandon();
+  }
+  claim_.release();
+  return has_ended_ && !is_abandoned_;
+}
+
+void SchedulerCore::abandon() {
+  const auto error = std::make_exception_ptr(AbandonedError(
+      "the scheduler's shutdown ran out of time, and the request may still be running"));
+  for (const Record& tenant : tenants_) {
+    if (!tenant) continue;
+    begin_leaving(*tenant, Pending::cancel);
+    if (tenant) dispatcher_.abort(tenant->id, error, completions_);
+  }
+  is_abandoned_ |= !dispatcher_.idle() || !completions_.empty();
+  settle();
+  // Their work stays with the dispatcher until the GPU lets go of it.
+  const Duration now = device_.now();
+  for (const Record& tenant : tenants_) {
+    if (!tenant) continue;
+    for (Dispatcher::Completion& completion : dispatcher_.unfinished_requests(tenant->id)) {
+      completion.finished = now;
+      completion.error = error;
+      end_ticket(*tenant, completion);
+    }
+  }
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a forked child is refused, and it returns first.
+void SchedulerCore::release() noexcept {
+  if (Fork::is_child()) {
+    inherited_ = shared_from_this();
+    return;
+  }
+  Lock lock = enter();
+  const bool was_closed = is_closed_;
+  lock.unlock();
+  if (!was_closed) shutdown(Pending::drain, options_.shutdown_limit);
+  lock.lock();
+  // After an earlier shutdown that had no time to spare, the threads may be about to end.
+  if (!Worker::is_inside() && tenant_count_ == 0) {
+    ended_.wait_for(lock, 100ms, [&] { return has_ended_; });
+  }
+  const bool has_ended = has_ended_;
+  lock.unlock();
+  if (has_ended) {
+    thread_.join();
+  } else {
+    thread_.detach();
+  }
+}
+
+}  // namespace infill

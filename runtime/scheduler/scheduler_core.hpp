@@ -1,0 +1,139 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include <infill/scheduler.hpp>
+
+#include "runtime/cuda/cuda_device.hpp"
+#include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/dispatch/lane_proof.hpp"
+#include "runtime/metrics/request_log.hpp"
+#include "runtime/scheduler/gpu_claim.hpp"
+#include "runtime/scheduler/tenant_record.hpp"
+#include "runtime/threads/callback_threads.hpp"
+#include "runtime/threads/fork.hpp"
+
+namespace infill {
+
+/// The dispatcher, its lock and its threads. `Scheduler` and `Tenant` document the members. Their
+/// handles share it, so one that outlives the scheduler finds it closed and not gone.
+///
+/// Under the lock runs no user's code, and no call that waits for the GPU.
+class SchedulerCore final : public TicketHost, public std::enable_shared_from_this<SchedulerCore> {
+ public:
+  using Record = std::shared_ptr<TenantRecord>;
+
+  // lifetime.cpp
+  [[nodiscard]] static std::shared_ptr<SchedulerCore> start(const SchedulerOptions& options);
+  explicit SchedulerCore(const SchedulerOptions& options);
+  bool shutdown(Pending pending, Duration limit);
+  [[nodiscard]] bool wind_down(Pending pending, Duration limit);
+  /// For the destructor of the `Scheduler`.
+  void release() noexcept;
+
+  // membership.cpp
+  /// The lanes that the policy gives tenants that join together.
+  [[nodiscard]] std::vector<TenantConfig> partition_sms(
+      std::span<const TenantOptions> joining) const;
+  [[nodiscard]] Record add_tenant(const TenantOptions& options, const TenantConfig& partitioned);
+  [[nodiscard]] Record find_tenant(std::string_view name);
+  Ticket leave(TenantRecord& tenant, Pending pending);
+
+  // requests.cpp
+  /// The context must be current.
+  Ticket submit(TenantRecord& tenant, CudaWork::Pointer work);
+  bool cancel(const TicketState& ticket) override;
+  bool post_callback(const void* owner, std::function<void()>&& task) override;
+
+  // reporting.cpp
+  [[nodiscard]] Health health();
+  [[nodiscard]] Snapshot snapshot();
+  [[nodiscard]] TenantStats stats(const TenantRecord& tenant);
+  [[nodiscard]] RequestLog request_log();
+  [[nodiscard]] std::vector<std::string> warnings();
+  void warn(std::string warning) override;
+  /// Returns whether a tenant other than `joining` is serving requests, which a stall would delay.
+  [[nodiscard]] bool others_are_serving(const TenantRecord& joining);
+
+  [[nodiscard]] const GpuSpec& gpu() const noexcept { return device_.gpu(); }
+  /// @throws ClosedError in a forked child, which must not call CUDA.
+  [[nodiscard]] const PrimaryContext& context() const {
+    Fork::refuse_in_child();
+    return device_.context();
+  }
+  [[nodiscard]] Duration piece_length() const noexcept { return dispatcher_.piece_length(); }
+  [[nodiscard]] bool libraries_may_narrow() const noexcept {
+    return options_.green_lanes == GreenLanes::all || (proof_ && proof_->libraries);
+  }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  [[nodiscard]] Lock enter();
+  void serve();
+  [[nodiscard]] std::shared_ptr<const GreenContext> open_lane(const TenantRecord& tenant,
+                                                              SmSpan lane, bool is_own);
+
+  // The rest want the lock held and the context current.
+  void rest(Lock& lock);
+  void give_memory_back(bool is_idle);
+  void close(Pending pending);
+  void abandon();
+
+  [[nodiscard]] std::string settle_name(const TenantOptions& options);
+  [[nodiscard]] TenantConfig config_of(const TenantOptions& options);
+  void begin_leaving(TenantRecord& tenant, Pending pending);
+  void depart(TenantRecord& tenant);
+
+  void check_open(const TenantRecord* tenant) const;
+  void wait_for_room(TenantRecord& tenant, Lock& lock);
+  void settle();
+  void end_ticket(TenantRecord& tenant, const Dispatcher::Completion& completion);
+  void notice_death();
+
+  [[nodiscard]] Health current_health();
+  [[nodiscard]] std::optional<Duration> stuck_for(const TenantRecord& tenant) const;
+  [[nodiscard]] TenantStats current_stats(const TenantRecord& tenant);
+
+  const SchedulerOptions options_;
+  CudaDevice device_;
+  GpuClaim claim_;
+  const std::string uuid_;
+  const std::optional<LaneProof> proof_;
+  const std::shared_ptr<DeviceHeap> heap_;
+  SmGroups sm_groups_;
+
+  std::mutex joining_;  // One tenant joins at a time, mostly without `mutex_`. Taken before it.
+  std::size_t unnamed_ = 0;
+  std::size_t groups_ = 0;
+
+  std::mutex mutex_;
+  std::atomic<int> entering_ = 0;  // Threads that want `mutex_`, to which the polling gives way.
+  Dispatcher dispatcher_;
+  Dispatcher::Completions completions_;
+  std::vector<Record> tenants_;  // By id; null where one has left.
+  std::size_t tenant_count_ = 0;
+  RequestLog log_;
+  Seconds time_alone_{};
+  Duration next_trim_{};
+  std::exception_ptr death_;  // The sticky error.
+  std::condition_variable wake_;
+  bool is_closed_ = false;
+  bool is_abandoned_ = false;
+  bool has_ended_ = false;
+  std::condition_variable ended_;
+
+  std::mutex warnings_mutex_;
+  std::deque<std::string> warnings_;
+
+  std::size_t destroyed_spares_ = 0;  // Only the janitor uses it.
+  CallbackThreads callbacks_;
+  Worker cleanup_worker_;  // Takes down tenants that have left, which can block.
+  std::thread thread_;
+  // In a forked child it owns itself, since its destructor would wait for the parent's threads.
+  std::shared_ptr<SchedulerCore> inherited_;
+};
+
+}  // namespace infill

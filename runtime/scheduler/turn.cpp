@@ -1,0 +1,30 @@
+#include "runtime/scheduler/turn.hpp"
+
+#include <utility>
+
+namespace infill {
+
+bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure closure) {
+  const auto estimates = std::make_shared<WorkEstimate>(
+      Demand{.min_sms = place == Place::lane ? 1 : Demand::whole_device});
+  CudaWork::Pointer work = CudaWork::make();
+  work->add_step(estimates);
+  work->is_closure = true;
+  work->is_ours = true;
+  // The error comes back by itself, so that this thread is its only owner. ThreadSanitizer cannot
+  // see how the standard library counts the owners of one that is shared through a ticket.
+  const auto error = std::make_shared<std::exception_ptr>();
+  work->closure = [closure = std::move(closure), error](Stream stream) {
+    try {
+      closure(stream);
+    } catch (...) {
+      *error = std::current_exception();
+    }
+  };
+  tenant.worker.start("infill-tenant");
+  core.submit(tenant, std::move(work)).wait();
+  if (*error) std::rethrow_exception(std::exchange(*error, nullptr));
+  return estimates->time_alone.get().has_value();  // Only a run alone gives it one.
+}
+
+}  // namespace infill

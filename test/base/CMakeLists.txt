@@ -1,0 +1,3 @@
+if(INFILL_HAS_CUDA)
+  target_sources(driver_tests PRIVATE shared_library_test.cpp)
+endif()

@@ -1,0 +1,2 @@
+target_sources(host_tests PRIVATE
+  usage_counter_test.cpp)

@@ -1,0 +1,3 @@
+target_sources(host_tests PRIVATE
+  chip_test.cpp
+  model_device_test.cpp)

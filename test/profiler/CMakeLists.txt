@@ -1,0 +1,10 @@
+target_sources(host_tests PRIVATE
+  mig_test.cpp
+  profile_test.cpp
+  scaling_test.cpp
+  tables_test.cpp
+  trace_test.cpp)
+
+if(INFILL_HAS_CUDA)
+  target_sources(driver_tests PRIVATE cupti_test.cpp occupancy_test.cpp)
+endif()

@@ -1,0 +1,43 @@
+target_sources(host_tests PRIVATE
+  config/tenant_file_test.cpp
+  dispatch/accounting_test.cpp
+  dispatch/graph_cut_test.cpp)
+
+if(NOT INFILL_HAS_CUDA)
+  return()
+endif()
+
+target_sources(driver_tests PRIVATE api/end_to_end_test.cpp)
+
+infill_add_test(runtime_tests LABEL runtime
+  api/scheduler_test.cpp
+  api/tenant_test.cpp
+  api/ticket_test.cpp
+  c/c_api_test.cpp
+  graph/graph_test.cpp
+  graph/rebuild_test.cpp
+  memory/memory_test.cpp
+  metrics/metrics_test.cpp
+  scheduler/fault_test.cpp
+  scheduler/lane_test.cpp
+  scheduler/process_test.cpp
+  scheduler/stress_test.cpp
+  warm_up/closure_warm_up_test.cpp
+  warm_up/given_profile_test.cpp
+  warm_up/graph_warm_up_test.cpp
+  warm_up/savings_test.cpp)
+target_link_libraries(runtime_tests PRIVATE test_driver use_test_cupti infill::probes PkgConfig::httplib)
+
+# One of these replaces operator new and the other the clock, which a sanitizer would clash with.
+if(NOT INFILL_SANITIZE)
+  infill_add_test(allocation_tests scheduler/allocation_test.cpp)
+  target_link_libraries(allocation_tests PRIVATE allocation_count)
+
+  infill_add_test(lone_tenant_tests LABEL runtime warm_up/lone_tenant_test.cpp)
+  target_link_libraries(lone_tenant_tests PRIVATE test_driver use_test_cupti infill::probes)
+  set_target_properties(lone_tenant_tests PROPERTIES ENABLE_EXPORTS ON)
+endif()
+
+add_executable(warmed_program warm_up/warmed_program.cpp)
+target_link_libraries(warmed_program PRIVATE test_driver infill::runtime infill_options)
+set_target_properties(warmed_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)

@@ -1,0 +1,250 @@
+// Green lanes and elastic kernels: where each launch went, and in what shape.
+
+#include "runtime/cuda/handles.hpp"
+#include "runtime/dispatch/lane_proof.hpp"
+#include "test/support/runtime_fixture.hpp"
+#include "test/support/test_cupti.hpp"
+
+namespace infill::test {
+namespace {
+
+class Lanes : public DriverTest {
+ protected:
+  static void doctor_found(const LaneProof& proof, int version = 13000) {
+    save_lane_proof(Scheduler().snapshot().uuid, version, proof);
+  }
+
+  /// The SMs that the work was given.
+  template <class Work>
+  static std::size_t sms_of(Tenant& tenant, const Work& work) {
+    tenant.submit(work).wait();
+    return launches().back().sms.count();
+  }
+
+  static Closure closure() {
+    return [](Stream stream) { launch_kernel(plain_kernel("library"), stream); };
+  }
+};
+
+TEST_F(Lanes, Case5PlansWithWhatWasGrantedAndShowsBoth) {
+  test_driver::withhold_sms(132 - 114);
+  Scheduler scheduler;
+  Tenant tenant = scheduler.add_tenant({.name = "wide", .sms = 120});
+  EXPECT_EQ(tenant.stats().lane.sms_asked, 120);
+  EXPECT_EQ(tenant.stats().lane.sms_granted, 114);
+  EXPECT_THAT(scheduler.warnings(),
+              ElementsAre(HasSubstr("asked for 120 SMs and was granted 114")));
+  // Two of these blocks fill an SM.
+  EXPECT_EQ(sms_of(tenant, plain_kernel("k", {{2 * 114}, {1024}})), 114);
+  EXPECT_EQ(sms_of(tenant, plain_kernel("k", {{2 * 120}, {1024}})), 132);
+  EXPECT_EQ(tenant.stats().lane.narrow_segments, 1);
+}
+
+TEST_F(Lanes, GiveWayToPriorityStreamsWhenASplitGrantsNoGroup) {
+  for (const int left : {0, 4}) {
+    test_driver::withhold_sms(132 - left);
+    Scheduler scheduler({.green_lanes = GreenLanes::all});
+    Tenant own = scheduler.add_tenant({.p99 = 1s, .sms = 16});
+    Tenant partitioned = scheduler.add_tenant();
+    EXPECT_EQ(sms_of(own, plain_kernel("k")), 132);
+    EXPECT_EQ(sms_of(partitioned, plain_kernel("k")), 132);
+    EXPECT_THAT(scheduler.warnings(),
+                ElementsAre(HasSubstr("granted no group"), HasSubstr("granted no group")));
+  }
+}
+
+TEST_F(Lanes, WarnThatAnMpsPercentageCanWidenThem) {
+  const ScopedVariable percentage("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "50");
+  Scheduler scheduler;
+  std::ignore = scheduler.add_tenant();
+  EXPECT_THAT(scheduler.warnings(), IsEmpty());
+  std::ignore = scheduler.add_tenant({.sms = 16});
+  EXPECT_THAT(scheduler.warnings(), ElementsAre(HasSubstr("its lane of 16 SMs may run on more")));
+}
+
+TEST_F(Lanes, Case5AreDisjointAndGoBackWhenTheirTenantsLeave) {
+  Scheduler scheduler;
+  std::vector<Tenant> tenants;
+  test_driver::SmSet used;
+  for (const int sms : {12, 16, 100}) {
+    tenants.push_back(scheduler.add_tenant({.p99 = 1s, .sms = sms}));
+    EXPECT_EQ(sms_of(tenants.back(), plain_kernel("k")), std::max(16, sms));
+    EXPECT_EQ(launches().back().priority, -5);
+    EXPECT_TRUE((used & launches().back().sms).none());
+    used |= launches().back().sms;
+  }
+  Tenant late = scheduler.add_tenant({.sms = 8});
+  EXPECT_EQ(sms_of(late, plain_kernel("k")), 132);
+  EXPECT_THAT(scheduler.warnings(), ElementsAre(HasSubstr("lanes have all the SMs")));
+  tenants[1].leave().wait();
+  Tenant heir = scheduler.add_tenant({.sms = 16});
+  heir.submit(plain_kernel("k")).wait();
+  EXPECT_EQ(launches().back().sms, launches()[1].sms);
+}
+
+TEST_F(Lanes, PartitionSplitsTheDeviceAmongTenantsThatJoinTogether) {
+  Scheduler scheduler({.policy = "partition:split=12/4"});
+  std::vector<Tenant> tenants = scheduler.add_tenants(std::vector<TenantOptions>(2));
+  EXPECT_EQ(sms_of(tenants[0], plain_kernel("k")), 96);
+  EXPECT_EQ(sms_of(tenants[1], plain_kernel("k")), 36);
+  EXPECT_TRUE((launches()[0].sms & launches()[1].sms).none());
+  EXPECT_EQ(sms_of(tenants[1], closure()), 132);
+}
+
+TEST_F(Lanes, InfillGivesBatchWorkASpareLaneOnlyBesideATargetAndOnceProved) {
+  const auto granted = [](std::optional<Duration> other) {
+    Scheduler scheduler;
+    const Tenant first = scheduler.add_tenant({.p99 = other});
+    Tenant batch = scheduler.add_tenant();
+    // While nothing is pressed it has the whole device, for graphs and closures too.
+    const KernelLaunch kernel = plain_kernel("k");
+    EXPECT_EQ(sms_of(batch, kernel), 132);
+    EXPECT_EQ(sms_of(batch, closure()), 132);
+    EXPECT_EQ(sms_of(batch, batch.capture([&](Stream stream) { launch_kernel(kernel, stream); })),
+              132);
+    EXPECT_THAT(scheduler.warnings(), IsEmpty());
+    return batch.stats().lane.sms_granted;
+  };
+  EXPECT_EQ(granted(1ms), 0);
+  doctor_found({.kernels = true, .libraries = true});
+  EXPECT_EQ(granted(std::nullopt), 0);
+  EXPECT_EQ(granted(1ms), 68);
+}
+
+TEST_F(Lanes, InfillNarrowsBatchWorkBesideALatencyRequest) {
+  Scheduler scheduler({.green_lanes = GreenLanes::all});
+  // Its closures need 0.22 of its time, which is above the first tolerance and below twice that.
+  Tenant web = scheduler.add_tenant({.p99 = 1h, .profile = profile_of(shape(8, 128), 12min)});
+  Tenant batch = scheduler.add_tenant({.profile = profile_of(shape(10'000, 256), 1ms, 1, {}, "k")});
+  const KernelLaunch kernel(define_kernel({.name = "k", .registers = 32}), {{10'000}, {256}});
+  Gate request(web);
+  EXPECT_EQ(sms_of(batch, kernel), 68);
+  request.open();
+  request.ticket.wait();
+  EXPECT_EQ(sms_of(batch, kernel), 132);
+}
+
+TEST_F(Lanes, FallBackToPriorityStreamsAndSayWhy) {
+  const auto fall_back = [](GreenLanes green_lanes) {
+    Scheduler scheduler({.green_lanes = green_lanes});
+    Tenant tenant = scheduler.add_tenant({.p99 = 1s, .sms = 16});
+    EXPECT_EQ(sms_of(tenant, plain_kernel("k")), 132);
+    EXPECT_EQ(launches().back().priority, -5);
+    EXPECT_EQ(tenant.stats().lane.sms_granted, 0);
+    return scheduler.warnings().at(0);
+  };
+  EXPECT_THAT(fall_back(GreenLanes::off), HasSubstr("turned off"));
+  test_driver::fail_call("cuGreenCtxCreate", CUDA_ERROR_NOT_SUPPORTED);
+  EXPECT_THAT(fall_back(GreenLanes::all), HasSubstr("cuGreenCtxCreate"));
+  doctor_found({.kernels = false});
+  EXPECT_THAT(fall_back(GreenLanes::proved), HasSubstr("infill doctor"));
+}
+
+TEST_F(Lanes, TakeLibraryWorkOnlyByOptInOrAfterAProof) {
+  const auto sms_of_a_closure = [](GreenLanes green_lanes) {
+    Scheduler scheduler({.green_lanes = green_lanes});
+    Tenant tenant = scheduler.add_tenant({.sms = 16});
+    return sms_of(tenant, closure());
+  };
+  EXPECT_EQ(sms_of_a_closure(GreenLanes::proved), 132);
+  EXPECT_EQ(sms_of_a_closure(GreenLanes::all), 16);
+  doctor_found({.kernels = true, .libraries = true}, 12090);
+  EXPECT_EQ(sms_of_a_closure(GreenLanes::proved), 132);
+  doctor_found({.kernels = true, .libraries = true});
+  EXPECT_EQ(sms_of_a_closure(GreenLanes::proved), 16);
+}
+
+TEST_F(Lanes, TakeNoKernelThatCouldHangThere) {
+  Scheduler scheduler;
+  Tenant tenant = scheduler.add_tenant({.sms = 8});
+  const auto sms = [&](const Geometry& geometry, unsigned compiled_cluster = 0) {
+    const std::size_t count = sms_of(
+        tenant, KernelLaunch(define_kernel({.name = "k", .cluster = compiled_cluster}), geometry));
+    EXPECT_EQ(launches().back().geometry.grid, geometry.grid);
+    EXPECT_EQ(launches().back().geometry.cooperative, geometry.cooperative);
+    return count;
+  };
+  EXPECT_EQ(sms({{16}, {1024}}), 8);    // It fits the lane at once.
+  EXPECT_EQ(sms({{17}, {1024}}), 132);  // It fits only the device at once.
+  EXPECT_EQ(sms({{265}, {1024}}), 8);   // It never fitted at once.
+  EXPECT_EQ(sms({.cooperative = true}), 132);
+  EXPECT_EQ(sms({.grid = {8}, .block = {32}, .cluster = {8}}), 8);
+  EXPECT_EQ(sms({.grid = {16}, .block = {32}, .cluster = {16}}), 132);
+  EXPECT_EQ(sms({.grid = {16}, .block = {32}}, 16), 132);
+}
+
+TEST_F(Lanes, KeepATenantsOrderAcrossThem) {
+  std::vector<int> log;
+  std::vector<int> expected;
+  Function push = push_kernel();
+  Scheduler scheduler({.policy = "streams"});
+  Tenant tenant = scheduler.add_tenant({.sms = 8});
+  {
+    const Hold hold("push");  // So that all are in flight together.
+    for (int i = 0; i < 60; ++i) {
+      const KernelLaunch kernel(push, {.cooperative = i % 3 == 1}, &log, i);
+      if (i % 3 == 2) {
+        tenant.submit([=](Stream stream) { launch_kernel(kernel, stream); });
+      } else {
+        tenant.submit(kernel);
+      }
+      expected.push_back(i);
+    }
+    ASSERT_TRUE(eventually([] { return launches().size() == 60; }));
+  }
+  tenant.leave().wait();
+  EXPECT_EQ(log, expected);
+  EXPECT_EQ(tenant.stats().lane.narrow_segments, 20);
+}
+
+TEST_F(Lanes, AreLeftAloneWhileAClosureCallsOnThem) {
+  Scheduler scheduler({.policy = "streams", .green_lanes = GreenLanes::all});
+  Tenant tenant = scheduler.add_tenant({.sms = 8});
+  Tenant other = scheduler.add_tenant();
+  const Hold hold("earlier");
+  const Ticket earlier = tenant.submit(plain_kernel("earlier"));
+  const Ticket ticket = tenant.submit([&](Stream) {
+    EXPECT_TRUE(earlier.wait_for(forever));
+    const std::int64_t calls = test_driver::counts().green_calls;
+    tenant.submit(plain_kernel("later"));
+    // Moves the tenant to another priority, and has the dispatcher poll.
+    std::ignore = scheduler.add_tenant({.p99 = 1ms});
+    for (int i = 0; i < 10; ++i) other.submit(plain_kernel("k")).wait();
+    EXPECT_EQ(test_driver::counts().green_calls, calls);
+  });
+  EXPECT_FALSE(ticket.wait_for(2ms));
+  test_driver::release("earlier");
+  ticket.wait();
+}
+
+TEST_F(Lanes, OnlyAnElasticKernelChangesItsGeometry) {
+  constexpr std::int64_t items = 10'000'000;
+  const Geometry natural{{39'063}, {256}, 1024};
+  const Geometry resident{{132 * 5}, {256}};  // Five eighths of every SM's threads.
+  Function function = define_kernel({"stretchy"});
+  const KernelLaunch elastic = KernelLaunch::elastic(function, {items, 256, 4});
+  Scheduler scheduler;
+  Tenant neighbour = scheduler.add_tenant(
+      {.weight = 2, .profile = profile_of(shape(132 * 5, 256), 1h, 1, {}, "resident")});
+  const TenantOptions options{.profile =
+                                  profile_of(shape(39'063, 256, 32, 1024), 1s, 1, {}, "stretchy")};
+  Tenant tenant = scheduler.add_tenant(options);
+
+  tenant.submit(elastic).wait();
+  EXPECT_EQ(launches().back().geometry, natural);
+  const Hold hold("resident");
+  neighbour.submit(plain_kernel("resident", resident));
+  tenant.submit(elastic).wait();
+  EXPECT_THAT(launches().back().geometry,
+              testing::AnyOf(Geometry{{132}, {256}, 1024}, Geometry{{132 * 2}, {256}, 1024}));
+  EXPECT_EQ(tenant.stats().lane.shrunk_segments, 1);
+
+  const Ticket rigid = tenant.submit(KernelLaunch(function, natural));
+  EXPECT_EQ(launches().size(), 3);
+  test_driver::release("resident");
+  rigid.wait();
+  EXPECT_EQ(launches().back().geometry, natural);
+}
+
+}  // namespace
+}  // namespace infill::test
