@@ -9,3 +9,4 @@ infill_add_library(report
   text/text_output.cpp)
 target_link_libraries(infill_report
   PUBLIC infill::fleet infill::planner nlohmann_json::nlohmann_json)
+target_compile_definitions(infill_report PRIVATE INFILL_VERSION="${PROJECT_VERSION}")

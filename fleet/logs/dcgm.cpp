@@ -143,8 +143,8 @@ std::optional<DcgmSeries> open_dcgm(std::string_view name, const Labels& labels,
 }
 
 void read_scrapes(InputFile& input, LogReader& reader) {
-  ScrapeReader reader(reader);
-  for_each_line(input, [&](std::string_view line) { reader.read(line); });
+  ScrapeReader scrapes(reader);
+  for_each_line(input, [&](std::string_view line) { scrapes.read(line); });
 }
 
 }  // namespace infill::fleet

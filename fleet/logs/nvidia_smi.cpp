@@ -30,9 +30,9 @@ std::optional<double> quantity(std::string_view text, std::string_view unit) {
 
 bool is_uuid(std::string_view text) { return text.starts_with("GPU-"); }
 
-class LogReader {
+class SmiLogReader {
  public:
-  explicit LogReader(LogReader& reader)
+  explicit SmiLogReader(LogReader& reader)
       : reader_(reader), when_{.snapshot = reader.next_snapshot()} {}
 
   void read(std::string_view line) {
@@ -40,8 +40,8 @@ class LogReader {
     if (indent == std::string_view::npos) return;
     if (line.starts_with("GPU ") && line.find(" : ") == std::string_view::npos) {
       end_gpu();
-      gpu_ = Series{.gpu = fmt::format("{} in {}", trimmed(line.substr(4)), reader_.file()),
-                    .source = "-q"};
+      gpu_ = std::make_unique<Series>(Series{
+          .gpu = fmt::format("{} in {}", trimmed(line.substr(4)), reader_.file()), .source = "-q"});
       return;
     }
     const std::size_t colon = line.find(" : ");
@@ -88,7 +88,7 @@ class LogReader {
   LogReader& reader_;
   When when_;
   std::string section_;
-  std::optional<Series> gpu_;
+  std::unique_ptr<Series> gpu_;
   std::optional<double> processes_;
   std::optional<double> memory_;
   std::optional<double> utilization_;
@@ -169,9 +169,9 @@ class TableReader {
 }  // namespace
 
 void read_smi_log(InputFile& input, LogReader& reader) {
-  LogReader reader(reader);
-  for_each_line(input, [&](std::string_view line) { reader.read(line); });
-  reader.end_gpu();
+  SmiLogReader log(reader);
+  for_each_line(input, [&](std::string_view line) { log.read(line); });
+  log.end_gpu();
 }
 
 bool read_smi_table(InputFile& input, LogReader& reader) {

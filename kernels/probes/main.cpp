@@ -37,7 +37,7 @@ constexpr auto all_probes = std::to_array<Probe>({
 // Returns whether every output that it checked was right.
 bool run(std::string_view name) {
   const Probe& probe = find_named(std::span(all_probes), "probe", name);
-  const ProbeContext probe;
+  const ProbeContext context;
   bool right = true;
   const Report report = [&](const Json& finding) {
     const Json wrong = finding.value("wrong_values", Json());  // It is null if nothing was checked.
@@ -47,8 +47,8 @@ bool run(std::string_view name) {
   report({{"format", 1},
           {"probe", probe.name},
           {"source", driver().is_test_driver ? "test-driver" : "measured"},
-          {"device", probe.gpu().name}});
-  probe.run(probe, report);
+          {"device", context.gpu().name}});
+  probe.run(context, report);
   return right;
 }
 

@@ -27,14 +27,14 @@ struct MigCard {
 
 const std::vector<MigCard>& mig_cards() {
   // clang-format off
-  static const std::vector<MigCard> cards = {
+  static const std::vector<MigCard> table = {
       {"a30",       5.75, {{1, 1, 6, 14}, {2, 2, 12, 28}, {4, 4, 24, 56}}},
       {"a100-40gb", 4.75, {{1, 1, 5, 14},  {1, 2, 10, 14}, {2, 2, 10, 28}, {3, 4, 20, 42}, {4, 4, 20, 56}, {7, 8, 40, 98}}},
       {"a100-80gb", 9.5,  {{1, 1, 10, 14}, {1, 2, 20, 14}, {2, 2, 20, 28}, {3, 4, 40, 42}, {4, 4, 40, 56}, {7, 8, 80, 98}}},
       {"h100",      9.75, {{1, 1, 10, 16}, {1, 2, 20, 26}, {2, 2, 20, 32}, {3, 4, 40, 60}, {4, 4, 40, 64}, {7, 8, 80, 132}}},
       {"h200",      16,   {{1, 1, 18, 16}, {1, 2, 35, 26}, {2, 2, 35, 32}, {3, 4, 71, 60}, {4, 4, 71, 64}, {7, 8, 141, 132}}}};
   // clang-format on
-  return cards;
+  return table;
 }
 
 // An instance starts at a multiple of its size, where the card still has its compute slices.

@@ -17,9 +17,7 @@ namespace infill {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
-
-Json describe(int id, const GpuSpec& gpu) {
+nlohmann::json describe(int id, const GpuSpec& gpu) {
   return {{"id", id},
           {"name", gpu.name},
           {"computeMajor", gpu.capability.major},
@@ -61,38 +59,38 @@ class Assembler {
   }
 
   void add(SpoolLine kind, std::string_view text) {
-    if (kind == SpoolLine::event && Json::accept(text)) {
+    if (kind == SpoolLine::event && nlohmann::json::accept(text)) {
       write_event(text);
       summary_.kernels += text.starts_with(R"({"ph":"X","cat":"kernel")") ? 1 : 0;
       return;
     }
     try {
-      add_value(kind, Json::parse(text));
-    } catch (const Json::exception&) {
+      add_value(kind, nlohmann::json::parse(text));
+    } catch (const nlohmann::json::exception&) {
       ++summary_.unusable;  // Its writer was killed in mid-line.
     }
   }
 
   RecordingSummary finish() {
-    for (const Json& wait : waits_) write_wait(wait);
+    for (const nlohmann::json& wait : waits_) write_wait(wait);
     // Processes need not have peaked at the same moment, so their sum is an upper bound.
     for (auto& [owner, changes] : memory_) {
-      Json& device = devices_[owner.first];
+      nlohmann::json& device = devices_[owner.first];
       device["id"] = owner.first;
       device["peakMemory"] = device.value("peakMemory", Bytes{0}) + peak_of(std::move(changes));
     }
-    Json properties = Json::array();
+    nlohmann::json properties = nlohmann::json::array();
     for (const auto& [id, device] : devices_) properties.push_back(device);
-    const Json notes = {{"dropped", summary_.dropped},
-                        {"unusable", summary_.unusable},
-                        {"problems", summary_.problems}};
+    const nlohmann::json notes = {{"dropped", summary_.dropped},
+                                  {"unusable", summary_.unusable},
+                                  {"problems", summary_.problems}};
     output_.write(fmt::format("\n],\n\"deviceProperties\":{},\n\"infill_notes\":{}}}\n",
                               properties.dump(), notes.dump()));
     return summary_;
   }
 
  private:
-  void add_value(SpoolLine kind, const Json& value) {
+  void add_value(SpoolLine kind, const nlohmann::json& value) {
     switch (kind) {
       case SpoolLine::device: devices_[value.at("id").get<int>()] = value; break;
       case SpoolLine::marker: add_marker(value); break;
@@ -115,18 +113,18 @@ class Assembler {
     }
   }
 
-  void add_marker(const Json& end) {
-    const auto range = open_ranges_.try_emplace(end.at("id"), Json::object()).first;
+  void add_marker(const nlohmann::json& end) {
+    const auto range = open_ranges_.try_emplace(end.at("id"), nlohmann::json::object()).first;
     range->second.update(end);
     if (!range->second.contains("start") || !range->second.contains("end")) return;
-    const Json& whole = range->second;
+    const nlohmann::json& whole = range->second;
     write_span(whole,
                {{"cat", "user_annotation"}, {"name", whole.at("name")}, {"pid", whole.at("pid")}});
     open_ranges_.erase(range);
   }
 
   // As PyTorch writes it.
-  void write_wait(const Json& wait) {
+  void write_wait(const nlohmann::json& wait) {
     const auto record = records_.find(wait.at("id"));
     if (record == records_.end()) return;  // The event was recorded before tracing began.
     const auto [device, stream, correlation] = record->second;
@@ -140,7 +138,7 @@ class Assembler {
                         {"wait_on_cuda_event_record_corr_id", correlation}}}});
   }
 
-  void write_span(const Json& times, const Json& members) {
+  void write_span(const nlohmann::json& times, const nlohmann::json& members) {
     const auto start = times.at("start").get<std::uint64_t>();
     const auto end = std::max(start, times.at("end").get<std::uint64_t>());
     write_event(fmt::format(R"({{"ph":"X","ts":{},"dur":{},"tid":{},{})", micros_text(start),
@@ -156,12 +154,12 @@ class Assembler {
   OutputFile& output_;
   const char* separator_ = "\n";
   RecordingSummary summary_;
-  std::map<int, Json> devices_;
-  std::map<std::int64_t, Json> open_ranges_;
+  std::map<int, nlohmann::json> devices_;
+  std::map<std::int64_t, nlohmann::json> open_ranges_;
   std::map<std::pair<int, std::int64_t>, std::vector<MemoryChange>>
       memory_;  // By device and process.
   std::map<std::int64_t, std::array<std::int64_t, 3>> records_;
-  std::vector<Json> waits_;
+  std::vector<nlohmann::json> waits_;
 };
 
 }  // namespace

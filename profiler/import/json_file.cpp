@@ -15,12 +15,11 @@
 namespace infill {
 namespace {
 
-using Json = nlohmann::json;
 using Members = std::map<std::string, std::string, std::less<>>;  // Values as JSON text.
 
 // 0 for a property that is absent or no count, which `complete_gpu` then fills in or refuses.
 template <class T>
-T property(const Json& device, const char* key) {
+T property(const nlohmann::json& device, const char* key) {
   const auto found = device.find(key);
   if (found == device.end() || !found->is_number()) return 0;
   const auto value = found->get<double>();
@@ -28,8 +27,8 @@ T property(const Json& device, const char* key) {
   return value >= 0 && value <= limit ? static_cast<T>(value) : 0;
 }
 
-void read_devices(const Json& devices, Recording& recording) {
-  for (const Json& device : devices) {
+void read_devices(const nlohmann::json& devices, Recording& recording) {
+  for (const nlohmann::json& device : devices) {
     if (!device.is_object()) continue;
     const int id = device.contains("id") ? property<int>(device, "id")
                                          : static_cast<int>(recording.devices.size());
@@ -51,7 +50,7 @@ void read_devices(const Json& devices, Recording& recording) {
 }
 
 void check_format(std::string_view version) {
-  const Json number = Json::parse(version, nullptr, false);
+  const nlohmann::json number = nlohmann::json::parse(version, nullptr, false);
   if (!number.is_number() || number > recording_format) {
     throw InputError(fmt::format(
         "it is a recording of format {}, and this infill reads formats up to {}. Upgrade infill",
@@ -64,16 +63,17 @@ void read_header(const Members& members, Recording& recording) {
     const auto found = members.find(key);
     if (found == members.end()) return;
     try {
-      use(Json::parse(found->second));
-    } catch (const Json::exception&) {
+      use(nlohmann::json::parse(found->second));
+    } catch (const nlohmann::json::exception&) {
       throw InputError(fmt::format("its \"{}\" is malformed. Record it again", key));
     }
   };
-  with_member("deviceProperties", [&](const Json& json) { read_devices(json, recording); });
-  with_member("infill_notes", [&](const Json& notes) {
+  with_member("deviceProperties",
+              [&](const nlohmann::json& json) { read_devices(json, recording); });
+  with_member("infill_notes", [&](const nlohmann::json& notes) {
     recording.dropped += property<std::int64_t>(notes, "dropped");
     recording.unusable += property<std::int64_t>(notes, "unusable");
-    for (const Json& problem : notes.at("problems")) {
+    for (const nlohmann::json& problem : notes.at("problems")) {
       recording.warnings.push_back(printable(problem.get<std::string>(), 400));
     }
   });
@@ -83,7 +83,8 @@ std::string reassemble(const Members& members) {
   std::string text;
   for (const auto& [key, value] : members) {
     text += text.empty() ? '{' : ',';
-    text += Json(key).dump(-1, ' ', false, Json::error_handler_t::replace) + ':' + value;
+    text += nlohmann::json(key).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) +
+            ':' + value;
   }
   return text + '}';
 }
