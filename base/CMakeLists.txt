@@ -9,6 +9,10 @@ infill_add_library(base
   input/json_cursor.cpp
   input/sqlite.cpp
   output/output_file.cpp
+  output/output_folder.cpp
+  output/output_rule.cpp
+  output/temporary_folder.cpp
+  process/signals.cpp
   process/subprocess.cpp
   text.cpp
   tool_units.cpp

@@ -4,6 +4,7 @@ add_executable(infill
   doctor_command.cpp
   fleet_command.cpp
   main.cpp
+  outputs.cpp
   plan_command.cpp
   profile_command.cpp
   record_command.cpp

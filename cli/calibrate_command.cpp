@@ -5,6 +5,7 @@
 #include "bench/card/calibrate.hpp"
 #include "bench/card/machine.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 
 namespace infill::cli {
 namespace {
@@ -35,8 +36,9 @@ Page calibration_page(const DeviceFile& device, const std::string& file) {
 
 int calibrate_command(const Options& options) {
   const int ordinal = options.fit.empty() ? find_card(options.gpu.value_or(0)).ordinal : 0;
+  const OutputRule rule = output_rule(options);
   std::optional<OutputFile> file;
-  if (!options.output.empty()) file.emplace(options.output);
+  if (!options.output.empty()) file.emplace(options.output, OutputKind::device_file, rule);
   DeviceFile device = options.fit.empty() ? measure_card(ordinal) : find_device(options.fit);
   if (!options.no_predict)
     device = with_context(options.fit.empty() ? "the fit" : options.fit,
@@ -46,7 +48,9 @@ int calibrate_command(const Options& options) {
     file->write(text);
     file->commit();
   }
-  Outputs(options).show(calibration_page(device, options.output), [&] { fmt::print("{}", text); });
+  Outputs(options, rule).show(calibration_page(device, options.output), [&] {
+    fmt::print("{}", text);
+  });
   return 0;
 }
 

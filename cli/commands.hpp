@@ -6,9 +6,7 @@
 
 #include <infill/profile.hpp>
 
-#include "base/output/output_file.hpp"
 #include "profiler/cards/device_file.hpp"
-#include "report/page.hpp"
 
 namespace infill::cli {
 
@@ -45,6 +43,7 @@ struct Options {
   bool no_predict = false;
   bool serve = false;
   bool json = false;
+  bool force = false;
   std::optional<double> price;
 
   // Of `plan`.
@@ -75,25 +74,10 @@ int plan_command(const Options& options);
 int fleet_command(const Options& options);
 int doctor_command(const Options& options);
 
-/// Shows a result as --json and --html ask. It is made before the work, which a bad path would
-/// otherwise lose.
-class Outputs {
- public:
-  explicit Outputs(const Options& options);
-  void show(const Page& page, const std::function<void()>& print_json);
-
- private:
-  bool is_json_;
-  std::optional<OutputFile> html_;
-};
-
 [[nodiscard]] std::optional<double> chosen_price(const Options& options);
 [[nodiscard]] std::optional<DeviceFile> chosen_device(const Options& options);
 
 /// From --gpu and --range. Long reads show their progress on a terminal.
 [[nodiscard]] LoadOptions load_options(const Options& options);
-
-/// @throws InputError when an output would replace one of `inputs`, or another output.
-void protect_inputs(const Options& options, std::vector<std::string> inputs);
 
 }  // namespace infill::cli

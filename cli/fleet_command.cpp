@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "fleet/clock.hpp"
 #include "fleet/logs/log_reader.hpp"
 #include "report/json/json.hpp"
@@ -172,7 +173,7 @@ Page fleet_page(std::span<const FleetReport> reports, const Options& options,
 }
 
 // For the whole, and then for each side of a split.
-std::vector<fleet::UsageCounter> chosen_censuses(const Options& options) {
+std::vector<fleet::UsageCounter> chosen_counters(const Options& options) {
   fleet::UsageOptions all;
   const auto time_of = [](const char* option, const std::string& text, fleet::Time fallback) {
     return text.empty() ? fallback : with_context(option, [&] { return fleet::parse_time(text); });
@@ -216,10 +217,9 @@ void read_this_machine(fleet::LogReader& reader) {
 }  // namespace
 
 int fleet_command(const Options& options) {
-  protect_inputs(options, options.files);
   const std::optional<double> price = chosen_price(options);
-  std::vector<fleet::UsageCounter> counters = chosen_censuses(options);
-  Outputs outputs(options);
+  std::vector<fleet::UsageCounter> counters = chosen_counters(options);
+  Outputs outputs(options, output_rule(options));
   fleet::LogReader reader(counters, options.by);
   if (options.files.empty()) read_this_machine(reader);
   for (const std::string& file : options.files) reader.read(file, progress_line("reading"));

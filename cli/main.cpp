@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/exit_code.hpp"
+#include "base/process/signals.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 
@@ -16,8 +17,14 @@ void add_json(CLI::App& command, Options& options) {
   command.add_flag("--json", options.json, "Print one JSON document and nothing else");
 }
 
+void add_force(CLI::App& command, Options& options) {
+  command.add_flag("--force", options.force,
+                   "Replace a file even if it is not an earlier output of the same kind");
+}
+
 void add_outputs(CLI::App& command, Options& options) {
   command.add_option("--html", options.html, "Write the report as one page")->type_name("FILE");
+  add_force(command, options);
   add_json(command, options);
 }
 
@@ -113,7 +120,7 @@ void add_plan_options(CLI::App& plan, Options& options) {
       ->type_name("A,B");
   plan.add_option("--mode", options.mode, "The mode to show and export (default: the recommended)")
       ->type_name("NAME");
-  plan.add_option("--export", options.export_to, "Write its Kubernetes files into a new folder")
+  plan.add_option("--export", options.export_to, "Write its Kubernetes files into a folder")
       ->type_name("DIR");
   add_recording_options(plan, options);
   add_scenario_options(plan, options);
@@ -148,6 +155,8 @@ void add_fleet_options(CLI::App& fleet, Options& options) {
 }
 
 int run(int argc, char** argv) {
+  reserve_standard_descriptors();
+  clean_up_on_signals();
   CLI::App app("Fills a GPU's idle SMs with other tenants' kernels.", "infill");
   app.set_version_flag("--version", "infill " INFILL_VERSION);
   app.require_subcommand(1);
@@ -162,6 +171,7 @@ int run(int argc, char** argv) {
   record.add_option("-o,--output", options.output, "The recording; compressed if it ends in .gz")
       ->required()
       ->type_name("FILE");
+  add_force(record, options);
   record.add_option("PROGRAM", options.program, "After --, the program and its arguments")
       ->required();
   record.positionals_at_end();
@@ -217,6 +227,7 @@ int run(int argc, char** argv) {
   calibration.add_option("--fit", options.fit, "Fit the model to such a file, without a GPU")
       ->excludes(unfitted)
       ->type_name("FILE");
+  add_force(calibration, options);
   add_json(calibration, options);
 
   add_plan_options(add("plan", plan_command, "Compare ways to share GPUs, and count the GPUs"),

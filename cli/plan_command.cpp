@@ -5,6 +5,7 @@
 #include "base/embedded_file.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "cli/outputs.hpp"
 #include "cli/scenario_options.hpp"
 #include "planner/export/export.hpp"
 #include "report/json/json.hpp"
@@ -197,12 +198,13 @@ int plan_command(const Options& options) {
       std::set(options.mig.begin(), options.mig.end()).size() > 1) {
     throw InputError("--mig: the single strategy has one profile. Use --mig-strategy mixed");
   }
-  if (!options.export_to.empty()) require_empty_folder(options.export_to);
   Scenario scenario = chosen_scenario(options);
+  const OutputRule rule = output_rule(options, scenario.input_files());
+  if (!options.export_to.empty()) check_export_folder(options.export_to, rule);
+  Outputs outputs(options, rule);
   load_workloads(scenario, load_options(options));
   // Here they need not fit on one card.
   drop_warnings(scenario.warnings, Warning::Code::memory_exceeds_card);
-  Outputs outputs(options);
   const Isolation isolation =
       options.isolation == "none"
           ? Isolation::none
@@ -219,9 +221,8 @@ int plan_command(const Options& options) {
   Page page = plan_page(plan, price, *chosen);
   std::vector<std::string> exported;
   if (!options.export_to.empty())
-    exported = export_plan(plan, *chosen, *shown.placement, options.export_to);
-  page.add_list(fmt::format("Written for {} to {}", chosen->name, printable(options.export_to)),
-                exported);
+    exported = export_plan(plan, *chosen, *shown.placement, options.export_to, rule);
+  page.add_list(fmt::format("Exported for {}", chosen->name), exported);
   outputs.show(page, [&] { print_plan(plan, price, exported); });
   return 0;
 }

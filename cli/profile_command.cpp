@@ -6,9 +6,11 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/load.hpp"
 #include "profiler/kernel_name.hpp"
+#include "profiler/profile/profile_file.hpp"
 #include "profiler/profile/profile_ops.hpp"
 #include "profiler/scaling/scaling_model.hpp"
 #include "profiler/timeline.hpp"
@@ -101,10 +103,12 @@ Page profile_page(const Profile& profile, const std::vector<std::size_t>& order,
 }  // namespace
 
 int profile_command(const Options& options) {
-  protect_inputs(options, options.files);
-  Outputs outputs(options);
+  const OutputRule rule = output_rule(options);
+  Outputs outputs(options, rule);
+  std::optional<OutputFile> saved;
+  if (!options.output.empty()) saved.emplace(options.output, OutputKind::profile, rule);
   std::optional<TimelineWriter> timeline;
-  if (!options.trace.empty()) timeline.emplace(options.trace);
+  if (!options.trace.empty()) timeline.emplace(options.trace, rule);
 
   const auto add_to_timeline = [&](const std::string& file, const FileContent& content) {
     if (!timeline) return;
@@ -112,7 +116,7 @@ int profile_command(const Options& options) {
     if (recording == nullptr)
       throw InputError("a saved profile has no timeline. Give --trace the recording");
     std::vector<std::string> repeated_warnings;
-    add_recording(*timeline, file, *recording,
+    add_recording(*timeline, std::filesystem::path(file).filename().string(), *recording,
                   choose_device(*recording, options.gpu, repeated_warnings));
   };
   const std::optional<DeviceFile> device = chosen_device(options);
@@ -122,7 +126,10 @@ int profile_command(const Options& options) {
     return load_merged(options.files, load, add_to_timeline);
   }();
   if (device) predict_curves(profile, device->calibration.scaling());
-  if (!options.output.empty()) save_profile(profile, options.output);
+  if (saved) {
+    saved->write(serialize_profile(profile));
+    saved->commit();
+  }
   if (timeline) timeline->commit();
 
   print_warnings(profile.warnings);

@@ -2,21 +2,35 @@
 
 #include <infill/error.hpp>
 
+#include "base/process/signals.hpp"
 #include "base/process/subprocess.hpp"
 #include "bench/card/machine.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "profiler/cupti/spool.hpp"
 #include "report/text/text_output.hpp"
 
 namespace infill::cli {
+namespace {
+
+// Returns an unused name for a failed run's recording: failed-1-NAME, beside NAME.
+std::string name_for_failed_run(const std::filesystem::path& output) {
+  for (int number = 1;; ++number) {
+    const std::filesystem::path path =
+        output.parent_path() / fmt::format("failed-{}-{}", number, output.filename().string());
+    std::error_code ignored;
+    if (!exists(symlink_status(path, ignored))) return path;
+  }
+}
+
+}  // namespace
 
 int record_command(const Options& options) {
   // Taken first, because starting the driver sets a variable that the program must not inherit.
   Environment environment = current_environment();
   const std::vector<GpuSpec> gpus = visible_gpus();
   const RecorderLibraries libraries = recorder_libraries();
-  protect_inputs(options, options.program);
-  Spool spool(options.output);
+  Spool spool(options.output, output_rule(options));
 
   environment["CUDA_INJECTION64_PATH"] = libraries.injection;
   // Our library hands NVTX on to the very CUPTI that it uses.
@@ -24,6 +38,13 @@ int record_command(const Options& options) {
   environment[spool_variable] = spool.path();
   const SignalForwarding forwarding;
   const int code = run_subprocess(options.program, environment);
+  // Stopping a server with Ctrl-C is the usual end of a recording, and not a failure.
+  const bool has_failed = code != 0 && !SignalForwarding::has_seen_signal();
+  const bool keeps_earlier = has_failed && !options.force &&
+                             !destination_of(options.output).is_stream &&
+                             is_output_of_kind(options.output, OutputKind::recording);
+  const std::string output = keeps_earlier ? name_for_failed_run(options.output) : options.output;
+  spool.redirect(output);
   const RecordingSummary summary = spool.finish(gpus);
   print_warnings(summary.problems);
   if (summary.kernels == 0) {
@@ -35,12 +56,16 @@ int record_command(const Options& options) {
     print_warnings({message});
     return code;
   }
+  if (keeps_earlier) {
+    print_warnings({fmt::format("{} failed with code {}, so the earlier {} was kept",
+                                options.program.front(), code, options.output)});
+  }
   if (summary.dropped + summary.unusable > 0) {
     print_warnings({fmt::format("{} records were dropped, and {} had no times", summary.dropped,
                                 summary.unusable)});
   }
   fmt::print(stderr, "infill: recorded {} kernels. Next: infill profile {}\n", summary.kernels,
-             options.output);
+             output);
   return code;
 }
 

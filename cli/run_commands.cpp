@@ -1,18 +1,22 @@
 // `predict` and `bench`: one harness and one report, on the model or on a card.
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
+#include "base/output/output_folder.hpp"
 #include "base/units.hpp"
 #include "bench/card/machine.hpp"
 #include "bench/study/study.hpp"
 #include "cli/commands.hpp"
+#include "cli/outputs.hpp"
 #include "cli/scenario_options.hpp"
 #include "packer/policy.hpp"
 #include "profiler/cards/gpu_table.hpp"
+#include "profiler/profile/profile_file.hpp"
 #include "report/files/request_files.hpp"
 #include "report/json/json_output.hpp"
 #include "report/pages/report_page.hpp"
@@ -68,9 +72,9 @@ void check_study(const Options& options, Scenario& scenario) {
 // The files of a report, opened before the runs.
 class ReportFiles {
  public:
-  explicit ReportFiles(const Options& options) : outputs_(options) {
-    if (!options.trace.empty()) timeline_.emplace(options.trace);
-    if (!options.csv.empty()) csv_.emplace(options.csv);
+  ReportFiles(const Options& options, const OutputRule& rule) : outputs_(options, rule) {
+    if (!options.trace.empty()) timeline_.emplace(options.trace, rule);
+    if (!options.csv.empty()) csv_.emplace(options.csv, OutputKind::request_table, rule);
   }
 
   void show(const Report& report, const Scenario& scenario) {
@@ -119,12 +123,18 @@ std::vector<std::string> policies_on(const Card& card, const Options& options, S
   return policies;
 }
 
-void save_profiles(const Scenario& scenario, const std::filesystem::path& folder) {
-  make_folder(folder);
+void save_profiles(const Scenario& scenario, const std::filesystem::path& folder,
+                   const OutputRule& rule) {
+  std::map<std::string, const Profile*> by_file;
   for (const TenantSpec* tenant : scenario.distinct_workloads()) {
     if (tenant->builtin != nullptr || (tenant->is_hosts() && tenant->has_kernels()))
-      save_profile(*tenant->profile, folder / tenant->profile_file());
+      by_file[tenant->profile_file()] = tenant->profile.get();
   }
+  std::vector<FolderEntry> files;
+  files.reserve(by_file.size());
+  for (const auto& [name, profile] : by_file)
+    files.push_back({name, OutputKind::profile, serialize_profile(*profile)});
+  write_folder(folder, files, rule);
 }
 
 void warn_of_noise(Report& report) {
@@ -145,8 +155,8 @@ int predict_command(const Options& options) {
   Scenario scenario = chosen_scenario(options);
   const Conditions conditions = chosen_conditions(options, scenario);
   scenario.saved_profiles = options.profiles;
+  ReportFiles files(options, output_rule(options, scenario.input_files()));
   load_workloads(scenario, load_options(options));
-  ReportFiles files(options);
   check_study(options, scenario);
   print_warnings(texts_of(scenario.warnings));
   const Report report = run_scenario(scenario, *make_model_platform(scenario, conditions),
@@ -178,7 +188,9 @@ int bench_command(const Options& options) {
   load_workloads(scenario, {.device = card.gpu});
   // The platform is about to time them.
   if (!is_hosted) drop_warnings(scenario.warnings, Warning::Code::profile);
-  ReportFiles files(options);
+  const OutputRule rule = output_rule(options, scenario.input_files());
+  if (!options.profiles.empty()) check_folder(options.profiles);
+  ReportFiles files(options, rule);
   check_study(options, scenario);
 
   const std::unique_ptr<Platform> platform =
@@ -187,7 +199,7 @@ int bench_command(const Options& options) {
           : make_card_platform(
                 scenario, {card.ordinal,
                            {std::filesystem::read_symlink("/proc/self/exe"), "bench", "--serve"}});
-  if (!options.profiles.empty()) save_profiles(scenario, options.profiles);
+  if (!options.profiles.empty()) save_profiles(scenario, options.profiles, rule);
   print_warnings(texts_of(scenario.warnings));
   // On a card, progress is told just after each run, while the clocks are still those of the load.
   CardMonitor monitor(card.uuid, card.cuda);

@@ -23,8 +23,6 @@ Scenario chosen_scenario(const Options& options) {
     scenario.lanes = options.lanes == "all" ? GreenLanes::all : GreenLanes::off;
   scenario.sweep |= options.sweep;
   scenario.pairs |= options.pairs;
-  for (const TenantSpec& tenant : scenario.tenants) inputs.push_back(tenant.workload);
-  protect_inputs(options, inputs);
   return scenario;
 }
 

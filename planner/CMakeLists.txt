@@ -1,7 +1,9 @@
 infill_add_library(planner
   export/export.cpp
+  export/kubernetes.cpp
   mig_fitting.cpp
   placement.cpp
   plan.cpp
   trials.cpp)
-target_link_libraries(infill_planner PUBLIC infill::bench PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(infill_planner
+  PUBLIC infill::bench PRIVATE nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)

@@ -30,7 +30,8 @@ const char* transfer_name(StepKind kind) {
 
 }  // namespace
 
-TimelineWriter::TimelineWriter(const std::filesystem::path& path) : file_(path) {
+TimelineWriter::TimelineWriter(const std::filesystem::path& path, const OutputRule& rule)
+    : file_(path, OutputKind::timeline, rule) {
   file_.write(R"({"format":1,"displayTimeUnit":"ns","traceEvents":[)");
 }
 

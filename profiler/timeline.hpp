@@ -19,7 +19,7 @@ class TimelineWriter {
     Interval time;
   };
 
-  explicit TimelineWriter(const std::filesystem::path& path);
+  explicit TimelineWriter(const std::filesystem::path& path, const OutputRule& rule = {});
 
   /// Begins a group of tracks, such as a device or a policy.
   void add_group(std::string_view name);

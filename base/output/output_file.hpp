@@ -1,17 +1,22 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
+
+#include "base/output/output_rule.hpp"
+#include "base/output/temporary_folder.hpp"
 
 struct gzFile_s;
 
 namespace infill {
 
-/// A file that appears whole or not at all: it is written beside its target, which `commit`
-/// replaces. A name that ends in ".gz" is compressed. Every member throws `InputError`.
+/// A file that appears whole or not at all. The content goes to a private folder beside the path,
+/// and `commit` renames it into place. A name that ends in ".gz" is compressed.
+/// Every member throws `InputError` when the file cannot be written, or the rule forbids it.
 class OutputFile {
  public:
-  explicit OutputFile(const std::filesystem::path& path);
+  OutputFile(const std::filesystem::path& path, OutputKind kind, OutputRule rule = {});
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -20,36 +25,21 @@ class OutputFile {
   void commit();
 
  private:
-  [[noreturn]] void fail(int error) const;
-
-  std::filesystem::path target_;
-  std::filesystem::path temporary_;  // Empty for a pipe or a device, which cannot be replaced.
+  std::filesystem::path path_;
+  OutputKind kind_;
+  OutputRule rule_;
+  Destination destination_;
+  std::optional<TemporaryFolder> staging_;  // A stream has none, since it cannot be replaced.
   int descriptor_ = -1;
   gzFile_s* file_ = nullptr;
 };
 
-/// A private folder under the system's temporary one, removed with all that is in it.
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
+/// Writes and commits an `OutputFile` whose whole content is at hand.
+void write_file(const std::filesystem::path& path, OutputKind kind, std::string_view text,
+                const OutputRule& rule = {});
 
-  [[nodiscard]] std::filesystem::path operator/(std::string_view name) const {
-    return path_ / name;
-  }
-
- private:
-  std::filesystem::path path_;
-};
-
-/// With its parents, unless it is there.
+/// Renames `staged` to `file`. If that replaces a file, the new one gets its permissions.
 /// @throws InputError
-void make_folder(const std::filesystem::path& path);
-
-/// A name beside `path` that no other process or call uses.
-[[nodiscard]] std::filesystem::path sibling_path(const std::filesystem::path& path,
-                                                 std::string_view suffix);
+void move_into_place(const std::filesystem::path& staged, const std::filesystem::path& file);
 
 }  // namespace infill

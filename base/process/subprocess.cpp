@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <sstream>
 #include <thread>
 
@@ -20,11 +21,6 @@ namespace infill {
 namespace {
 
 std::atomic<pid_t> child{0};
-
-void forward_signal(int signal, siginfo_t* info, void* /*context*/) {
-  // A terminal has already sent its signal to the whole process group.
-  if (const pid_t pid = child; pid > 0 && info->si_code != SI_KERNEL) ::kill(pid, signal);
-}
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -79,19 +75,8 @@ pid_t spawn(std::vector<std::string> command, const Environment& environment, Re
 
 }  // namespace
 
-SignalForwarding::SignalForwarding() {
-  struct sigaction action{};
-  action.sa_sigaction = forward_signal;
-  action.sa_flags = SA_SIGINFO;
-  for (std::size_t i = 0; i < signals.size(); ++i) {
-    ::sigaction(signals[i], nullptr, &previous_[i]);
-    // An ignored signal, as under nohup, stays ignored for the child too.
-    if (previous_[i].sa_handler != SIG_IGN) ::sigaction(signals[i], &action, nullptr);
-  }
-}
-
-SignalForwarding::~SignalForwarding() {
-  for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], &previous_[i], nullptr);
+void signal_subprocess(int signal) noexcept {
+  if (const pid_t pid = child; pid > 0) ::kill(pid, signal);
 }
 
 bool is_on_path(const std::string& program) {

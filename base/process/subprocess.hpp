@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <csignal>
 #include <map>
 #include <optional>
 #include <string>
@@ -15,20 +13,6 @@ using Environment = std::map<std::string, std::string>;
 
 [[nodiscard]] Environment current_environment();
 
-/// While one lives, the signals that ask this process to end go to the subprocess that is running,
-/// so that the caller can still clean up. For programs only: a library leaves signals alone.
-class SignalForwarding {
- public:
-  SignalForwarding();
-  SignalForwarding(const SignalForwarding&) = delete;
-  SignalForwarding& operator=(const SignalForwarding&) = delete;
-  ~SignalForwarding();
-
- private:
-  static constexpr std::array signals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-  std::array<struct sigaction, signals.size()> previous_{};
-};
-
 inline constexpr int timed_out = -1;
 
 [[nodiscard]] bool is_on_path(const std::string& program);
@@ -41,6 +25,10 @@ inline constexpr int timed_out = -1;
 [[nodiscard]] int run_subprocess(const std::vector<std::string>& command,
                                  const Environment& environment, const std::string& output = {},
                                  std::optional<Duration> limit = {});
+
+/// Sends a signal to the process that `run_subprocess` is waiting for, if there is one. A signal
+/// handler may call this.
+void signal_subprocess(int signal) noexcept;
 
 /// A subprocess that runs beside this one, and ends when its standard input does. What it prints
 /// goes to standard error.

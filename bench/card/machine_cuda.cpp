@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/input/input_file.hpp"
-#include "base/output/output_file.hpp"
+#include "base/output/temporary_folder.hpp"
 #include "base/process/shared_library.hpp"
 #include "base/process/subprocess.hpp"
 #include "base/units.hpp"

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/errors.hpp"
-#include "base/output/output_file.hpp"
+#include "base/output/temporary_folder.hpp"
 #include "base/process/subprocess.hpp"
 #include "bench/hosts/channel.hpp"
 #include "bench/platform/polled_executor.hpp"

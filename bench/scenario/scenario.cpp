@@ -166,6 +166,15 @@ LaunchMode TenantSpec::launch_mode() const noexcept {
   return builtin->is_thrust() ? LaunchMode::recorded : LaunchMode::kernels;
 }
 
+std::vector<fs::path> Scenario::input_files() const {
+  std::vector<fs::path> files = named_files;
+  for (const TenantSpec& tenant : tenants) {
+    files.emplace_back(tenant.workload);
+    if (!saved_profiles.empty()) files.push_back(saved_profiles / tenant.profile_file());
+  }
+  return files;
+}
+
 std::vector<const TenantSpec*> Scenario::distinct_workloads() const {
   std::vector<const TenantSpec*> distinct;
   for (const TenantSpec& tenant : tenants) {

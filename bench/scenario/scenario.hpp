@@ -70,8 +70,13 @@ struct Scenario {
   bool has_host = false;  ///< A host is going to give the profiles of its own workloads.
   /// If it is not empty, this folder has the profiles of built-in workloads and of a host's.
   std::filesystem::path saved_profiles{};
+  /// The device file and the files of arrivals that the scenario's text names.
+  std::vector<std::filesystem::path> named_files{};
 
   void warn(Warning::Code code, std::string text) { warnings.push_back({code, std::move(text)}); }
+
+  /// Returns every file that the scenario is made from, apart from its own text.
+  [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
 
   /// The first tenant of each profile.
   [[nodiscard]] std::vector<const TenantSpec*> distinct_workloads() const;

@@ -22,7 +22,8 @@ constexpr auto patterns =
                                               {"uniform", Arrivals::Pattern::uniform},
                                               {"bursty", Arrivals::Pattern::bursty}});
 
-std::optional<Arrivals> parse_arrivals(const Keys& keys, const fs::path& folder) {
+std::optional<Arrivals> parse_arrivals(const Keys& keys, const fs::path& folder,
+                                       Scenario& scenario) {
   const std::optional<double> rate = keys.number("rate", 1e-6, 1e7);
   std::optional<Arrivals> arrivals;
   if (rate) arrivals = {.rate = *rate};
@@ -33,7 +34,7 @@ std::optional<Arrivals> parse_arrivals(const Keys& keys, const fs::path& folder)
         (text.find_first_of("./") != std::string::npos ||
          fs::is_regular_file(folder / text, ignored));
     if (is_file) {
-      arrivals = read_arrivals(folder / text);
+      arrivals = read_arrivals(scenario.named_files.emplace_back(folder / text));
       arrivals->rate = rate.value_or(arrivals->rate);
       return;
     }
@@ -72,7 +73,7 @@ void add_tenants(const toml::table& table, const fs::path& folder, Scenario& sce
     }
   });
   keys.text("memory", "4Gi", [&](const std::string& text) { tenant.memory = parse_memory(text); });
-  tenant.arrivals = parse_arrivals(keys, folder);
+  tenant.arrivals = parse_arrivals(keys, folder, scenario);
   tenant.weight = keys.number("weight", 1e-6, 1e6).value_or(1);
 
   const std::int64_t copies = keys.number<std::int64_t>("copies", 1, max_tenants).value_or(1);
@@ -98,6 +99,7 @@ Scenario parse_scenario(std::string_view text, const fs::path& folder) {
   Scenario scenario{.origin = {}, .duration = std::chrono::seconds(1)};
   keys.text("device", "h100", [&](const std::string& name) {
     const DeviceFile device = find_device(name, folder);
+    scenario.named_files.push_back(folder / name);
     scenario.gpu = device.gpu;
     scenario.calibration = device.calibration;
   });

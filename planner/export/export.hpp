@@ -1,17 +1,24 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
+#include "base/output/output_rule.hpp"
 #include "planner/plan.hpp"
 
 namespace infill {
 
-/// @throws InputError unless the folder is empty or missing. An older plan's files would mislead.
-void require_empty_folder(const std::filesystem::path& folder);
-
-/// Writes what the mode needs on Kubernetes into the folder, and returns the files' names.
+/// Checks, before the planning, that `export_plan` would be allowed to write into `folder`.
 /// @throws InputError
+void check_export_folder(const std::filesystem::path& folder, const OutputRule& rule);
+
+/// Writes the Kubernetes files for a placement into `folder`, and returns their names.
+///
+/// `kubectl apply` takes the whole folder, so nothing of an older plan may stay: an earlier export
+/// is replaced. A folder that holds anything else, or a file that was edited, needs --force.
+/// @throws InputError, and then leaves the folder as it was.
 std::vector<std::string> export_plan(const Plan& plan, const Mode& mode, const Placement& placement,
-                                     const std::filesystem::path& folder);
+                                     const std::filesystem::path& folder, const OutputRule& rule);
 
 }  // namespace infill

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <fstream>
 #include <map>
 #include <utility>
@@ -17,6 +18,7 @@ namespace infill {
 namespace {
 
 namespace fs = std::filesystem;
+
 nlohmann::json describe(int id, const GpuSpec& gpu) {
   return {{"id", id},
           {"name", gpu.name},
@@ -162,33 +164,30 @@ class Assembler {
   std::vector<nlohmann::json> waits_;
 };
 
-}  // namespace
-
-Spool::Spool(const fs::path& output) : output_(output) {
-  std::error_code ignored;
-  const bool is_stream = fs::is_other(output, ignored);
-  // Absolute, because the recorded program may change its directory.
-  path_ = fs::absolute(sibling_path(is_stream ? fs::temp_directory_path() / "" : output, "spool"));
-  if (!std::ofstream(path_)) {
-    throw InputError(
-        fmt::format("{}: cannot be written. Choose a writable folder", path_.string()));
-  }
+TemporaryFolder spool_folder(const fs::path& output) {
+  const Destination destination = destination_of(output);
+  if (destination.is_stream) return {};
+  return {destination.file.parent_path(), output};
 }
 
-Spool::~Spool() {
-  std::error_code ignored;
-  fs::remove(path_, ignored);
+}  // namespace
+
+Spool::Spool(fs::path output, OutputRule rule)
+    : output_(std::move(output)), rule_(std::move(rule)), folder_(spool_folder(output_)) {
+  rule_.check(output_, OutputKind::recording);
+  if (!std::ofstream(path())) cannot_write(output_, errno);
 }
 
 RecordingSummary Spool::finish(const std::vector<GpuSpec>& devices) {
-  Assembler assembler(output_, devices);
-  std::ifstream spool(path_);
+  OutputFile output(output_, OutputKind::recording, rule_);
+  Assembler assembler(output, devices);
+  std::ifstream spool(path());
   for (std::string line; std::getline(spool, line);) {
     if (!line.empty())
       assembler.add(static_cast<SpoolLine>(line.front()), std::string_view(line).substr(1));
   }
   RecordingSummary summary = assembler.finish();
-  if (summary.kernels > 0) output_.commit();
+  if (summary.kernels > 0) output.commit();
   return summary;
 }
 

@@ -52,22 +52,24 @@ struct RecordingSummary {
 /// Owns a spool file, and turns it into a recording.
 class Spool {
  public:
-  /// Creates the spool beside `output`.
+  /// Creates the spool in a private folder beside `output`, since it grows as large as the
+  /// recording and the system's temporary folder may be in memory.
   /// @throws InputError at once if `output` cannot be written, before any work is wasted.
-  explicit Spool(const std::filesystem::path& output);
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
-  ~Spool();
+  explicit Spool(std::filesystem::path output, OutputRule rule = {});
 
-  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  [[nodiscard]] std::filesystem::path path() const { return folder_ / "spool"; }
 
-  /// Writes the recording, unless there are no kernels: then an older file stays as it is.
+  /// Makes `finish` write to another file.
+  void redirect(std::filesystem::path output) { output_ = std::move(output); }
+
+  /// Writes the recording. If there are no kernels, it writes nothing and an older file stays.
   /// `devices`, by ordinal, stand in for any that CUPTI did not describe.
   RecordingSummary finish(const std::vector<GpuSpec>& devices);
 
  private:
-  OutputFile output_;
-  std::filesystem::path path_;
+  std::filesystem::path output_;
+  OutputRule rule_;
+  TemporaryFolder folder_;
 };
 
 }  // namespace infill

@@ -27,7 +27,7 @@ void read_database(InputFile& input, const fs::path& path, Recording& recording,
     return;
   }
   const TemporaryFolder folder;
-  OutputFile copy(folder / "export.sqlite");
+  OutputFile copy(folder / "export.sqlite", OutputKind::internal);
   for (bool more = true; more; more = input.load_more()) {
     copy.write(input.window());
     input.consume(input.window().size());

@@ -321,9 +321,7 @@ std::optional<GpuSpec> parse_gpu(std::string_view text) {
 }
 
 void save_profile(const Profile& profile, const std::filesystem::path& path) {
-  OutputFile file(path);
-  file.write(serialize_profile(profile));
-  file.commit();
+  write_file(path, OutputKind::profile, serialize_profile(profile));
 }
 
 }  // namespace infill

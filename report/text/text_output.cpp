@@ -35,7 +35,9 @@ void print_table(const std::vector<Row>& rows, std::string_view align) {
 
 void print_warnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {
-    fmt::print(stderr, "infill: warning: {}\n", printable(warning, 1000));
+    // A warning that cannot be shown must not cost the user the result.
+    static_cast<void>(
+        std::fprintf(stderr, "infill: warning: %s\n", printable(warning, 1000).c_str()));
   }
 }
 

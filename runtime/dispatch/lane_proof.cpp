@@ -60,14 +60,12 @@ void save_lane_proof(const std::string& uuid, int driver, const LaneProof& proof
   const fs::path path = lane_proof_path(uuid);
   std::error_code ignored;  // The file reports it.
   fs::create_directories(path.parent_path(), ignored);
-  OutputFile file(path);
   const nlohmann::json saved = {{"format", 1},
                                 {"driver", driver},
                                 {"build", driver_build()},
                                 {"kernels", proof.kernels},
                                 {"libraries", proof.libraries}};
-  file.write(saved.dump() + "\n");
-  file.commit();
+  write_file(path, OutputKind::internal, saved.dump() + "\n");
 }
 
 }  // namespace infill

@@ -1,0 +1,45 @@
+#include "cli/outputs.hpp"
+
+#include <set>
+
+#include <infill/error.hpp>
+
+namespace infill::cli {
+
+OutputRule output_rule(const Options& options, std::vector<std::filesystem::path> more_inputs) {
+  OutputRule rule{options.force ? OutputRule::Force::on : OutputRule::Force::off,
+                  std::move(more_inputs)};
+  rule.inputs.insert(rule.inputs.end(), options.files.begin(), options.files.end());
+  rule.inputs.insert(rule.inputs.end(), options.program.begin(), options.program.end());
+  rule.inputs.insert(rule.inputs.end(), options.host.begin(), options.host.end());
+  rule.inputs.insert(rule.inputs.end(), {options.device, options.fit});
+
+  std::set<std::filesystem::path> taken;
+  for (const std::string& output :
+       {options.output, options.trace, options.csv, options.html, options.export_to}) {
+    if (output.empty() || output == "/dev/null") continue;
+    const Destination destination = destination_of(output);
+    // Later, the number of a closed descriptor could belong to another output.
+    if (destination.descriptor) rule.check(output, OutputKind::internal);
+    std::error_code error;
+    const std::filesystem::path file = weakly_canonical(destination.file, error);
+    if (!taken.insert(error ? destination.file : file).second)
+      throw InputError(output + ": it is named for two outputs. Choose another name for one");
+  }
+  return rule;
+}
+
+Outputs::Outputs(const Options& options, const OutputRule& rule) : is_json_(options.json) {
+  if (!options.html.empty()) html_.emplace(options.html, OutputKind::html_report, rule);
+}
+
+void Outputs::show(const Page& page, const std::function<void()>& print_json) {
+  if (html_) {
+    html_->write(to_html(page));
+    html_->commit();
+  }
+  if (is_json_) return print_json();
+  print_page(page);
+}
+
+}  // namespace infill::cli
