@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .archive import Archive
 from .plan import Plan, choose
-from .visit import Visit
+from .session import Session
 
 BUNDLE = Path(__file__).absolute().parents[2]
 
@@ -59,25 +59,25 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def make_visit(visit: Visit, plan: Plan, names: list[str]) -> int:
-    if not visit.find_card(plan.first()):
+def run_session(session: Session, plan: Plan, names: list[str]) -> int:
+    if not session.find_card(plan.first()):
         return 3
-    if visit.on_test_driver and not plan.is_brief:
+    if session.on_test_driver and not plan.is_brief:
         print("check-gpu: the test driver is too slow for full sizes. Add --brief", file=sys.stderr)
         return 2
-    groups = replace(plan, on_test_driver=visit.on_test_driver).groups()
+    groups = replace(plan, on_test_driver=session.on_test_driver).groups()
     others = [name for name in names if name != plan.first().name]
     steps = choose(groups, others) if others or not names else []
     # The extras get only the time that the steps after them are not expected to need.
     hangers = [step for step in groups["hangers"] if step in steps and not plan.is_brief]
     reserved = 1.5 * sum(step.seconds for step in hangers)
-    visit.expect(steps)
+    session.expect(steps)
     with contextlib.ExitStack() as stack:
         if any("transformers" in step.modules for step in steps):
-            stack.enter_context(visit.reading_ahead())
+            stack.enter_context(session.preloading_pytorch())
         for step in steps:
-            visit.run(step, reserved if step in groups["extras"] else 0)
-    return int(any(outcome.has_failed for outcome in visit.outcomes.values()))
+            session.run(step, reserved if step in groups["extras"] else 0)
+    return int(any(outcome.has_failed for outcome in session.outcomes.values()))
 
 
 def main() -> int:
@@ -94,13 +94,15 @@ def main() -> int:
         signal.signal(ending, signal.default_int_handler)
 
     work = Path(tempfile.mkdtemp(prefix="check-gpu-"))
-    visit = Visit(BUNDLE, work, archive, about | {"source": None, "device": None}, options.seconds)
+    session = Session(
+        BUNDLE, work, archive, about | {"source": None, "device": None}, options.seconds
+    )
     try:
-        code = make_visit(visit, Plan(BUNDLE, options.brief), options.steps)
+        code = run_session(session, Plan(BUNDLE, options.brief), options.steps)
     except KeyboardInterrupt:
-        visit.was_interrupted, code = True, 1
-    failure = visit.save()
-    print(f"\n{visit.conclusion()}")
+        session.was_interrupted, code = True, 1
+    failure = session.save()
+    print(f"\n{session.conclusion()}")
     if failure:
         kept = f"What the visit gathered is in {work}"
         print(

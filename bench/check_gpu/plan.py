@@ -35,15 +35,15 @@ class Plan:
     # Lanes are green contexts, which may hang a card. So each headline first runs without lanes,
     # and again with them only after `proof` has shown that they work.
     def _headlines(self) -> list[Step]:
-        protectors = self._tuned("traces-protect", "priority", "xsched", "infill")
-        splitters = self._tuned("traces-protect", "partition", "infill")
+        without_lanes = self._tuned("traces-protect", "priority", "xsched", "infill")
+        with_lanes = self._tuned("traces-protect", "partition", "infill")
         small = self._tuned("traces-reclaim-small", "streams", "partition", "infill")
         return [
             self._syntix("syntix-lanes-off", 25, ["serial", "direct", "streams", "infill"], 1),
-            self._models("bert-qwen-lanes-off", 40, "bert-qwen", protectors),
+            self._models("bert-qwen-lanes-off", 40, "bert-qwen", without_lanes),
             self._models("eight-small-lanes-off", 30, "eight-small", ["streams", "infill"]),
             Step("proof", 8, (self._bin("infill"), "doctor", "--json"), "doctor.json"),
-            self._models("bert-qwen", 38, "bert-qwen", splitters),
+            self._models("bert-qwen", 38, "bert-qwen", with_lanes),
             self._models("eight-small", 33, "eight-small", small),
             self._syntix("syntix", 38, ["streams", "partition", "infill"], 2),
         ]

@@ -33,7 +33,7 @@ def require_measured(name: str, document: dict[str, Any]) -> None:
         raise Refusal(f"{name} is not measured: {why}")
 
 
-class Taker:
+class Importer:
     """Collects the files to write, so that a refusal leaves the project as it was."""
 
     def __init__(self, contents: Path, infill: Path) -> None:
@@ -41,30 +41,30 @@ class Taker:
         self._contents, self._infill = contents, infill
         if not (contents / "visit.json").exists():
             raise ValueError("it has no visit.json")
-        self._visit = self._read("visit.json")
-        require_measured("the visit", self._visit)
-        if self._visit["brief"]:
+        self._manifest = self._read("visit.json")
+        require_measured("the visit", self._manifest)
+        if self._manifest["brief"]:
             raise Refusal("it is from a brief run, whose figures mean nothing")
 
     @property
     def started(self) -> str:
         """The visit's time. It becomes a file's name, so any folders in it are dropped."""
-        return Path(self._visit["started"]).name
+        return Path(self._manifest["started"]).name
 
-    def take_all(self) -> None:
-        steps = {entry["name"]: entry for entry in self._visit["steps"]}
-        device = self._take_calibration()
+    def import_all(self) -> None:
+        steps = {entry["name"]: entry for entry in self._manifest["steps"]}
+        device = self._import_calibration()
         for name, entry in steps.items():
             output = entry["step"]["output"]
             if not (self._contents / output).is_file():
                 continue
             if entry["step"]["prediction"]:
-                self._take_result(name, entry["step"], device)
+                self._import_result(name, entry["step"], device)
             elif output.startswith("probes/"):
-                self._take_probe(output)
+                self._import_probe(output)
         for name in SWEEPS:
             if name in steps and steps[name]["status"] == "ok":
-                self._take_profiles(name)
+                self._import_profiles(name)
         summary = (self._contents / "summary.txt").read_text()
         self.files[MEASURED / "visits" / f"{self.started}.txt"] = summary
 
@@ -73,7 +73,7 @@ class Taker:
         return document
 
     def _keep(self, name: str, document: dict[str, Any]) -> None:
-        text = json.dumps(document | {"commit": self._visit["commit"]}, separators=(",", ":"))
+        text = json.dumps(document | {"commit": self._manifest["commit"]}, separators=(",", ":"))
         self.files[MEASURED / f"{Path(name).name}.json"] = text + "\n"
 
     def _run(self, *arguments: str) -> dict[str, Any] | None:
@@ -87,7 +87,7 @@ class Taker:
         document: dict[str, Any] = json.loads(done.stdout)
         return document
 
-    def _take_calibration(self) -> list[str]:
+    def _import_calibration(self) -> list[str]:
         """Fits the model to the card, and returns the options with which `predict` uses that."""
         if not (self._contents / "calibration.json").exists():
             return []
@@ -98,7 +98,7 @@ class Taker:
         self._keep("device", device)
         return ["--device=./device.json"]
 
-    def _take_result(self, name: str, step: dict[str, Any], device: list[str]) -> None:
+    def _import_result(self, name: str, step: dict[str, Any], device: list[str]) -> None:
         report = self._read(step["output"])
         require_measured(step["output"], report)
         prediction = self._run(
@@ -114,14 +114,14 @@ class Taker:
             add_predictions(report, prediction)
         self._keep(name, report)
 
-    def _take_probe(self, output: str) -> None:
+    def _import_probe(self, output: str) -> None:
         text = (self._contents / output).read_text()
         if output.endswith(".jsonl") and text:
             require_measured(output, json.loads(text.partition("\n")[0]))
         if text:
             self.files[MEASURED / "probes" / Path(output).name] = text
 
-    def _take_profiles(self, step: str) -> None:
+    def _import_profiles(self, step: str) -> None:
         for path in sorted((self._contents / "profiles" / step).glob("*.json")):
             profile, target = json.loads(path.read_text()), PROJECT / PROFILES / path.name
             require_measured(f"profiles/{step}/{path.name}", profile)
@@ -133,15 +133,15 @@ class Taker:
                 self.files[PROFILES / path.name] = path.read_text()
 
 
-def take(archive: Path, infill: Path) -> Taker:
+def import_archive(archive: Path, infill: Path) -> Importer:
     if not archive.is_file():
         raise Refusal(f"{archive} is a folder" if archive.is_dir() else f"{archive} does not exist")
     try:
         with tempfile.TemporaryDirectory() as contents:
             unpack(archive, Path(contents))
-            taker = Taker(Path(contents), infill)
-            taker.take_all()
-            return taker
+            importer = Importer(Path(contents), infill)
+            importer.import_all()
+            return importer
     except Refusal as refusal:
         raise Refusal(f"{archive}: {refusal}") from None
     except tarfile.ReadError:
@@ -164,9 +164,11 @@ def main() -> int:
     try:
         if not infill.exists():
             raise Refusal(f"predicting needs {infill}. Run `make build`")
-        takers = [take(archive, infill) for archive in options.archives]
-        takers.sort(key=lambda taker: taker.started)  # So that the latest visit's file wins.
-        files = {name: text for taker in takers for name, text in taker.files.items()}
+        importers = [import_archive(archive, infill) for archive in options.archives]
+        importers.sort(
+            key=lambda importer: importer.started
+        )  # So that the latest visit's file wins.
+        files = {name: text for importer in importers for name, text in importer.files.items()}
         for name, text in sorted(files.items()):
             (options.into / name).parent.mkdir(parents=True, exist_ok=True)
             (options.into / name).write_text(text)

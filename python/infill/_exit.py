@@ -19,7 +19,7 @@ T = TypeVar("T")
 GRACE = 1.0
 """How many seconds the work that has started gets to end, when the program is in a hurry."""
 
-unended: set[object] = set()
+live_schedulers: set[object] = set()
 """The schedulers whose threads may still call Python."""
 
 _in_users_code: set[int] = set()  # These are the identities of threads.
@@ -36,7 +36,7 @@ def call_stoppably(function: Callable[[A], T], argument: A) -> T:
         _in_users_code.discard(thread)
 
 
-def is_hurried() -> bool:
+def is_abnormal() -> bool:
     """Returns whether the program is ending because of Ctrl-C or an uncaught exception."""
     if _was_interrupted:
         return True
@@ -55,8 +55,8 @@ def note_interrupt() -> None:
 
 
 @atexit.register  # It is registered before any scheduler's own handler, and so runs after them all.
-def _stop_stragglers() -> None:
-    if not unended or _c.Handle.are_inherited:
+def _stop_remaining_threads() -> None:
+    if not live_schedulers or _c.Handle.are_inherited:
         return
     stop_calling_back = _c.function("stop_calling_back")
     stop_calling_back(0)

@@ -49,7 +49,7 @@ class Model:
         served = ServedModule(tenant, module, borrows=borrow_inputs)
         try:
             positional = tuple(args) if isinstance(args, tuple | list) else (args,)
-            served.join(served.read_call(positional, kwargs or {}))
+            served.prepare(served.parse_call(positional, kwargs or {}))
             self._pass_on_failure(served.capture_failure, stacklevel=4)
         except BaseException as error:
             _closures.free_locals(error)  # Or its tensors would keep the pools from closing.
@@ -77,7 +77,7 @@ class Model:
         served = self._served
         if served is None:
             raise ClosedError(f'tenant "{self.tenant.name}": its model is closed')
-        future, is_replay = served.submit(served.read_call(args, kwargs))
+        future, is_replay = served.submit(served.parse_call(args, kwargs))
         self._pass_on_failure(served.capture_failure, stacklevel=3)
         if not is_replay and not self._has_warned:
             self._warn("a call whose arguments are unlike the examples runs as a closure", 3)

@@ -55,7 +55,7 @@ class Scheduler:
         self._warned: set[str] = set()
         self._has_given_up = False
         _c.watch_forks()
-        _exit.unended.add(self)
+        _exit.live_schedulers.add(self)
         atexit.register(self._close_at_exit)
 
     def add_model(
@@ -156,7 +156,7 @@ class Scheduler:
         try:
             if self._has_given_up:
                 self.close(timeout="1ns")
-            elif _exit.is_hurried():
+            elif _exit.is_abnormal():
                 self.close(cancel=True, timeout=_exit.GRACE)
             else:
                 self.close()
@@ -176,7 +176,7 @@ class Scheduler:
         if status != _c.OK:
             return False  # The GPU may still be using the models' memory.
         atexit.unregister(self._close_at_exit)
-        _exit.unended.discard(self)
+        _exit.live_schedulers.discard(self)
         while self._models:
             self._models.pop().close()
         return True

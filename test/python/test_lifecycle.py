@@ -23,7 +23,7 @@ class Exit(ProgramTest):
         """
         self.check(self.HOURS_PASS + program, says="20")
 
-    def test_so_does_a_program_that_never_closes_and_it_keeps_its_status(self):
+    def test_a_program_that_never_closes_finishes_its_backlog_and_keeps_its_status(self):
         program = """
         tenant = infill.Scheduler().add_tenant()
         once_main_is_in("close", occupy(tenant).set)
@@ -108,14 +108,14 @@ class CtrlC(ProgramTest):
         queued = tenant.submit(lambda _: print("ran"))
         """
 
-    def test_it_ends_a_program_that_waits_for_a_result(self):
+    def test_ctrl_c_ends_a_program_that_waits_for_a_result(self):
         program = """
         once_main_is_in("result", press_ctrl_c)
         queued.result()
         """
         self.check(self.STUCK + program, status=-signal.SIGINT, ends_with="KeyboardInterrupt")
 
-    def test_it_ends_the_wait_at_the_end_of_a_with_block(self):
+    def test_ctrl_c_ends_the_wait_at_the_end_of_a_with_block(self):
         program = """
         once_main_is_in("__exit__", press_ctrl_c)
         try:
@@ -128,13 +128,13 @@ class CtrlC(ProgramTest):
             self.STUCK + program, says="True", status=-signal.SIGINT, ends_with="KeyboardInterrupt"
         )
 
-    def test_it_ends_the_wait_at_the_end_of_the_program(self):
+    def test_ctrl_c_ends_the_wait_at_the_end_of_the_program(self):
         program = """
         once_main_is_in("close", press_ctrl_c)
         """
         self.check(self.STUCK + program, status=-signal.SIGINT, ends_with="KeyboardInterrupt")
 
-    def test_it_interrupts_a_submit_to_a_full_queue_and_the_request_never_runs(self):
+    def test_ctrl_c_interrupts_a_submit_to_a_full_queue_and_the_request_never_runs(self):
         program = """
         with infill.Scheduler() as gpu:
             tenant = gpu.add_tenant(queue=1)
@@ -246,7 +246,7 @@ class Connections(ProgramTest):
         env = {key: value for key, value in os.environ.items() if "MAX_CONNECTIONS" not in key}
         self.check(self.PROGRAM.format(before=before), says=says, prelude="", env=env | variables)
 
-    def test_importing_asks_for_32(self):
+    def test_importing_asks_for_32_connections(self):
         self.check_import("32 False")
         self.check_import("32 False", before='ctypes.CDLL("libcuda.so.1")')
 

@@ -14,7 +14,7 @@ from support import ModelTest, counting_captures, on_gpu
 import infill
 
 
-class Shows(torch.nn.Module):
+class ReturnsWeight(torch.nn.Module):
     """Returns its weight."""
 
     def __init__(self, value):
@@ -25,7 +25,7 @@ class Shows(torch.nn.Module):
         return self.weight.clone()
 
 
-class Grows(torch.nn.Module):
+class GrowingTable(torch.nn.Module):
     """Has a table of positions, which a longer input makes it build again."""
 
     def __init__(self, *, in_place=False):
@@ -46,9 +46,9 @@ class Weights(ModelTest):
             net[0].weight.data = on_gpu(2)
 
         for name, replace in {
-            "a new parameter": lambda net: setattr(net[0], "weight", Shows(2).weight),
+            "a new parameter": lambda net: setattr(net[0], "weight", ReturnsWeight(2).weight),
             "new data": by_data,
-            "a new layer": lambda net: net.__setitem__(0, Shows(2)),
+            "a new layer": lambda net: net.__setitem__(0, ReturnsWeight(2)),
             "assign": lambda net: net.load_state_dict({"0.weight": on_gpu(2)}, assign=True),
             "in place": lambda net: net.load_state_dict({"0.weight": on_gpu(2)}),
             "a trip to the host": lambda net: net.cpu()
@@ -56,7 +56,7 @@ class Weights(ModelTest):
             .load_state_dict({"0.weight": on_gpu(2)}),
         }.items():
             with self.subTest(name):
-                net = torch.nn.Sequential(Shows(1))
+                net = torch.nn.Sequential(ReturnsWeight(1))
                 model, old = self.add_graph(net, self.x), net[0].weight
                 self.assertEqual(model(self.x).result().tolist(), [1])
                 replace(net)
@@ -68,7 +68,7 @@ class Weights(ModelTest):
     def test_replaced_tensors_are_served_however_the_callable_holds_them(self):
         global WEIGHT
         WEIGHT = local = on_gpu(1)
-        table, state = {"w": [on_gpu(1)]}, types.SimpleNamespace(net=Shows(1))
+        table, state = {"w": [on_gpu(1)]}, types.SimpleNamespace(net=ReturnsWeight(1))
         in_a_set = {on_gpu(1)}  # No reference through a set is followed.
 
         class Slotted:
@@ -92,7 +92,7 @@ class Weights(ModelTest):
         ]
         self.assertEqual([model(self.x).result().item() for model in models], [1] * 6)
         WEIGHT, local, table["w"][0], slotted.weight = (on_gpu(2) for _ in range(4))
-        state.net = Shows(2)
+        state.net = ReturnsWeight(2)
         in_a_set.clear()
         in_a_set.add(on_gpu(2))
         self.assertEqual([model(self.x).result().item() for model in models], [2] * 6)
@@ -100,13 +100,13 @@ class Weights(ModelTest):
     @unittest.skipUnless(hasattr(torch.jit, "trace"), "this PyTorch has no TorchScript")
     def test_replaced_weights_of_torchscript_are_served(self):
         warnings.simplefilter("ignore", DeprecationWarning)
-        module = torch.jit.trace(Shows(1), self.x, check_trace=False)
+        module = torch.jit.trace(ReturnsWeight(1), self.x, check_trace=False)
         model, old = self.add_graph(module, self.x), module.weight
-        module.weight = Shows(2).weight
+        module.weight = ReturnsWeight(2).weight
         self.assertEqual((model(self.x).result().item(), old.item()), (2, 1))
 
     def test_added_layers_and_changed_settings_are_served(self):
-        class Adapts(Shows):
+        class Adapts(ReturnsWeight):
             def __init__(self):
                 super().__init__(1)
                 self.adapter, self.extras, self.choices = None, [], {"which": 0}
@@ -120,7 +120,7 @@ class Weights(ModelTest):
                 sources = [self.options[which : which + 1], self.bias, *self.extras]
                 return [source for source in sources if source is not None][-1].clone()
 
-        two = Shows(2)
+        two = ReturnsWeight(2)
         for name, change in {
             "an adapter": lambda net: setattr(net[0], "adapter", two),
             "a bias": lambda net: setattr(net[0], "bias", two.weight),
@@ -137,7 +137,7 @@ class Weights(ModelTest):
                 self.assertEqual((model(self.x).result().tolist(), model.pieces != []), ([2], True))
 
     def test_a_new_length_at_the_same_address_is_served(self):
-        module = Grows()
+        module = GrowingTable()
         model = self.add_graph(module, self.x)
         module.table.data = module.table[:2]
         with counting_captures(model) as adopt:
@@ -146,7 +146,7 @@ class Weights(ModelTest):
 
     def test_a_weight_that_is_replaced_during_a_capture_is_served_by_the_next_call(self):
         for run in (1, 2, 3):  # These are the two runs before the capture, and the capture.
-            module, runs, kept = Shows(1), itertools.count(1), []
+            module, runs, kept = ReturnsWeight(1), itertools.count(1), []
 
             def forward(x, run=run, module=module, runs=runs, kept=kept):
                 result = module(x)
@@ -155,7 +155,7 @@ class Weights(ModelTest):
                     module.weight = self.next_weight
                 return result
 
-            self.next_weight = Shows(2).weight
+            self.next_weight = ReturnsWeight(2).weight
             model = self.add_graph(forward, self.x)
             self.assertEqual((model(self.x).result().item(), model.pieces), (2, [1]))
 
@@ -171,9 +171,9 @@ class Weights(ModelTest):
         self.assertEqual((model.capture_failure, model.pieces != []), (None, True))
 
     def test_closing_during_another_threads_capture_raises_in_that_thread(self):
-        module, gate = Shows(1), self.gate()
+        module, gate = ReturnsWeight(1), self.gate()
         model = self.add_graph(lambda x: gate.passing() or module(x), self.x)
-        module.weight = Shows(2).weight
+        module.weight = ReturnsWeight(2).weight
         gate.shut()
         with ThreadPoolExecutor() as threads:
             call = threads.submit(model, self.x)
@@ -194,11 +194,11 @@ class Weights(ModelTest):
             self.assertEqual(results, [1, 4, 5])
 
     def test_a_queued_call_keeps_the_weights_of_its_time(self):
-        module = Shows(1)
+        module = ReturnsWeight(1)
         model = self.add_graph(module, self.x)
         gate = self.held(model)
         queued = model(self.x)
-        module.weight = Shows(2).weight
+        module.weight = ReturnsWeight(2).weight
         others = [on_gpu(9) for _ in range(50)]  # One of these would take a freed address.
         gate.open()
         self.assertEqual((queued.result().item(), model(self.x).result().item()), (1, 2))
@@ -206,14 +206,14 @@ class Weights(ModelTest):
 
     def test_a_buffer_that_regrows_is_captured_again(self):
         for in_place in (False, True):
-            model = self.add_graph(Grows(in_place=in_place), self.x)
+            model = self.add_graph(GrowingTable(in_place=in_place), self.x)
             with self.assertWarns(infill.CaptureWarning):
                 model(torch.zeros(500)).result()
             self.assertEqual(model(self.x).result().tolist(), [500] * 3)
             self.assertEqual(sum(model.pieces), 1)
 
     def test_a_replay_behind_a_closure_that_frees_its_memory_does_not_run(self):
-        model = self.add_graph(Grows(in_place=True), self.x)
+        model = self.add_graph(GrowingTable(in_place=True), self.x)
         gate = self.held(model)
         with self.assertWarns(infill.CaptureWarning):
             model(torch.zeros(500))
@@ -233,14 +233,14 @@ class Weights(ModelTest):
         self.assertEqual([slot.item() for slot in slots], [2, 3, 4, 4, 4])  # It was called twice.
 
     def test_a_module_with_state_is_not_run_again_for_a_capture(self):
-        module, latest, calls = Shows(1), on_gpu(0, 0, 0), []
+        module, latest, calls = ReturnsWeight(1), on_gpu(0, 0, 0), []
 
         def remembers(x):
             calls.append(len(latest.copy_(x)))
             return module(x)
 
         model = self.add_graph(remembers, self.x)
-        module.weight = Shows(2).weight
+        module.weight = ReturnsWeight(2).weight
         calls.clear()
         with self.assertWarnsRegex(infill.CaptureWarning, "would change its state"):
             self.assertEqual(model(self.x).result().item(), 2)
@@ -262,7 +262,7 @@ class Weights(ModelTest):
     def test_what_is_not_its_weights_causes_no_capture(self):
         class Server:
             def __init__(self):
-                self.net, self.other, self.calls = Shows(1), Shows(5), 0
+                self.net, self.other, self.calls = ReturnsWeight(1), ReturnsWeight(5), 0
 
             def forward(self, x):
                 self.calls += 1
@@ -271,7 +271,7 @@ class Weights(ModelTest):
 
         server = Server()
         model = self.add_graph(server.forward, self.x)
-        server.other, server.calls = Shows(6), 0
+        server.other, server.calls = ReturnsWeight(6), 0
         self.assertEqual([model(self.x).result().item() for _ in range(3)], [1] * 3)
         self.assertEqual(server.calls, 0)
 

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 
 from infill._pytorch import comparison, stream_capture
-from infill._pytorch.holdings import parts_of_model
+from infill._pytorch.capture_checker import CaptureChecker, NotCapturable
+from infill._pytorch.dry_run import DryRun, make_dry_run, require_plain_result
+from infill._pytorch.guard import Guard
 from infill._pytorch.inputs import copy_like, is_laid_out_like
-from infill._pytorch.rehearsal import Rehearsal, rehearse, require_plain_result
+from infill._pytorch.object_graph import parts_of_model
 from infill._pytorch.runner import Runner
-from infill._pytorch.screening import NotCapturable, Screen
 from infill._pytorch.tensors import Call, Tree
-from infill._pytorch.watch import Watch
 from infill.errors import InputError
 from infill.future import Future
 from infill.tenant import Graph, Region
@@ -45,7 +45,7 @@ def _restored(storages: list[torch.UntypedStorage]) -> Iterator[None]:
 
 
 class CapturedCall:
-    watch: Watch
+    guard: Guard
     _state: list[torch.UntypedStorage]
     """The memory outside the graph that a run changes."""
 
@@ -55,20 +55,20 @@ class CapturedCall:
         None of the model's requests may be under way, since they would share its scratch memory.
         """
         self._runner = runner
-        account = runner.account
+        memory = runner.memory
         ready = torch.cuda.current_stream(runner.gpu).record_event()
         with runner.on(runner.tenant.capture_stream) as stream:
             stream.wait_event(ready)
             try:
-                with account.allocating_in(account.graph):
-                    rehearsal = rehearse(runner, example)
-                    self._changed = rehearsal.changed_inputs
+                with memory.allocating_in(memory.graph):
+                    dry_run = make_dry_run(runner, example)
+                    self._changed = dry_run.changed_inputs
                     self._inputs = [copy_like(t, t, runner.gpu) for t in example.tensors]
                     stream.synchronize()
-                    self.graph = self._capture(example, rehearsal, stream)
-                account.charge_weights(self.watch.weights)
+                    self.graph = self._capture(example, dry_run, stream)
+                memory.charge_weights(self.guard.weights)
                 with _restored(self._state):
-                    self._warm_up_and_compare(rehearsal, stream)
+                    self._warm_up_and_compare(dry_run, stream)
             except BaseException:
                 stream.synchronize()
                 vars(self).clear()  # The error's traceback may keep this object for long.
@@ -98,15 +98,15 @@ class CapturedCall:
                 call.tensors[i].copy_(inputs[i])
         return future
 
-    def _capture(self, example: Call, rehearsal: Rehearsal, stream: torch.cuda.Stream) -> Graph:
+    def _capture(self, example: Call, dry_run: DryRun, stream: torch.cuda.Stream) -> Graph:
         for attempt in range(_ATTEMPTS):
-            screen = Screen(self._inputs)
+            checker = CaptureChecker(self._inputs)
             try:
-                return self._try_capture(example, rehearsal, stream, screen)
+                return self._try_capture(example, dry_run, stream, checker)
             except stream_capture.CaptureFailed as failure:
-                if screen.finding or not failure.by_another_thread:
+                if checker.problem or not failure.by_another_thread:
                     raise NotCapturable(
-                        screen.finding or f"its capture failed: {failure}"
+                        checker.problem or f"its capture failed: {failure}"
                     ) from None
             time.sleep(0.002 * 2**attempt)
         raise NotCapturable(
@@ -115,29 +115,29 @@ class CapturedCall:
         )
 
     def _try_capture(
-        self, example: Call, rehearsal: Rehearsal, stream: torch.cuda.Stream, screen: Screen
+        self, example: Call, dry_run: DryRun, stream: torch.cuda.Stream, checker: CaptureChecker
     ) -> Graph:
-        enqueue = functools.partial(self._enqueue, example, screen)
+        enqueue = functools.partial(self._enqueue, example, checker)
         with stream_capture.captured(stream.cuda_stream, enqueue) as handle:
-            if screen.finding:
-                raise NotCapturable(screen.finding)
-            self._made = [t for t in self._outputs if t.untyped_storage() in screen.made]
-            self._state = list(screen.changed)
+            if checker.problem:
+                raise NotCapturable(checker.problem)
+            self._made = [t for t in self._outputs if t.untyped_storage() in checker.made]
+            self._state = list(checker.changed)
             # The screen takes compiled code's activations for weights, as it never saw them made.
             # They are in the pool, which is how they are left out here.
-            in_pool = self._runner.account.graph.holds()
-            outside = [s for s in screen.used if s.is_cuda and not in_pool(s.data_ptr())]
-            parts = parts_of_model(rehearsal.reached, screen.used)
-            self.watch = Watch(parts, self._runner.volatile, outside, rehearsal.compiled)
+            in_pool = self._runner.memory.graph.address_test()
+            outside = [s for s in checker.used if s.is_cuda and not in_pool(s.data_ptr())]
+            parts = parts_of_model(dry_run.reached, checker.used)
+            self.guard = Guard(parts, self._runner.volatile, outside, dry_run.compiled)
             with contextlib.suppress(InputError):
-                owner = (self._inputs, self._outputs, self.watch)
+                owner = (self._inputs, self._outputs, self.guard)
                 return self._runner.tenant.adopt(
                     handle, _regions(self._inputs), _regions(self._outputs), owner
                 )
         raise NotCapturable("it launches nothing on the current stream")
 
-    def _enqueue(self, example: Call, screen: Screen) -> None:
-        with screen:
+    def _enqueue(self, example: Call, checker: CaptureChecker) -> None:
+        with checker:
             # The module changes a copy, so that each run of the warm-up has the same inputs.
             inputs = [t.clone() if i in self._changed else t for i, t in enumerate(self._inputs)]
             result = Tree(self._runner.run(example, inputs).result)
@@ -145,7 +145,7 @@ class CapturedCall:
         self._result = Tree(result.with_tensors(map(_without_gaps, result.tensors)))
         self._outputs = [*self._result.tensors, *(inputs[i] for i in self._changed)]
 
-    def _warm_up_and_compare(self, rehearsal: Rehearsal, stream: torch.cuda.Stream) -> None:
+    def _warm_up_and_compare(self, dry_run: DryRun, stream: torch.cuda.Stream) -> None:
         """This last check catches state that calls change, and work that escaped the capture."""
         inputs = {tensor.untyped_storage() for tensor in self._inputs}
         for tensor in self._made:
@@ -153,11 +153,11 @@ class CapturedCall:
                 tensor.fill_(111)  # Its memory may still hold the rehearsal's result.
         stream.synchronize()
         self.graph.warm_up()
-        expected = rehearsal.expected
+        expected = dry_run.expected
         if comparison.kernels_compute() and not (
             len(self._outputs) == len(expected)
             and all(
-                comparison.agree(ours, theirs, *rehearsal.dtypes)
+                comparison.agree(ours, theirs, *dry_run.dtypes)
                 for ours, theirs in zip(self._outputs, expected, strict=True)
             )
         ):

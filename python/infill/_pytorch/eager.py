@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from infill._pytorch.holdings import tensors_inside
-from infill._pytorch.inputs import is_buffer, take_object, take_tensors
+from infill._pytorch.inputs import copy_if_buffer, is_buffer, prepare_tensors
+from infill._pytorch.object_graph import tensors_inside
 from infill._pytorch.runner import Run, Runner, without_gradients
 from infill._pytorch.tensors import Call, Tree, is_dense, overwrite
 from infill.errors import QuotaError
@@ -25,8 +25,8 @@ class _Request:
     def __init__(self, runner: Runner, call: Call, *, borrows: bool) -> None:
         self._runner, self._call = runner, call
         if not borrows:
-            call.leaves = list(map(take_object, call.leaves))
-        self._inputs = take_tensors(
+            call.leaves = list(map(copy_if_buffer, call.leaves))
+        self._inputs = prepare_tensors(
             call.tensors, runner.gpu, uploads=runner.uploads, borrows=borrows
         )
         self._versions = [(_version(ours), _version(theirs)) for ours, theirs in self._pairs()]
@@ -34,7 +34,7 @@ class _Request:
         self._ready = self._caller.record_event()
         self._kept: list[object] = []
 
-    def rehearse(self, stream: int) -> None:
+    def warm_up(self, stream: int) -> None:
         """Runs the module, and neither returns its result nor changes the caller's tensors."""
         with self._runner.on(stream) as current:
             self._run(current)
@@ -43,7 +43,7 @@ class _Request:
         with self._runner.on(stream) as current:
             result, filled = self._run(current)
             self._runner.changes_inputs |= self._pass_on_changes() or bool(filled)
-            result, filled = self._hand_over((result, filled), current)
+            result, filled = self._move_to_caller((result, filled), current)
             for place, container in filled.items():
                 overwrite(self._call.arguments[place], container)
             return result
@@ -65,36 +65,36 @@ class _Request:
         return changed
 
     def _run(self, stream: torch.cuda.Stream) -> Run:
-        runner, account = self._runner, self._runner.account
+        runner, memory = self._runner, self._runner.memory
         stream.wait_event(self._ready)
         # The module may drop these while its kernels still read them.
-        self._kept += [storage() for storage in account.storages]
+        self._kept += [storage() for storage in memory.storages]
         self._kept += [tensor.untyped_storage() for tensor in tensors_inside(self._call.objects)]
         try:
-            with account.allocating_in(account.closures):
+            with memory.allocating_in(memory.closures):
                 return runner.run(self._call, self._inputs)
         except QuotaError as error:
             refusal = str(error)
         # Blocks that were cached for other shapes may be all that stood in the way. The error has
         # gone by now, and with it the tensors of the failed run.
         stream.synchronize()
-        account.closures.give_back()
+        memory.closures.release()
         is_repeatable = runner.is_stateless and not runner.changes_inputs
         if not is_repeatable or not all(map(is_buffer, self._call.objects)):
             raise QuotaError(
                 f"{refusal}. Its cached blocks have now been given back, but the call was not "
                 "repeated, since it may have changed state"
             )
-        with account.allocating_in(account.closures):
+        with memory.allocating_in(memory.closures):
             return runner.run(self._call, self._inputs)
 
-    def _hand_over(self, result: Any, stream: torch.cuda.Stream) -> Any:
+    def _move_to_caller(self, result: Any, stream: torch.cuda.Stream) -> Any:
         """Moves the result to memory of the caller's stream, where it counts against no quota."""
         gpu, tree = self._runner.gpu, Tree(result)
         visible = [tensor for tensor in tree.tensors if tensor.device == gpu and is_dense(tensor)]
         hidden = tensors_inside(tree.objects)
         if hidden:
-            in_pool = self._runner.account.closures.holds()
+            in_pool = self._runner.memory.closures.address_test()
             hidden = [tensor for tensor in hidden if in_pool(tensor.data_ptr())]
         if not visible and not hidden:
             return result
@@ -135,8 +135,8 @@ class EagerCalls:
         """Runs it once, as none of the tenant's requests, so that the packer knows its kernels."""
         with without_gradients():
             request = _Request(self.runner, call, borrows=False)
-        self.runner.tenant.warm_up(request.rehearse)
+        self.runner.tenant.warm_up(request.warm_up)
 
     def close(self) -> None:
         """None of its requests may be under way."""
-        self.runner.account.close()
+        self.runner.memory.close()

@@ -27,18 +27,18 @@ def is_laid_out_like(tensor: torch.Tensor, layout: torch.Tensor) -> bool:
     )
 
 
-def take_tensors(
+def prepare_tensors(
     tensors: list[torch.Tensor], gpu: torch.device, *, uploads: bool, borrows: bool
 ) -> list[torch.Tensor]:
     """Returns what the module gets in the place of these. One that is there twice stays one."""
 
-    def take(tensor: torch.Tensor) -> torch.Tensor:
+    def prepare(tensor: torch.Tensor) -> torch.Tensor:
         if tensor.is_cpu and uploads:
             return copy_like(tensor, tensor, gpu) if is_dense(tensor) else tensor.to(gpu)
         return tensor if borrows else tensor.clone()
 
-    taken = {key: take(tensor) for key, tensor in {id(t): t for t in tensors}.items()}
-    return [taken[id(tensor)] for tensor in tensors]
+    prepared = {key: prepare(tensor) for key, tensor in {id(t): t for t in tensors}.items()}
+    return [prepared[id(tensor)] for tensor in tensors]
 
 
 def is_buffer(leaf: Any) -> bool:
@@ -46,6 +46,6 @@ def is_buffer(leaf: Any) -> bool:
     return isinstance(leaf, bytearray | set) or hasattr(type(leaf), "__array_interface__")
 
 
-def take_object(leaf: Any) -> Any:
+def copy_if_buffer(leaf: Any) -> Any:
     """Copies a buffer. Any other object is the module's to keep state in."""
     return copy.copy(leaf) if is_buffer(leaf) else leaf

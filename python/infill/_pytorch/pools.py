@@ -66,7 +66,7 @@ class Pool:
         finally:
             _c.function("memory_route")(None)
 
-    def give_back(self) -> None:
+    def release(self) -> None:
         """Frees what is cached. None of its work may be under way; its tensors stay valid."""
         if self._pool is not None:
             pool, self._pool = self._pool, None
@@ -75,7 +75,7 @@ class Pool:
     def size(self) -> int:
         return sum(map(len, self._segments()))
 
-    def holds(self) -> Callable[[int], bool]:
+    def address_test(self) -> Callable[[int], bool]:
         """Returns a test of whether an address is in one of the segments that it has now."""
         segments = self._segments()
         return lambda address: any(address in segment for segment in segments)

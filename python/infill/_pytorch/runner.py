@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from infill._pytorch.account import Account
+from infill._pytorch.model_memory import ModelMemory
 from infill._pytorch.tensors import Call, Tree
 from infill.tenant import Tenant
 
@@ -43,7 +43,7 @@ class Runner:
         self.tenant = tenant
         self.module = module
         self.gpu = torch.device("cuda", tenant.gpu)
-        self.account = Account(tenant)
+        self.memory = ModelMemory(tenant)
         self.borrows_inputs = False
         self.uploads = True
         """Whether host tensors among its arguments are moved to the GPU."""

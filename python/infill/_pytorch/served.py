@@ -12,14 +12,14 @@ from typing import Any
 
 import torch
 
+from infill._pytorch.capture_checker import NotCapturable
 from infill._pytorch.captured import CapturedCall
+from infill._pytorch.dry_run import describe_object
 from infill._pytorch.eager import EagerCalls
-from infill._pytorch.holdings import parts_of_model, reach
-from infill._pytorch.rehearsal import describe_object
+from infill._pytorch.guard import Guard
+from infill._pytorch.object_graph import parts_of_model, walk
 from infill._pytorch.runner import without_gradients
-from infill._pytorch.screening import NotCapturable
 from infill._pytorch.tensors import Call
-from infill._pytorch.watch import Watch
 from infill.errors import InputError
 from infill.future import Future
 from infill.tenant import Tenant
@@ -71,7 +71,7 @@ class ServedModule:
         self._attempts = 0
         """How many more calls may try a capture, while there is no graph."""
         self.capture_failure: str | None = None
-        self._counted: Watch | None = None
+        self._counted: Guard | None = None
         """The model as it was when its weights were last counted without a capture."""
         self._counted_at = -math.inf
         self._lock = threading.RLock()
@@ -82,7 +82,7 @@ class ServedModule:
         captured = self._captured
         return captured.graph.pieces if captured else []
 
-    def read_call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Call:
+    def parse_call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Call:
         """A lone mapping that names the module's first parameter is taken as its keywords."""
         names = self._parameters
         if names and len(args) == 1 and isinstance(args[0], Mapping) and names[0] in args[0]:
@@ -91,7 +91,7 @@ class ServedModule:
         # A module can see the order of keywords only where they go to its `**kwargs`.
         return Call(args, {**{name: kwargs[name] for name in names if name in kwargs}, **kwargs})
 
-    def join(self, example: Call) -> None:
+    def prepare(self, example: Call) -> None:
         """Captures the module, or else says why not in `capture_failure`."""
         runner = self._runner
         _require_on_gpu(runner.module, runner.gpu)
@@ -140,7 +140,7 @@ class ServedModule:
 
     def _current_graph(self, call: Call) -> CapturedCall | None:
         if self._captured is not None:
-            if not self._captured.watch.is_outdated():
+            if not self._captured.guard.is_outdated():
                 return self._captured
             self._attempts = _RETRIES
         elif self._counted is not None and self._counted.is_outdated():
@@ -170,23 +170,23 @@ class ServedModule:
         except NotCapturable as why:
             self.capture_failure = str(why)
         if self._captured is None:
-            self._runner.account.graph.give_back()
+            self._runner.memory.graph.release()
         return self._captured
 
     def _count_weights(self) -> None:
         """Charges for the weights that the module has now, without running it."""
         runner = self._runner
         self._counted = None
-        reached = reach(runner.module)
-        known = {storage for ref in runner.account.storages if (storage := ref()) is not None}
-        counted = Watch(parts_of_model(reached, known), runner.volatile)
-        runner.account.charge_weights({*counted.weights, *runner.hidden})
+        reached = walk(runner.module)
+        known = {storage for ref in runner.memory.storages if (storage := ref()) is not None}
+        counted = Guard(parts_of_model(reached, known), runner.volatile)
+        runner.memory.charge_weights({*counted.weights, *runner.hidden})
         self._counted = counted
 
     def _recount_weights(self) -> None:
-        watch = self._counted or (self._captured.watch if self._captured else None)
-        if watch is None or (
-            time.monotonic() > self._counted_at + _RECOUNT_PERIOD and watch.is_outdated()
+        guard = self._counted or (self._captured.guard if self._captured else None)
+        if guard is None or (
+            time.monotonic() > self._counted_at + _RECOUNT_PERIOD and guard.is_outdated()
         ):
             self._count_weights()
             self._counted_at = time.monotonic()
@@ -194,6 +194,6 @@ class ServedModule:
     def _protect_replays(self) -> None:
         """Cancels the replays behind a closure that has freed memory which they would read."""
         captured = self._captured
-        if captured is not None and captured.watch.has_lost_memory():
+        if captured is not None and captured.guard.has_lost_memory():
             for future in self._replays.now():
                 future.cancel()

@@ -57,9 +57,9 @@ def _set_fields(record: Any, fields: dict[Any, Any]) -> None:
 def _with_fields(original: Any, fields: dict[Any, Any]) -> Any:
     # The copy of any other mapping would be read-only, or share the original's store.
     can_copy = isinstance(original, dict | UserDict) or not isinstance(original, Mapping)
-    twin = copy.copy(original) if can_copy else {}
-    _set_fields(twin, fields)
-    return twin
+    duplicate = copy.copy(original) if can_copy else {}
+    _set_fields(duplicate, fields)
+    return duplicate
 
 
 def overwrite(container: Any, changed: Any) -> None:
@@ -94,7 +94,7 @@ class _Structure:
     records: tuple[_Record | None, ...]
 
     @staticmethod
-    def take_apart(value: Any, leaves: list[Any]) -> "_Structure":
+    def flatten(value: Any, leaves: list[Any]) -> "_Structure":
         parts, known = pytree.tree_flatten(value, lambda part: type(part) is torch.Size)
         records: list[_Record | None] = []
         for part in parts:
@@ -103,7 +103,7 @@ class _Structure:
                 leaves.append(part)
                 records.append(None)
             else:
-                content = _Structure.take_apart(list(fields.values()), leaves)
+                content = _Structure.flatten(list(fields.values()), leaves)
                 blank = _with_fields(part, dict.fromkeys(fields))
                 records.append(_Record(type(part), tuple(fields), content, blank))
         return _Structure(known, tuple(records))
@@ -125,7 +125,7 @@ class Tree:
 
     def __init__(self, value: Any) -> None:
         self.leaves: list[Any] = []
-        self.structure = _Structure.take_apart(value, self.leaves)
+        self.structure = _Structure.flatten(value, self.leaves)
         self.tensors = [leaf for leaf in self.leaves if isinstance(leaf, torch.Tensor)]
         self.objects = [
             leaf for leaf in self.leaves if not isinstance(leaf, (torch.Tensor, *CONSTANTS))

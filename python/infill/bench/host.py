@@ -21,10 +21,10 @@ import torch
 
 import infill
 from infill._pytorch.comparison import kernels_compute
+from infill.bench.executors import DirectExecutor, Executor, ScheduledExecutor, Send
+from infill.bench.loaded_model import LoadedModel
 from infill.bench.models import make_model
-from infill.bench.player import Player
-from infill.bench.seats import Seat, Table
-from infill.bench.stages import Direct, Scheduled, Send, Stage
+from infill.bench.server import Server, TenantSpec
 
 Message = dict[str, Any]
 
@@ -34,24 +34,24 @@ def source() -> str:
     return "test-driver" if is_test_driver else "measured"
 
 
-def make_player(tenant: Message, layers: int | None) -> Player:
+def load_model(tenant: Message, layers: int | None) -> LoadedModel:
     prefix, _, workload = tenant["workload"].partition(":")
     if prefix != "host":
         raise infill.InputError(
             f'tenant "{tenant["name"]}": this host runs only workloads like "host:bert-small@1"'
         )
-    return Player(tenant["name"], make_model(workload, layers), is_captured=tenant["captured"])
+    return LoadedModel(tenant["name"], make_model(workload, layers), is_captured=tenant["captured"])
 
 
-def record(player: Player, gpu: int, path: str) -> list[str]:
+def record(model: LoadedModel, gpu: int, path: str) -> list[str]:
     """Saves what CUPTI sees of the model's warm-up. If it cannot, the warnings say why."""
-    table = Table([Seat(player)], gpu, "streams", "off")
-    table.save_profile(player.name, path)
-    table.close()
-    return table.warnings
+    server = Server([TenantSpec(model)], gpu, "streams", "off")
+    server.save_profile(model.name, path)
+    server.close()
+    return server.warnings
 
 
-def run(stage: Stage, messages: Iterator[Message], send: Send) -> list[int]:
+def run(executor: Executor, messages: Iterator[Message], send: Send) -> list[int]:
     # A collection of garbage holds Python's lock for long enough to set a p99.
     gc.collect()
     gc.disable()
@@ -59,38 +59,40 @@ def run(stage: Stage, messages: Iterator[Message], send: Send) -> list[int]:
     for message in messages:
         if "close" in message:
             break
-        stage.submit(message["submit"])
+        executor.submit(message["submit"])
     gc.enable()
-    return stage.drain()
+    return executor.drain()
 
 
 def serve(messages: Iterator[Message], send: Send, layers: int | None) -> None:
     load = next(messages)
     gpu, tenants = load["gpu"], load["load"]
     torch.cuda.set_device(gpu)
-    players = [make_player(tenant, layers) for tenant in tenants]
+    models = [load_model(tenant, layers) for tenant in tenants]
     notes = []
     if not kernels_compute():
         notes.append("PyTorch's kernels compute nothing here, so no output was checked")
-    to_record = {tenant.get("record_as"): one for tenant, one in zip(tenants, players, strict=True)}
-    for path, player in to_record.items():
+    to_record = {tenant.get("record_as"): one for tenant, one in zip(tenants, models, strict=True)}
+    for path, model in to_record.items():
         if path is not None:
-            notes += record(player, gpu, path)
-    alone = [player.time_alone_ns() for player in players]
+            notes += record(model, gpu, path)
+    alone = [model.time_alone_ns() for model in models]
     gc.freeze()  # Later collections then skip the libraries' millions of objects.
     send({"source": source(), "alone_ns": alone, "warnings": notes})
 
     for opening in messages:
         policy = opening["open"]
-        seats = [Seat(players[t["index"]], t["p99_ns"], t["weight"]) for t in opening["tenants"]]
-        stage = (
-            Direct(seats, send, gpu)
+        specs = [
+            TenantSpec(models[t["index"]], t["p99_ns"], t["weight"]) for t in opening["tenants"]
+        ]
+        executor = (
+            DirectExecutor(specs, send, gpu)
             if policy == "direct"
-            else Scheduled(policy, seats, send, gpu, load["lanes"])
+            else ScheduledExecutor(policy, specs, send, gpu, load["lanes"])
         )
-        held = run(stage, messages, send)
-        stage.check_outputs()
-        send({"held_ns": held, "warnings": stage.warnings})
+        held = run(executor, messages, send)
+        executor.check_outputs()
+        send({"held_ns": held, "warnings": executor.warnings})
 
 
 def main(layers: str = "") -> int:

@@ -11,7 +11,7 @@ from infill.bench.models import Example
 from infill.errors import Error
 
 
-class Player:
+class LoadedModel:
     def __init__(self, name: str, example: Example, *, is_captured: bool) -> None:
         self.name, self.is_captured = name, is_captured
         self.module, self.arguments = example

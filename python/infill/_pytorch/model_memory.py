@@ -16,7 +16,7 @@ def _mebibytes(size: int) -> str:
     return f"{size / 2**20:.1f}Mi"
 
 
-class Account:
+class ModelMemory:
     """The model's weights, the pool of its graph, and the pool of its closures."""
 
     def __init__(self, tenant: Tenant) -> None:
@@ -31,7 +31,7 @@ class Account:
     def charge_weights(self, storages: Collection[torch.UntypedStorage]) -> None:
         """Charges for these from now on, but for those that a pool has been charged for."""
         self.storages = list(map(weakref.ref, storages))
-        in_graph, in_closures = self.graph.holds(), self.closures.holds()
+        in_graph, in_closures = self.graph.address_test(), self.closures.address_test()
         gpu = torch.device("cuda", self._tenant.gpu)
         sizes = {s.data_ptr(): s.nbytes() for s in storages if s.device == gpu}
         weights = sum(n for at, n in sizes.items() if not in_graph(at) and not in_closures(at))
@@ -55,8 +55,8 @@ class Account:
     def close(self) -> None:
         """None of the model's work may be under way."""
         self._charge, self._weights = None, 0
-        self.graph.give_back()
-        self.closures.give_back()
+        self.graph.release()
+        self.closures.release()
 
     def _describe(self) -> str:
         graph, closures = self.graph.size(), self.closures.size()

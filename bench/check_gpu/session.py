@@ -26,7 +26,7 @@ LEAST_LIMIT_SECONDS = 20
 FIRST_LIMIT_SECONDS = 60
 
 
-class Visit:
+class Session:
     def __init__(
         self, bundle: Path, work: Path, archive: Archive, about: dict[str, Any], seconds: float
     ) -> None:
@@ -70,7 +70,7 @@ class Visit:
         self.save()
         return self._about["source"] is not None
 
-    def reading_ahead(self) -> contextlib.AbstractContextManager[object]:
+    def preloading_pytorch(self) -> contextlib.AbstractContextManager[object]:
         """Imports PyTorch beside the first steps, since a fresh host reads its files slowly."""
         script = (
             "import torch, transformers; from transformers import BertModel, Qwen2Model, ViTModel; "
@@ -91,7 +91,7 @@ class Visit:
             self._report(step, Outcome("skipped", detail=reason))
             return
         limit = math.inf if self._about["brief"] else max(3 * step.seconds, LEAST_LIMIT_SECONDS)
-        self._run_within(step, min(limit, available), is_last_of_time=available < limit)
+        self._run_within(step, min(limit, available), is_limited_by_deadline=available < limit)
 
     def save(self) -> OSError | None:
         """Brings the two files up to date. It returns any error, since a later try may succeed."""
@@ -181,7 +181,9 @@ class Visit:
         self._note(step, outcome)
         print(_row(step.name, outcome), flush=True)
 
-    def _run_within(self, step: Step, limit: float, *, is_last_of_time: bool = False) -> None:
+    def _run_within(
+        self, step: Step, limit: float, *, is_limited_by_deadline: bool = False
+    ) -> None:
         # This stands in the archive if the visit is killed during the step.
         self._note(step, Outcome("FAILED", detail="the visit was cut short in this step"))
         began = time.monotonic()
@@ -193,7 +195,7 @@ class Visit:
         except KeyboardInterrupt:
             self._report(step, Outcome("FAILED", time.monotonic() - began, "it was interrupted"))
             raise
-        if outcome.status == "TIMED OUT" and is_last_of_time:
+        if outcome.status == "TIMED OUT" and is_limited_by_deadline:
             outcome = replace(outcome, detail="the visit's time ran out. Give it more --seconds")
         self._report(step, outcome)
 

@@ -5,21 +5,21 @@ from typing import Any
 
 import torch
 
-from infill._pytorch.holdings import Held, parts_of_compiled_code, parts_of_model, reach
-from infill._pytorch.inputs import take_tensors
-from infill._pytorch.observing import Observer
+from infill._pytorch.capture_checker import NotCapturable
+from infill._pytorch.guard import changes_to
+from infill._pytorch.inputs import prepare_tensors
+from infill._pytorch.object_graph import Node, parts_of_compiled_code, parts_of_model, walk
+from infill._pytorch.observer import Observer
 from infill._pytorch.runner import Run, Runner
-from infill._pytorch.screening import NotCapturable
 from infill._pytorch.tensors import Call, Tree, fields_of, is_dense
-from infill._pytorch.watch import changes_to
 from infill.errors import QuotaError
 
 
 @dataclasses.dataclass
-class Rehearsal:
-    reached: list[Held]
+class DryRun:
+    reached: list[Node]
     """What the module held, once it had set itself up."""
-    compiled: list[Held]
+    compiled: list[Node]
     """What its compiled code may read. A run does not show that, as it does for operators."""
     changed_inputs: list[int]
     """The places, among the call's tensors, of those that the module changes."""
@@ -59,7 +59,7 @@ def require_plain_result(result: Tree, gpu: torch.device) -> None:
 
 
 def _copies(runner: Runner, call: Call) -> list[torch.Tensor]:
-    return take_tensors(call.tensors, runner.gpu, uploads=runner.uploads, borrows=False)
+    return prepare_tensors(call.tensors, runner.gpu, uploads=runner.uploads, borrows=False)
 
 
 def _set_up(runner: Runner, call: Call) -> None:
@@ -82,7 +82,7 @@ def _set_up(runner: Runner, call: Call) -> None:
 
 class _ObservedRun:
     def __init__(self, runner: Runner, call: Call) -> None:
-        self.reached = reach(runner.module)
+        self.reached = walk(runner.module)
         self.compiled = parts_of_compiled_code(self.reached)
         # Each input gets its own copy here, as it does in a graph.
         self.inputs = [t.clone() for t in _copies(runner, call)]
@@ -93,13 +93,16 @@ class _ObservedRun:
         self.parts = parts_of_model(self.reached, self.seen.used)
         self.changes = changes_to(self.parts + self.compiled)
         # Compiled code makes its results unseen, so writing to one looks like a change of state.
-        in_pool, earlier = runner.account.graph.holds(), {held.storage for held in self.reached}
+        in_pool, earlier = (
+            runner.memory.graph.address_test(),
+            {node.storage for node in self.reached},
+        )
         results = {t.untyped_storage() for t in Tree(self.run.result).tensors if is_dense(t)}
         fresh = {storage for storage in results - earlier if in_pool(storage.data_ptr())}
         self.writes_state = any(storage not in fresh for storage in self.seen.changed)
 
 
-def rehearse(runner: Runner, call: Call) -> Rehearsal:
+def make_dry_run(runner: Runner, call: Call) -> DryRun:
     """Runs it on the current stream, charges its weights, and tells `runner` what it saw.
 
     Raises NotCapturable, or whatever the module does.
@@ -111,11 +114,11 @@ def rehearse(runner: Runner, call: Call) -> Rehearsal:
         del last
         last = _ObservedRun(runner, call)
     runner.volatile = last.changes & earlier
-    found = {held.storage for held in last.parts if held.storage is not None}
+    found = {node.storage for node in last.parts if node.storage is not None}
     runner.hidden = last.seen.used - found
-    runner.account.charge_weights({*found, *runner.hidden})
+    runner.memory.charge_weights({*found, *runner.hidden})
 
-    read = [held for held in last.parts if held.is_tensor and held.storage in last.seen.used]
+    read = [node for node in last.parts if node.is_tensor and node.storage in last.seen.used]
     replaced = changes_to(read, constants=False) & runner.volatile
     runner.changes_inputs |= bool(last.changed_inputs or last.run.filled)
     runner.is_stateless = not (replaced or last.writes_state)
@@ -136,4 +139,4 @@ def rehearse(runner: Runner, call: Call) -> Rehearsal:
     require_plain_result(result, runner.gpu)
     outputs = [*result.tensors, *(last.inputs[i] for i in last.changed_inputs)]
     expected = [tensor.cpu() for tensor in outputs]
-    return Rehearsal(last.reached, last.compiled, last.changed_inputs, expected, last.seen.dtypes)
+    return DryRun(last.reached, last.compiled, last.changed_inputs, expected, last.seen.dtypes)

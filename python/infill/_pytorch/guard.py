@@ -5,28 +5,28 @@ from collections.abc import Collection
 
 import torch
 
-from infill._pytorch.holdings import Held, with_their_holders
+from infill._pytorch.object_graph import Node, with_ancestors
 
 
-def changes_to(parts: list[Held], *, constants: bool = True) -> set[object]:
+def changes_to(parts: list[Node], *, constants: bool = True) -> set[object]:
     """Returns the places, in these parts and on the ways to them, that changed since the walk.
 
     The place of a reference is `Link.place`. That of a container or a tensor is its `id`.
     """
     places: set[object] = set()
-    for held in with_their_holders(parts):
-        links = [link for _, link in held.sources] + (held.constants if constants else [])
-        places.update(link.place for link in links if not link.holds())
-        value = held.value
-        if held.is_tensor:
-            if (value.data_ptr(), value.numel()) != (held.address, held.size):
+    for node in with_ancestors(parts):
+        links = [link for _, link in node.sources] + (node.constants if constants else [])
+        places.update(link.place for link in links if not link.is_intact())
+        value = node.value
+        if node.is_tensor:
+            if (value.data_ptr(), value.numel()) != (node.address, node.size):
                 places.add(id(value))
-        elif held.size is not None and len(value) != held.size:
+        elif node.size is not None and len(value) != node.size:
             places.add(id(value))
     return places
 
 
-class Watch:
+class Guard:
     """A model's parts as they were when it was walked.
 
     Every call makes the checks, so they are written to run in C.
@@ -34,39 +34,39 @@ class Watch:
 
     def __init__(
         self,
-        parts: list[Held],
+        parts: list[Node],
         ignored: Collection[object],
         used: Collection[torch.UntypedStorage] = (),
-        possible: Collection[Held] = (),
+        possible: Collection[Node] = (),
     ) -> None:
         """`ignored` are places as `changes_to` gives them. `used` is memory that a run read.
 
         The `possible` parts may be another model's, so they are watched but not among `weights`.
         """
-        certain = {id(held.value) for held in parts}
-        everything = with_their_holders(parts + [h for h in possible if id(h.value) not in certain])
-        links = [link for held in everything for _, link in held.sources]
-        steady = [held for held in everything if id(held.value) not in ignored]
-        links += [link for held in steady for link in held.constants]
+        certain = {id(node.value) for node in parts}
+        everything = with_ancestors(parts + [n for n in possible if id(n.value) not in certain])
+        links = [link for node in everything for _, link in node.sources]
+        steady = [node for node in everything if id(node.value) not in ignored]
+        links += [link for node in steady for link in node.constants]
         links = [link for link in links if link.place not in ignored]
         self._holders = [link.holder for link in links]
         self._keys = [link.key for link in links]
         self._values = [link.value for link in links]
 
-        sized = [held for held in steady if held.size is not None]
-        self._containers = [held.value for held in sized if not held.is_tensor]
-        self._lengths = [held.size for held in sized if not held.is_tensor]
-        self._tensors = [held.value for held in sized if held.is_tensor]
-        self._addresses = [held.address for held in sized if held.is_tensor]
-        self._elements = [held.size for held in sized if held.is_tensor]
+        sized = [node for node in steady if node.size is not None]
+        self._containers = [node.value for node in sized if not node.is_tensor]
+        self._lengths = [node.size for node in sized if not node.is_tensor]
+        self._tensors = [node.value for node in sized if node.is_tensor]
+        self._addresses = [node.address for node in sized if node.is_tensor]
+        self._elements = [node.size for node in sized if node.is_tensor]
         # A graph holds the values of host tensors, so a change in place outdates it too.
         self._host_tensors = [t for t in self._tensors if t.is_cpu and not t.is_inference()]
         self._versions = [tensor._version for tensor in self._host_tensors]
 
-        known = {held.storage for held in everything if held.storage is not None}
+        known = {node.storage for node in everything if node.storage is not None}
         self._hidden = [storage for storage in used if storage not in known]
         """Memory that the run used, and that the module holds in a way that cannot be followed."""
-        self.weights = {*used, *(h.storage for h in parts if h.storage is not None)}
+        self.weights = {*used, *(n.storage for n in parts if n.storage is not None)}
         self._storages = [*known, *self._hidden]
         self._starts = [storage.data_ptr() for storage in self._storages]
         self._hidden_starts = self._starts[len(known) :]

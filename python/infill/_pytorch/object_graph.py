@@ -12,15 +12,15 @@ import torch
 
 from infill._pytorch.tensors import CONSTANTS, is_dense
 
-_MOST_OBJECTS = 200_000  # A callable may reach a whole server. The nearest objects come first.
-_DEAD_ENDS = (type(None), int, float, str, bytes, type, types.ModuleType)
+_MAX_OBJECTS = 200_000  # A callable may reach a whole server. The nearest objects come first.
+_SKIPPED_TYPES = (type(None), int, float, str, bytes, type, types.ModuleType)
 _WRAPPERS = (types.FunctionType, types.MethodType, functools.partial)
 _CONTAINERS = (dict, list, collections.deque)
 # These are the attributes of every module that make no difference to its forward pass.
 _BOOKKEEPING = vars(torch.nn.Module()).keys() - {
     *("training", "_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks")
 }
-_MOST_SETTINGS = 256  # A container with more items than this holds data, such as a vocabulary.
+_MAX_SETTINGS = 256  # A container with more items than this holds data, such as a vocabulary.
 
 
 class Link(NamedTuple):
@@ -30,7 +30,7 @@ class Link(NamedTuple):
     key: Any
     value: Any
 
-    def holds(self) -> bool:
+    def is_intact(self) -> bool:
         try:
             return self.holder[self.key] is self.value
         except LookupError:
@@ -109,22 +109,22 @@ def _links_from(value: Any) -> Iterator[Link]:
                 yield Link(holder, key, holder[key])
 
 
-def _is_dead_end(value: Any) -> bool:
+def _is_skipped(value: Any) -> bool:
     kind = type(value)
-    return issubclass(kind, _DEAD_ENDS) or str(kind.__module__).partition(".")[0] == "infill"
+    return issubclass(kind, _SKIPPED_TYPES) or str(kind.__module__).partition(".")[0] == "infill"
 
 
 @dataclasses.dataclass(eq=False)
-class Held:
+class Node:
     """An object that the callable reaches, as it was at the time of the walk."""
 
     value: Any
     depth: int
     is_named: bool
     """Whether it is the callable, or a variable or bound argument of a function that is named."""
-    module: "Held | None"
+    module: "Node | None"
     """The outermost module that it is a part of, which may be itself."""
-    sources: list[tuple["Held", Link]] = dataclasses.field(default_factory=list)
+    sources: list[tuple["Node", Link]] = dataclasses.field(default_factory=list)
     """The objects that refer to it."""
     is_setting: bool = False
     """Whether it is a module, a container of one, or the callable or a container that it names."""
@@ -154,26 +154,26 @@ class Held:
         return issubclass(type(self.value), torch.nn.Module)
 
 
-def reach(root: object) -> list[Held]:
+def walk(root: object) -> list[Node]:
     """Returns what `root` reaches through attributes, containers, closures and globals."""
-    first = Held(root, 0, is_named=True, module=None)
+    first = Node(root, 0, is_named=True, module=None)
     found, queue = {id(root): first}, collections.deque([first])
-    while queue and len(found) < _MOST_OBJECTS:
+    while queue and len(found) < _MAX_OBJECTS:
         parent = queue.popleft()
         if parent.is_module and parent.module is None:
             parent.module = parent
         wraps = issubclass(type(parent.value), _WRAPPERS)
         for link in _links_from(parent.value):
             if issubclass(type(link.value), CONSTANTS):
-                if parent.is_setting and (parent.size or 0) <= _MOST_SETTINGS:
+                if parent.is_setting and (parent.size or 0) <= _MAX_SETTINGS:
                     parent.constants.append(link)
                 continue
-            if _is_dead_end(link.value):
+            if _is_skipped(link.value):
                 continue
             child = found.get(id(link.value))
             if child is None:
                 module = None if wraps else parent.module
-                child = Held(link.value, parent.depth + 1, parent.is_named and wraps, module)
+                child = Node(link.value, parent.depth + 1, parent.is_named and wraps, module)
                 if parent.is_module or (parent.depth == 0 and wraps):
                     child.is_setting |= issubclass(type(child.value), _CONTAINERS)
                 found[id(link.value)] = child
@@ -184,52 +184,52 @@ def reach(root: object) -> list[Held]:
     return list(found.values())
 
 
-def parts_of_model(reached: list[Held], used: Collection[torch.UntypedStorage]) -> list[Held]:
+def parts_of_model(reached: list[Node], used: Collection[torch.UntypedStorage]) -> list[Node]:
     """Returns the tensors and settings that are the model's, and not just within its reach.
 
     Those are the tensors that its code names or that a run has `used`, and all of each module that
     its code names or that has such a tensor. Compiled code uses tensors without being seen to.
     """
-    seen = {held for held in reached if held.is_tensor and (held.is_named or held.storage in used)}
-    modules = {held.module for held in seen} | {held.module for held in reached if held.is_named}
+    seen = {node for node in reached if node.is_tensor and (node.is_named or node.storage in used)}
+    modules = {node.module for node in seen} | {node.module for node in reached if node.is_named}
     modules.discard(None)
-    parts = (held for held in reached if held.is_tensor or held.is_setting)
-    return [held for held in parts if held in seen or held.is_named or held.module in modules]
+    parts = (node for node in reached if node.is_tensor or node.is_setting)
+    return [node for node in parts if node in seen or node.is_named or node.module in modules]
 
 
-def _readable_by(source: object) -> list[Held]:
+def _readable_by(source: object) -> list[Node]:
     """Returns the modules that `source` reaches, and the other tensors that its code names."""
     # This is a walk of its own, since what counts as named depends on where a walk starts.
-    reached = reach(source)
-    functions = [held.value for held in reached if type(held.value) is types.FunctionType]
+    reached = walk(source)
+    functions = [node.value for node in reached if type(node.value) is types.FunctionType]
     names = {name for function in functions for name in _names_in(function.__code__)}
 
-    def is_named(held: Held) -> bool:
-        return held.is_named or any(link.key in names for _, link in held.sources)
+    def is_named(node: Node) -> bool:
+        return node.is_named or any(link.key in names for _, link in node.sources)
 
-    parts = (held for held in reached if held.is_tensor or held.is_setting)
-    return [held for held in parts if held.module or (held.is_tensor and is_named(held))]
+    parts = (node for node in reached if node.is_tensor or node.is_setting)
+    return [node for node in parts if node.module or (node.is_tensor and is_named(node))]
 
 
-def parts_of_compiled_code(reached: list[Held]) -> list[Held]:
+def parts_of_compiled_code(reached: list[Node]) -> list[Node]:
     """Returns what the functions within reach that `torch.compile` has made could read.
 
     A run does not show whether it called one, or what that read. So these may not be the model's.
     """
     found = []
-    for held in reached:
-        attributes = vars(held.value) if type(held.value) is types.FunctionType else {}
+    for node in reached:
+        attributes = vars(node.value) if type(node.value) is types.FunctionType else {}
         source = attributes.get("_torchdynamo_orig_callable")
         if source is not None and (parts := _readable_by(source)):
-            found += [held, *parts]
+            found += [node, *parts]
     return found
 
 
-def with_their_holders(targets: list[Held]) -> list[Held]:
+def with_ancestors(targets: list[Node]) -> list[Node]:
     """Returns these, and every object on a way from the root to one of them."""
     found, visited = list(targets), set(targets)
-    for held in found:
-        for parent, _ in held.sources:
+    for node in found:
+        for parent, _ in node.sources:
             if parent not in visited:
                 visited.add(parent)
                 found.append(parent)
@@ -240,4 +240,4 @@ def tensors_inside(objects: list[Any]) -> list[torch.Tensor]:
     """Returns the tensors in objects such as caches, but for those of modules."""
     if not objects:
         return []
-    return [held.value for held in reach(objects) if held.is_tensor and held.module is None]
+    return [node.value for node in walk(objects) if node.is_tensor and node.module is None]

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from infill._pytorch.observing import Observer, tensors_in
+from infill._pytorch.observer import Observer, tensors_in
 
 _COPIES = (torch.ops.aten._to_copy.default, torch.ops.aten.copy_.default)
 _RANDOM = "it draws random numbers, which a graph would repeat. Is it in eval mode?"
@@ -26,10 +26,10 @@ def _copy_ends(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tu
     return args[0].device.type, torch.device(kwargs.get("device") or args[0].device).type
 
 
-class Screen(Observer):
+class CaptureChecker(Observer):
     def __init__(self, inputs: Iterable[torch.Tensor]) -> None:
         super().__init__(inputs)
-        self.finding: str | None = None
+        self.problem: str | None = None
         """Why the capture was stopped. It is kept here, since the module may catch the error."""
         self._host_draws: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
@@ -38,24 +38,24 @@ class Screen(Observer):
     ) -> Any:
         tags = getattr(operator, "tags", ())
         draws = torch.Tag.nondeterministic_seeded in tags
-        self.finding = self.finding or self._objection(operator, args, kwargs, given)
-        if self.finding:
-            raise NotCapturable(self.finding)
+        self.problem = self.problem or self._find_problem(operator, args, kwargs, given)
+        if self.problem:
+            raise NotCapturable(self.problem)
         try:
             result = operator(*args, **kwargs)
         except RuntimeError as error:
             # These tags say only what an operator may do: attention draws nothing without dropout.
             # Where it really does so, PyTorch or the driver refuses.
             if draws and any(word in str(error) for word in ("generator", "RNG")):
-                self.finding = _RANDOM
+                self.problem = _RANDOM
             elif torch.Tag.dynamic_output_shape in tags and "previous error" not in str(error):
-                self.finding = f"it waits for the GPU's results, in {operator}"
+                self.problem = f"it waits for the GPU's results, in {operator}"
             raise
         if draws:  # Some models draw on the host even in eval mode, and ignore what they drew.
             self._host_draws.update(t.untyped_storage() for t in tensors_in(result) if t.is_cpu)
         return result
 
-    def _objection(
+    def _find_problem(
         self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any], given: list[torch.Tensor]
     ) -> str | None:
         if self._host_draws and any(t.untyped_storage() in self._host_draws for t in given):

@@ -13,21 +13,21 @@ import infill
 from infill import _c
 from infill._pytorch.eager import EagerCalls
 from infill._pytorch.tensors import Call
-from infill.bench.player import Player
+from infill.bench.loaded_model import LoadedModel
 
 Lanes = Literal["proved", "all", "off"]
 
 
 @dataclass
-class Seat:
-    player: Player
+class TenantSpec:
+    model: LoadedModel
     p99_ns: int | None = None
     weight: float = 1
     output: Any = None
 
     def as_toml(self) -> str:
         # The harness has its own limit on a queue.
-        keys = {"name": self.player.name, "weight": self.weight, "queue": 1 << 20}
+        keys = {"name": self.model.name, "weight": self.weight, "queue": 1 << 20}
         if self.p99_ns is not None:
             keys["p99"] = f"{max(1000, self.p99_ns)}ns"
         lines = (
@@ -36,35 +36,35 @@ class Seat:
         return "[[tenant]]\n" + "".join(lines)
 
 
-class Table:
+class Server:
     """A scheduler with a tenant for each seat. Each of `calls` submits a request for its seat."""
 
-    def __init__(self, seats: list[Seat], gpu: int, policy: str, lanes: Lanes) -> None:
+    def __init__(self, specs: list[TenantSpec], gpu: int, policy: str, lanes: Lanes) -> None:
         self.scheduler = infill.Scheduler(gpu, policy=policy, green_lanes=lanes)
         self.warnings: list[str] = []
         self._parts: list[infill.Model | EagerCalls] = []
         # They join all at once, since a policy divides the SMs among those that join together.
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "tenants.toml")
-            path.write_text("".join(seat.as_toml() for seat in seats), encoding="utf-8")
+            path.write_text("".join(spec.as_toml() for spec in specs), encoding="utf-8")
             self.scheduler.load_tenants(path)
-        self.calls = [self._warm_up(seat.player) for seat in seats]
+        self.calls = [self._warm_up(spec.model) for spec in specs]
 
-    def _warm_up(self, player: Player) -> Callable[[], infill.Future[Any]]:
-        tenant = self.scheduler.tenant(player.name)
-        if player.is_captured:
-            model = infill.Model(tenant, player.module, player.arguments, borrow_inputs=True)
-            self._parts.append(model)
-            if model.capture_failure is not None:
+    def _warm_up(self, model: LoadedModel) -> Callable[[], infill.Future[Any]]:
+        tenant = self.scheduler.tenant(model.name)
+        if model.is_captured:
+            served = infill.Model(tenant, model.module, model.arguments, borrow_inputs=True)
+            self._parts.append(served)
+            if served.capture_failure is not None:
                 self.warnings.append(
-                    f'tenant "{player.name}" ran as a closure, since {model.capture_failure}'
+                    f'tenant "{model.name}" ran as a closure, since {served.capture_failure}'
                 )
-            return partial(model, *player.arguments)
+            return partial(served, *model.arguments)
 
-        eager = EagerCalls(tenant, player.module)
-        eager.warm_up(Call(player.arguments, {}))
+        eager = EagerCalls(tenant, model.module)
+        eager.warm_up(Call(model.arguments, {}))
         self._parts.append(eager)
-        return lambda: eager.submit(Call(player.arguments, {}))
+        return lambda: eager.submit(Call(model.arguments, {}))
 
     def save_profile(self, name: str, path: str) -> None:
         """Saves what CUPTI saw of the tenant's warm-up, unless it saw nothing."""
