@@ -1,5 +1,5 @@
-// What Triton and PyTorch's other compilers call to load and launch their kernels, and infill never
-// does. Those kernels compute nothing here.
+// Implements the driver functions that Triton and PyTorch's other compilers call to load and launch
+// their kernels, and that infill never calls. Those kernels compute nothing on the test driver.
 
 #include <fstream>
 

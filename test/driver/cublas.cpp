@@ -1,5 +1,5 @@
-// A stand-in for as much of libcublas.so.13 as kernels/workloads/cublas.hpp declares, on the test
-// driver.
+// A stand-in for libcublas.so.13 that runs on the test driver. It implements only the functions
+// that kernels/workloads/cublas.hpp declares.
 
 #include "kernels/workloads/cublas.hpp"
 
@@ -30,7 +30,7 @@ void multiply(const infill::test_driver::Launch& /*launch*/, void* const* argume
   }
 }
 
-// Enums pass as ints.
+// `Passed` is the type in which a parameter crosses the C ABI: an enum becomes an int.
 template <class T>
 using Passed = std::conditional_t<std::is_enum_v<T> && sizeof(T) == sizeof(int), int, T>;
 
@@ -52,7 +52,7 @@ static_assert(std::is_same_v<decltype(as_passed(&cublasSgemm_v2)), decltype(Cubl
 static_assert(CUBLAS_OP_N == 0 && CUBLAS_STATUS_SUCCESS == 0);
 #endif
 
-// Under cuBLAS's names only in the library, so that they do not clash with its header.
+// These functions get cuBLAS's names only as linker symbols, to avoid a clash with its header.
 int create(cublasContext** handle) asm("cublasCreate_v2");
 int destroy(cublasContext* handle) asm("cublasDestroy_v2");
 int set_stream(cublasContext* handle, CUstream stream) asm("cublasSetStream_v2");

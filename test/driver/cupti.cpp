@@ -1,6 +1,6 @@
-// A stand-in for CUPTI that traces the test driver's kernels. The real library refuses to start
-// without a real driver. TEST_CUPTI_TAKEN makes it seem to have a subscriber already, and
-// TEST_CUPTI_DROPPED makes it report dropped records. Built with TEST_CUPTI_12, it poses as the
+// A stand-in for CUPTI that traces the test driver's kernels, since the real library refuses to
+// start without a real driver. Setting TEST_CUPTI_TAKEN makes it seem to have a subscriber already,
+// and TEST_CUPTI_DROPPED makes it report dropped records. Built with TEST_CUPTI_12, it poses as the
 // CUPTI of CUDA 12.5.
 
 #include <unistd.h>
@@ -32,7 +32,7 @@ constexpr std::uint32_t api_version = CUPTI_API_VERSION;
 constexpr std::size_t kernel_record_size = sizeof(CUpti_ActivityKernel10);
 #endif
 
-// The time for which one thread had pushed an external correlation id.
+// A `Label` is the interval during which one thread had an external correlation id pushed.
 struct Label {
   std::thread::id thread;
   CUpti_ExternalCorrelationKind kind;
@@ -85,7 +85,7 @@ void keep(const Record& record) {
   tracer().records.back().resize(size_of(record.kind));
 }
 
-// As in CUPTI, the default stream is number 7, and the others follow.
+// Returns a stream's id. The default stream is 7, as in CUPTI, and the others have higher ids.
 std::uint32_t stream_id(CUstream stream) {
   if (stream == nullptr || stream == CU_STREAM_LEGACY) return 7;
   const auto next = static_cast<std::uint32_t>(13 + tracer().streams.size());
@@ -110,11 +110,11 @@ void trace(const Launch& launch, std::uint64_t start, std::uint64_t end) {
                                     launch.kernel.static_shared + launch.geometry.dynamic_shared};
   const char* const name = tracer().names.insert(launch.kernel.name).first->c_str();
   auto kernel = kernel_record(name, footprint, start, end, launch.correlation);
-  // The driver may run a graph's kernels on streams of its own. Here it always does.
+  // A real driver may run a graph's kernels on streams of its own. The stand-in always does.
   kernel.streamId = launch.is_in_graph ? 8 : stream_id(launch.stream);
   keep(kernel);
   keep_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, launch.launched_ns, launch.correlation);
-  keep_call(CUPTI_DRIVER_TRACE_CBID_cuEventQuery, end, 0);  // Someone polls for each kernel.
+  keep_call(CUPTI_DRIVER_TRACE_CBID_cuEventQuery, end, 0);  // Record one event poll per kernel.
   for (const Label& label : tracer().labels) {
     if (label.thread != launch.thread || launch.launched_ns < label.start ||
         launch.launched_ns > label.end) {
@@ -125,7 +125,7 @@ void trace(const Launch& launch, std::uint64_t start, std::uint64_t end) {
   }
 }
 
-// One range at a time. With a name it starts, and without one it ends.
+// Starts an NVTX range, or ends it if `name` is null. Only one range may be open at a time.
 int mark(const char* name) {
   static std::uint32_t id = 0;
   const std::uint64_t now = timestamp_now();
@@ -251,7 +251,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
-  if (kind == CUPTI_ACTIVITY_KIND_KERNEL) return CUPTI_ERROR_NOT_COMPATIBLE;  // It would serialise.
+  // This kind of tracing would make kernels run one at a time.
+  if (kind == CUPTI_ACTIVITY_KIND_KERNEL) return CUPTI_ERROR_NOT_COMPATIBLE;
   const std::scoped_lock lock(tracer().mutex);
   tracer().enabled.insert(kind);
   if (kind == CUPTI_ACTIVITY_KIND_DRIVER) tracer().muted_calls.clear();
@@ -281,7 +282,7 @@ CUptiResult cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t valid,
   return CUPTI_SUCCESS;
 }
 
-// Newest first, because CUPTI promises no order.
+// Delivers the newest records first, because CUPTI promises no order.
 CUptiResult cuptiActivityFlushAll(std::uint32_t /*flag*/) {
   if (tracer().request == nullptr) return CUPTI_ERROR_INVALID_OPERATION;
   std::vector<std::vector<std::uint8_t>> records;

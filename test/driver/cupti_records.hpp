@@ -7,7 +7,7 @@
 
 #include <infill/footprint.hpp>
 
-// Activity records as CUPTI lays them out.
+// Builds activity records in the layout that CUPTI uses.
 
 namespace infill::test_driver {
 
@@ -34,7 +34,7 @@ inline CUpti_ActivityKernel10 kernel_record(const char* name, const Footprint& f
   record.blockY = static_cast<std::int32_t>(footprint.block.y);
   record.blockZ = static_cast<std::int32_t>(footprint.block.z);
   record.registersPerThread = static_cast<std::uint16_t>(footprint.registers);
-  // Half of each kind, so that a reader that forgets one is caught.
+  // The shared memory is half static and half dynamic, to catch a reader that forgets one kind.
   record.staticSharedMemory = static_cast<std::int32_t>(footprint.shared_bytes / 2);
   record.dynamicSharedMemory =
       static_cast<std::int32_t>(footprint.shared_bytes) - record.staticSharedMemory;
@@ -52,7 +52,7 @@ inline CUpti_ActivityAPI call_record(CUpti_CallbackId function, std::uint64_t st
   return record;
 }
 
-/// The start of an NVTX range, or without a name its end.
+/// Returns the record for the start of an NVTX range, or for its end if `name` is null.
 inline CUpti_ActivityMarker2 marker_record(std::uint32_t id, const char* name, std::uint64_t time,
                                            std::uint32_t pid = 0) {
   CUpti_ActivityMarker2 record{};

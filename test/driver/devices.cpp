@@ -1,4 +1,4 @@
-// Start-up, the device and its primary context.
+// Implements the test driver's start-up, device queries and primary contexts.
 
 #include <dlfcn.h>
 
@@ -14,13 +14,13 @@
 
 using namespace infill::test_driver;
 
-// infill looks for this, so that it never calls a figure from here measured.
+// infill looks for this symbol, so that it never labels a figure from the test driver as measured.
 extern "C" const int infill_test_driver;
 const int infill_test_driver = 1;
 
 namespace {
 
-// It is among the state's contexts while it is retained.
+// Returns the device's primary context, which is in `State::contexts` only while it is retained.
 CUcontext primary_context(CUdevice device) {
   static std::array<char, 8> anchors;
   return reinterpret_cast<CUcontext>(&anchors.at(static_cast<std::size_t>(device)));
@@ -217,7 +217,8 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
 
 CUresult cuCtxSynchronize() {
   return call("cuCtxSynchronize", Needs::context, [] {
-    // In any mode and on any thread, since it would wait for the captured stream too.
+    // Waiting for the device invalidates its captures, in any capture mode and on any thread, since
+    // it would wait for the captured streams too.
     bool ruins = false;
     for (auto& [handle, stream] : state().streams) {
       if (stream.capture && state().contexts.at(stream.context).device == current_device()) {

@@ -1,4 +1,5 @@
-// Captures, graphs and the objects that they keep alive.
+// Implements the test driver's stream captures, graphs, and the user objects that graphs keep
+// alive.
 
 #include <algorithm>
 
@@ -36,7 +37,7 @@ CUgraphEdgeData edge_into(const Node& node) {
           .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
 }
 
-// Clones share a node's launch, so this changes a copy of it.
+// Sets a launch attribute on a copy of the node's launch, since cloned graphs share the original.
 void set_attribute(CUgraphNode node, CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
   auto launch = std::make_shared<Launch>(launch_of(node));
   std::erase_if(launch->attributes, [&](const CUlaunchAttribute& old) { return old.id == id; });
@@ -54,7 +55,7 @@ void require_plain(const Graph& graph) {
 }
 
 bool is_joined(const Graph& graph, std::set<CUgraphNode> reached) {
-  // Handles grow, so every node comes after those that it depends on.
+  // Handles increase over time, so every node sorts after the nodes that it depends on.
   // NOLINTNEXTLINE(modernize-loop-convert): clang cannot read libstdc++ 12's views.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (!reached.contains(node->first)) return false;
@@ -63,7 +64,7 @@ bool is_joined(const Graph& graph, std::set<CUgraphNode> reached) {
   return true;
 }
 
-// In any order that the edges allow, so that a missing edge shows.
+// Returns the operations in a random order that respects the edges, to expose a missing edge.
 std::vector<const Operation*> random_order(const Graph& graph) {
   std::map<CUgraphNode, std::size_t> waiting_for;
   std::multimap<CUgraphNode, CUgraphNode> followers;
@@ -156,7 +157,7 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) 
   return call("cuGraphGetNodes", Needs::context, [&] {
     std::vector<CUgraphNode> all;
     for (const auto& node : find_graph(graph).nodes) all.push_back(node.first);
-    std::ranges::shuffle(all, state().random);  // No order is promised.
+    std::ranges::shuffle(all, state().random);  // CUDA promises no order.
     if (nodes != nullptr) std::copy_n(all.begin(), std::min(*count, all.size()), nodes);
     *count = all.size();
   });
@@ -193,7 +194,8 @@ CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* p
     kept.addresses.clear();
     for (auto& argument : kept.operation.arguments) kept.addresses.push_back(argument.data());
     const infill::Geometry& g = launch.geometry;
-    // As the CUDA runtime's nodes may: by a handle that belongs to no context.
+    // The kernel is named by a handle that belongs to no context, as it may be in a node that the
+    // CUDA runtime made.
     *parameters = {nullptr,
                    g.grid.x,
                    g.grid.y,
@@ -313,7 +315,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     std::optional<std::uint64_t> launched_ns;
     for (const Operation* const node : random_order(graph)) {
       Operation operation = *node;
-      if (operation.launch) {  // It takes the stream's priority, and keeps its own SMs.
+      if (operation.launch) {  // A kernel takes the stream's priority, but keeps its own SMs.
         auto launch = std::make_shared<Launch>(*operation.launch);
         stamp(*launch, stream, correlation);
         launch->is_in_graph = true;
@@ -322,7 +324,8 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
       }
       enqueue(stream, std::move(operation));
     }
-    enqueue(stream, {.run = [objects = graph.objects] {}});  // They last until it has run.
+    // This empty operation keeps the graph's user objects alive until the graph has run.
+    enqueue(stream, {.run = [objects = graph.objects] {}});
   });
 }
 
@@ -341,7 +344,7 @@ CUresult cuUserObjectCreate(CUuserObject* object, void* pointer, CUhostFn destro
   return call("cuUserObjectCreate", Needs::context, [&] {
     require(count == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, CUDA_ERROR_INVALID_VALUE,
             "one reference and CU_USER_OBJECT_NO_DESTRUCTOR_SYNC are required");
-    // It is destroyed under the driver's lock, so a destructor that called CUDA would hang.
+    // The object is destroyed under the driver's lock, so a destructor that called CUDA would hang.
     state().user_objects[*object = state().new_handle<CUuserObject>()] = {pointer, destroy};
   });
 }

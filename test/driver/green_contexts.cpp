@@ -1,4 +1,4 @@
-// Splitting the SMs, in steps of 8 as on Hopper.
+// Implements the test driver's green contexts. SMs are split in steps of 8, as on Hopper.
 
 #include <algorithm>
 #include <cstring>
@@ -12,9 +12,9 @@ namespace {
 
 constexpr unsigned step = 8;
 
-// What a resource remembers of where it came from.
+// An `Origin` records which split a resource came from, and where its SMs start.
 struct Origin {
-  std::uint32_t split = 0;  // 0 for the whole device.
+  std::uint32_t split = 0;  // The number of the split, or 0 for the whole device.
   unsigned first_sm = 0;
 };
 
@@ -23,7 +23,7 @@ CUdevResource make_resource(unsigned sms, Origin origin) {
   resource.type = CU_DEV_RESOURCE_TYPE_SM;
   resource.sm = {sms, step, step};
   if (setting("TEST_DRIVER_VERSION", 13000) < 13000)
-    resource.sm = {sms, 0, 0};  // Those came with 13.
+    resource.sm = {sms, 0, 0};  // The last two fields exist only from CUDA 13.
   std::memcpy(static_cast<void*>(resource._internal_padding), &origin, sizeof origin);
   return resource;
 }
@@ -84,7 +84,8 @@ CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUde
     const SmSet sms = find(state().descriptions, description)->second;
     require(flags == CU_GREEN_CTX_DEFAULT_STREAM, CUDA_ERROR_INVALID_VALUE,
             "CU_GREEN_CTX_DEFAULT_STREAM is required");
-    // For the tests of `infill doctor`: a driver whose green contexts confine nothing, or hang.
+    // TEST_DRIVER_GREEN lets the tests of `infill doctor` simulate a driver whose green contexts
+    // hang, or do not confine kernels to their SMs.
     const char* const flaw = std::getenv("TEST_DRIVER_GREEN");  // NOLINT(concurrency-mt-unsafe)
     if (flaw != nullptr && flaw == std::string_view("hang"))
       std::this_thread::sleep_for(std::chrono::minutes(1));

@@ -1,4 +1,4 @@
-// Modules, functions and launches.
+// Implements the test driver's modules, functions and kernel launches.
 
 #include <algorithm>
 #include <chrono>
@@ -105,8 +105,8 @@ void infill::test_driver::run_kernel(Operation& operation, Clock::time_point sta
   state().observer(launch, to_ns(start), to_ns(is_timed ? start + duration : Clock::now()));
 }
 
-// Our kernels come as a fatbin. Those that a framework compiles as it runs come as a cubin or as
-// PTX, and compute nothing here.
+// infill's own kernels come as a fatbin. Kernels that a framework compiles at run time come as a
+// cubin or as PTX, and compute nothing on the test driver.
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return call("cuModuleLoadData", Needs::context, [&] {
     const std::string_view magic(static_cast<const char*>(image), 4);

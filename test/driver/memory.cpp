@@ -1,4 +1,5 @@
-// Device memory, which is host memory whose addresses serve as device pointers.
+// Implements the test driver's device memory as host memory, whose addresses are the device
+// pointers.
 
 #include <algorithm>
 #include <bit>
@@ -17,12 +18,14 @@ Block fresh_block(std::size_t bytes) {
   Block block{{static_cast<std::byte*>(::operator new(bytes, alignment)),
                [](std::byte* data) { ::operator delete(data, alignment); }},
               bytes};
-  // A card does not clear it either. The rest of a large block is left, and so costs nothing.
+  // New memory holds garbage, as on a card. Only the first MiB is filled, so that the untouched
+  // pages of a large block cost nothing.
   std::memset(block.data.get(), 0xA5, std::min<std::size_t>(bytes, infill::MiB));
   return block;
 }
 
-// As on a card, a block that was freed comes back at its old address, with its old contents.
+// Allocates a block. A freed block comes back at its old address with its old contents, as on a
+// card.
 CUdeviceptr new_block(std::size_t bytes) {
   require(bytes > 0, CUDA_ERROR_INVALID_VALUE, "an empty allocation");
   require(bytes <= total_memory, CUDA_ERROR_OUT_OF_MEMORY, nullptr);
@@ -78,7 +81,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
 CUresult cuMemFree(CUdeviceptr address) {
   return call("cuMemFree", Needs::teardown, [&] {
     require_no_capture();
-    run_all();  // As on a card, it waits for the whole device.
+    run_all();  // Freeing waits for the whole device, as it does on a card.
     free_block(address);
   });
 }
@@ -97,7 +100,8 @@ CUresult cuMemFreeHost(void* pointer) { return cuMemFree(reinterpret_cast<CUdevi
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   return call("cuPointerGetAttribute", Needs::init, [&] {
     const Block* const block = block_at(std::bit_cast<const void*>(address));
-    require(block != nullptr, CUDA_ERROR_INVALID_VALUE, nullptr);  // Ordinary host memory.
+    // An address outside every block is ordinary host memory.
+    require(block != nullptr, CUDA_ERROR_INVALID_VALUE, nullptr);
     if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
       *static_cast<CUdeviceptr*>(value) = address;
       return;

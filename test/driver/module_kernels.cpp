@@ -1,4 +1,5 @@
-// Our kernels as the CPU runs them: over the values that the launch's grid covers.
+// CPU versions of infill's own kernels. Each computes only the values that the launch's grid
+// covers.
 
 #include <algorithm>
 #include <cstring>

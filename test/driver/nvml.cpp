@@ -1,5 +1,6 @@
-// A stand-in for as much of libnvidia-ml.so.1 as bench/card/monitor.cpp calls. Its SM clock falls
-// after the first reading, for power. It has no function that sets anything.
+// A stand-in for the parts of libnvidia-ml.so.1 that bench/card/monitor.cpp calls. After the first
+// reading, it reports an SM clock that is throttled for power. None of its functions changes a
+// setting.
 
 #include <cstdio>
 #include <string_view>
@@ -29,7 +30,7 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, void** device) {
   return sessions > 0 && std::string_view(uuid).starts_with("GPU-") ? 0 : 6;
 }
 
-// PyTorch asks for these, to say which processes hold memory when it has run out.
+// PyTorch calls the functions below to report which processes hold memory when it runs out.
 int nvmlDeviceGetHandleByPciBusId_v2(const char* /*bus*/, void** device) {
   *device = &sessions;
   return 0;

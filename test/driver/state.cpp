@@ -221,7 +221,7 @@ std::vector<std::string> reset(std::uint64_t seed) {
            {"streams", s.streams.size()},
            {"events", s.events.size()},
            {"modules", s.modules.size()},
-           // Nothing can be freed in a dead context.
+           // Allocations are not leaks after a sticky error, since they can no longer be freed.
            {"allocations", s.sticky == CUDA_SUCCESS ? s.memory.size() : 0},
            {"pools", s.pools.size()},
            {"graphs", s.graphs.size() + s.executables.size()},

@@ -20,30 +20,35 @@ inline constexpr std::size_t total_memory = std::size_t{80} << 30U;
 
 using Clock = std::chrono::steady_clock;
 
-/// One record of an event. It holds the time at which its stream reached it.
+/// A `Mark` is one recording of an event: the time when its stream reached it, or nullopt until
+/// then.
 using Mark = std::optional<Clock::time_point>;
 
-/// One entry of a stream, or one node of a graph.
+/// An `Operation` is one entry in a stream's queue, or the work of one graph node.
 struct Operation {
   std::function<void()> run{};
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-  std::shared_ptr<const Launch> launch{};           ///< If it is a kernel.
-  std::vector<std::vector<std::byte>> arguments{};  ///< Copied at the call.
+  /// The launch, if the operation is a kernel.
+  std::shared_ptr<const Launch> launch{};
+  /// The kernel's arguments, copied when it was launched.
+  std::vector<std::vector<std::byte>> arguments{};
   std::shared_ptr<const Mark> waits_for{};
   std::shared_ptr<Mark> reaches{};
-  std::size_t bytes = 0;         ///< Of an allocation.
-  Clock::time_point earliest{};  ///< When it may start. Set as it is enqueued.
+  std::size_t bytes = 0;         ///< The size, if the operation is an allocation.
+  Clock::time_point earliest{};  ///< The earliest start time, set by `enqueue`.
 };
 
 struct Node {
   Operation operation;
   std::set<CUgraphNode> after;
-  std::vector<void*> addresses{};  ///< Of its arguments, once they have been asked for.
+  /// The addresses of the kernel's arguments, filled in by `cuGraphKernelNodeGetParams`.
+  std::vector<void*> addresses{};
 };
 
 struct Graph {
   std::map<CUgraphNode, Node> nodes{};
-  std::map<CUgraphNode, CUgraphNode> twins{};  ///< In a clone, by the original's nodes.
+  /// In a cloned graph, maps each node of the original to its copy.
+  std::map<CUgraphNode, CUgraphNode> twins{};
   std::vector<std::shared_ptr<void>> objects{};
 };
 
@@ -54,7 +59,7 @@ struct Capture {
   bool ruined = false;
 };
 
-/// A primary context or a green one.
+/// A primary context or a green context.
 struct Context {
   int device = 0;
   SmSet sms = SmSet().set();
@@ -66,23 +71,28 @@ struct Stream {
   CUcontext context = nullptr;
   int priority = 0;
   std::deque<Operation> queue{};
-  Clock::time_point free_at{};  ///< When the last operation that left the queue ended.
+  Clock::time_point free_at{};  ///< The end time of the last operation that ran.
   std::shared_ptr<Capture> capture{};
-  std::set<CUgraphNode> tips{};  ///< What the next captured node depends on.
+  std::set<CUgraphNode> tips{};  ///< The nodes that the next captured node depends on.
 };
 
 struct Event {
   CUcontext context = nullptr;
-  std::shared_ptr<Mark> reached{};   ///< Of its last record.
-  std::weak_ptr<Capture> capture{};  ///< If that was captured, with the stream's tips then.
+  /// The mark of the event's latest recording.
+  std::shared_ptr<Mark> reached{};
+  /// The capture that the latest recording was part of, if any. `tips` holds the stream's tips at
+  /// that moment.
+  std::weak_ptr<Capture> capture{};
   std::set<CUgraphNode> tips{};
 };
 
 struct Block {
   std::shared_ptr<std::byte> data;
   std::size_t size = 0;
-  bool is_freed = false;  ///< By a free that its stream has yet to reach.
-  bool is_host = false;   ///< Pinned host memory, which copies accept as they do the device's.
+  /// Whether a stream-ordered free has been enqueued, which its stream has yet to reach.
+  bool is_freed = false;
+  /// Whether the block is pinned host memory, which copies accept like device memory.
+  bool is_host = false;
 };
 
 struct Pool {
@@ -96,7 +106,7 @@ struct Function {
   CUmodule module = nullptr;
 };
 
-/// Reads a whole number from the environment.
+/// Returns the integer in an environment variable, or `otherwise` if the variable is not set.
 [[nodiscard]] int setting(const char* variable, int otherwise);
 
 struct State {
@@ -104,27 +114,31 @@ struct State {
   bool is_instant = false;
   Clock::duration kernel_time = std::chrono::microseconds(setting("TEST_DRIVER_KERNEL_US", 0));
   Clock::duration launch_latency = std::chrono::microseconds(setting("TEST_DRIVER_LAUNCH_US", 0));
-  bool is_timed = false;  ///< Some work has taken real time, so polls follow the clock.
+  /// Whether any work has had a real duration, in which case polls follow the clock.
+  bool is_timed = false;
   CUstream default_stream = nullptr;
   bool lazy_load_stalls = false;
-  bool is_loading = false;   ///< A lazy load is waiting, and so is every other call.
-  bool green_leaks = false;  ///< Kernels on green contexts run on all SMs.
+  bool is_loading = false;   ///< Whether a lazy load is stalling all other calls.
+  bool green_leaks = false;  ///< Whether kernels on green contexts run on all SMs.
   int devices = 1;
   int withheld_sms = 0;
   Counts counts;
   std::uint32_t correlations = 0;
   CUresult sticky = CUDA_SUCCESS;
-  std::uintptr_t handles = 0x1000;  ///< Never reused, so that a stale one is always caught.
+  /// The last handle given out. Handles are never reused, so that a stale one is always caught.
+  std::uintptr_t handles = 0x1000;
   std::uint32_t splits = 0;
   std::mt19937_64 random{1};
 
-  std::map<CUcontext, Context> contexts;  ///< A green one's handle serves as both types.
+  /// A green context's handle serves as both its `CUcontext` and its `CUgreenCtx`.
+  std::map<CUcontext, Context> contexts;
   std::map<CUstream, Stream> streams;
   std::map<CUevent, Event> events;
   std::map<CUfunction, Function> functions;
-  std::map<CUmodule, bool> modules;  ///< True for one of ours, whose kernels run on the CPU.
+  /// Maps each module to whether it is infill's own, whose kernels run on the CPU.
+  std::map<CUmodule, bool> modules;
   std::map<CUdeviceptr, Block> memory;
-  std::deque<Block> spare_blocks;  ///< The latest to be freed, which are handed out again.
+  std::deque<Block> spare_blocks;  ///< The most recently freed blocks, kept for reuse.
   std::map<CUmemoryPool, Pool> pools;
   std::map<CUgraph, Graph> graphs;
   std::map<CUgraphExec, Graph> executables;
@@ -133,7 +147,9 @@ struct State {
 
   std::set<std::string> held;
   std::map<std::string, CUresult> faults;
-  std::map<std::string, std::pair<int, CUresult>, std::less<>> failures;  ///< "" is any call.
+  /// Maps a function's name to the number of calls to skip and the error to inject after them. The
+  /// empty name matches any function.
+  std::map<std::string, std::pair<int, CUresult>, std::less<>> failures;
   std::vector<Launch> launches;
   std::vector<std::string> violations;
   std::function<void(const Launch&, std::uint64_t, std::uint64_t)> observer;
@@ -144,7 +160,7 @@ struct State {
   }
 };
 
-/// Both outlive every static object of the program under test.
+/// The state, its mutex and `released` outlive every static object of the program under test.
 State& state();
 std::mutex& state_mutex();
 std::condition_variable_any& released();
@@ -155,7 +171,8 @@ struct ThreadState {
 };
 ThreadState& this_thread();
 
-/// Ends a call with `result`. With a reason, it is a violation too.
+/// A `Refusal` is thrown to end a driver call with `result`. If it has a reason, the call is also
+/// logged as a violation.
 struct Refusal {
   CUresult result;
   const char* reason = nullptr;
@@ -175,27 +192,31 @@ auto find(Objects& objects, Handle handle) {
 enum class Needs : std::uint8_t {
   nothing,
   init,
-  context,   ///< Current, and not dead.
-  teardown,  ///< Current; it may be dead. The call does its work even if it is made to fail.
-  release,   ///< The same, without a context.
+  context,  ///< The call needs a current context that has no sticky error.
+  /// The call needs a current context, which may have a sticky error. The call does its work even
+  /// if a failure is injected.
+  teardown,
+  /// The call needs no context, and does its work even if a failure is injected.
+  release,
 };
 
 /// Makes every call fail, as a violation, in a child that this process forks from now on.
 void refuse_calls_in_children();
 
-/// Runs the body of a driver function under the lock, after the checks that they all share.
+/// Runs the body of a driver function under the lock, after the checks that all functions share.
 CUresult run_call(const char* function, Needs needs, const std::function<void()>& body);
 
 template <class Body>
 CUresult call(const char* function, Needs needs, Body body) {
-  return run_call(function, needs, std::ref(body));  // By reference, so that it allocates nothing.
+  // Passing a reference keeps `std::function` from allocating.
+  return run_call(function, needs, std::ref(body));
 }
 
 [[nodiscard]] CUcontext current_context();
 [[nodiscard]] inline int current_device() { return state().contexts.at(current_context()).device; }
 
-/// Throws if this thread may not make a call that is unsafe during a capture, and ruins the
-/// capture.
+/// Throws, and invalidates the capture, if a capture in progress forbids this thread to make a call
+/// that is unsafe during captures.
 void require_no_capture();
 
 Stream& find_stream(CUstream stream);
@@ -204,15 +225,15 @@ void capture_node(Stream& stream, Operation operation);
 
 /// Fills in where and when a kernel is launched.
 void stamp(Launch& launch, CUstream stream, std::uint32_t correlation);
-/// Runs a kernel's body, and tells the observer that it took `duration` from `start`, or else as
-/// long as the body did.
+/// Runs a kernel's body, and tells the observer that it took `duration` from `start`. If `duration`
+/// is zero, the observer gets the time that the body really took.
 void run_kernel(Operation& operation, Clock::time_point start, Clock::duration duration);
 
-/// Runs operations, from streams picked at random, until `done`. Waits while all are held.
+/// Runs operations from randomly picked streams until `done`. Waits while all streams are blocked.
 void run_until(const std::function<bool()>& done);
 void run_all();
 
-/// The kernels that `cuModuleGetFunction` finds: ours, on the CPU.
+/// Returns the CPU versions of infill's own kernels, which `cuModuleGetFunction` looks up.
 [[nodiscard]] const std::vector<Kernel>& module_kernels();
 
 }  // namespace infill::test_driver

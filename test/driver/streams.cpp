@@ -1,4 +1,4 @@
-// Streams and events, and the order in which their work completes.
+// Implements the test driver's streams and events, and the order in which their work completes.
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ Clock::duration duration_of(const Operation& operation) {
   return own > Clock::duration{} ? own : state().kernel_time;
 }
 
-// Returns when the stream's next operation ends, or nothing if it has none or that one is held up.
+// Returns when the stream's next operation ends, or nullopt if the stream is empty or blocked.
 std::optional<Clock::time_point> next_end(const Stream& stream) {
   if (stream.queue.empty()) return std::nullopt;
   const Operation& next = stream.queue.front();
@@ -52,7 +52,7 @@ bool run_one() {
   }
   if (ready.empty()) return false;
   Stream& stream = *ready[s.random() % ready.size()];
-  // More of a long queue, so that a caller who only polls does not wait for minutes.
+  // Run more operations from a long queue, so that a caller who only polls does not wait minutes.
   for (std::size_t left = 1 + (stream.queue.size() / 64); left > 0; --left) {
     const auto end = next_end(stream);
     if (!end || *end > now) break;
@@ -64,10 +64,11 @@ bool run_one() {
   return true;
 }
 
-// Lets go of the lock until some stream's next operation is due, or a held kernel is released.
+// Releases the lock until some stream's next operation is due, or a held kernel is released.
 void wait_for_progress() {
   using namespace std::chrono_literals;
-  Clock::time_point due = Clock::now() + 10ms;  // Another thread may enqueue what this waits for.
+  // The wait is bounded, since another thread may enqueue the work that this one is waiting for.
+  Clock::time_point due = Clock::now() + 10ms;
   for (const auto& [handle, stream] : state().streams) {
     due = std::min(due, next_end(stream).value_or(due));
   }
@@ -92,7 +93,8 @@ Event& find_event(CUevent handle) {
   return event;
 }
 
-// Work advances only when someone looks. Unless it takes real time, it does so only sometimes.
+// Answers a poll. Work advances only when a caller polls or waits. A poll runs the timed work that
+// is due; untimed work advances only on some polls, chosen at random.
 template <class Done>
 CUresult query(const char* function, Done done) {
   bool is_done = false;
@@ -106,7 +108,8 @@ CUresult query(const char* function, Done done) {
   return result == CUDA_SUCCESS && !is_done ? CUDA_ERROR_NOT_READY : result;
 }
 
-// Waiting for a stream that is being captured ruins the capture, in any mode.
+// Returns whether the stream is empty. Asking this of a stream that is being captured invalidates
+// the capture, in any capture mode.
 bool is_drained(CUstream handle) {
   const Stream& stream = find_stream(handle);
   if (stream.capture) stream.capture->ruined = true;
@@ -142,7 +145,7 @@ void enqueue(CUstream stream, Operation operation) {
   if (state().is_instant) return run(operation, {});
   const Clock::duration latency = operation.launch ? state().launch_latency : Clock::duration{};
   state().is_timed |= latency + duration_of(operation) > Clock::duration{};
-  // The kernels of a graph share the time of its launch.
+  // A kernel's latency counts from its launch call, which all the kernels of a graph share.
   operation.earliest =
       latency + (operation.launch
                      ? Clock::time_point(std::chrono::nanoseconds(operation.launch->launched_ns))

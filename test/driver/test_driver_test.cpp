@@ -1,4 +1,4 @@
-// Trips each of the test driver's checks, and shows that it works as late as it claims to.
+// Triggers each of the test driver's checks, and shows that it completes work as late as it claims.
 
 #include <future>
 #include <set>

@@ -9,7 +9,8 @@
 
 namespace infill::test {
 
-/// Takes a buffer down the whole path of `infill record` and `infill profile`, on an H100.
+/// Turns a buffer of CUPTI records into an H100 profile, through the same code that `infill record`
+/// and `infill profile` use.
 inline Profile profile_from_cupti(std::vector<std::uint8_t> buffer,
                                   const LoadOptions& options = {}) {
   const TempFolder folder;

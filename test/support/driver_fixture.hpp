@@ -27,7 +27,8 @@ class DriverTest : public testing::Test {
     return names;
   }
 
-  /// The limit only keeps a broken test from hanging.
+  /// Waits for `condition` and returns whether it came true. The 30 s limit only keeps a broken
+  /// test from hanging.
   template <class Condition>
   static bool eventually(Condition condition) {
     const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(30);
@@ -36,10 +37,11 @@ class DriverTest : public testing::Test {
   }
 
  private:
-  TemporaryFolder cache_;  // For the proof of green lanes.
+  TemporaryFolder cache_;  // The cache folder, where the lane proof is stored.
 };
 
-/// Holds a kernel, and lets everything go before a scheduler declared earlier waits for it.
+/// Keeps kernels of one name from ending, and releases all held kernels when destroyed. Declare it
+/// after the scheduler, whose destructor would otherwise wait for them.
 struct Hold {
   explicit Hold(const std::string& name) { test_driver::hold(name); }
   Hold(const Hold&) = delete;

@@ -33,7 +33,7 @@ inline std::string read_text(const std::filesystem::path& path) {
   return text.str();
 }
 
-/// The message of the `Failure` that `action` throws; empty if it throws none.
+/// Returns the message of the `Failure` that `action` throws, or an empty string if it succeeds.
 template <class Failure = InputError, class Action>
 std::string error_of(Action action) {
   try {

@@ -20,7 +20,7 @@ inline Report predict(std::vector<TenantSpec> tenants, Duration duration,
   return study(std::move(tenants), duration, {policies});
 }
 
-/// Requests of 300 us, in ten kernels that leave much of the device idle.
+/// Returns a tenant whose requests take 300 us, in ten kernels that leave much of the device idle.
 inline TenantSpec service(double rate, decltype(TenantSpec::p99) p99,
                           Arrivals::Pattern pattern = Arrivals::Pattern::poisson) {
   TenantSpec spec = tenant_of(profile_of(shape(60, 256, 64), 30us, 10));
@@ -29,7 +29,7 @@ inline TenantSpec service(double rate, decltype(TenantSpec::p99) p99,
   return spec;
 }
 
-/// Batch work that fills the device with short blocks.
+/// Returns a batch tenant that fills the device with short blocks.
 inline TenantSpec filler() { return tenant_of(profile_of(shape(8448, 256), 40us, 100)); }
 
 }  // namespace infill::test

@@ -22,7 +22,7 @@ inline KernelLaunch plain_kernel(const std::string& name, const Geometry& geomet
   return {define_kernel({name}), geometry};
 }
 
-/// push(std::vector<int>* log, int value)
+/// Defines the kernel `push(std::vector<int>* log, int value)`, which appends `value` to `log`.
 inline Function push_kernel() {
   return define_kernel(
       {.name = "push", .parameters = {8, 4}, .body = [](auto&, void* const* arguments) {
@@ -31,7 +31,7 @@ inline Function push_kernel() {
        }});
 }
 
-/// Keeps a tenant's later requests from starting, until it is opened or destroyed.
+/// Keeps a tenant's later requests from starting, until the gate is opened or destroyed.
 class Gate {
  public:
   explicit Gate(Tenant& tenant)

@@ -2,7 +2,8 @@
 
 #include <cstdlib>
 
-// What tests can ask of the stand-in for CUPTI. A program that links test_cupti.cpp loads that one.
+// Lets tests query the stand-in for CUPTI. A program that links test_cupti.cpp loads the stand-in
+// instead of the real library.
 
 namespace infill::test {
 
@@ -12,7 +13,7 @@ namespace infill::test {
 /// Returns how many polls of an event CUPTI has recorded.
 [[nodiscard]] int polls_recorded();
 
-/// Sets an environment variable for as long as it lives.
+/// Sets an environment variable for the lifetime of the object.
 class ScopedVariable {
  public:
   // NOLINTBEGIN(concurrency-mt-unsafe): tests make one while no other thread reads the environment.

@@ -22,7 +22,7 @@ inline Footprint shape(std::uint32_t blocks, std::uint32_t threads, int register
   return {{blocks}, {threads}, registers, shared};
 }
 
-/// One request of `launches` equal kernels on an H100, each `gap` after the one before.
+/// Returns an H100 profile of one request: `launches` equal kernels, with `gap` between them.
 inline Profile profile_of(const Footprint& footprint, Duration duration, int launches = 1,
                           Duration gap = {}, const std::string& name = "kernel") {
   Recording recording;

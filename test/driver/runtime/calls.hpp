@@ -5,14 +5,14 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
-// What the parts of the stand-in runtime share.
+// Declares the helpers that the files of the stand-in CUDA runtime share.
 
 namespace infill::test_runtime {
 
-/// Returns the current device. A thread without a context gets the primary one of device 0.
+/// Returns the current device. A thread without a context gets device 0's primary context.
 int enter();
 
-/// Returns the runtime's error for the driver's, and keeps it as this thread's last error.
+/// Converts a driver result to a runtime error, and keeps a failure as this thread's last error.
 cudaError_t result_of(CUresult result);
 
 /// Calls a function of the driver, with a context current.
@@ -23,7 +23,7 @@ cudaError_t forward(CUresult (*function)(Parameters...),
   return result_of(function(arguments...));
 }
 
-/// Returns the driver's stream for the runtime's. The test driver refuses the default stream, so an
+/// Converts a runtime stream to a driver stream. The test driver refuses the default stream, so an
 /// ordinary stream of the current device takes its place.
 [[nodiscard]] CUstream driver_stream(cudaStream_t stream);
 

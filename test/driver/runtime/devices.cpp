@@ -1,4 +1,4 @@
-// Errors, devices and their contexts.
+// Implements the stand-in CUDA runtime's errors, devices and contexts.
 
 #include <dlfcn.h>
 
@@ -21,7 +21,8 @@ struct Device {
   CUstream default_stream = nullptr;
 };
 
-// Leaves the device's primary context current. As in the real runtime, it is never released.
+// Makes the device's primary context current. The context is never released, as in the real
+// runtime.
 CUresult open_device(int ordinal, Device& opened) {
   static auto* const mutex = new std::mutex;
   static auto* const devices = new std::map<int, Device>;
@@ -41,7 +42,7 @@ CUresult open_device(int ordinal, Device& opened) {
   return result;
 }
 
-// An H100's properties. Those that infill asks for too come from the driver.
+// Returns an H100's properties. Those that infill also queries come from the test driver.
 cudaDeviceProp properties_of(int device) {
   const auto ask = [&](CUdevice_attribute attribute) {
     int value = 0;
@@ -87,7 +88,7 @@ int enter() {
 }
 
 cudaError_t result_of(CUresult result) {
-  const auto error = static_cast<cudaError_t>(result);  // The two have the same numbers.
+  const auto error = static_cast<cudaError_t>(result);  // Both enums use the same numbers.
   if (error != cudaSuccess && error != cudaErrorNotReady) last_error = error;
   return error;
 }
@@ -132,7 +133,7 @@ cudaError_t cudaRuntimeGetVersion(int* version) {
   return cudaSuccess;
 }
 
-// PyTorch asks for many functions that it may never call, and wants an address for each.
+// PyTorch looks up many functions that it may never call, and requires an address for each.
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned,
                                              unsigned long long,
                                              cudaDriverEntryPointQueryResult* status) {

@@ -1,4 +1,4 @@
-// The kernels that a program registers as it starts, and their launches.
+// Implements the stand-in CUDA runtime's kernel registration and launches.
 
 #include <map>
 #include <mutex>
@@ -14,14 +14,15 @@ using infill::test_driver::Kernel;
 namespace {
 
 struct Registry {
-  // It is never destroyed, since programs launch and unregister as they exit.
+  // The registry is never destroyed, since programs launch and unregister kernels as they exit.
   static Registry& get() {
     static auto* const instance = new Registry;
     return *instance;
   }
 
   std::mutex mutex;
-  std::unordered_map<const void*, const char*> names;  // By the address of the host's stub.
+  // Maps the address of each kernel's host stub to the kernel's name.
+  std::unordered_map<const void*, const char*> names;
   std::map<std::string, Kernel> described;
   std::map<std::string, CUfunction> functions;
 };
@@ -58,7 +59,7 @@ cudaError_t launch(CUfunction function, const cudaLaunchConfig_t& given, void** 
   return forward(cuLaunchKernelEx, &config, function, arguments, nullptr);
 }
 
-// What is between the <<< and >>> of launches whose arguments are still being evaluated.
+// Holds the <<<...>>> configurations of the launches whose arguments are still being evaluated.
 thread_local std::vector<cudaLaunchConfig_t> configurations;
 
 }  // namespace
@@ -71,12 +72,12 @@ void infill::test_driver::define_runtime_kernel(Kernel kernel) {
 
 bool infill::test_runtime::launch_for_library(const std::string& name, dim3 grid,
                                               cudaStream_t stream) {
-  // Not through `launch`: a library's failure is never the program's last error.
+  // This bypasses `launch`, since a library's failure must not become the program's last error.
   const CUlaunchConfig config{grid.x, grid.y, grid.z, 256, 1, 1, 0, driver_stream(stream)};
   return cuLaunchKernelEx(&config, function_named(name), nullptr, nullptr) == CUDA_SUCCESS;
 }
 
-// The calls that nvcc generates, which no public header declares.
+// nvcc generates calls to the functions below, which no public header declares.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 

@@ -1,8 +1,8 @@
-// As much of cuBLAS and cuDNN as PyTorch calls, since the real ones refuse the test driver. Each
-// product, convolution or normalisation is one kernel that computes nothing.
+// Stand-ins for the parts of cuBLAS and cuDNN that PyTorch calls, since the real libraries refuse
+// the test driver. Each product, convolution or normalisation is one kernel that computes nothing.
 //
-// A toolkit may lack these libraries' headers. Each function therefore declares only its first
-// parameters, as far as it reads them, and the C calling convention lets callers pass more.
+// A toolkit may lack these libraries' headers. Each function therefore declares its parameters only
+// up to the last one that it reads, and the C calling convention lets callers pass more.
 
 #include <cstdint>
 
@@ -14,7 +14,7 @@ struct LibraryHandle {
   cudaStream_t stream = nullptr;
 };
 
-// The status of a call that launches one kernel. Both libraries take 0 for success.
+// Launches one kernel and returns a status. Both libraries use 0 for success.
 int run_one(const char* name, cudaStream_t stream, dim3 grid = {32}) {
   constexpr int execution_failed = 13;
   return infill::test_runtime::launch_for_library(name, grid, stream) ? 0 : execution_failed;

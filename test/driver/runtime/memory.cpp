@@ -1,4 +1,4 @@
-// Allocations and copies. Copies are carried out, so the values that they move are real.
+// Implements the stand-in CUDA runtime's allocations and copies. Copies move real values.
 
 #include <algorithm>
 #include <bit>
@@ -26,8 +26,8 @@ cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   *pointer = nullptr;
   if (bytes == 0) return cudaSuccess;
   const cudaError_t error = forward(cuMemAlloc, reinterpret_cast<CUdeviceptr*>(pointer), bytes);
-  // The driver fills the start of a block with a pattern. PyTorch reads counts that its kernels
-  // never wrote, as it does to print a tensor, and copes far better with 0.
+  // The test driver fills the start of a block with garbage. PyTorch reads counts that its kernels
+  // never wrote here, for example to print a tensor, and copes far better with 0.
   if (error == cudaSuccess) std::memset(*pointer, 0, std::min<std::size_t>(bytes, 1U << 20U));
   return error;
 }
@@ -58,7 +58,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   return cudaSuccess;
 }
 
-// A copy with ordinary host memory waits for its stream, as the real runtime's may.
+// A copy to or from pageable host memory waits for its stream, as it may in the real runtime.
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind,
                             cudaStream_t stream) {
   CUstream on = driver_stream(stream);

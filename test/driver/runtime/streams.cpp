@@ -1,4 +1,4 @@
-// Streams, events, captures and graphs.
+// Implements the stand-in CUDA runtime's streams, events, captures and graphs.
 
 #include "test/driver/runtime/calls.hpp"
 
@@ -15,7 +15,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  cudaStreamSynchronize(stream);  // The runtime lets its work end, and the test driver does not.
+  // The real runtime lets a destroyed stream's work finish, but the test driver does not.
+  cudaStreamSynchronize(stream);
   return forward(cuStreamDestroy, stream);
 }
 
@@ -35,8 +36,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   return forward(cuStreamWaitEvent, driver_stream(stream), event, flags);
 }
 
-// The test driver refuses an event with timing, because infill must not make one. It notes the time
-// of every event all the same, so `cudaEventElapsedTime` works.
+// The test driver refuses an event with timing, because infill must not make one. The driver still
+// records the time of every event, so `cudaEventElapsedTime` works.
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
   return forward(cuEventCreate, event, CU_EVENT_DISABLE_TIMING);
 }

@@ -2,9 +2,9 @@
 
 #include "test/driver/test_driver.hpp"
 
-// The one control of the stand-in for the CUDA runtime. That stand-in passes the runtime's calls on
-// to the test driver, so that programs built with `-cudart shared`, PyTorch among them, run without
-// a card. It has just enough of cuBLAS and cuDNN for PyTorch too.
+// Controls the stand-in for the CUDA runtime. The stand-in passes the runtime's calls on to the
+// test driver, so that programs built with `-cudart shared`, PyTorch among them, run without a
+// card. It also implements just enough of cuBLAS and cuDNN for PyTorch.
 
 namespace infill::test_driver {
 
