@@ -1,5 +1,5 @@
-// Thrust as a tenant, with its temporary storage charged to the tenant's quota: first in a closure,
-// and then captured. Exits with 3 where there is no GPU.
+// Runs a Thrust scan as a tenant, with its temporary storage charged to the tenant's quota: first
+// as a closure, and then as a captured graph. Exits with 3 if there is no GPU.
 
 #include <cstdio>
 #include <numeric>

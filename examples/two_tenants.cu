@@ -1,4 +1,4 @@
-// A latency tenant and a batch tenant share one GPU. Exits with 3 where there is none.
+// A tenant with a latency target and a batch tenant share one GPU. Exits with 3 if there is no GPU.
 
 #include <cstdio>
 #include <vector>
@@ -25,7 +25,8 @@ bool all_equal(const float* device_values, float expected) {
 
 bool run() {
   using namespace std::chrono_literals;
-  // Before any other use of CUDA, so that it can still ask the driver for 32 connections.
+  // Create the scheduler before any other use of CUDA, so that it can still ask the driver for 32
+  // connections (work queues) to the GPU.
   infill::Scheduler scheduler;
 
   float* mine = nullptr;

@@ -1,4 +1,5 @@
-"""`check-gpu`, which measures infill in one short visit to a card. docs/check-gpu.md describes it.
+"""`check-gpu`, which measures infill in one short session on a GPU host. See docs/check-gpu.md.
 
-It needs only the standard library, so that it runs under whatever Python the card's host has.
+Messages and file names call a session a "visit". The package needs only the standard library, so
+that it runs under whatever Python the host has.
 """

@@ -1,4 +1,4 @@
-"""The command line of `check-gpu`. It runs from a bundle's share/ folder."""
+"""The command line of `check-gpu`, which runs from the share/ folder that `make bundle` builds."""
 
 import argparse
 import contextlib
@@ -16,7 +16,8 @@ from .session import Session
 
 BUNDLE = Path(__file__).absolute().parents[2]
 
-# This leaves some of the 7 minutes for ending a step that hangs, and for the last archive.
+# A session should fit in 7 minutes. The default leaves a few seconds of those to kill a step that
+# hangs and to write the last archive.
 DEFAULT_SECONDS = 412
 
 
@@ -60,6 +61,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_session(session: Session, plan: Plan, names: list[str]) -> int:
+    """Finds the GPU, runs the named steps (all if `names` is empty), and returns the exit code."""
     if not session.find_card(plan.first()):
         return 3
     if session.on_test_driver and not plan.is_brief:
@@ -68,7 +70,7 @@ def run_session(session: Session, plan: Plan, names: list[str]) -> int:
     groups = replace(plan, on_test_driver=session.on_test_driver).groups()
     others = [name for name in names if name != plan.first().name]
     steps = choose(groups, others) if others or not names else []
-    # The extras get only the time that the steps after them are not expected to need.
+    # The "extras" group runs before "hangers", and must leave that group enough time.
     hangers = [step for step in groups["hangers"] if step in steps and not plan.is_brief]
     reserved = 1.5 * sum(step.seconds for step in hangers)
     session.expect(steps)

@@ -1,4 +1,4 @@
-"""The two files that a visit leaves: its summary, and an archive of everything."""
+"""Writes the two files that a session leaves: a summary, and an archive of all its output."""
 
 import itertools
 import os
@@ -6,17 +6,17 @@ import tarfile
 from pathlib import Path
 
 ROOT = "check-gpu"
-"""The one folder at the top of an archive."""
+"""The name of the single top-level folder in an archive."""
 
 MOST_BYTES = 16 << 20
-"""An archive stays below this, since some GPU hosts let no larger file be copied off them."""
+"""The size limit of an archive, since some GPU hosts do not let a larger file be copied off."""
 
 BULKY = ("recordings", "pages", "logs")
 
 
 class Archive:
     def __init__(self, folder: Path, stem: str) -> None:
-        """Claims a name in `folder` that no earlier visit has."""
+        """Creates an empty archive in `folder`, under a name that no earlier session has used."""
         folder.mkdir(parents=True, exist_ok=True)
         for copy in itertools.count(1):
             name = stem if copy == 1 else f"{stem}-{copy}"
@@ -29,9 +29,10 @@ class Archive:
         self.left_out: list[str] = []
 
     def write(self, contents: Path) -> None:
-        """Replaces the archive in one step, so that a visit that is cut short leaves a whole one.
+        """Replaces the archive atomically, so that an interrupted session leaves a complete one.
 
-        While it is too large, the largest recording, page or log is left out, and then any file.
+        While the archive is too large, its largest recording, page or log is left out. Once those
+        are gone, the largest of the other files is.
         """
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_suffix(".part")
@@ -61,7 +62,7 @@ class Archive:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Writes the archive's plain files into `folder`, and nothing outside it."""
+    """Extracts the archive's regular files into `folder`, and writes nothing outside it."""
     with tarfile.open(archive) as packed:
         for member in packed:
             top, *parts = member.name.split("/")

@@ -1,4 +1,4 @@
-"""The figures of a report of `infill bench`, in a few lines for the summary."""
+"""Condenses a JSON report of `infill bench` into a few lines for the summary."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The steps of a visit, in the order in which they run."""
+"""Defines the steps of `check-gpu`, in the order in which they run."""
 
 import json
 import sys
@@ -8,12 +8,14 @@ from pathlib import Path
 from .step import Step
 
 TRANSFORMERS = ("torch", "transformers")
-# These are compared on the built-in scenarios, whose kernels stand in for real models.
+# The policies to compare on the built-in scenarios, whose kernels stand in for real models.
 BUILTIN_POLICIES = ["time-slicing", "streams", "priority", "infill"]
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Builds the steps, with commands that run the programs in the folder `bundle`."""
+
     bundle: Path
     is_brief: bool = False
     """Whether to use tiny workloads and runs, which show only that every step works."""
@@ -29,11 +31,12 @@ class Plan:
         }
 
     def first(self) -> Step:
-        """Returns the step that shows whether there is a card. It runs before any other."""
+        """Returns the step that finds the GPU, which runs before any other."""
         return self._probe("device", 2)
 
-    # Lanes are green contexts, which may hang a card. So each headline first runs without lanes,
-    # and again with them only after `proof` has shown that they work.
+    # Returns the main benchmarks. Lanes are green contexts, which may hang a card, so each
+    # benchmark runs first without lanes, and with them only after the step `proof` has shown that
+    # they work.
     def _headlines(self) -> list[Step]:
         without_lanes = self._tuned("traces-protect", "priority", "xsched", "infill")
         with_lanes = self._tuned("traces-protect", "partition", "infill")
@@ -123,10 +126,12 @@ class Plan:
             *self._recording("workloads", 8, (self._bin("infill-probe"), "workloads"), "triad*"),
         ]
 
-    # These try green contexts without a proof, or stall the card on purpose.
+    # Returns the steps that may hang a card: they try green contexts without a lane proof, or stall
+    # the card on purpose.
     def _hangers(self) -> list[Step]:
         tests = self._bin("infill-gpu-tests")
-        # A kernel writes to a wild address. The driver logs it and ends that process's context.
+        # In this test a kernel writes to an invalid address. The driver logs the fault and destroys
+        # that process's context.
         wild = ("--gtest_also_run_disabled_tests", "--gtest_filter=*IllegalAddress*")
         return [
             self._probe("sm-ids", 2),
@@ -148,7 +153,7 @@ class Plan:
         return (sys.executable, str(self.bundle / "share" / name), *arguments)
 
     def _tuned(self, prediction: str, *policies: str) -> list[str]:
-        """Returns each policy with the settings that were best for it in a predicted result."""
+        """Returns each policy with the settings that were best for it in the named prediction."""
         report = json.loads((self.bundle / "share/predicted" / f"{prediction}.json").read_text())
         settings = {policy["name"]: policy["ran_as"] for policy in report["policies"]}
         return [settings[name] for name in policies]
@@ -186,10 +191,11 @@ class Plan:
     def _bench(
         self, name: str, seconds: int, program: tuple[str, ...], policies: list[str], proof: str
     ) -> Step:
-        """Returns a benchmark that predicts nothing. A name in `-lanes-off` turns lanes off."""
+        """Returns a benchmark step without predictions. A `-lanes-off` name turns lanes off."""
         has_lanes = not name.endswith("-lanes-off")
-        # On a card, work gets a lane only if `proof` passed for its kind. The test driver cannot
-        # pass that for libraries' kernels, and cannot hang either, so there all work gets one.
+        # On a card, work gets a lane only if the lane proof passed for its kind. The test driver
+        # cannot pass the proof for library kernels, but cannot hang either, so there all work gets
+        # a lane.
         lanes = "off" if not has_lanes else "all" if self.on_test_driver else "proved"
         options = (
             f"--policy={','.join(policies)}",
@@ -228,7 +234,8 @@ class Plan:
     def _syntix(self, name: str, seconds: int, policies: list[str], seeds: int) -> Step:
         return self._builtin(name, seconds, policies, "50ms", seeds, "green kernels")
 
-    # There is one long run and not several seeds, since each run captures every model again.
+    # Returns a benchmark of PyTorch models. It does one long run instead of several seeds, since
+    # each run captures every model again.
     def _models(self, name: str, seconds: int, scenario: str, policies: list[str]) -> Step:
         file = f"scenarios/{scenario}.toml"
         brief = ("--layers=1", "--duration=10ms") if self.is_brief else ()
@@ -238,7 +245,7 @@ class Plan:
 
 
 def choose(groups: dict[str, list[Step]], names: list[str]) -> list[Step]:
-    """Returns the named steps and groups with all that they need, or all if none is named."""
+    """Returns the named steps and groups with their prerequisites, or every step for no names."""
     steps = {step.name: step for group in groups.values() for step in group}
     waiting = [step for name in names or groups for step in groups.get(name) or [steps[name]]]
     chosen = set()

@@ -1,4 +1,4 @@
-"""Puts the model's figures beside measured ones, as `infill bench` does when it predicts itself."""
+"""Adds the simulator's predictions to a measured report, in the form that `infill bench` uses."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ TENANT_FIGURES = ("share", "p50_us", "p99_us")
 
 
 def add_predictions(report: dict[str, Any], prediction: dict[str, Any]) -> None:
-    """Fills in `predicted` and `error` in the report, from one of `predict` for the same study."""
+    """Fills in the report's `predicted` and `error` from `infill predict`'s report of the study."""
     mixes = zip([report, *report["pairs"]], [prediction, *prediction["pairs"]], strict=True)
     for mix, predicted_mix in mixes:
         for policy, predicted in zip(mix["policies"], predicted_mix["policies"], strict=True):
@@ -24,6 +24,7 @@ def _compare(measured: dict[str, Any], predicted: dict[str, Any], keys: tuple[st
 def _error(key: str, truth: float | None, guess: float | None) -> float | None:
     if truth is None or guess is None:
         return None
-    if key in ("saved_share", "reclaimed_share"):  # These can be near 0, so a ratio would mislead.
+    # These shares can be near 0, where a relative error would mislead.
+    if key in ("saved_share", "reclaimed_share"):
         return guess - truth
     return (guess - truth) / truth if truth else None

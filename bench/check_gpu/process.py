@@ -1,4 +1,4 @@
-"""Runs a process under a time limit, even one that a hung card keeps from ending."""
+"""Runs and stops a step's process, even one that is stuck on a hung GPU, and reads its logs."""
 
 import contextlib
 import ctypes
@@ -14,7 +14,7 @@ PR_SET_PDEATHSIG = 1
 
 def _prepare_child() -> None:
     os.setpgrp()
-    # If the visit is killed outright, Linux kills the step too, so that it lets go of the card.
+    # If `check-gpu` is killed outright, Linux kills the step too, so that the GPU is released.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
@@ -22,7 +22,7 @@ def _prepare_child() -> None:
 def running(
     command: Sequence[str], folder: Path, environment: dict[str, str], out: Path, err: Path
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Starts the command in a process group of its own, and kills that group on leaving."""
+    """Starts the command in its own process group, and kills that group when the block ends."""
     with out.open("wb") as stdout, err.open("wb") as stderr:
         process = subprocess.Popen(
             command,
@@ -38,13 +38,13 @@ def running(
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        # No signal ends a process that is stuck in the driver, so such a one is left behind.
+        # No signal ends a process that is stuck in the driver, so it is abandoned after a wait.
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(GRACE_SECONDS)
 
 
 def last_line(*logs: Path) -> str:
-    """Returns the last line of the first log that has any, which is where an error tends to be."""
+    """Returns the last line of the first non-empty log, which is where an error tends to be."""
     for log in logs:
         if lines := log.read_text(errors="replace").strip().splitlines():
             return lines[-1][:200]

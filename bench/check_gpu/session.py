@@ -20,17 +20,22 @@ from .step import Outcome, Step
 
 FOLDERS = ("logs", "pages", "probes", "recordings", "results")
 
-# A step may take three times what is expected of it, and at least this long.
+# A step's time limit is three times its estimate, but at least this many seconds.
 LEAST_LIMIT_SECONDS = 20
 # The first program on a fresh host also waits for the driver to start.
 FIRST_LIMIT_SECONDS = 60
 
 
 class Session:
+    """One run of `check-gpu`, which holds the deadline and the outcome of each step."""
+
     def __init__(
         self, bundle: Path, work: Path, archive: Archive, about: dict[str, Any], seconds: float
     ) -> None:
-        """`about` begins the manifest, visit.json. Only `find_card` may outlast `seconds`."""
+        """Starts a session of `seconds`, which only `find_card` may exceed.
+
+        `about` holds the first keys of the manifest, visit.json.
+        """
         self.outcomes: dict[str, Outcome] = {}
         self.was_interrupted = False
         self._archive, self._about = archive, about
@@ -45,8 +50,8 @@ class Session:
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
             "PYTHONUNBUFFERED": "1",
             "HF_HUB_OFFLINE": "1",
-            "TMPDIR": str(work),  # What a stopped step leaves behind then goes with the rest.
-            # `infill doctor` keeps its proof here, so only this visit's own proof counts.
+            "TMPDIR": str(work),  # A killed step's temporary files are deleted with `work`.
+            # `infill doctor` caches the lane proof here, so only this session's proof counts.
             "XDG_CACHE_HOME": str(work / "cache"),
         }
 
@@ -61,7 +66,7 @@ class Session:
     def find_card(self, probe: Step) -> bool:
         """Runs the probe, however little time is left, and returns whether it named a device.
 
-        It prints the device first, so there is a card even if the probe fails later on.
+        The probe prints the device first, so a card is found even if the probe fails later.
         """
         self._run_within(probe, FIRST_LIMIT_SECONDS)
         with contextlib.suppress(OSError, ValueError):
@@ -71,7 +76,7 @@ class Session:
         return self._about["source"] is not None
 
     def preloading_pytorch(self) -> contextlib.AbstractContextManager[object]:
-        """Imports PyTorch beside the first steps, since a fresh host reads its files slowly."""
+        """Imports PyTorch in the background to warm the file cache of a fresh host."""
         script = (
             "import torch, transformers; from transformers import BertModel, Qwen2Model, ViTModel; "
             "print('torch', torch.__version__, 'transformers', transformers.__version__)"
@@ -80,12 +85,12 @@ class Session:
         return running(command, self._folder, self._environment, *self._logs("versions"))
 
     def expect(self, steps: list[Step]) -> None:
-        """Lists the steps to come, so that a visit that is cut short says what it has not done."""
+        """Marks the coming steps as skipped, so an interrupted session lists what is left."""
         for step in steps:
             self._note(step, Outcome("skipped", detail="the visit ended before it"))
 
     def run(self, step: Step, reserved_seconds: float = 0) -> None:
-        """Runs or skips the step. It must leave `reserved_seconds` for the steps that follow."""
+        """Runs or skips the step, leaving `reserved_seconds` for the steps that follow."""
         available = self.seconds_left - reserved_seconds
         if reason := self._reason_to_skip(step, available):
             self._report(step, Outcome("skipped", detail=reason))
@@ -94,7 +99,7 @@ class Session:
         self._run_within(step, min(limit, available), is_limited_by_deadline=available < limit)
 
     def save(self) -> OSError | None:
-        """Brings the two files up to date. It returns any error, since a later try may succeed."""
+        """Rewrites the summary and the archive. Returns any error, as a later try may work."""
         steps = [
             {"name": name, **asdict(self.outcomes[name]), "step": asdict(step)}
             for name, step in self._steps.items()
@@ -184,7 +189,7 @@ class Session:
     def _run_within(
         self, step: Step, limit: float, *, is_limited_by_deadline: bool = False
     ) -> None:
-        # This stands in the archive if the visit is killed during the step.
+        # This outcome stays in the archive if the session is killed during the step.
         self._note(step, Outcome("FAILED", detail="the visit was cut short in this step"))
         began = time.monotonic()
         try:

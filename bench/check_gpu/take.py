@@ -1,4 +1,4 @@
-"""Takes visits' archives into the project: results with predictions, probes and profiles."""
+"""Imports check-gpu's archives into the project: results with predictions, probes and profiles."""
 
 import argparse
 import json
@@ -18,12 +18,14 @@ PROJECT = Path(__file__).resolve().parents[2]
 MEASURED = Path("bench/results/measured")
 PROFILES = Path("kernels/profiles")
 
-# These steps time their workloads on ever fewer SMs, which gives the best profiles. Where two have
-# profiled the same workload, the later one in this list wins.
+# These steps time their workloads on fewer and fewer SMs, which gives the best profiles. If two
+# have profiled the same workload, the later one in this list wins.
 SWEEPS = ("syntix-lanes-off", "suite", "syntix")
 
 
 class Refusal(Exception):
+    """An archive cannot be imported. The message says why."""
+
     pass
 
 
@@ -34,7 +36,7 @@ def require_measured(name: str, document: dict[str, Any]) -> None:
 
 
 class Importer:
-    """Collects the files to write, so that a refusal leaves the project as it was."""
+    """Collects one archive's files in memory, so that a `Refusal` leaves the project unchanged."""
 
     def __init__(self, contents: Path, infill: Path) -> None:
         self.files: dict[Path, str] = {}
@@ -48,7 +50,7 @@ class Importer:
 
     @property
     def started(self) -> str:
-        """The visit's time. It becomes a file's name, so any folders in it are dropped."""
+        """The session's start time. It becomes a file name, so any folders in it are dropped."""
         return Path(self._manifest["started"]).name
 
     def import_all(self) -> None:
@@ -77,7 +79,7 @@ class Importer:
         self.files[MEASURED / f"{Path(name).name}.json"] = text + "\n"
 
     def _run(self, *arguments: str) -> dict[str, Any] | None:
-        """Returns what a command of infill prints, or None after saying why it failed."""
+        """Runs an `infill` command and returns its JSON, or prints a warning and returns None."""
         command = [str(self._infill), *arguments, "--json"]
         done = subprocess.run(command, cwd=self._contents, capture_output=True, check=False)
         if done.returncode != 0:
@@ -88,7 +90,7 @@ class Importer:
         return document
 
     def _import_calibration(self) -> list[str]:
-        """Fits the model to the card, and returns the options with which `predict` uses that."""
+        """Fits the simulator to the card, and returns the `predict` options that use the fit."""
         if not (self._contents / "calibration.json").exists():
             return []
         require_measured("calibration.json", self._read("calibration.json"))
@@ -127,7 +129,8 @@ class Importer:
             require_measured(f"profiles/{step}/{path.name}", profile)
             if not target.exists():
                 continue
-            # The built-in profiles are all of one card, and the model estimates for any other.
+            # The built-in profiles all come from one type of card, and the simulator estimates from
+            # them for other cards. So only a profile from that type may replace one.
             card, ours = profile["device"], json.loads(target.read_text())["device"]
             if "H100" in card["name"] and card["sms"] == ours["sms"]:
                 self.files[PROFILES / path.name] = path.read_text()
@@ -165,9 +168,7 @@ def main() -> int:
         if not infill.exists():
             raise Refusal(f"predicting needs {infill}. Run `make build`")
         importers = [import_archive(archive, infill) for archive in options.archives]
-        importers.sort(
-            key=lambda importer: importer.started
-        )  # So that the latest visit's file wins.
+        importers.sort(key=lambda importer: importer.started)  # The latest session's files win.
         files = {name: text for importer in importers for name, text in importer.files.items()}
         for name, text in sorted(files.items()):
             (options.into / name).parent.mkdir(parents=True, exist_ok=True)

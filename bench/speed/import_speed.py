@@ -1,7 +1,7 @@
 """Times `infill profile` against json.load and HolisticTraceAnalysis, on one large trace.
 
-The trace is a real PyTorch trace repeated to the size asked for, with its times and ids moved on.
-HolisticTraceAnalysis is left out unless this Python has it.
+The trace is a real PyTorch trace, repeated with shifted times and ids until it has the given size.
+HolisticTraceAnalysis is left out unless it is installed.
 """
 
 import argparse
@@ -27,6 +27,7 @@ class Run(NamedTuple):
 
 
 def moved(event: dict[str, Any], copy: int, span: float) -> dict[str, Any]:
+    """Returns the event shifted into repetition number `copy` of a trace that lasts `span` us."""
     event = {**event, "ts": round(event["ts"] + copy * span, 3)}
     if "correlation" in event.get("args", {}):
         event["args"] = {
@@ -65,7 +66,7 @@ def run(command: list[str]) -> tuple[Run, str]:
 
 
 def run_python(setup: str, statement: str, path: Path) -> Run:
-    """Times the statement alone, without Python's start, its imports or its clean-up."""
+    """Times only the statement, without Python's start-up, imports or clean-up."""
     script = (
         f"import os, time; path = {str(path)!r}; {setup}; start = time.perf_counter(); "
         f"kept = {statement}; print(time.perf_counter() - start, flush=True); os._exit(0)"

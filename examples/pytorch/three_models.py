@@ -1,6 +1,6 @@
 """An embedder and a reranker keep their latency targets, while ResNet-50 fills the gaps.
 
-It needs transformers. Without a card, run it through scripts/with-test-gpu.
+The example needs transformers. Without a GPU, run it through scripts/with-test-gpu.
 """
 
 import argparse
@@ -31,7 +31,7 @@ def load_models() -> tuple[Any, ...]:
 
 
 def make_random_models() -> tuple[Any, ...]:
-    """Makes models of the same shapes, for a machine that has no network."""
+    """Makes the models of `load_models` with random weights, for a machine without a network."""
     shape = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
     return (
         hf.BertTokenizer(),

@@ -1,4 +1,4 @@
-// serve PORT: a latency tenant and a batch tenant behind one HTTP server, on loopback.
+// `serve PORT` runs a tenant with a latency target and a batch tenant behind a local HTTP server.
 //
 //   curl -d 16 localhost:8080/rank     answers within the target, whatever else runs
 //   curl -d '' localhost:8080/index    queues batch work
@@ -53,7 +53,7 @@ float rank(Served& model, float query) {
   return *buffer;
 }
 
-// Turns what `answer` throws into a status.
+// Wraps `answer` as an HTTP handler, and turns its exceptions into status codes.
 httplib::Server::Handler handler(std::function<std::string(const std::string&)> answer) {
   return
       [answer = std::move(answer)](const httplib::Request& request, httplib::Response& response) {

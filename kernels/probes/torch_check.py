@@ -1,7 +1,7 @@
-"""The `gpu` test of PyTorch models. It exits with 3 without PyTorch or a GPU.
+"""Checks that infill serves PyTorch models correctly. Exits with 3 without PyTorch or a GPU.
 
-With the argument `green` it tries them on a green context instead, which may hang a card.
-On the test driver PyTorch's kernels compute nothing, so claims about values are left unchecked.
+With the argument `green`, it runs a model on a green context instead, which may hang a card. On the
+test driver PyTorch's kernels compute nothing, so claims about values are left unchecked.
 """
 
 import importlib
@@ -31,7 +31,7 @@ def require_of_values(condition: Callable[[], object], claim: str) -> None:
 
 
 def make_encoder() -> tuple[Any, list[Any]]:
-    """Returns a model in half precision, whose kernels use clusters on an H100, and its inputs."""
+    """Returns a half-precision model, whose kernels use clusters on an H100, and 30 inputs."""
     import torch
 
     layer = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True)

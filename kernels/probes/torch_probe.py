@@ -1,6 +1,6 @@
 """A small PyTorch program for `infill record` to record: eager steps, then graph replays.
 
-It ends without synchronising, to show what the flush at exit keeps.
+The program ends without synchronising, to show which kernels the recorder's flush at exit keeps.
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""The `infill` command, which is the program that comes with the package."""
+"""The `infill` command, which runs the compiled program that comes with the package."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from infill._files import program
 
 
 def main() -> None:
-    # Python ignores these, and a program that it becomes would inherit that.
+    # Python ignores these signals, and the program started by `execv` would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(program(), ["infill", *sys.argv[1:]])

@@ -1,4 +1,4 @@
-"""The C API of infill.h, through ctypes, which lets go of Python's lock in every call."""
+"""Binds the C API of infill.h through ctypes, which releases the GIL during every call."""
 
 import ctypes
 import functools
@@ -20,7 +20,7 @@ CLOSURE_FAILED = 10
 NOT_READY = 11
 FOREVER = 2**63 - 1
 SLICE = 100_000_000
-"""The longest wait in C, in nanoseconds. Python sees Ctrl-C only between calls."""
+"""The longest single wait in C, in nanoseconds. Python notices Ctrl-C only between calls."""
 
 Closure = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
 Release = ctypes.CFUNCTYPE(None, c_void_p)
@@ -28,7 +28,7 @@ Callback = ctypes.CFUNCTYPE(None, c_int, c_void_p)
 
 
 class Sized(ctypes.Structure):
-    """A struct whose first field is its size."""
+    """A C struct whose first field holds its size, which the constructor fills in."""
 
     def __init__(self, **fields: object) -> None:
         super().__init__(ctypes.sizeof(self), **fields)
@@ -94,7 +94,8 @@ class Buffers(Sized):
 
 
 _P = c_void_p
-# Each function's result, and then its parameters. A test compares them with the header.
+# Maps each C function, without its `infill_` prefix, to its result type followed by its parameter
+# types. A test compares these signatures with the header.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
     "last_error": (c_char_p,),
     "last_cuda_error": (c_int,),
@@ -152,7 +153,7 @@ _ERRORS: dict[int, type[Exception]] = {
 
 @functools.cache
 def function(name: str) -> Any:
-    """`infill_<name>`. The library is loaded on first use."""
+    """Returns the C function `infill_<name>`, and loads the library on first use."""
     found = getattr(ctypes.CDLL(str(_files.library())), f"infill_{name}")
     found.restype, *parameters = SIGNATURES[name]
     found.argtypes = parameters
@@ -160,7 +161,7 @@ def function(name: str) -> Any:
 
 
 def error_of(status: int) -> Exception:
-    """Of the call that has just failed on this thread."""
+    """Returns the exception for the C call that has just failed on this thread."""
     error = _ERRORS.get(status, errors.Error)(function("last_error")().decode(errors="replace"))
     if isinstance(error, errors.CudaError):
         error.code = function("last_cuda_error")()
@@ -168,19 +169,21 @@ def error_of(status: int) -> Exception:
 
 
 def call(name: str, *arguments: object) -> None:
+    """Calls a C function that returns a status, and raises if it failed."""
     status = function(name)(*arguments)
     if status != OK:
         raise error_of(status)
 
 
 def integer(name: str, *arguments: object) -> int:
-    """Calls a function whose last parameter takes a 64-bit result or a pointer."""
+    """Calls a C function and returns the 64-bit integer or pointer in its output parameter."""
     result = c_int64()
     call(name, *arguments, ctypes.byref(result))
     return result.value
 
 
 def text(name: str, *arguments: object) -> str:
+    """Calls a C function and returns the string in its output parameter, freeing the C copy."""
     address = integer(name, *arguments)
     try:
         return ctypes.string_at(address).decode()
@@ -189,7 +192,10 @@ def text(name: str, *arguments: object) -> str:
 
 
 def slices(timeout: float | None) -> Iterator[int]:
-    """Yields the limits of waits in C that last `timeout` seconds in all. The last one is 0."""
+    """Splits `timeout` seconds into short waits, and yields each limit in nanoseconds.
+
+    The last limit is always 0, which polls. A timeout of None never ends.
+    """
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0:
         yield math.ceil(min(SLICE, left * 1e9))
@@ -197,13 +203,13 @@ def slices(timeout: float | None) -> Iterator[int]:
 
 
 class Handle:
-    """Owns a handle, which lasts at least as long as any call that it is passed to."""
+    """Owns a C handle. Pass the object itself to C, so that it stays alive during the call."""
 
     are_inherited = False
-    """Whether this process is a forked child, whose handles are all its parent's."""
+    """Whether this process is a forked child. A child must not release its parent's handles."""
 
     def __init__(self, kind: str, value: int | None = None) -> None:
-        """Without a value, it owns whatever a call writes to `out`."""
+        """Takes ownership of `value`, or of whatever a later call writes to `out`."""
         self._release: Callable[[c_void_p], None] = function(f"{kind}_release")
         self._as_parameter_ = c_void_p(value)
 
@@ -212,14 +218,14 @@ class Handle:
         return ctypes.byref(self._as_parameter_)
 
     def __del__(self) -> None:
-        # Ctrl-C can leave it half made.
+        # Ctrl-C can interrupt `__init__` before the attribute is set.
         if hasattr(self, "_as_parameter_") and not self.are_inherited:
             self._release(self._as_parameter_)
 
 
 def _enter_child() -> None:
     Handle.are_inherited = True
-    # Requests under way hold events and tensors. Freeing those at exit would call CUDA, which does
+    # Unfinished requests hold events and tensors. Freeing those at exit would call CUDA, which does
     # not survive a fork, so they get a reference that is never dropped.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(_lent.values())))
 
@@ -231,7 +237,7 @@ def watch_forks() -> None:
 
 
 def refuse_in_child() -> None:
-    """Raises `ClosedError` in a forked child, with the cause that the library gives."""
+    """Raises `ClosedError`, with the library's message, if this process is a forked child."""
     if Handle.are_inherited:
         call("ticket_wait", None, 0)
 
@@ -241,7 +247,7 @@ _lent: dict[int, Any] = {}
 
 
 def lend(value: object) -> int:
-    """A key that stands for `value` in C, and keeps it alive until it is taken back."""
+    """Returns a key that stands for `value` in C, and keeps `value` alive until `take_back`."""
     key = next(_keys)
     _lent[key] = value
     return key
@@ -255,6 +261,7 @@ def take_back(key: int) -> Any:
     return _lent.pop(key)
 
 
-# A failed submit calls this on its own thread. Were it written in Python, a pending Ctrl-C would be
-# raised inside it, and ctypes would swallow that.
+# C calls `release` to drop a lent value, and a failed submit does so on the caller's thread. If
+# `release` were a Python function, a pending Ctrl-C would be raised inside it and ctypes would
+# swallow the exception.
 release = Release(_lent.pop)

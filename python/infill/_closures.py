@@ -1,4 +1,4 @@
-"""Python's closures as the C API runs them, and what comes of a request."""
+"""Wraps Python closures for the C API, and holds their results and exceptions."""
 
 import contextlib
 import inspect
@@ -16,7 +16,7 @@ _this_thread = threading.local()
 
 
 class Outcome(Generic[T]):
-    """The result of a request that ran, or the exception of its closure."""
+    """Holds the result of a request that ran, or the exception that its closure raised."""
 
     value: T
     error: BaseException | None = None
@@ -29,7 +29,7 @@ class Outcome(Generic[T]):
 
 
 class Run(Outcome[T]):
-    """A closure for a tenant on `gpu`. C calls it as `run_lent`, with the key from `_c.lend`."""
+    """One run of a closure on `gpu`. C starts it by calling `run_lent` with its `_c.lend` key."""
 
     def __init__(self, closure: Callable[[int], T], gpu: int) -> None:
         self._closure = closure
@@ -52,17 +52,18 @@ def running_on() -> int | None:
 
 
 def free_locals(error: BaseException) -> None:
-    """Empties the frames that a closure's exception left, once the closure's work has ended.
+    """Clears the locals in the traceback of a closure's exception.
 
-    They may hold much of a tenant's memory, which would stay for as long as the exception does, or
-    until a garbage collection. The traceback can still be printed.
+    Call this only after the closure's GPU work has ended. The locals may hold much of a tenant's
+    memory, which would otherwise stay allocated as long as the exception lives, or until a garbage
+    collection. The traceback can still be printed.
     """
     errors, seen = [error], {id(error)}
     for one in errors:
         for frame, _ in traceback.walk_tb(one.__traceback__):
             if frame.f_code.co_flags & _RESUMABLE:
-                continue  # It may belong to a generator that carries on, which this would close.
-            with contextlib.suppress(RuntimeError):  # That is raised for a frame that still runs.
+                continue  # Clearing the frame would close a generator that may still be in use.
+            with contextlib.suppress(RuntimeError):  # A running frame raises this when cleared.
                 frame.clear()
         for earlier in (one.__cause__, one.__context__):
             if earlier is not None and id(earlier) not in seen:

@@ -1,17 +1,17 @@
-"""Asks CUDA for 32 connections to the device. Streams beyond that number wait for each other."""
+"""Asks CUDA for 32 connections (GPU work queues), since streams that share one block each other."""
 
 import ctypes
 import os
 
 _VARIABLE = "CUDA_DEVICE_MAX_CONNECTIONS"
-_NOT_INITIALIZED = 3  # This is a `CUresult`.
+_NOT_INITIALIZED = 3  # CUDA_ERROR_NOT_INITIALIZED
 
 
 def ask_for_connections() -> None:
-    """Sets the variable, unless the user has, or CUDA has started.
+    """Sets CUDA_DEVICE_MAX_CONNECTIONS, unless the user has set it or CUDA has started.
 
-    The driver reads it only as it starts. A scheduler reads it to learn what the driver was told,
-    so setting it too late would silence the warning about too many streams.
+    The driver reads the variable only at start-up. A scheduler reads it to learn how many
+    connections there are, so setting it too late would silence the warning about too many streams.
     """
     if _VARIABLE not in os.environ and not _has_cuda_started():
         os.environ[_VARIABLE] = "32"

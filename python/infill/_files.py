@@ -1,4 +1,4 @@
-"""Where the compiled parts are: inside the package in a wheel, and else two folders up."""
+"""Finds the compiled program and library: inside the package in a wheel, or else two folders up."""
 
 from pathlib import Path
 

@@ -1,4 +1,8 @@
-"""Python's values as C takes them. ctypes would wrap or cut off a bad one without a word."""
+"""Checks and converts arguments for C, since ctypes would silently wrap or truncate a bad one.
+
+Each function raises `InputError`, naming `field`, for a bad value. None becomes 0 or NULL, which
+the C API reads as "use the default".
+"""
 
 import math
 import os
@@ -9,10 +13,10 @@ from infill import _c
 from infill.errors import InputError
 
 Time = str | float | timedelta
-"""Like "2ms", or in seconds."""
+"""A duration: text such as "2ms", a number of seconds, or a `timedelta`."""
 
 Size = str | int
-"""Like "4Gi", or in bytes."""
+"""An amount of memory: text such as "4Gi", or a number of bytes."""
 
 File = str | os.PathLike[str]
 
@@ -26,7 +30,7 @@ def encoded(field: str, text: File | None) -> bytes | None:
 
 
 def whole(field: str, value: int | None, least: int = 1, most: int = 2**31 - 1) -> int:
-    """None is 0, which C takes for the default."""
+    """Returns `value` if it is an integer from `least` to `most`, and 0 if it is None."""
     if value is None:
         return 0
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
@@ -43,6 +47,7 @@ def positive(field: str, value: float | None) -> float:
 
 
 def choice(field: str, value: str, known: Sequence[str]) -> int:
+    """Returns the index of `value` in `known`, which lists the names in the order of the C enum."""
     if value not in known:
         raise InputError(f"{field} must be one of {', '.join(map(repr, known))}")
     return known.index(value)

@@ -1,12 +1,12 @@
-"""What infill raises. A cancelled request raises `concurrent.futures.CancelledError`."""
+"""infill's exceptions. A cancelled request raises `concurrent.futures.CancelledError` instead."""
 
 
 class Error(Exception):
-    """The base of the rest."""
+    """The base class of infill's exceptions."""
 
 
 class InputError(Error, ValueError):
-    """A file or an argument is at fault."""
+    """A file or an argument is invalid."""
 
 
 class NoGpuError(Error):
@@ -17,7 +17,7 @@ class CudaError(Error):
     """A CUDA call failed."""
 
     code: int = 0
-    """The `CUresult`."""
+    """The `CUresult` that the call returned."""
 
 
 class QueueFullError(Error):
@@ -33,8 +33,11 @@ class AbandonedError(Error):
 
 
 class QuotaError(Error):
-    """An allocation would take a tenant past what it may have."""
+    """An allocation would take a tenant over its memory quota."""
 
 
 class CaptureWarning(UserWarning):
-    """A model, or a call of one, runs as a closure, which the packer cannot cut."""
+    """A model, or one call of it, runs as a closure instead of a CUDA graph.
+
+    The packer cannot cut a closure into segments to fit other tenants' work between them.
+    """

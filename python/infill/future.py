@@ -1,4 +1,4 @@
-"""The result of a request."""
+"""The future that a submitted request returns."""
 
 import asyncio
 import concurrent.futures
@@ -14,17 +14,20 @@ T = TypeVar("T")
 
 
 class Future(concurrent.futures.Future[T], Generic[T]):
-    """A standard future that can also be awaited.
+    """A `concurrent.futures.Future` that can also be awaited.
 
-    One tenant's callbacks run in order on a thread of the scheduler's, and delay no other tenant's.
-    A callback that is added once the future is done runs at once, on the caller's thread.
+    One tenant's callbacks run in order on a scheduler thread, and do not delay other tenants'
+    callbacks. A callback that is added after the future is done runs at once, on the caller's
+    thread.
     """
 
     def __init__(self, ticket: _c.Handle, outcome: _closures.Outcome[T]) -> None:
         super().__init__()
         self._ticket = ticket
-        self._outcome: _closures.Outcome[T] | None = outcome  # It is None once this is done.
-        # The base class would run these on whichever thread first sees the request end.
+        # `_outcome` becomes None once the future is done.
+        self._outcome: _closures.Outcome[T] | None = outcome
+        # The callbacks are kept here, because the base class would run them on whichever thread
+        # first sees the request end.
         self._callbacks: list[Callable[[Future[T]], object]] = []
         self._settling = threading.Lock()
         _c.call("ticket_then", self._ticket, _on_end, _c.lend(self))
@@ -38,7 +41,7 @@ class Future(concurrent.futures.Future[T], Generic[T]):
         self._run_callback(fn)
 
     def cancel(self) -> bool:
-        """Stops the request if none of it has been launched."""
+        """Cancels the request if none of it has been launched, and returns whether it did."""
         _c.function("ticket_cancel")(self._ticket)
         self._wait(0)
         return self.cancelled()
@@ -55,7 +58,7 @@ class Future(concurrent.futures.Future[T], Generic[T]):
         return super().exception(0)
 
     def times_ns(self) -> tuple[int, int, int]:
-        """When the request was submitted, started and finished, by `time.monotonic_ns`."""
+        """Returns when the request was submitted, started and finished, in `time.monotonic_ns`."""
         self.result()
         submitted, started, finished = c_int64(), c_int64(), c_int64()
         _c.call("ticket_times", self._ticket, byref(submitted), byref(started), byref(finished))
@@ -66,7 +69,8 @@ class Future(concurrent.futures.Future[T], Generic[T]):
             self._wait_for_ticket(1)  # This raises if the request is queued behind the closure.
         return asyncio.wrap_future(self).__await__()
 
-    # Waits on the ticket itself, which is sooner than the callback, and works inside another one.
+    # Waits on the C ticket directly. That returns sooner than waiting for the completion callback,
+    # and also works inside another callback.
     def _wait(self, timeout: float | None) -> None:
         self._refuse_in_child()
         for limit in _c.slices(timeout):
@@ -78,7 +82,8 @@ class Future(concurrent.futures.Future[T], Generic[T]):
         wait = _c.function("ticket_wait")
         status = wait(self._ticket, limit)
         if status == _c.INPUT:
-            # Either the request failed so, or the wait was refused. A poll is never refused.
+            # Either the request failed with this status, or the wait was refused because it would
+            # deadlock. A poll is never refused, so it tells the two apart.
             refusal = _c.error_of(status)
             status = wait(self._ticket, 0)
             if status != _c.INPUT:
@@ -90,7 +95,8 @@ class Future(concurrent.futures.Future[T], Generic[T]):
         if self._outcome is not None:
             _c.refuse_in_child()
 
-    # If Ctrl-C stops a waiter in here, the scheduler's own call finishes the job.
+    # Stores the request's result in the future, once. If Ctrl-C interrupts a waiting thread in
+    # here, the scheduler's own call through `_end` finishes the job.
     def _settle(self, status: int) -> None:
         with self._settling:
             outcome = self._outcome
@@ -113,16 +119,18 @@ class Future(concurrent.futures.Future[T], Generic[T]):
             self.set_exception(_c.error_of(status))
 
     def _run_callback(self, fn: Callable[["Future[T]"], object]) -> None:
-        # On a future that is done, this calls it at once, and logs what it raises.
+        # The future is done, so the base class calls `fn` at once and logs what it raises.
         super().add_done_callback(lambda _: fn(self))
 
 
 def _end(status: int, key: int) -> None:
+    """Completes the future and runs its callbacks. C calls this when a request ends."""
     future = _c.take_back(key)
     future._settle(status)
     callbacks, future._callbacks = future._callbacks, []
     for callback in callbacks:
-        with contextlib.suppress(SystemExit):  # It ends only that callback, as it would a thread.
+        # `SystemExit` ends only the callback that raised it, as it would end only a thread.
+        with contextlib.suppress(SystemExit):
             _exit.call_stoppably(future._run_callback, callback)
 
 

@@ -1,4 +1,4 @@
-"""A PyTorch module as a tenant. PyTorch is imported when the first one is made."""
+"""Serves a PyTorch module as a tenant. PyTorch is imported when the first `Model` is made."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -11,14 +11,17 @@ from infill.tenant import Tenant
 
 
 class Model:
-    """Call it as the module, without gradients, and get a future of fresh output tensors.
+    """A PyTorch module that a scheduler runs, without gradients.
 
-    Calls whose arguments are like the examples replay a CUDA graph, which the packer cuts into
-    segments. Any other runs the module as a closure. A call sees its tensors as they were when it
-    was made, in the order of the caller's current stream; those on the host are moved to the GPU.
+    Call it as you would the module, and get a future of newly allocated output tensors.
 
-    A graph replays only the module's GPU work, so expect no Python side effects. Once the module
-    has changed its tensors, layers or settings, the next call captures it again.
+    A call whose arguments match the examples in shape, type and constants replays a CUDA graph,
+    which the packer cuts into segments. Any other call runs the module as a closure. A call sees
+    its tensors as they were when it was made, in the order of the caller's current stream. Host
+    tensors are moved to the GPU.
+
+    A graph replays only the module's GPU work, so expect no Python side effects. If the module's
+    tensors, layers or settings change, the next call captures it again.
     """
 
     def __init__(
@@ -30,10 +33,10 @@ class Model:
         *,
         borrow_inputs: bool = False,
     ) -> None:
-        """The tenant must have no other model. `Scheduler.add_model` makes one for it.
+        """Captures `module` on the example arguments, for a tenant that has no other model.
 
-        With `borrow_inputs`, a call's tensors on the GPU are not copied, and must not change until
-        its future is done.
+        `Scheduler.add_model` makes both the tenant and the model. With `borrow_inputs`, a call's
+        GPU tensors are not copied, and must not change until its future is done.
         """
         from infill._pytorch.served import ServedModule
 
@@ -43,7 +46,7 @@ class Model:
             raise InputError("kwargs must be a mapping of keywords to example inputs")
         self.tenant = tenant
         self.capture_failure: str | None = None
-        """Why it runs as a closure, if it does."""
+        """The reason why the model runs as a closure, or None if it has a graph."""
         self._has_warned = False
         self._served: ServedModule | None = None
         served = ServedModule(tenant, module, borrows=borrow_inputs)
@@ -52,20 +55,21 @@ class Model:
             served.prepare(served.parse_call(positional, kwargs or {}))
             self._pass_on_failure(served.capture_failure, stacklevel=4)
         except BaseException as error:
-            _closures.free_locals(error)  # Or its tensors would keep the pools from closing.
+            # Tensors in the traceback would keep the memory pools from being released.
+            _closures.free_locals(error)
             served.close()
             raise
         self._served = served
 
     @property
     def pieces(self) -> list[int]:
-        """How many nodes are in each piece of its graph; empty without one."""
+        """The number of nodes in each piece of the model's graph. Empty if it has no graph."""
         served = self._served
         return served.pieces if served else []
 
     @property
     def profile(self) -> dict[str, Any] | None:
-        """What CUPTI saw of its warm-up, as `infill.profile` gives it; None if CUPTI saw none."""
+        """The warm-up's profile, as `infill.profile` returns it; None if CUPTI recorded nothing."""
         return self.tenant.profile
 
     @property
@@ -73,7 +77,7 @@ class Model:
         return self._served is None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Future[Any]:
-        _c.refuse_in_child()  # Before PyTorch is asked to copy anything.
+        _c.refuse_in_child()  # This check must come before PyTorch copies anything.
         served = self._served
         if served is None:
             raise ClosedError(f'tenant "{self.tenant.name}": its model is closed')
@@ -84,7 +88,7 @@ class Model:
         return future
 
     def close(self, *, cancel: bool = False) -> None:
-        """Makes the tenant leave, waits for that, and gives its memory back."""
+        """Removes the tenant, waits for its requests to end, and frees the model's memory."""
         self.tenant.leave(cancel=cancel).result()
         served, self._served = self._served, None
         if served is not None:

@@ -1,4 +1,4 @@
-"""The commands that need no GPU. docs/reference.md has the fields."""
+"""Runs the `infill` commands that need no GPU. docs/reference.md lists their results' fields."""
 
 import json
 import os
@@ -18,7 +18,7 @@ def profile(
     range: str | None = None,
     output: File | None = None,
 ) -> dict[str, Any]:
-    """Footprints, needed SMs and waste, from recordings of one workload."""
+    """Returns the kernels' footprints, needed SMs and waste, from recordings of one workload."""
     return _run("profile", files, device=device, gpu=gpu, range=range, output=output)
 
 
@@ -35,7 +35,7 @@ def predict(
     gpu: int | None = None,
     range: str | None = None,
 ) -> dict[str, Any]:
-    """What sharing a card would give, on the model: for a scenario, or a recording each."""
+    """Simulates tenants sharing a GPU. `files` is one scenario, or one recording per tenant."""
     policy = policies if policies is None or isinstance(policies, str) else ",".join(policies)
     return _run(
         "predict",

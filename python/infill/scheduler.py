@@ -1,4 +1,4 @@
-"""One GPU, shared."""
+"""The scheduler, which shares one GPU among the tenants of a process."""
 
 from __future__ import annotations
 
@@ -18,18 +18,19 @@ from infill.tenant import Tenant, TenantOptions, convert_options
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-_CANCELLING_TIMEOUT = 30.0  # This many seconds bound a `close` that has no backlog to finish.
+# The default timeout, in seconds, of a `close` that cancels the queued requests.
+_CANCELLING_TIMEOUT = 30.0
 
 
 class Scheduler:
     """Shares one GPU among tenants. Any thread may call it.
 
-    It lasts until `close`, or the end of a `with` block or of the program. Those two finish the
-    requests that are queued, however long that takes. After an exception or Ctrl-C they cancel
-    them, and give the ones that have started a second.
+    A scheduler lasts until `close`, the end of its `with` block, or the end of the program. The
+    last two finish the queued requests, however long that takes. After an exception or Ctrl-C they
+    cancel the queued requests instead, and give the running ones a second to finish.
 
-    In a child that was forked after one was made, calls raise `ClosedError`, and closing does
-    nothing.
+    In a child that was forked after a scheduler was made, calls raise `ClosedError` and `close`
+    does nothing.
     """
 
     def __init__(
@@ -67,9 +68,9 @@ class Scheduler:
         borrow_inputs: bool = False,
         **options: Unpack[TenantOptions],
     ) -> Model:
-        """Makes a tenant of a PyTorch module that is on this GPU, given example inputs.
+        """Adds a tenant that serves a PyTorch module, which must already be on this GPU.
 
-        `Model` explains `borrow_inputs`.
+        `args` and `kwargs` are example inputs. `Model` explains `borrow_inputs`.
         """
         tenant = self.add_tenant(**options)
         try:
@@ -88,7 +89,7 @@ class Scheduler:
         return tenant
 
     def load_tenants(self, path: _values.File) -> None:
-        """Adds all the tenants of a TOML file, or none. `tenant` then finds them."""
+        """Adds all the tenants of a TOML file, or none on an error. Look them up with `tenant`."""
         _c.call("tenants_load", self._handle, _values.encoded("path", path))
         self._pass_on_warnings()
 
@@ -97,16 +98,16 @@ class Scheduler:
         return Tenant(found, self.gpu)
 
     def snapshot(self) -> dict[str, Any]:
-        """Health and accounts, as docs/reference.md lists them."""
+        """Returns the health and each tenant's usage. docs/reference.md lists the keys."""
         snapshot: dict[str, Any] = json.loads(_c.text("scheduler_snapshot", self._handle))
         return snapshot
 
     def metrics(self) -> str:
-        """The same in Prometheus's format."""
+        """Returns the figures of `snapshot` in Prometheus's text format."""
         return _c.text("scheduler_metrics", self._handle)
 
     def serve_metrics(self, port: int = 9464, address: str = "127.0.0.1") -> int:
-        """Serves /metrics and /health until `close`. Port 0 is any; the one taken is returned."""
+        """Serves /metrics and /health until `close`, and returns the port. 0 picks a free one."""
         taken = ctypes.c_int(_values.whole("port", port, least=0))
         server = _c.integer(
             "metrics_server_create",
@@ -119,15 +120,15 @@ class Scheduler:
         return taken.value
 
     def write_timeline(self, path: _values.File) -> None:
-        """The latest requests, for Perfetto."""
+        """Writes a timeline of the latest requests, as a trace that Perfetto opens."""
         _c.call("scheduler_write_timeline", self._handle, _values.encoded("path", path))
 
     def close(self, *, cancel: bool = False, timeout: _values.Time | None = None) -> bool:
-        """Runs or cancels what has not started, and returns whether all ended within `timeout`.
+        """Runs or cancels the queued requests, and returns whether all ended within `timeout`.
 
-        Without a timeout it finishes the backlog however long that takes, or waits 30 s if it
-        cancels. At the timeout, or a second after Ctrl-C, it gives up: what has not started is
-        cancelled, and the rest raises `AbandonedError`. In a callback it cannot wait.
+        Without a timeout, it finishes the queued requests however long that takes, or waits 30 s if
+        `cancel` is set. At the timeout, or a second after Ctrl-C, it gives up: queued requests are
+        cancelled, and running ones raise `AbandonedError`. Called from a callback, it cannot wait.
         """
         if _c.Handle.are_inherited:
             return False

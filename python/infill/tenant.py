@@ -1,4 +1,4 @@
-"""Tenants, and the work that any CUDA library can give them. Handles and addresses are ints."""
+"""Tenants, and the closures and graphs that they submit. CUDA handles and addresses are ints."""
 
 import ctypes
 import os
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class TenantOptions(TypedDict, total=False):
-    """docs/runtime.md says what each means. Times are like "2ms", and sizes like "4Gi"."""
+    """A tenant's options, which docs/runtime.md explains. Times read "2ms", and sizes "4Gi"."""
 
     name: str | None
     p99: _values.Time | None
@@ -52,7 +52,7 @@ def convert_options(options: TenantOptions) -> _c.TenantOptions:
 
 
 class Region(NamedTuple):
-    """Device memory whose address is fixed in a graph."""
+    """A range of device memory whose address is fixed in a graph."""
 
     address: int
     size: int
@@ -76,12 +76,12 @@ class Tenant:
 
     @property
     def capture_stream(self) -> int:
-        """The stream on which to capture its graphs."""
+        """The stream on which to capture this tenant's graphs."""
         return _c.integer("capture_stream", self._handle)
 
     @property
     def profile(self) -> dict[str, Any] | None:
-        """What CUPTI saw of its latest warm-up, as `infill.profile` reports it; None if nothing."""
+        """The latest warm-up's profile, as `infill.profile` returns it; None if CUPTI saw none."""
         with tempfile.TemporaryDirectory(prefix="infill-") as folder:
             path = os.path.join(folder, "profile.json")
             status = _c.function("tenant_save_profile")(self._handle, os.fsencode(path))
@@ -92,14 +92,14 @@ class Tenant:
             return reports.profile(path)
 
     def reserve(self, size: int) -> object:
-        """Charges it for memory allocated elsewhere, until the result is dropped."""
+        """Charges the tenant for `size` bytes allocated elsewhere, until the result is dropped."""
         size = _values.whole("size", size, least=0, most=_c.FOREVER)
         return _c.Handle("reservation", _c.integer("memory_reserve", self._handle, size))
 
     def submit(self, closure: Callable[[int], T]) -> Future[T]:
         """Calls `closure` with a stream, on the tenant's thread.
 
-        The future has what it returned, once its work on that stream has ended.
+        The future gets the closure's return value once its work on that stream has ended.
         """
         run = _closures.Run(closure, self.gpu)
 
@@ -111,9 +111,10 @@ class Tenant:
         return _submit(attempt, run)
 
     def warm_up(self, closure: Callable[[int], object]) -> None:
-        """Runs `closure` once in the tenant's order, as none of its requests, and waits for that.
+        """Runs `closure` once, after the tenant's queued requests, and waits for it.
 
-        What CUPTI sees of the run becomes what the packer assumes of the tenant's closures.
+        The run does not count as a request. CUPTI records its kernels, and the packer assumes that
+        the tenant's later closures launch the same ones.
         """
         run = _closures.Run(closure, self.gpu)
         key = _c.lend(run)
@@ -126,7 +127,7 @@ class Tenant:
             try:
                 raise run.error
             finally:
-                run.error = None  # Its traceback holds this frame, which would make a cycle.
+                run.error = None  # The traceback holds this frame, which would make a cycle.
         if status != _c.OK:
             raise _c.error_of(status)
 
@@ -137,7 +138,7 @@ class Tenant:
         outputs: Sequence[Region] = (),
         owner: object = None,
     ) -> "Graph":
-        """Cuts a captured `cudaGraph_t` into pieces. `owner` is kept for as long as it can run."""
+        """Cuts a captured `cudaGraph_t` into pieces, and keeps `owner` alive while it can run."""
         layout = _c.GraphLayout(
             inputs=_array_of(inputs),
             input_count=len(inputs),
@@ -151,14 +152,14 @@ class Tenant:
         )
 
     def leave(self, *, cancel: bool = False) -> Future[None]:
-        """Refuses new requests, and runs or cancels those that have not started."""
+        """Refuses new requests, and runs or cancels the queued ones. The future marks the end."""
         ticket = _c.Handle("ticket")
         _c.call("tenant_leave", self._handle, int(cancel), ticket.out)
         return Future(ticket, _closures.Outcome.of(None))
 
 
 class Graph:
-    """A captured request, from `Tenant.adopt`."""
+    """A captured request: a CUDA graph that `Tenant.adopt` has cut into pieces."""
 
     def __init__(self, tenant: Tenant, handle: int) -> None:
         self._tenant = tenant._handle
@@ -166,13 +167,13 @@ class Graph:
 
     @property
     def pieces(self) -> list[int]:
-        """How many nodes are in each of the pieces that the packer can launch by themselves."""
+        """The number of nodes in each piece. The packer can launch each piece separately."""
         nodes = (ctypes.c_size_t * _c.integer("graph_pieces", self._handle, None))()
         _c.call("graph_pieces", self._handle, nodes, ctypes.byref(ctypes.c_size_t(len(nodes))))
         return list(nodes)
 
     def warm_up(self) -> None:
-        """Runs it up to 30 times on whatever its inputs hold, and cuts it again by those times."""
+        """Times up to 30 runs on whatever the inputs hold, and cuts the graph again by time."""
         _c.call("graph_warm_up", self._tenant, self._handle)
 
     def submit(
@@ -184,9 +185,9 @@ class Graph:
         ready: int | None = None,
         owner: object = None,
     ) -> Future[T]:
-        """Copies in from `inputs` after the event `ready`, runs, and copies out to `outputs`.
+        """Waits for the event `ready`, copies `inputs` in, runs, and copies to `outputs`.
 
-        The future then has `result`. That and `owner` are kept until the request has ended.
+        The future then gets `result`. Both `result` and `owner` stay alive until the request ends.
         """
         buffers = _c.Buffers(
             inputs=(ctypes.c_void_p * len(inputs))(*inputs),
@@ -207,7 +208,7 @@ class Graph:
 
 
 def _submit(attempt: Callable[[object], int], outcome: _closures.Outcome[T]) -> Future[T]:
-    """Repeats `attempt` while the queue is full, so that Ctrl-C can come between two of them."""
+    """Retries `attempt` while the queue is full. Each try is short, so that Ctrl-C is noticed."""
     ticket = _c.Handle("ticket")
     try:
         while (status := attempt(ticket.out)) == _c.NOT_READY:
@@ -215,7 +216,7 @@ def _submit(attempt: Callable[[object], int], outcome: _closures.Outcome[T]) -> 
         if status == _c.OK:
             return Future(ticket, outcome)
     except BaseException:
-        # If the request was accepted a moment before, its caller will never hear of it.
+        # The request may have just been accepted, and the caller will never get its future.
         _c.function("ticket_cancel")(ticket)
         raise
     raise _c.error_of(status)

@@ -1,6 +1,6 @@
-"""Lets a test run a program of its own on the test driver, and check its status and its output.
+"""Lets a test run its own program on the test driver, and check the exit status and the output.
 
-Work that should not be waited for never ends, so a program that does wait runs into the time limit.
+Work that a program should not wait for never ends, so a program that does wait hits the time limit.
 """
 
 import subprocess
@@ -24,7 +24,7 @@ def occupy(tenant):
 
 
 def once_main_is_in(function, *actions):
-    """Calls the actions on another thread, once the main one has settled in that function."""
+    """Calls the actions on another thread, once the main thread is blocked in `function`."""
 
     def is_there():
         frame = sys._current_frames()[threading.main_thread().ident]
@@ -54,7 +54,7 @@ def failure_of(action):
 
 
 def graph_of(tenant):
-    """Adopts a graph of one node."""
+    """Returns a graph of one node, adopted by the tenant."""
     cuda = ctypes.CDLL("libcuda.so.1")
     context, graph, memory = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
     stream = ctypes.c_void_p(tenant.capture_stream)
@@ -70,7 +70,11 @@ def graph_of(tenant):
 
 class ProgramTest(unittest.TestCase):
     def check(self, program, *, says="", status=0, ends_with="", prelude=PRELUDE, env=None):
-        """`ends_with` is how the last line on stderr starts. Without it, there must be none."""
+        """Runs `program`, and checks its exit `status` and that it prints the words in `says`.
+
+        The last line on stderr must start with `ends_with`. Without `ends_with`, stderr must be
+        empty.
+        """
         done = subprocess.run(
             [sys.executable, "-B", "-u", "-c", prelude + textwrap.dedent(program)],
             capture_output=True,

@@ -1,4 +1,4 @@
-"""The life of a process: import, exit, Ctrl-C and fork."""
+"""Tests the package over the life of a process: import, exit, Ctrl-C and fork."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ from programs import ProgramTest
 
 
 class Exit(ProgramTest):
-    # With this clock, any limit on a wait has passed by the next look.
+    # This fake clock advances an hour at each reading, so any finite timeout expires at once.
     HOURS_PASS = """
         import itertools, types
         infill._c.time = types.SimpleNamespace(monotonic=itertools.count(0, 3600).__next__)

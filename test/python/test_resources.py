@@ -1,4 +1,4 @@
-"""What requests cost in memory and time once they are cancelled or have failed."""
+"""Tests the memory and time that requests cost once they are cancelled or have failed."""
 
 from programs import ProgramTest
 

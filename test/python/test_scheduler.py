@@ -1,4 +1,4 @@
-"""The package without PyTorch, on the test driver."""
+"""Tests the parts of the package that need no PyTorch, on the test driver."""
 
 import asyncio
 import concurrent.futures
@@ -33,7 +33,7 @@ class Scheduling(unittest.TestCase):
     def test_a_closure_gives_its_result_or_its_exception(self):
         tenant = self.gpu.add_tenant()
         failed = tenant.submit(lambda stream: 1 / 0)
-        # The wait lets go of Python's lock, or the closure could not run.
+        # The wait must release the GIL, or the closure could not run.
         self.assertNotEqual(
             tenant.submit(lambda _: threading.get_ident()).result(), threading.get_ident()
         )

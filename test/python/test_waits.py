@@ -1,4 +1,4 @@
-"""Waits that could hang a program."""
+"""Tests the waits that could hang a program."""
 
 from programs import ProgramTest
 
@@ -44,7 +44,7 @@ class Waits(ProgramTest):
                 future = tenant.submit(lambda _: None)
                 future.add_done_callback(lambda _: blocked.release() or unblock.wait())
                 gate.set()
-                future.result()  # Nor does the callback take over a thread that waits.
+                future.result()  # The blocked callback must not run on this waiting thread.
                 blocked.acquire()
             other = gpu.add_tenant()
             once_main_is_in("select", occupy(other).set)

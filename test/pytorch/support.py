@@ -1,7 +1,7 @@
-"""What the tests of real PyTorch on the test driver share.
+"""Helpers for the tests that run real PyTorch on the test driver.
 
-There, PyTorch's kernels compute nothing, but its copies move real values. Tests of values therefore
-use modules that only copy: `clone` and `copy_` of dense tensors.
+On the test driver, PyTorch's kernels compute nothing, but its copies move real values. Tests of
+values therefore use modules that only copy: `clone` and `copy_` of dense tensors.
 """
 
 import threading
@@ -25,7 +25,7 @@ def copies(x):
 
 
 def waits_then_copies(x):
-    """A graph cannot wait for a value, so this runs as a closure."""
+    """Copies `x` after reading a value on the host, which forces the model to run as a closure."""
     x.flatten()[0].item()
     return x.clone()
 
@@ -35,12 +35,12 @@ def is_capturing():
 
 
 def counting_captures(model):
-    """Returns a context that gives a mock, which is called once for each new graph of the model."""
+    """Returns a context manager whose mock is called once for each new graph of the model."""
     return mock.patch.object(model.tenant, "adopt", wraps=model.tenant.adopt)
 
 
 class Gate:
-    """Stops the threads that pass it, once it is shut."""
+    """Blocks the threads that call `passing` while the gate is shut."""
 
     def __init__(self):
         self._open, self.reached = threading.Event(), threading.Event()
@@ -66,7 +66,8 @@ class ModelTest(unittest.TestCase):
         catcher.__enter__()
         self.addCleanup(catcher.__exit__)
         warnings.simplefilter("error", infill.CaptureWarning)
-        warnings.filterwarnings("ignore", ".*CUPTI", RuntimeWarning)  # Others may be serving.
+        # CUPTI may warn that it cannot profile a warm-up while other tenants are serving.
+        warnings.filterwarnings("ignore", ".*CUPTI", RuntimeWarning)
         self.gpu = infill.Scheduler()
         self.addCleanup(lambda: self.assertTrue(self.gpu.close(timeout=60)))
         self.x = on_gpu(1, 2, 3)
@@ -77,7 +78,7 @@ class ModelTest(unittest.TestCase):
         return gate
 
     def held(self, model):
-        """Holds the model's later calls back, until the gate that it returns is opened."""
+        """Blocks the model's later calls until the returned gate is opened."""
         gate = self.gate()
         gate.shut()
         model.tenant.submit(gate.passing)

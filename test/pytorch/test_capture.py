@@ -1,4 +1,4 @@
-"""What is captured, what is not, and what a capture leaves as it was."""
+"""Tests which modules are captured, and that a capture leaves the rest of the program alone."""
 
 import contextlib
 import itertools

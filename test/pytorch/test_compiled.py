@@ -1,4 +1,4 @@
-"""Code from `torch.compile`, whose kernels use tensors without calling PyTorch's operators."""
+"""Tests `torch.compile` code, whose kernels use tensors without calling PyTorch's operators."""
 
 import os
 import tempfile
@@ -11,7 +11,7 @@ from support import ModelTest, counting_captures, is_capturing, on_gpu
 
 
 class Block(torch.nn.Module):
-    """Inductor fuses it into one kernel, so no operator is seen to read its weights."""
+    """A module that Inductor fuses into one kernel, so no operator is seen to read its weights."""
 
     def __init__(self):
         super().__init__()
@@ -37,7 +37,7 @@ class Compiled(ModelTest):
             self.assertEqual(len(runs), 4)
 
     def use_inductor(self):
-        """Gives it a cache of its own, and returns the options for `torch.compile`."""
+        """Gives Inductor a temporary cache, and returns the options for `torch.compile`."""
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.enterContext(mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=folder.name))

@@ -1,4 +1,4 @@
-"""Real models, by name, called as their documentation calls them."""
+"""Tests real Hugging Face models, called in the way that their documentation shows."""
 
 import contextlib
 import io
@@ -76,7 +76,7 @@ class Example(unittest.TestCase):
 
 
 class Tolerance(unittest.TestCase):
-    """These run on the CPU, where kernels compute."""
+    """Tests the comparison of outputs. These tests run on the CPU, where kernels compute."""
 
     def test_two_attention_kernels_agree_and_two_sentences_do_not(self):
         batch, other = tokenized(), tokenized(["a car", "a much longer sentence, about a dog"])

@@ -1,4 +1,4 @@
-"""A call sees its inputs as they were when it was made."""
+"""Tests that a call sees its inputs as they were when the call was made."""
 
 import collections
 import dataclasses
@@ -85,7 +85,7 @@ class Inputs(ModelTest):
 
         graph = self.add_graph(swaps, self.x)
         closure = self.add_closure(lambda x: waits_then_copies(swaps(x)), self.x)
-        self.assertEqual(self.x.tolist(), [1, 2, 3])  # Joining leaves the example alone.
+        self.assertEqual(self.x.tolist(), [1, 2, 3])  # Adding a model leaves its example as is.
         for model in (graph, closure):
             for x in (on_gpu(4, 5, 6), torch.tensor([4.0, 5, 6])):
                 future = model(x)

@@ -1,4 +1,4 @@
-"""What a model's quota is charged for."""
+"""Tests what is charged to a model's memory quota."""
 
 import functools
 import random
@@ -29,7 +29,7 @@ class Memory(ModelTest):
         slow(self.x)
         gate.reached.wait()
         for model in (plain, cached):
-            held = [model(x).result() for _ in range(20)]  # These are more than its quota.
+            held = [model(x).result() for _ in range(20)]  # Together these exceed the quota.
             before = torch.cuda.memory_reserved()
             del held
             for _ in range(50):

@@ -1,4 +1,4 @@
-"""A graph never reads memory that its module has given up."""
+"""Tests that a graph never reads memory that its module has replaced or freed."""
 
 import collections
 import functools
@@ -15,7 +15,7 @@ import infill
 
 
 class ReturnsWeight(torch.nn.Module):
-    """Returns its weight."""
+    """A module that returns its weight."""
 
     def __init__(self, value):
         super().__init__()
@@ -26,7 +26,7 @@ class ReturnsWeight(torch.nn.Module):
 
 
 class GrowingTable(torch.nn.Module):
-    """Has a table of positions, which a longer input makes it build again."""
+    """A module with a table of positions, which it rebuilds for a longer input."""
 
     def __init__(self, *, in_place=False):
         super().__init__()
@@ -69,7 +69,7 @@ class Weights(ModelTest):
         global WEIGHT
         WEIGHT = local = on_gpu(1)
         table, state = {"w": [on_gpu(1)]}, types.SimpleNamespace(net=ReturnsWeight(1))
-        in_a_set = {on_gpu(1)}  # No reference through a set is followed.
+        in_a_set = {on_gpu(1)}  # The search for weights does not look inside a set.
 
         class Slotted:
             __slots__ = ("weight",)
@@ -145,7 +145,7 @@ class Weights(ModelTest):
         self.assertEqual(adopt.call_count, 1)
 
     def test_a_weight_that_is_replaced_during_a_capture_is_served_by_the_next_call(self):
-        for run in (1, 2, 3):  # These are the two runs before the capture, and the capture.
+        for run in (1, 2, 3):  # Runs 1 and 2 come before the capture, and run 3 is the capture.
             module, runs, kept = ReturnsWeight(1), itertools.count(1), []
 
             def forward(x, run=run, module=module, runs=runs, kept=kept):
@@ -230,7 +230,8 @@ class Weights(ModelTest):
             return x.clone()
 
         self.add_graph(shifts, self.x)
-        self.assertEqual([slot.item() for slot in slots], [2, 3, 4, 4, 4])  # It was called twice.
+        # Only the two dry runs have shifted the slots.
+        self.assertEqual([slot.item() for slot in slots], [2, 3, 4, 4, 4])
 
     def test_a_module_with_state_is_not_run_again_for_a_capture(self):
         module, latest, calls = ReturnsWeight(1), on_gpu(0, 0, 0), []

@@ -1,1 +1,1 @@
-"""All that imports PyTorch. It is tested with versions 2.11 and 2.16."""
+"""The implementation of `infill.Model`, tested with PyTorch 2.11 and 2.16. Start at served.py."""

@@ -1,6 +1,6 @@
-"""Stops a capture at the first operator that a graph could not repeat.
+"""Stops a capture at the first operator that a CUDA graph could not replay.
 
-It has to watch the capture itself, since libraries do other things when they are being captured.
+The check must run during the capture itself, since libraries behave differently while captured.
 """
 
 import weakref
@@ -16,21 +16,23 @@ _RANDOM = "it draws random numbers, which a graph would repeat. Is it in eval mo
 
 
 class NotCapturable(Exception):
-    """Its text goes on from "it runs as a closure, since"."""
+    """A module cannot be captured. The message continues "it runs as a closure, since"."""
 
 
 def _copy_ends(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[str, str]:
-    """Returns the kinds of device from and to which a copy goes."""
+    """Returns the device types of a copy's source and destination."""
     if operator is torch.ops.aten.copy_.default:
         return args[1].device.type, args[0].device.type
     return args[0].device.type, torch.device(kwargs.get("device") or args[0].device).type
 
 
 class CaptureChecker(Observer):
+    """An `Observer` that raises `NotCapturable` at an operator that a graph cannot replay."""
+
     def __init__(self, inputs: Iterable[torch.Tensor]) -> None:
         super().__init__(inputs)
         self.problem: str | None = None
-        """Why the capture was stopped. It is kept here, since the module may catch the error."""
+        """The reason why the capture was stopped, kept in case the module catches the error."""
         self._host_draws: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
     def apply(
@@ -44,14 +46,16 @@ class CaptureChecker(Observer):
         try:
             result = operator(*args, **kwargs)
         except RuntimeError as error:
-            # These tags say only what an operator may do: attention draws nothing without dropout.
-            # Where it really does so, PyTorch or the driver refuses.
+            # A tag says only what an operator may do: attention draws no random numbers without
+            # dropout. So the tags count only once PyTorch or the driver has refused the operator.
             if draws and any(word in str(error) for word in ("generator", "RNG")):
                 self.problem = _RANDOM
             elif torch.Tag.dynamic_output_shape in tags and "previous error" not in str(error):
                 self.problem = f"it waits for the GPU's results, in {operator}"
             raise
-        if draws:  # Some models draw on the host even in eval mode, and ignore what they drew.
+        # Some models draw random numbers on the host even in eval mode and never use them, so such
+        # a draw is a problem only once an operator reads it.
+        if draws:
             self._host_draws.update(t.untyped_storage() for t in tensors_in(result) if t.is_cpu)
         return result
 

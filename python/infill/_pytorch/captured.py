@@ -1,4 +1,4 @@
-"""One call of a module as a CUDA graph."""
+"""Captures one call of a module as a CUDA graph, and replays it."""
 
 import contextlib
 import functools
@@ -20,7 +20,7 @@ from infill.errors import InputError
 from infill.future import Future
 from infill.tenant import Graph, Region
 
-_ATTEMPTS = 8  # Of a capture that other threads ruin.
+_ATTEMPTS = 8  # The number of tries at a capture that other threads keep invalidating.
 
 
 def _regions(tensors: Sequence[torch.Tensor]) -> list[Region]:
@@ -28,14 +28,14 @@ def _regions(tensors: Sequence[torch.Tensor]) -> list[Region]:
 
 
 def _without_gaps(tensor: torch.Tensor) -> torch.Tensor:
-    """Returns it as one block of bytes, in its own order of dimensions, such as channels last."""
+    """Returns the tensor as one block of bytes, keeping its memory format (e.g. channels last)."""
     is_block = tensor.stride() == torch.empty_like(tensor, device="meta").stride()
     return tensor if is_block and not (tensor.is_conj() or tensor.is_neg()) else tensor.clone()
 
 
 @contextlib.contextmanager
 def _restored(storages: list[torch.UntypedStorage]) -> Iterator[None]:
-    """Puts their bytes back afterwards. The copies are kept on the host, outside any quota."""
+    """Restores the storages' contents on exit. The copies stay on the host, outside any quota."""
     copies = [storage.cpu() for storage in storages]
     try:
         yield
@@ -45,14 +45,17 @@ def _restored(storages: list[torch.UntypedStorage]) -> Iterator[None]:
 
 
 class CapturedCall:
+    """The CUDA graph for one call signature, with its fixed input and output tensors."""
+
     guard: Guard
     _state: list[torch.UntypedStorage]
-    """The memory outside the graph that a run changes."""
+    """The storages outside the graph's own memory that a run writes to."""
 
     def __init__(self, runner: Runner, example: Call) -> None:
-        """Raises NotCapturable, QuotaError, or whatever the module does.
+        """Captures the module on `example`, warms the graph up, and checks its results.
 
-        None of the model's requests may be under way, since they would share its scratch memory.
+        Raises `NotCapturable`, `QuotaError`, or whatever the module raises. All of the model's
+        requests must have ended, since they would share scratch memory with the capture.
         """
         self._runner = runner
         memory = runner.memory
@@ -71,12 +74,14 @@ class CapturedCall:
                     self._warm_up_and_compare(dry_run, stream)
             except BaseException:
                 stream.synchronize()
-                vars(self).clear()  # The error's traceback may keep this object for long.
+                vars(self).clear()  # Drop the tensors, since the traceback may keep `self` alive.
                 raise
 
     def submit(self, call: Call) -> Future[Any]:
+        """Replays the graph on the call's tensors, and returns a future of new output tensors."""
         runner = self._runner
-        # On the caller's stream, and before the event, so that the tenant may use them after it.
+        # The copies and outputs are made on the caller's stream before the event `ready`, so the
+        # tenant may use them once that event has passed.
         inputs = [
             tensor
             if runner.borrows_inputs and is_laid_out_like(tensor, layout)
@@ -123,8 +128,8 @@ class CapturedCall:
                 raise NotCapturable(checker.problem)
             self._made = [t for t in self._outputs if t.untyped_storage() in checker.made]
             self._state = list(checker.changed)
-            # The screen takes compiled code's activations for weights, as it never saw them made.
-            # They are in the pool, which is how they are left out here.
+            # The checker mistakes compiled code's activations for weights, because it never saw
+            # them being made. Activations are in the graph's pool, so leave out whatever is there.
             in_pool = self._runner.memory.graph.address_test()
             outside = [s for s in checker.used if s.is_cuda and not in_pool(s.data_ptr())]
             parts = parts_of_model(dry_run.reached, checker.used)
@@ -146,11 +151,14 @@ class CapturedCall:
         self._outputs = [*self._result.tensors, *(inputs[i] for i in self._changed)]
 
     def _warm_up_and_compare(self, dry_run: DryRun, stream: torch.cuda.Stream) -> None:
-        """This last check catches state that calls change, and work that escaped the capture."""
+        """Warms the graph up, and raises `NotCapturable` if its results differ from the dry run.
+
+        The comparison catches state that changes between calls, and work that escaped the capture.
+        """
         inputs = {tensor.untyped_storage() for tensor in self._inputs}
         for tensor in self._made:
             if tensor.untyped_storage() not in inputs:
-                tensor.fill_(111)  # Its memory may still hold the rehearsal's result.
+                tensor.fill_(111)  # The memory may still hold the dry run's result.
         stream.synchronize()
         self.graph.warm_up()
         expected = dry_run.expected

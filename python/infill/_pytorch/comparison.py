@@ -5,8 +5,8 @@ import functools
 
 import torch
 
-# How far two runs may differ, as a part of the values' size. A library may choose other kernels
-# under capture, and each rounds in its own way. On a GPU, float32 may be multiplied as TF32.
+# The relative difference that two runs may show. A library may choose other kernels under capture,
+# and each kernel rounds in its own way. On a GPU, float32 may be multiplied as TF32.
 _TOLERANCES = {torch.bfloat16: 0.1, torch.float16: 0.02}
 _DEFAULT_TOLERANCE = 0.01
 
@@ -18,14 +18,15 @@ def kernels_compute() -> bool:
 
 
 def agree(ours: torch.Tensor, theirs: torch.Tensor, *used: torch.dtype) -> bool:
-    """Returns whether they differ by no more than rounding in their type, or in any `used`."""
+    """Returns whether two tensors differ only by rounding, in their dtype or any in `used`."""
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         return False
     ours, theirs = ours.cpu(), theirs.cpu()
     halves = [_TOLERANCES[dtype] for dtype in (ours.dtype, *used) if dtype in _TOLERANCES]
     tolerance = max(halves, default=_DEFAULT_TOLERANCE)
     if not ours.is_floating_point() and not ours.is_complex():
-        # In half precision, rounding decides a close choice, such as that of the best token.
+        # A few integers may differ, since rounding in half precision can flip a close choice, such
+        # as the best token.
         return int((ours != theirs).sum()) <= (tolerance * ours.numel() if halves else 0)
 
     wide = torch.complex64 if ours.is_complex() else torch.float32
@@ -36,7 +37,7 @@ def agree(ours: torch.Tensor, theirs: torch.Tensor, *used: torch.dtype) -> bool:
     errors, sizes = (ours[finite] - theirs[finite]).abs(), theirs[finite].abs()
     if not errors.numel():
         return True
-    # Errors follow the size of the whole tensor, since a value near 0 is a sum of larger terms.
+    # The tolerance scales with the whole tensor, since a value near 0 is a sum of larger terms.
     floor = tolerance / 10
     return bool(
         errors.mean() <= tolerance * (sizes.mean() + floor)

@@ -1,4 +1,4 @@
-"""Runs a module on its examples before a capture, and learns what the capture needs to know."""
+"""Runs a module eagerly on its examples, to learn what a capture needs to know."""
 
 import dataclasses
 from typing import Any
@@ -17,14 +17,16 @@ from infill.errors import QuotaError
 
 @dataclasses.dataclass
 class DryRun:
+    """Holds what the eager runs before a capture showed about a module."""
+
     reached: list[Node]
-    """What the module held, once it had set itself up."""
+    """The objects that the module referred to after its first run."""
     compiled: list[Node]
-    """What its compiled code may read. A run does not show that, as it does for operators."""
+    """The objects that the module's compiled code may read, which a run cannot observe."""
     changed_inputs: list[int]
-    """The places, among the call's tensors, of those that the module changes."""
+    """The indices, among the call's tensors, of those that the module changes in place."""
     expected: list[torch.Tensor]
-    """The result's tensors, and then the changed inputs, on the host."""
+    """Host copies of the result's tensors, followed by those of the changed inputs."""
     dtypes: set[torch.dtype]
 
 
@@ -40,12 +42,13 @@ def _path_to(target: object, value: Any) -> str | None:
 
 
 def describe_object(tree: Tree, name: str, value: Any) -> str:
-    """Names the first leaf of `tree` that is neither a tensor nor a constant."""
+    """Describes the path and type of the first leaf of `tree` that is not a tensor or constant."""
     first = tree.objects[0]
     return f"{name}{_path_to(first, value) or ''} is a {type(first).__name__}"
 
 
 def require_plain_result(result: Tree, gpu: torch.device) -> None:
+    """Raises `NotCapturable` unless the result holds only constants and dense tensors on `gpu`."""
     if result.objects:
         where = describe_object(result, "result", result.with_tensors(result.tensors))
         is_cache = "cache" in type(result.objects[0]).__name__.lower()
@@ -63,7 +66,7 @@ def _copies(runner: Runner, call: Call) -> list[torch.Tensor]:
 
 
 def _set_up(runner: Runner, call: Call) -> None:
-    """Makes the first run, in which libraries and modules do things that a capture forbids."""
+    """Does the first run, in which libraries and modules initialise in ways a capture forbids."""
     try:
         runner.run(call, _copies(runner, call))
     except (QuotaError, torch.cuda.OutOfMemoryError):
@@ -71,7 +74,8 @@ def _set_up(runner: Runner, call: Call) -> None:
     except Exception as error:
         if not runner.uploads or not any(tensor.is_cpu for tensor in call.tensors):
             raise
-        # It may want them on the host, as `pack_padded_sequence` does its lengths.
+        # The module may need its host tensors to stay there, as `pack_padded_sequence` does for its
+        # lengths.
         runner.uploads = False
         try:
             runner.run(call, _copies(runner, call))
@@ -81,6 +85,8 @@ def _set_up(runner: Runner, call: Call) -> None:
 
 
 class _ObservedRun:
+    """Runs the module once under an `Observer`, and records what the run read and changed."""
+
     def __init__(self, runner: Runner, call: Call) -> None:
         self.reached = walk(runner.module)
         self.compiled = parts_of_compiled_code(self.reached)
@@ -92,7 +98,8 @@ class _ObservedRun:
         self.changed_inputs = [i for i, t in enumerate(self.inputs) if t._version != versions[i]]
         self.parts = parts_of_model(self.reached, self.seen.used)
         self.changes = changes_to(self.parts + self.compiled)
-        # Compiled code makes its results unseen, so writing to one looks like a change of state.
+        # The observer does not see compiled code allocate its results, so a write to one would look
+        # like a change of state. New results in the graph's pool are therefore left out.
         in_pool, earlier = (
             runner.memory.graph.address_test(),
             {node.storage for node in self.reached},
@@ -103,13 +110,14 @@ class _ObservedRun:
 
 
 def make_dry_run(runner: Runner, call: Call) -> DryRun:
-    """Runs it on the current stream, charges its weights, and tells `runner` what it saw.
+    """Runs the module on the current stream, charges its weights, and updates `runner`'s flags.
 
-    Raises NotCapturable, or whatever the module does.
+    Raises `NotCapturable`, or whatever the module raises.
     """
     _set_up(runner, call)
     last, earlier = _ObservedRun(runner, call), set()
-    if last.changes:  # Another thread may have made them. The module's own come again in each run.
+    # Another thread may have made the changes. Run again, since the module's own changes recur.
+    if last.changes:
         earlier = last.changes
         del last
         last = _ObservedRun(runner, call)

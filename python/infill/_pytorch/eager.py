@@ -1,4 +1,4 @@
-"""Calls of a module as closures."""
+"""Runs calls of a module eagerly, as closures on the tenant's thread."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,12 +15,12 @@ from infill.tenant import Tenant
 
 
 def _version(tensor: torch.Tensor) -> int:
-    """Counts its changes in place. PyTorch keeps no count for a tensor from inference mode."""
+    """Returns the count of in-place changes, or 0 for an inference tensor, which has no count."""
     return 0 if tensor.is_inference() else tensor._version
 
 
 class _Request:
-    """One call, as a closure. It keeps what its work uses, and lasts until that has ended."""
+    """One call as a closure. The object keeps the call's memory alive until its GPU work ends."""
 
     def __init__(self, runner: Runner, call: Call, *, borrows: bool) -> None:
         self._runner, self._call = runner, call
@@ -35,7 +35,7 @@ class _Request:
         self._kept: list[object] = []
 
     def warm_up(self, stream: int) -> None:
-        """Runs the module, and neither returns its result nor changes the caller's tensors."""
+        """Runs the module, but drops the result and leaves the caller's tensors unchanged."""
         with self._runner.on(stream) as current:
             self._run(current)
 
@@ -49,17 +49,18 @@ class _Request:
             return result
 
     def _pairs(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """Yields each copy that the module is given, with the caller's tensor."""
+        """Yields a pair for each copied input: the module's copy, and the caller's tensor."""
         pairs = zip(self._inputs, self._call.tensors, strict=True)
         return ((ours, theirs) for ours, theirs in pairs if ours is not theirs)
 
     def _pass_on_changes(self) -> bool:
-        """Gives the caller's tensors what the module did to their copies, if it did anything."""
+        """Copies in-place changes back to the caller's tensors. Returns whether there were any."""
         changed = False
         for (ours, theirs), versions in zip(self._pairs(), self._versions, strict=True):
             if _version(ours) != versions[0]:
                 changed = True
-                if _version(theirs) == versions[1]:  # Otherwise the caller has refilled it since.
+                # Skip a tensor that the caller has refilled since the call.
+                if _version(theirs) == versions[1]:
                     with torch.inference_mode(theirs.is_inference()), torch.no_grad():
                         theirs.copy_(ours)
         return changed
@@ -67,7 +68,8 @@ class _Request:
     def _run(self, stream: torch.cuda.Stream) -> Run:
         runner, memory = self._runner, self._runner.memory
         stream.wait_event(self._ready)
-        # The module may drop these while its kernels still read them.
+        # Keep the weights and the tensors inside arguments alive, since the module may drop them
+        # while its kernels still read them.
         self._kept += [storage() for storage in memory.storages]
         self._kept += [tensor.untyped_storage() for tensor in tensors_inside(self._call.objects)]
         try:
@@ -75,8 +77,8 @@ class _Request:
                 return runner.run(self._call, self._inputs)
         except QuotaError as error:
             refusal = str(error)
-        # Blocks that were cached for other shapes may be all that stood in the way. The error has
-        # gone by now, and with it the tensors of the failed run.
+        # The quota may have been full only of blocks cached for other shapes, so free them and
+        # retry. Outside the `except` block, the exception and the failed run's tensors are gone.
         stream.synchronize()
         memory.closures.release()
         is_repeatable = runner.is_stateless and not runner.changes_inputs
@@ -89,7 +91,7 @@ class _Request:
             return runner.run(self._call, self._inputs)
 
     def _move_to_caller(self, result: Any, stream: torch.cuda.Stream) -> Any:
-        """Moves the result to memory of the caller's stream, where it counts against no quota."""
+        """Copies the result into memory of the caller's stream, which counts against no quota."""
         gpu, tree = self._runner.gpu, Tree(result)
         visible = [tensor for tensor in tree.tensors if tensor.device == gpu and is_dense(tensor)]
         hidden = tensors_inside(tree.objects)
@@ -102,7 +104,7 @@ class _Request:
         with torch.cuda.stream(self._caller):
             copies = {id(tensor): torch.empty_like(tensor) for tensor in (*visible, *hidden)}
         self._kept.append(copies)
-        stream.wait_stream(self._caller)  # That stream may still be using the new memory.
+        stream.wait_stream(self._caller)  # The caller's stream may still be using the new memory.
         for tensor in (*visible, *hidden):
             copies[id(tensor)].copy_(tensor)
         for tensor in hidden:
@@ -111,11 +113,13 @@ class _Request:
 
 
 class EagerCalls:
+    """Submits calls of one module to a tenant, as closures."""
+
     def __init__(self, tenant: Tenant, module: Callable[..., Any]) -> None:
         self.runner = Runner(tenant, module)
 
     def submit(self, call: Call, after: Callable[[], None] = lambda: None) -> Future[Any]:
-        """`after` is called on the tenant's thread, before any later request is launched."""
+        """Submits the call. `after` runs on the tenant's thread before any later request starts."""
         with without_gradients():
             request = _Request(self.runner, call, borrows=self.runner.borrows_inputs)
 
@@ -132,11 +136,11 @@ class EagerCalls:
         return future
 
     def warm_up(self, call: Call) -> None:
-        """Runs it once, as none of the tenant's requests, so that the packer knows its kernels."""
+        """Runs the call once for the packer to learn its kernels. No request is counted."""
         with without_gradients():
             request = _Request(self.runner, call, borrows=False)
         self.runner.tenant.warm_up(request.warm_up)
 
     def close(self) -> None:
-        """None of its requests may be under way."""
+        """Releases the model's memory. All of its requests must have ended."""
         self.runner.memory.close()

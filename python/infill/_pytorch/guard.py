@@ -9,9 +9,10 @@ from infill._pytorch.object_graph import Node, with_ancestors
 
 
 def changes_to(parts: list[Node], *, constants: bool = True) -> set[object]:
-    """Returns the places, in these parts and on the ways to them, that changed since the walk.
+    """Returns the places in `parts` and their ancestors that have changed since the walk.
 
-    The place of a reference is `Link.place`. That of a container or a tensor is its `id`.
+    A place identifies what changed: `Link.place` for a reference, and `id` for a container or a
+    tensor.
     """
     places: set[object] = set()
     for node in with_ancestors(parts):
@@ -27,9 +28,9 @@ def changes_to(parts: list[Node], *, constants: bool = True) -> set[object]:
 
 
 class Guard:
-    """A model's parts as they were when it was walked.
+    """A snapshot of a model's tensors and settings, which tells when a captured graph is stale.
 
-    Every call makes the checks, so they are written to run in C.
+    The checks run on every call of the model, so they use `map` over flat lists to loop in C.
     """
 
     def __init__(
@@ -39,9 +40,10 @@ class Guard:
         used: Collection[torch.UntypedStorage] = (),
         possible: Collection[Node] = (),
     ) -> None:
-        """`ignored` are places as `changes_to` gives them. `used` is memory that a run read.
+        """Takes a snapshot of `parts`, without the `ignored` places (see `changes_to`).
 
-        The `possible` parts may be another model's, so they are watched but not among `weights`.
+        `used` holds the storages that a run read. The `possible` parts may belong to another model,
+        so they are checked but left out of `weights`.
         """
         certain = {id(node.value) for node in parts}
         everything = with_ancestors(parts + [n for n in possible if id(n.value) not in certain])
@@ -59,13 +61,13 @@ class Guard:
         self._tensors = [node.value for node in sized if node.is_tensor]
         self._addresses = [node.address for node in sized if node.is_tensor]
         self._elements = [node.size for node in sized if node.is_tensor]
-        # A graph holds the values of host tensors, so a change in place outdates it too.
+        # A graph bakes in the values of host tensors, so an in-place change to one outdates it.
         self._host_tensors = [t for t in self._tensors if t.is_cpu and not t.is_inference()]
         self._versions = [tensor._version for tensor in self._host_tensors]
 
         known = {node.storage for node in everything if node.storage is not None}
         self._hidden = [storage for storage in used if storage not in known]
-        """Memory that the run used, and that the module holds in a way that cannot be followed."""
+        """The storages that the run used, but that a walk of the module's objects does not find."""
         self.weights = {*used, *(n.storage for n in parts if n.storage is not None)}
         self._storages = [*known, *self._hidden]
         self._starts = [storage.data_ptr() for storage in self._storages]
@@ -85,10 +87,10 @@ class Guard:
             or list(map(torch.Tensor.numel, self._tensors)) != self._elements
             or [tensor._version for tensor in self._host_tensors] != self._versions
             or [storage.data_ptr() for storage in self._hidden] != self._hidden_starts
-            # With one reference left, that one is ours.
+            # If only the guard's own reference is left, the module has dropped the storage.
             or any(torch._C._storage_Use_Count(storage._cdata) <= 1 for storage in self._hidden)
         )
 
     def has_lost_memory(self) -> bool:
-        """Returns whether `resize_` has freed any of it, which no reference can prevent."""
+        """Returns whether `resize_` has freed a guarded storage, which no reference can prevent."""
         return [storage.data_ptr() for storage in self._storages] != self._starts

@@ -1,4 +1,4 @@
-"""What one model charges to its tenant's quota."""
+"""Charges one model's GPU memory to its tenant's quota."""
 
 import contextlib
 import weakref
@@ -17,19 +17,19 @@ def _mebibytes(size: int) -> str:
 
 
 class ModelMemory:
-    """The model's weights, the pool of its graph, and the pool of its closures."""
+    """Tracks a model's weights, and owns one memory pool for its graph and one for its closures."""
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
         self.graph = Pool(tenant)
         self.closures = Pool(tenant)
         self.storages: list[weakref.ref[torch.UntypedStorage]] = []
-        """The memory of the weights."""
+        """Weak references to the storages of the weights that were last charged."""
         self._weights = 0
         self._charge: object = None
 
     def charge_weights(self, storages: Collection[torch.UntypedStorage]) -> None:
-        """Charges for these from now on, but for those that a pool has been charged for."""
+        """Replaces the charge for weights with `storages`, less those already in a pool."""
         self.storages = list(map(weakref.ref, storages))
         in_graph, in_closures = self.graph.address_test(), self.closures.address_test()
         gpu = torch.device("cuda", self._tenant.gpu)
@@ -43,17 +43,18 @@ class ModelMemory:
 
     @contextlib.contextmanager
     def allocating_in(self, pool: Pool) -> Iterator[None]:
-        """Uses the pool, and raises a refusal as a `QuotaError` that says where the memory went."""
+        """Allocates from `pool`, and turns running out into a `QuotaError` that lists the usage."""
         try:
             with pool.in_use():
                 yield
         except torch.cuda.OutOfMemoryError as error:
-            # The allocator can only answer NULL, and has left its reason on this thread.
+            # infill's allocator can only return NULL, so it leaves the reason as this thread's last
+            # error.
             reason = _c.function("last_error")().decode(errors="replace")
             raise QuotaError(f"{reason}. {self._describe()}") from error
 
     def close(self) -> None:
-        """None of the model's work may be under way."""
+        """Releases the model's memory. All of the model's work must have ended."""
         self._charge, self._weights = None, 0
         self.graph.release()
         self.closures.release()

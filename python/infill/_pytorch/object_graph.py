@@ -1,4 +1,4 @@
-"""Finds the tensors that a callable holds, and the references through which it holds them."""
+"""Walks the objects that a callable refers to, to find its tensors and the references to them."""
 
 import collections
 import contextlib
@@ -12,11 +12,13 @@ import torch
 
 from infill._pytorch.tensors import CONSTANTS, is_dense
 
-_MAX_OBJECTS = 200_000  # A callable may reach a whole server. The nearest objects come first.
+# The walk stops after this many objects, since a callable may reach a whole server. The walk is
+# breadth first, so it finds the nearest objects.
+_MAX_OBJECTS = 200_000
 _SKIPPED_TYPES = (type(None), int, float, str, bytes, type, types.ModuleType)
 _WRAPPERS = (types.FunctionType, types.MethodType, functools.partial)
 _CONTAINERS = (dict, list, collections.deque)
-# These are the attributes of every module that make no difference to its forward pass.
+# The attributes of every `torch.nn.Module` that do not affect its forward pass.
 _BOOKKEEPING = vars(torch.nn.Module()).keys() - {
     *("training", "_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks")
 }
@@ -24,7 +26,7 @@ _MAX_SETTINGS = 256  # A container with more items than this holds data, such as
 
 
 class Link(NamedTuple):
-    """One reference: `holder[key]` was `value`."""
+    """A reference between two objects: `holder[key]` was `value` at the time of the walk."""
 
     holder: Any
     key: Any
@@ -38,13 +40,13 @@ class Link(NamedTuple):
 
     @property
     def place(self) -> tuple[int, Any]:
-        """Names the reference in the same way in every walk."""
+        """An identifier for the reference that is the same in every walk."""
         holder = self.holder.owner if isinstance(self.holder, _Attributes) else self.holder
         return id(holder), self.key
 
 
 class _Attributes:
-    """Lets an object that has no `__dict__` be the holder of a `Link`."""
+    """Exposes attributes as items, so that an object without `__dict__` can hold a `Link`."""
 
     def __init__(self, owner: object) -> None:
         self.owner = owner
@@ -52,7 +54,7 @@ class _Attributes:
     def __getitem__(self, name: str) -> Any:
         try:
             return getattr(self.owner, name)
-        except (AttributeError, ValueError):  # An empty cell raises the second.
+        except (AttributeError, ValueError):  # An empty closure cell raises ValueError.
             return None
 
 
@@ -65,14 +67,14 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
 
 def _ignored_attributes(kind: type, attributes: dict[str, Any]) -> Collection[str]:
     if kind is types.FunctionType:
-        # `functools.wraps` copies a module's attributes to the function that wraps it. Those copies
-        # are skipped, so that the weights in them are reached through the module and count as its.
+        # `functools.wraps` copies a module's attributes to the function that wraps it. Skip those
+        # copies, so that the weights are reached through the module and count as part of it.
         return set(getattr(attributes.get("__wrapped__"), "__dict__", ())) - {"__wrapped__"}
     return _BOOKKEEPING if issubclass(kind, torch.nn.Module) else ()
 
 
 def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
-    """Yields the holders that make up an object, each with its keys."""
+    """Yields each container through which `value` refers to other objects, with its keys."""
     if isinstance(value, dict):
         yield value, list(value)
     elif isinstance(value, list | tuple | collections.deque):
@@ -90,7 +92,7 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
         yield defaults, range(len(defaults))
     elif isinstance(value, torch.nn.Module) and not isinstance(value._parameters, dict):
-        for store in (value._parameters, value._buffers):  # TorchScript keeps them in C++.
+        for store in (value._parameters, value._buffers):  # TorchScript keeps these in C++.
             yield store, store.keys()
     kind = type(value)
     if kind.__dictoffset__:
@@ -105,7 +107,7 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
 def _links_from(value: Any) -> Iterator[Link]:
     for holder, keys in _places_in(value):
         for key in keys:
-            with contextlib.suppress(LookupError):  # Another thread may have removed it.
+            with contextlib.suppress(LookupError):  # Another thread may have removed the key.
                 yield Link(holder, key, holder[key])
 
 
@@ -121,19 +123,25 @@ class Node:
     value: Any
     depth: int
     is_named: bool
-    """Whether it is the callable, or a variable or bound argument of a function that is named."""
+    """Whether the object is the callable, or a variable or bound argument of a named function.
+
+    Named objects are those that the callable's code refers to directly.
+    """
     module: "Node | None"
-    """The outermost module that it is a part of, which may be itself."""
+    """The outermost `torch.nn.Module` that contains the object, which may be the object itself."""
     sources: list[tuple["Node", Link]] = dataclasses.field(default_factory=list)
-    """The objects that refer to it."""
+    """The objects that refer to this one, each with its reference."""
     is_setting: bool = False
-    """Whether it is a module, a container of one, or the callable or a container that it names."""
+    """Whether the object may configure the forward pass, so that its constants are tracked.
+
+    Settings are modules, the callable, and the containers that either refers to directly.
+    """
     constants: list[Link] = dataclasses.field(default_factory=list)
-    """Its references to numbers, text and None, if it is a setting."""
+    """A setting's references to constants, such as numbers, text and None."""
     size: int | None = None
-    """How many items or elements it has, if it is a container or a tensor."""
+    """The length of a container or the element count of a tensor; None for other objects."""
     storage: torch.UntypedStorage | None = None
-    """The memory of a tensor."""
+    """The storage of a dense tensor; None for other objects."""
     address: int = 0
 
     def __post_init__(self) -> None:
@@ -185,10 +193,11 @@ def walk(root: object) -> list[Node]:
 
 
 def parts_of_model(reached: list[Node], used: Collection[torch.UntypedStorage]) -> list[Node]:
-    """Returns the tensors and settings that are the model's, and not just within its reach.
+    """Returns the tensors and settings that belong to the model, out of all that it can reach.
 
-    Those are the tensors that its code names or that a run has `used`, and all of each module that
-    its code names or that has such a tensor. Compiled code uses tensors without being seen to.
+    A tensor belongs if the model's code names it, or if its storage is in `used`. A whole module
+    belongs if the code names it or it has such a tensor, since compiled code may use the module's
+    other tensors without being observed.
     """
     seen = {node for node in reached if node.is_tensor and (node.is_named or node.storage in used)}
     modules = {node.module for node in seen} | {node.module for node in reached if node.is_named}
@@ -199,7 +208,7 @@ def parts_of_model(reached: list[Node], used: Collection[torch.UntypedStorage]) 
 
 def _readable_by(source: object) -> list[Node]:
     """Returns the modules that `source` reaches, and the other tensors that its code names."""
-    # This is a walk of its own, since what counts as named depends on where a walk starts.
+    # `source` needs its own walk, since what counts as named depends on where a walk starts.
     reached = walk(source)
     functions = [node.value for node in reached if type(node.value) is types.FunctionType]
     names = {name for function in functions for name in _names_in(function.__code__)}
@@ -212,9 +221,10 @@ def _readable_by(source: object) -> list[Node]:
 
 
 def parts_of_compiled_code(reached: list[Node]) -> list[Node]:
-    """Returns what the functions within reach that `torch.compile` has made could read.
+    """Returns the reachable `torch.compile` functions, and the objects that they could read.
 
-    A run does not show whether it called one, or what that read. So these may not be the model's.
+    A run does not show whether it called such a function or what the function read, so these
+    objects may not belong to the model.
     """
     found = []
     for node in reached:
@@ -226,7 +236,7 @@ def parts_of_compiled_code(reached: list[Node]) -> list[Node]:
 
 
 def with_ancestors(targets: list[Node]) -> list[Node]:
-    """Returns these, and every object on a way from the root to one of them."""
+    """Returns `targets`, and every object on a path from the root to one of them."""
     found, visited = list(targets), set(targets)
     for node in found:
         for parent, _ in node.sources:
@@ -237,7 +247,7 @@ def with_ancestors(targets: list[Node]) -> list[Node]:
 
 
 def tensors_inside(objects: list[Any]) -> list[torch.Tensor]:
-    """Returns the tensors in objects such as caches, but for those of modules."""
+    """Returns the tensors inside objects such as caches, except those that belong to modules."""
     if not objects:
         return []
     return [node.value for node in walk(objects) if node.is_tensor and node.module is None]

@@ -1,4 +1,4 @@
-"""Notes what a run of a module does, operator by operator."""
+"""Records which memory a run of a module makes, reads and writes, operator by operator."""
 
 import weakref
 from collections.abc import Iterable, Sequence
@@ -20,6 +20,7 @@ def _storages(tensors: Iterable[torch.Tensor]) -> set[torch.UntypedStorage]:
 
 
 def _written(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    """Returns the tensor arguments that the operator's schema marks as written."""
     parameters = operator._schema.arguments if hasattr(operator, "_schema") else []
     return tensors_in(
         [
@@ -31,9 +32,9 @@ def _written(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list
 
 
 class Observer(TorchDispatchMode):
-    """Sees the operators of this thread, but not the kernels that compiled code launches itself.
+    """Records this thread's operators. Kernels that compiled code launches itself are not seen.
 
-    It holds memory weakly, so that a run takes no more than it otherwise would.
+    The observer holds storages weakly, so that an observed run takes no extra memory.
     """
 
     supports_higher_order_operators = True
@@ -41,16 +42,16 @@ class Observer(TorchDispatchMode):
     def __init__(self, inputs: Iterable[torch.Tensor]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.made = weakref.WeakSet(_storages(inputs))
-        """The memory of the inputs, and of the tensors that the run has made."""
+        """The storages of the inputs, and of the tensors that the run has made."""
         self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
-        """All other memory that an operator was given."""
+        """The storages outside `made` that an operator was given, such as weights."""
         self.changed: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
-        """The part of `used` that an operator wrote to."""
+        """The storages in `used` that an operator wrote to."""
         self.dtypes: set[torch.dtype] = set()
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
-        """Otherwise `torch.compile` skips each function that it meets here, now and for good."""
+        """Returns True, or `torch.compile` would permanently skip functions called in here."""
         return True
 
     def __torch_dispatch__(
@@ -70,4 +71,5 @@ class Observer(TorchDispatchMode):
     def apply(
         self, operator: Any, args: Sequence[Any], kwargs: dict[str, Any], given: list[torch.Tensor]
     ) -> Any:
+        """Runs one operator, whose tensor arguments are `given`. A subclass may add checks."""
         return operator(*args, **kwargs)

@@ -10,9 +10,9 @@ import torch
 from infill import _c, _files
 from infill.tenant import Tenant
 
-# Before 2.13, PyTorch takes any use of a pool for a capture. Destroying a pool while some thread
-# uses another then aborts the process, and `empty_cache` frees nothing but released pools.
-_POOLS_COUNT_AS_CAPTURES = torch.__version__ < "2.13"  # It compares as a version.
+# Before 2.13, PyTorch treats any use of a pool as a capture. Destroying a pool while some thread
+# uses another one then aborts the process, and `empty_cache` frees only released pools.
+_POOLS_COUNT_AS_CAPTURES = torch.__version__ < "2.13"  # PyTorch compares this as a version.
 
 
 @functools.cache
@@ -25,7 +25,7 @@ def _allocator() -> torch.cuda.CUDAPluggableAllocator:
 def _new_pool(gpu: int) -> torch.cuda.MemPool:
     with torch.cuda.device(gpu):
         pool = torch.cuda.MemPool(_allocator().allocator())
-    # The extra reference keeps the garbage collector and the exit from destroying it.
+    # The extra reference keeps the pool from being destroyed by garbage collection or at exit.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool))
     return pool
 
@@ -37,18 +37,20 @@ def _release_pool(pool: torch.cuda.MemPool, gpu: int) -> None:
         return
     torch._C._cuda_beginAllocateCurrentThreadToPool(gpu, pool.id)
     try:
-        torch._C._cuda_releasePool(gpu, pool.id)  # The line above took one reference,
-        torch._C._cuda_releasePool(gpu, pool.id)  # and the pool's object has the other.
-        # Inside a pool, this spares the program's own cache, whose release waits for the device.
+        # Drop two references: the one that the call above took, and the pool object's own.
+        torch._C._cuda_releasePool(gpu, pool.id)
+        torch._C._cuda_releasePool(gpu, pool.id)
+        # While a pool is in use, emptying the cache skips the program's own cached blocks. Freeing
+        # those would wait for the whole device.
         torch._C._cuda_emptyCache()
     finally:
         torch._C._cuda_endAllocateToPool(gpu, pool.id)
 
 
 class Pool:
-    """PyTorch caches within it as usual, and takes its segments from the tenant's memory.
+    """A PyTorch memory pool that takes its segments from the tenant's memory.
 
-    One thread at a time may use it.
+    PyTorch caches blocks within the pool as usual. Only one thread at a time may use it.
     """
 
     def __init__(self, tenant: Tenant) -> None:
@@ -57,7 +59,7 @@ class Pool:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """Inside, the tensors that this thread makes come from here."""
+        """Makes this thread allocate its tensors from the pool, within the `with` block."""
         self._pool = self._pool or _new_pool(self._tenant.gpu)
         _c.function("memory_route")(self._tenant._handle)
         try:
@@ -67,7 +69,7 @@ class Pool:
             _c.function("memory_route")(None)
 
     def release(self) -> None:
-        """Frees what is cached. None of its work may be under way; its tensors stay valid."""
+        """Frees the cached memory; live tensors stay valid. Work on the pool must have ended."""
         if self._pool is not None:
             pool, self._pool = self._pool, None
             _release_pool(pool, self._tenant.gpu)
@@ -76,7 +78,7 @@ class Pool:
         return sum(map(len, self._segments()))
 
     def address_test(self) -> Callable[[int], bool]:
-        """Returns a test of whether an address is in one of the segments that it has now."""
+        """Returns a function that tells whether an address is in the pool's current segments."""
         segments = self._segments()
         return lambda address: any(address in segment for segment in segments)
 

@@ -14,7 +14,7 @@ from infill.tenant import Tenant
 
 @contextlib.contextmanager
 def without_gradients() -> Iterator[None]:
-    """Also leaves the caller's inference mode, whose tensors could not be changed outside it."""
+    """Turns gradients off, and leaves inference mode, whose tensors are read-only outside it."""
     with torch.inference_mode(False), torch.no_grad():
         yield
 
@@ -22,8 +22,10 @@ def without_gradients() -> Iterator[None]:
 class Run(NamedTuple):
     result: Any
     filled: dict[int, Any]
-    """The containers among the arguments that the module put something in and did not return, by
-    their places in `Call.arguments`."""
+    """The container arguments that the module added to and did not return.
+
+    The keys are indices into `Call.arguments`.
+    """
 
 
 def _filled(arguments: list[Any], before: dict[int, Tree], result: Any) -> dict[int, Any]:
@@ -37,7 +39,7 @@ def _filled(arguments: list[Any], before: dict[int, Tree], result: Any) -> dict[
 
 
 class Runner:
-    """A module, its tenant's memory, and what its runs have shown of it."""
+    """Calls a module, and holds its memory and the facts that its runs have shown about it."""
 
     def __init__(self, tenant: Tenant, module: Callable[..., Any]) -> None:
         self.tenant = tenant
@@ -46,23 +48,24 @@ class Runner:
         self.memory = ModelMemory(tenant)
         self.borrows_inputs = False
         self.uploads = True
-        """Whether host tensors among its arguments are moved to the GPU."""
+        """Whether host tensors among the arguments are moved to the GPU."""
         self.changes_inputs = False
-        """Whether it has been seen to change a tensor or a container that it is given."""
+        """Whether the module has been seen to change a tensor or a container that it is given."""
         self.hidden: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
-        """The weights that a run used, and that no walk of the module finds."""
+        """The weights that a run used, but that a walk of the module's objects does not find."""
         self.volatile: set[object] = set()
-        """The places, as `Watch` names them, that the module changes by itself on every call."""
+        """The places, as `guard.changes_to` returns them, that the module changes on every call."""
         self.is_stateless = False
-        """Whether it ran on its examples and changed none of its own tensors."""
-        # These belong to a thread, and closures run on another than the one that captures.
+        """Whether the module ran on its examples without changing any of its own tensors."""
+        # These settings are thread-local. They are saved because closures run on another thread
+        # than the one that captures.
         self._default_device = torch.get_default_device()
         self._autocasts = torch.is_autocast_enabled("cuda")
         self._autocast_type = torch.get_autocast_dtype("cuda")
 
     @contextlib.contextmanager
     def on(self, stream: int) -> Iterator[torch.cuda.Stream]:
-        """Inside, this thread's work goes to that stream."""
+        """Sends this thread's work to `stream`, without gradients, within the `with` block."""
         external = torch.cuda.ExternalStream(stream, self.gpu)
         with torch.cuda.device(self.gpu), torch.cuda.stream(external), without_gradients():
             yield external

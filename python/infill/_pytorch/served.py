@@ -24,12 +24,15 @@ from infill.errors import InputError
 from infill.future import Future
 from infill.tenant import Tenant
 
-_RETRIES = 2  # A capture may fail only because another thread changed the model meanwhile.
-_RECOUNT_PERIOD = 1.0  # At most this often, in seconds, the weights of a closure are counted again.
+# A failed capture is retried, since the cause may be another thread that changed the model.
+_RETRIES = 2
+# The least time, in seconds, between two recounts of the weights for calls that run as closures.
+_RECOUNT_PERIOD = 1.0
 
 
 def _parameters(module: Callable[..., Any]) -> list[str]:
-    module = getattr(module, "_orig_mod", module)  # `torch.compile` wraps it.
+    # `torch.compile` keeps the original module in `_orig_mod`.
+    module = getattr(module, "_orig_mod", module)
     try:
         return list(inspect.signature(getattr(module, "forward", module)).parameters)
     except (TypeError, ValueError):
@@ -44,7 +47,7 @@ def _require_on_gpu(module: object, gpu: torch.device) -> None:
 
 
 class _Futures:
-    """The futures that still exist, among which are all that are not done."""
+    """A weak set of futures. Every unfinished future stays in it, since the scheduler holds it."""
 
     def __init__(self) -> None:
         self._by_id: weakref.WeakValueDictionary[int, Future[Any]] = weakref.WeakValueDictionary()
@@ -53,12 +56,12 @@ class _Futures:
         self._by_id[id(future)] = future
 
     def now(self) -> list[Future[Any]]:
-        """Returns them as a list. This is safe while another thread adds one."""
+        """Returns the live futures. This is safe while another thread adds one."""
         return [future for ref in self._by_id.valuerefs() if (future := ref()) is not None]
 
 
 class ServedModule:
-    """Any thread may call it."""
+    """Runs each call of a module as a graph replay or as a closure. Any thread may call it."""
 
     def __init__(self, tenant: Tenant, module: Callable[..., Any], *, borrows: bool) -> None:
         self._eager = EagerCalls(tenant, module)
@@ -66,13 +69,14 @@ class ServedModule:
         self._runner.borrows_inputs = borrows
         self._parameters = _parameters(module)
         self._signature: object = None
-        """What the calls that are to have a graph look like. None if the model can have none."""
+        """The `Call.signature` of the calls that use the graph, or None if there can be no graph.
+        """
         self._captured: CapturedCall | None = None
         self._attempts = 0
-        """How many more calls may try a capture, while there is no graph."""
+        """The number of further calls that may try a capture while there is no graph."""
         self.capture_failure: str | None = None
         self._counted: Guard | None = None
-        """The model as it was when its weights were last counted without a capture."""
+        """A guard from the last time that the weights were counted without a capture."""
         self._counted_at = -math.inf
         self._lock = threading.RLock()
         self._closures, self._replays = _Futures(), _Futures()
@@ -83,16 +87,17 @@ class ServedModule:
         return captured.graph.pieces if captured else []
 
     def parse_call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Call:
-        """A lone mapping that names the module's first parameter is taken as its keywords."""
+        """Builds a `Call`. A lone mapping that names the first parameter is treated as keywords."""
         names = self._parameters
         if names and len(args) == 1 and isinstance(args[0], Mapping) and names[0] in args[0]:
             kwargs = {**args[0], **kwargs}
             args = ()
-        # A module can see the order of keywords only where they go to its `**kwargs`.
+        # Sort named keywords into the parameters' order, so that their order does not change the
+        # signature. Those that go to `**kwargs` keep theirs, since the module can see it.
         return Call(args, {**{name: kwargs[name] for name in names if name in kwargs}, **kwargs})
 
     def prepare(self, example: Call) -> None:
-        """Captures the module, or else says why not in `capture_failure`."""
+        """Captures the module on `example`, or says in `capture_failure` why it cannot."""
         runner = self._runner
         _require_on_gpu(runner.module, runner.gpu)
         self._count_weights()
@@ -102,7 +107,8 @@ class ServedModule:
                 self._signature = None
                 self._eager.warm_up(example)
                 self._count_weights()
-        elif example.objects:  # It is not run, since that might change what they hold.
+        # The module is not run here, since that might change what the objects hold.
+        elif example.objects:
             args, kwargs = example.with_tensors(example.tensors)
             where = describe_object(example, "argument", dict(enumerate(args)) | kwargs)
             self.capture_failure = (
@@ -113,7 +119,7 @@ class ServedModule:
             self.capture_failure = f"an argument is not a dense tensor on GPU {runner.gpu.index}"
 
     def submit(self, call: Call) -> tuple[Future[Any], bool]:
-        """Returns the call's future, and whether it replays the graph."""
+        """Submits the call, and returns its future and whether it replays the graph."""
         with self._lock:
             captured = self._current_graph(call) if self._suits_graph(call) else None
             if captured is not None:
@@ -127,7 +133,7 @@ class ServedModule:
             return future, False
 
     def close(self) -> None:
-        """None of its requests may be under way."""
+        """Drops the graph and releases the model's memory. All requests must have ended."""
         with self._lock:
             self._signature = self._captured = self._counted = None
             self._eager.close()
@@ -139,6 +145,7 @@ class ServedModule:
         return not (self._runner.changes_inputs and call.has_aliases())
 
     def _current_graph(self, call: Call) -> CapturedCall | None:
+        """Returns the graph, captured again if the module has changed, or None if there is none."""
         if self._captured is not None:
             if not self._captured.guard.is_outdated():
                 return self._captured
@@ -192,7 +199,7 @@ class ServedModule:
             self._counted_at = time.monotonic()
 
     def _protect_replays(self) -> None:
-        """Cancels the replays behind a closure that has freed memory which they would read."""
+        """Cancels the queued replays if a closure has freed memory that they would read."""
         captured = self._captured
         if captured is not None and captured.guard.has_lost_memory():
             for future in self._replays.now():

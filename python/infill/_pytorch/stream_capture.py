@@ -1,8 +1,9 @@
-"""Captures a stream through the driver.
+"""Captures a stream into a CUDA graph by calling the driver directly.
 
-PyTorch's `CUDAGraph` adds only a memory pool and random numbers to this. We bring our own pool, and
-it has costs: in 2.11 no other thread can draw random numbers meanwhile, and after a failed capture
-the process may abort as it exits. PyTorch and its libraries see either kind of capture alike.
+PyTorch's `CUDAGraph` adds only a memory pool and support for random numbers. infill has its own
+pool, and `CUDAGraph` has costs: in 2.11 no other thread can draw random numbers during a capture,
+and after a failed capture the process may abort at exit. PyTorch and its libraries detect both
+kinds of capture in the same way.
 """
 
 import contextlib
@@ -14,15 +15,15 @@ import torch
 
 from infill.errors import CudaError
 
-# CU_STREAM_CAPTURE_MODE_RELAXED. In any other mode, PyTorch's allocator would ruin the capture by
-# polling the events of other streams.
+# This is CU_STREAM_CAPTURE_MODE_RELAXED. In any other mode, PyTorch's allocator would invalidate
+# the capture by polling the events of other streams.
 _RELAXED = 2
 _INVALIDATED = 901  # CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
 _UNJOINED = 904  # CUDA_ERROR_STREAM_CAPTURE_UNJOINED
 
 
 class CaptureFailed(Exception):
-    """Its text is the first line of the cause."""
+    """A stream capture failed. The message is the first line of the cause."""
 
     def __init__(self, cause: str, *, by_another_thread: bool) -> None:
         super().__init__(cause.partition("\n")[0])
@@ -42,10 +43,10 @@ def _cuda_error(function: str, status: int) -> CudaError:
 
 @contextlib.contextmanager
 def captured(stream: int, enqueue: Callable[[], None]) -> Iterator[int]:
-    """Gives the `cudaGraph_t` of what `enqueue` puts on the stream, and destroys it afterwards.
+    """Yields the `cudaGraph_t` of what `enqueue` puts on the stream, and destroys it afterwards.
 
-    A capture that does not end well raises `CaptureFailed`, and so does a `RuntimeError` from
-    `enqueue` other than a lack of memory. The stream's context must be current.
+    Raises `CaptureFailed` if the capture is invalidated or left unjoined, or if `enqueue` raises a
+    `RuntimeError` other than running out of memory. The stream's context must be current.
     """
     handle, graph = ctypes.c_void_p(stream), ctypes.c_void_p()
     if status := _driver().cuStreamBeginCapture_v2(handle, _RELAXED):
@@ -63,7 +64,8 @@ def captured(stream: int, enqueue: Callable[[], None]) -> Iterator[int]:
         if status == _UNJOINED:
             cause = cause or "it forks a stream that it does not join again"
         if cause is not None or status == _INVALIDATED:
-            # The call that ruins a capture is told that it is "not permitted". Later ones are not.
+            # Only the call that invalidates a capture fails with "not permitted". Without that
+            # message, another thread must have invalidated it.
             is_own = status != _INVALIDATED or "not permitted" in (cause or "")
             raise CaptureFailed(cause or "it was invalidated", by_another_thread=not is_own)
         if status != 0:

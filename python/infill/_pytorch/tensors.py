@@ -1,4 +1,4 @@
-"""Takes arguments and results apart into lists of tensors, and puts them together again."""
+"""Flattens arguments and results into lists of tensors, and rebuilds them."""
 
 import copy
 import dataclasses
@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-# These can be compared with those of another call, and can hide no tensor.
+# Values of these types can be compared between calls, and cannot contain a tensor.
 CONSTANTS = (
     *(type(None), int, float, complex, str, bytes, range, enum.Enum),
     *(torch.Size, torch.dtype, torch.device),
@@ -19,7 +19,7 @@ CONSTANTS = (
 
 
 def is_dense(tensor: torch.Tensor) -> bool:
-    """Returns whether it is an ordinary array of numbers, which a plain copy can move."""
+    """Returns whether the tensor is an ordinary strided array, which a plain copy can move."""
     return (
         type(tensor) in (torch.Tensor, torch.nn.Parameter)
         and tensor.layout == torch.strided
@@ -29,13 +29,13 @@ def is_dense(tensor: torch.Tensor) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class _Attribute:
-    """The key of a mapping's attribute, as against one of its items."""
+    """A key that names an attribute of a mapping, as opposed to one of its items."""
 
     name: str
 
 
 def fields_of(value: object) -> dict[Any, Any] | None:
-    """Returns what is in a mapping, a dataclass or a namespace, and None for anything else."""
+    """Returns the fields of a mapping, a dataclass or a namespace, and None for anything else."""
     if isinstance(value, Mapping):
         attributes = getattr(value, "__dict__", {}).items()
         plain = (torch.Tensor, *CONSTANTS)
@@ -51,11 +51,12 @@ def _set_fields(record: Any, fields: dict[Any, Any]) -> None:
         if isinstance(record, Mapping) and not isinstance(key, _Attribute):
             record[key] = value  # type: ignore[index]
         elif type(record) is not dict:
-            object.__setattr__(record, getattr(key, "name", key), value)  # It may be frozen.
+            # This also works on a frozen dataclass.
+            object.__setattr__(record, getattr(key, "name", key), value)
 
 
 def _with_fields(original: Any, fields: dict[Any, Any]) -> Any:
-    # The copy of any other mapping would be read-only, or share the original's store.
+    # A copy of any mapping but a dict would be read-only, or share its items with the original.
     can_copy = isinstance(original, dict | UserDict) or not isinstance(original, Mapping)
     duplicate = copy.copy(original) if can_copy else {}
     _set_fields(duplicate, fields)
@@ -63,7 +64,7 @@ def _with_fields(original: Any, fields: dict[Any, Any]) -> Any:
 
 
 def overwrite(container: Any, changed: Any) -> None:
-    """Gives a container the contents of a changed copy of it."""
+    """Replaces the contents of `container` with those of `changed`, a modified copy of it."""
     if isinstance(container, tuple):
         for ours, theirs in zip(container, changed, strict=True):
             overwrite(ours, theirs)
@@ -78,7 +79,7 @@ def overwrite(container: Any, changed: Any) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class _Record:
-    """A container that PyTorch does not know, such as a tokenizer's `BatchEncoding`."""
+    """A container that PyTorch's pytree does not know, such as a tokenizer's `BatchEncoding`."""
 
     kind: type
     keys: tuple[Any, ...]
@@ -88,7 +89,7 @@ class _Record:
 
 @dataclasses.dataclass(frozen=True)
 class _Structure:
-    """How leaves are nested: in the containers that PyTorch knows, and in records within those."""
+    """The nesting of leaves: a pytree `TreeSpec`, and a `_Record` for each unknown container."""
 
     known: pytree.TreeSpec
     records: tuple[_Record | None, ...]
@@ -121,7 +122,7 @@ class _Structure:
 
 
 class Tree:
-    """Tensors and other values, nested in sequences, mappings and dataclasses."""
+    """A value flattened into the leaves of its nested sequences, mappings and dataclasses."""
 
     def __init__(self, value: Any) -> None:
         self.leaves: list[Any] = []
@@ -133,7 +134,7 @@ class Tree:
         """The leaves that are neither tensors nor constants, such as a cache."""
 
     def with_tensors(self, tensors: Iterable[torch.Tensor]) -> Any:
-        """Returns the same value, with these in the place of its tensors."""
+        """Rebuilds the value, with `tensors` in place of its own."""
         others = iter(tensors)
         return self.structure.build(
             next(others) if isinstance(leaf, torch.Tensor) else leaf for leaf in self.leaves
@@ -141,7 +142,7 @@ class Tree:
 
 
 class Call(Tree):
-    """The arguments of one call."""
+    """The flattened arguments of one call of a module."""
 
     def __init__(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
         super().__init__((args, dict(kwargs)))
@@ -151,7 +152,10 @@ class Call(Tree):
         return len(set(map(id, self.tensors))) < len(self.tensors)
 
     def signature(self, gpu: torch.device) -> object:
-        """Returns what a graph cannot vary, or None if no graph can take these arguments."""
+        """Returns the structure, shapes, dtypes and constants, all of which a graph fixes.
+
+        Returns None if no graph can take these arguments.
+        """
         if self.objects or not all(
             is_dense(tensor) and (tensor.is_cpu or tensor.device == gpu) for tensor in self.tensors
         ):

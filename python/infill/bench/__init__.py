@@ -1,1 +1,1 @@
-"""`python -m infill.bench`: the harness of `infill bench`, for PyTorch models."""
+"""`python -m infill.bench`, which runs the benchmarks of `infill bench` on PyTorch models."""

@@ -1,4 +1,4 @@
-"""Writes a scenario of the models, and has `infill bench` run it through a host."""
+"""Writes a scenario for the chosen models, and runs `infill bench` on it with host.py as host."""
 
 import argparse
 import importlib.util

@@ -1,4 +1,7 @@
-"""Models as they share the card for one run. Nothing spins, which would hold Python's lock."""
+"""Executes the requests of one benchmark run, through infill or directly on streams.
+
+No thread spins while it waits, since that would hold the GIL.
+"""
 
 import time
 from collections.abc import Callable
@@ -16,7 +19,7 @@ Send = Callable[[dict[str, Any]], None]
 
 
 class Executor:
-    """Tells `send` of each request's end, from any thread."""
+    """Runs the tenants' requests, and reports the end of each to `send`, from any thread."""
 
     def __init__(self, policy: str, specs: list[TenantSpec], send: Send) -> None:
         self._policy, self._specs, self._send = policy, specs, send
@@ -26,7 +29,7 @@ class Executor:
         raise NotImplementedError
 
     def drain(self) -> list[int]:
-        """Ends the run, and returns for how many nanoseconds the policy held each tenant back."""
+        """Ends the run, and returns the nanoseconds that the policy held back each tenant."""
         raise NotImplementedError
 
     def check_outputs(self) -> None:
@@ -44,13 +47,15 @@ class Executor:
 
 
 class ScheduledExecutor(Executor):
+    """Runs requests through an infill scheduler, under the given policy."""
+
     def __init__(
         self, policy: str, specs: list[TenantSpec], send: Send, gpu: int, lanes: Lanes
     ) -> None:
         super().__init__(policy, specs, send)
         self._server = Server(specs, gpu, policy, lanes)
         self._last: dict[int, infill.Future[Any]] = {}
-        # Several at once, so that the memory for queued outputs is there before the run.
+        # Queue several calls at once, so that memory for queued outputs exists before the run.
         for call in self._server.calls:
             for future in [call() for _ in range(3)]:
                 future.result()
@@ -70,7 +75,7 @@ class ScheduledExecutor(Executor):
 
 
 class DirectExecutor(Executor):
-    """For each tenant, a thread that launches on its stream and one that waits."""
+    """Runs requests without infill. Each tenant has one thread that launches and one that waits."""
 
     def __init__(self, specs: list[TenantSpec], send: Send, gpu: int) -> None:
         super().__init__("direct", specs, send)

@@ -1,7 +1,7 @@
 """Runs PyTorch models for `infill bench --host`. docs/benchmarks.md has the protocol.
 
-It serves the socket that is its standard input. An argument, if any, is the number of layers to
-which the models from transformers are cut.
+Standard input is a socket that carries one JSON message a line. The optional argument is the number
+of layers to keep in the models from transformers.
 """
 
 import contextlib
@@ -30,6 +30,7 @@ Message = dict[str, Any]
 
 
 def source() -> str:
+    """Returns the report's `source`, which says whether the figures come from a real GPU."""
     is_test_driver = hasattr(ctypes.CDLL("libcuda.so.1"), "infill_test_driver")
     return "test-driver" if is_test_driver else "measured"
 
@@ -44,7 +45,7 @@ def load_model(tenant: Message, layers: int | None) -> LoadedModel:
 
 
 def record(model: LoadedModel, gpu: int, path: str) -> list[str]:
-    """Saves what CUPTI sees of the model's warm-up. If it cannot, the warnings say why."""
+    """Saves a CUPTI profile of the model's warm-up. The returned warnings explain a failure."""
     server = Server([TenantSpec(model)], gpu, "streams", "off")
     server.save_profile(model.name, path)
     server.close()
@@ -52,7 +53,8 @@ def record(model: LoadedModel, gpu: int, path: str) -> list[str]:
 
 
 def run(executor: Executor, messages: Iterator[Message], send: Send) -> list[int]:
-    # A collection of garbage holds Python's lock for long enough to set a p99.
+    """Submits requests until a "close" message, and returns what `Executor.drain` does."""
+    # A garbage collection holds the GIL for long enough to determine a p99.
     gc.collect()
     gc.disable()
     send({"opened": True})
@@ -65,6 +67,7 @@ def run(executor: Executor, messages: Iterator[Message], send: Send) -> list[int
 
 
 def serve(messages: Iterator[Message], send: Send, layers: int | None) -> None:
+    """Loads the models that the first message names, then does one run for each "open" message."""
     load = next(messages)
     gpu, tenants = load["gpu"], load["load"]
     torch.cuda.set_device(gpu)
@@ -77,7 +80,7 @@ def serve(messages: Iterator[Message], send: Send, layers: int | None) -> None:
         if path is not None:
             notes += record(model, gpu, path)
     alone = [model.time_alone_ns() for model in models]
-    gc.freeze()  # Later collections then skip the libraries' millions of objects.
+    gc.freeze()  # Later collections skip the libraries' millions of objects.
     send({"source": source(), "alone_ns": alone, "warnings": notes})
 
     for opening in messages:
@@ -96,8 +99,8 @@ def serve(messages: Iterator[Message], send: Send, layers: int | None) -> None:
 
 
 def main(layers: str = "") -> int:
-    faulthandler.enable()  # Otherwise a crash in a library would leave no trace.
-    # By default, a thread that wants Python's lock may wait 5 ms for it.
+    faulthandler.enable()  # Without this, a crash in a library would leave no trace.
+    # By default, a thread may wait 5 ms for the GIL.
     sys.setswitchinterval(50e-6)
     # The scheduler's warnings go into the report instead.
     warnings.filterwarnings("ignore", category=infill.CaptureWarning)

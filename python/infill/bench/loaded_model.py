@@ -1,4 +1,4 @@
-"""One model on the card, as it runs without infill."""
+"""Runs one model on the GPU without infill, as the reference for times and outputs."""
 
 import time
 from typing import Any
@@ -12,6 +12,8 @@ from infill.errors import Error
 
 
 class LoadedModel:
+    """A warmed-up model with its own stream, and its own CUDA graph if `is_captured`."""
+
     def __init__(self, name: str, example: Example, *, is_captured: bool) -> None:
         self.name, self.is_captured = name, is_captured
         self.module, self.arguments = example
@@ -26,13 +28,14 @@ class LoadedModel:
             with torch.no_grad(), torch.cuda.graph(graph, stream=self.stream):
                 self._output = self.module(*self.arguments)
             self._graph = graph
-        # This comes after the capture, under which a library may choose other kernels.
+        # The reference output is taken after the capture, since a library may choose other kernels
+        # while it is being captured.
         with torch.cuda.stream(self.stream):
             self._alone = [tensor.clone() for tensor in Tree(self.launch()).tensors]
         self.stream.synchronize()
 
     def launch(self) -> Any:
-        """Puts a request on its own stream, and returns where the output will be."""
+        """Launches one request on the model's stream, and returns its output without waiting."""
         with torch.no_grad(), torch.cuda.stream(self.stream):
             if self._graph is None:
                 return self.module(*self.arguments)
@@ -40,7 +43,7 @@ class LoadedModel:
         return self._output
 
     def time_alone_ns(self) -> int:
-        """Times requests back to back, by the median of five batches of at least 20 ms."""
+        """Returns the time per request, run back to back: the median of 5 batches of over 20 ms."""
 
         def time_batch(count: int) -> int:
             start = time.monotonic_ns()
@@ -55,7 +58,10 @@ class LoadedModel:
         return sorted(time_batch(count) for _ in range(5))[2] // count
 
     def check(self, output: Any, policy: str) -> None:
-        """Allows a tolerance, since libraries may choose other kernels on another stream."""
+        """Raises `Error` if `output` differs from the model's output when it ran alone.
+
+        The comparison has a tolerance, since libraries may choose other kernels on another stream.
+        """
         if not kernels_compute():
             return
         for own, alone in zip(Tree(output).tensors, self._alone, strict=True):

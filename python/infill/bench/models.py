@@ -1,4 +1,7 @@
-"""The models, with random weights. Each function gives a module on the GPU, and its arguments."""
+"""Builds the benchmark's models, with random weights.
+
+Each builder returns an `Example`: a module on the GPU, and the arguments to call it with.
+"""
 
 import importlib
 from collections.abc import Callable
@@ -15,8 +18,9 @@ def vision(name: str, batch: int) -> Example:
 
     with torch.device("cuda"):
         module = importlib.import_module("torchvision.models").get_model(name, weights=None)
-    # As initialised, ViT's head is zero and MobileNet's values fade away, so that any two outputs
-    # would agree. One pass in training gives the batch norms their statistics.
+    # With the default weights, ViT's head is zero and MobileNet's activations vanish, so any two
+    # outputs would agree. Reset the linear layers, and run one pass in training mode to give the
+    # batch norms their statistics.
     for part in module.modules():
         if isinstance(part, torch.nn.Linear):
             part.reset_parameters()
@@ -28,7 +32,7 @@ def vision(name: str, batch: int) -> Example:
 
 
 def bert(batch: int) -> Example:
-    """Builds the shape of BERT-small from PyTorch's own layers: 4 of 512, on 128 tokens."""
+    """Builds BERT-small from PyTorch's own layers: 4 layers of width 512, on 128 tokens."""
     import torch
     from torch import nn
 
@@ -39,7 +43,7 @@ def bert(batch: int) -> Example:
 
 
 def _from_configuration(kind: str, layers: int, device: str = "cuda", **settings: Any) -> Any:
-    """Builds a model of transformers in bfloat16, right on the device, and downloads nothing."""
+    """Builds a transformers model in bfloat16 directly on the device, and downloads nothing."""
     import torch
 
     model_class = getattr(importlib.import_module("transformers"), kind)
@@ -48,7 +52,8 @@ def _from_configuration(kind: str, layers: int, device: str = "cuda", **settings
     return model.to(torch.bfloat16).eval()
 
 
-# The next three have the shapes and the inputs of the traces that docs/policies.md predicts from.
+# `bert_small`, `vit_base` and `qwen` have the same shapes and inputs as the traces behind the
+# predictions in docs/policies.md.
 
 
 def bert_small(batch: int, layers: int = 4) -> Example:
@@ -63,7 +68,7 @@ def bert_small(batch: int, layers: int = 4) -> Example:
 def vit_base(batch: int, layers: int = 12) -> Example:
     import torch
 
-    # ViT's own initialisation would have PyTorch compile a kernel at run time, so it gets ours.
+    # ViT's own initialisation makes PyTorch compile a kernel at run time, so it is bypassed.
     module = _from_configuration("ViTModel", layers, "meta").to_empty(device="cuda")
     for name, values in module.named_parameters():
         is_scale = values.dim() == 1 and name.endswith("weight")
@@ -103,9 +108,10 @@ STOCK = DEFAULT | TRANSFORMERS
 
 
 def make_model(workload: str, layers: int | None = None) -> Example:
-    """Makes "MODEL@BATCH", where MODEL is a stock name, or MODULE:FUNCTION for FUNCTION(BATCH).
+    """Builds the workload "MODEL@BATCH".
 
-    `layers` shortens the models that come from transformers, for a quick check.
+    MODEL is a name in `STOCK`, or MODULE:FUNCTION, which is called as FUNCTION(BATCH). `layers`
+    shortens the models that come from transformers, for a quick check.
     """
     name, _, batch = workload.partition("@")
     module, _, function = name.partition(":")

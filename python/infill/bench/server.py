@@ -1,4 +1,4 @@
-"""Models as tenants of one scheduler, added and warmed up as a serving process would."""
+"""Adds models to one scheduler as tenants and warms them up, as a serving process would."""
 
 import json
 import os
@@ -20,13 +20,15 @@ Lanes = Literal["proved", "all", "off"]
 
 @dataclass
 class TenantSpec:
+    """A model with its latency target and weight for one run, and its latest output in that run."""
+
     model: LoadedModel
     p99_ns: int | None = None
     weight: float = 1
     output: Any = None
 
     def as_toml(self) -> str:
-        # The harness has its own limit on a queue.
+        # The queue is effectively unbounded, since `infill bench` applies its own limit.
         keys = {"name": self.model.name, "weight": self.weight, "queue": 1 << 20}
         if self.p99_ns is not None:
             keys["p99"] = f"{max(1000, self.p99_ns)}ns"
@@ -37,13 +39,14 @@ class TenantSpec:
 
 
 class Server:
-    """A scheduler with a tenant for each seat. Each of `calls` submits a request for its seat."""
+    """A scheduler with one tenant for each spec. `calls[i]` submits a request for `specs[i]`."""
 
     def __init__(self, specs: list[TenantSpec], gpu: int, policy: str, lanes: Lanes) -> None:
         self.scheduler = infill.Scheduler(gpu, policy=policy, green_lanes=lanes)
         self.warnings: list[str] = []
         self._parts: list[infill.Model | EagerCalls] = []
-        # They join all at once, since a policy divides the SMs among those that join together.
+        # The tenants are added in one call, since a policy divides the SMs among the tenants that
+        # are added together.
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "tenants.toml")
             path.write_text("".join(spec.as_toml() for spec in specs), encoding="utf-8")
@@ -67,14 +70,14 @@ class Server:
         return lambda: eager.submit(Call(model.arguments, {}))
 
     def save_profile(self, name: str, path: str) -> None:
-        """Saves what CUPTI saw of the tenant's warm-up, unless it saw nothing."""
+        """Saves the profile of the tenant's warm-up, unless CUPTI recorded nothing."""
         handle = self.scheduler.tenant(name)
         status = _c.function("tenant_save_profile")(handle._handle, os.fsencode(path))
         if status not in (_c.OK, _c.NOT_READY):
             raise _c.error_of(status)
 
     def close(self) -> dict[str, float]:
-        """Returns for how many seconds the policy held each tenant back, by its name."""
+        """Closes the scheduler, and returns the seconds that the policy held back each tenant."""
         snapshot = self.scheduler.snapshot()
         self.warnings += snapshot["warnings"]
         self.scheduler.close()
