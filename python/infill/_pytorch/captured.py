@@ -1,4 +1,4 @@
-"""One call of a module as a CUDA graph."""
+"""Captures one call of a module as a CUDA graph, and replays it."""
 
 import contextlib
 import functools
@@ -9,18 +9,18 @@ from typing import Any
 import torch
 
 from infill._pytorch import comparison, stream_capture
-from infill._pytorch.holdings import parts_of_model
+from infill._pytorch.capture_checker import CaptureChecker, NotCapturable
+from infill._pytorch.dry_run import DryRun, make_dry_run, require_plain_result
+from infill._pytorch.guard import Guard
 from infill._pytorch.inputs import copy_like, is_laid_out_like
-from infill._pytorch.rehearsal import Rehearsal, rehearse, require_plain_result
+from infill._pytorch.object_graph import parts_of_model
 from infill._pytorch.runner import Runner
-from infill._pytorch.screening import NotCapturable, Screen
 from infill._pytorch.tensors import Call, Tree
-from infill._pytorch.watch import Watch
 from infill.errors import InputError
 from infill.future import Future
 from infill.tenant import Graph, Region
 
-_ATTEMPTS = 8  # Of a capture that other threads ruin.
+_ATTEMPTS = 8  # The number of tries at a capture that other threads keep invalidating.
 
 
 def _regions(tensors: Sequence[torch.Tensor]) -> list[Region]:
@@ -28,14 +28,14 @@ def _regions(tensors: Sequence[torch.Tensor]) -> list[Region]:
 
 
 def _without_gaps(tensor: torch.Tensor) -> torch.Tensor:
-    """Returns it as one block of bytes, in its own order of dimensions, such as channels last."""
+    """Returns the tensor as one block of bytes, keeping its memory format (e.g. channels last)."""
     is_block = tensor.stride() == torch.empty_like(tensor, device="meta").stride()
     return tensor if is_block and not (tensor.is_conj() or tensor.is_neg()) else tensor.clone()
 
 
 @contextlib.contextmanager
 def _restored(storages: list[torch.UntypedStorage]) -> Iterator[None]:
-    """Puts their bytes back afterwards. The copies are kept on the host, outside any quota."""
+    """Restores the storages' contents on exit. The copies stay on the host, outside any quota."""
     copies = [storage.cpu() for storage in storages]
     try:
         yield
@@ -45,38 +45,43 @@ def _restored(storages: list[torch.UntypedStorage]) -> Iterator[None]:
 
 
 class CapturedCall:
-    watch: Watch
+    """The CUDA graph for one call signature, with its fixed input and output tensors."""
+
+    guard: Guard
     _state: list[torch.UntypedStorage]
-    """The memory outside the graph that a run changes."""
+    """The storages outside the graph's own memory that a run writes to."""
 
     def __init__(self, runner: Runner, example: Call) -> None:
-        """Raises NotCapturable, QuotaError, or whatever the module does.
+        """Captures the module on `example`, warms the graph up, and checks its results.
 
-        None of the model's requests may be under way, since they would share its scratch memory.
+        Raises `NotCapturable`, `QuotaError`, or whatever the module raises. All of the model's
+        requests must have ended, since they would share scratch memory with the capture.
         """
         self._runner = runner
-        account = runner.account
+        memory = runner.memory
         ready = torch.cuda.current_stream(runner.gpu).record_event()
         with runner.on(runner.tenant.capture_stream) as stream:
             stream.wait_event(ready)
             try:
-                with account.allocating_in(account.graph):
-                    rehearsal = rehearse(runner, example)
-                    self._changed = rehearsal.changed_inputs
+                with memory.allocating_in(memory.graph):
+                    dry_run = make_dry_run(runner, example)
+                    self._changed = dry_run.changed_inputs
                     self._inputs = [copy_like(t, t, runner.gpu) for t in example.tensors]
                     stream.synchronize()
-                    self.graph = self._capture(example, rehearsal, stream)
-                account.charge_weights(self.watch.weights)
+                    self.graph = self._capture(example, dry_run, stream)
+                memory.charge_weights(self.guard.weights)
                 with _restored(self._state):
-                    self._warm_up_and_compare(rehearsal, stream)
+                    self._warm_up_and_compare(dry_run, stream)
             except BaseException:
                 stream.synchronize()
-                vars(self).clear()  # The error's traceback may keep this object for long.
+                vars(self).clear()  # Drop the tensors, since the traceback may keep `self` alive.
                 raise
 
     def submit(self, call: Call) -> Future[Any]:
+        """Replays the graph on the call's tensors, and returns a future of new output tensors."""
         runner = self._runner
-        # On the caller's stream, and before the event, so that the tenant may use them after it.
+        # The copies and outputs are made on the caller's stream before the event `ready`, so the
+        # tenant may use them once that event has passed.
         inputs = [
             tensor
             if runner.borrows_inputs and is_laid_out_like(tensor, layout)
@@ -98,15 +103,15 @@ class CapturedCall:
                 call.tensors[i].copy_(inputs[i])
         return future
 
-    def _capture(self, example: Call, rehearsal: Rehearsal, stream: torch.cuda.Stream) -> Graph:
+    def _capture(self, example: Call, dry_run: DryRun, stream: torch.cuda.Stream) -> Graph:
         for attempt in range(_ATTEMPTS):
-            screen = Screen(self._inputs)
+            checker = CaptureChecker(self._inputs)
             try:
-                return self._try_capture(example, rehearsal, stream, screen)
+                return self._try_capture(example, dry_run, stream, checker)
             except stream_capture.CaptureFailed as failure:
-                if screen.finding or not failure.by_another_thread:
+                if checker.problem or not failure.by_another_thread:
                     raise NotCapturable(
-                        screen.finding or f"its capture failed: {failure}"
+                        checker.problem or f"its capture failed: {failure}"
                     ) from None
             time.sleep(0.002 * 2**attempt)
         raise NotCapturable(
@@ -115,29 +120,29 @@ class CapturedCall:
         )
 
     def _try_capture(
-        self, example: Call, rehearsal: Rehearsal, stream: torch.cuda.Stream, screen: Screen
+        self, example: Call, dry_run: DryRun, stream: torch.cuda.Stream, checker: CaptureChecker
     ) -> Graph:
-        enqueue = functools.partial(self._enqueue, example, screen)
+        enqueue = functools.partial(self._enqueue, example, checker)
         with stream_capture.captured(stream.cuda_stream, enqueue) as handle:
-            if screen.finding:
-                raise NotCapturable(screen.finding)
-            self._made = [t for t in self._outputs if t.untyped_storage() in screen.made]
-            self._state = list(screen.changed)
-            # The screen takes compiled code's activations for weights, as it never saw them made.
-            # They are in the pool, which is how they are left out here.
-            in_pool = self._runner.account.graph.holds()
-            outside = [s for s in screen.used if s.is_cuda and not in_pool(s.data_ptr())]
-            parts = parts_of_model(rehearsal.reached, screen.used)
-            self.watch = Watch(parts, self._runner.volatile, outside, rehearsal.compiled)
+            if checker.problem:
+                raise NotCapturable(checker.problem)
+            self._made = [t for t in self._outputs if t.untyped_storage() in checker.made]
+            self._state = list(checker.changed)
+            # The checker mistakes compiled code's activations for weights, because it never saw
+            # them being made. Activations are in the graph's pool, so leave out whatever is there.
+            in_pool = self._runner.memory.graph.address_test()
+            outside = [s for s in checker.used if s.is_cuda and not in_pool(s.data_ptr())]
+            parts = parts_of_model(dry_run.reached, checker.used)
+            self.guard = Guard(parts, self._runner.volatile, outside, dry_run.compiled)
             with contextlib.suppress(InputError):
-                owner = (self._inputs, self._outputs, self.watch)
+                owner = (self._inputs, self._outputs, self.guard)
                 return self._runner.tenant.adopt(
                     handle, _regions(self._inputs), _regions(self._outputs), owner
                 )
         raise NotCapturable("it launches nothing on the current stream")
 
-    def _enqueue(self, example: Call, screen: Screen) -> None:
-        with screen:
+    def _enqueue(self, example: Call, checker: CaptureChecker) -> None:
+        with checker:
             # The module changes a copy, so that each run of the warm-up has the same inputs.
             inputs = [t.clone() if i in self._changed else t for i, t in enumerate(self._inputs)]
             result = Tree(self._runner.run(example, inputs).result)
@@ -145,19 +150,22 @@ class CapturedCall:
         self._result = Tree(result.with_tensors(map(_without_gaps, result.tensors)))
         self._outputs = [*self._result.tensors, *(inputs[i] for i in self._changed)]
 
-    def _warm_up_and_compare(self, rehearsal: Rehearsal, stream: torch.cuda.Stream) -> None:
-        """This last check catches state that calls change, and work that escaped the capture."""
+    def _warm_up_and_compare(self, dry_run: DryRun, stream: torch.cuda.Stream) -> None:
+        """Warms the graph up, and raises `NotCapturable` if its results differ from the dry run.
+
+        The comparison catches state that changes between calls, and work that escaped the capture.
+        """
         inputs = {tensor.untyped_storage() for tensor in self._inputs}
         for tensor in self._made:
             if tensor.untyped_storage() not in inputs:
-                tensor.fill_(111)  # Its memory may still hold the rehearsal's result.
+                tensor.fill_(111)  # The memory may still hold the dry run's result.
         stream.synchronize()
         self.graph.warm_up()
-        expected = rehearsal.expected
+        expected = dry_run.expected
         if comparison.kernels_compute() and not (
             len(self._outputs) == len(expected)
             and all(
-                comparison.agree(ours, theirs, *rehearsal.dtypes)
+                comparison.agree(ours, theirs, *dry_run.dtypes)
                 for ours, theirs in zip(self._outputs, expected, strict=True)
             )
         ):

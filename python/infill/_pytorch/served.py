@@ -12,24 +12,27 @@ from typing import Any
 
 import torch
 
+from infill._pytorch.capture_checker import NotCapturable
 from infill._pytorch.captured import CapturedCall
+from infill._pytorch.dry_run import describe_object
 from infill._pytorch.eager import EagerCalls
-from infill._pytorch.holdings import parts_of_model, reach
-from infill._pytorch.rehearsal import describe_object
+from infill._pytorch.guard import Guard
+from infill._pytorch.object_graph import parts_of_model, walk
 from infill._pytorch.runner import without_gradients
-from infill._pytorch.screening import NotCapturable
 from infill._pytorch.tensors import Call
-from infill._pytorch.watch import Watch
 from infill.errors import InputError
 from infill.future import Future
 from infill.tenant import Tenant
 
-_RETRIES = 2  # A capture may fail only because another thread changed the model meanwhile.
-_RECOUNT_PERIOD = 1.0  # At most this often, in seconds, the weights of a closure are counted again.
+# A failed capture is retried, since the cause may be another thread that changed the model.
+_RETRIES = 2
+# The least time, in seconds, between two recounts of the weights for calls that run as closures.
+_RECOUNT_PERIOD = 1.0
 
 
 def _parameters(module: Callable[..., Any]) -> list[str]:
-    module = getattr(module, "_orig_mod", module)  # `torch.compile` wraps it.
+    # `torch.compile` keeps the original module in `_orig_mod`.
+    module = getattr(module, "_orig_mod", module)
     try:
         return list(inspect.signature(getattr(module, "forward", module)).parameters)
     except (TypeError, ValueError):
@@ -44,7 +47,7 @@ def _require_on_gpu(module: object, gpu: torch.device) -> None:
 
 
 class _Futures:
-    """The futures that still exist, among which are all that are not done."""
+    """A weak set of futures. Every unfinished future stays in it, since the scheduler holds it."""
 
     def __init__(self) -> None:
         self._by_id: weakref.WeakValueDictionary[int, Future[Any]] = weakref.WeakValueDictionary()
@@ -53,12 +56,12 @@ class _Futures:
         self._by_id[id(future)] = future
 
     def now(self) -> list[Future[Any]]:
-        """Returns them as a list. This is safe while another thread adds one."""
+        """Returns the live futures. This is safe while another thread adds one."""
         return [future for ref in self._by_id.valuerefs() if (future := ref()) is not None]
 
 
 class ServedModule:
-    """Any thread may call it."""
+    """Runs each call of a module as a graph replay or as a closure. Any thread may call it."""
 
     def __init__(self, tenant: Tenant, module: Callable[..., Any], *, borrows: bool) -> None:
         self._eager = EagerCalls(tenant, module)
@@ -66,13 +69,14 @@ class ServedModule:
         self._runner.borrows_inputs = borrows
         self._parameters = _parameters(module)
         self._signature: object = None
-        """What the calls that are to have a graph look like. None if the model can have none."""
+        """The `Call.signature` of the calls that use the graph, or None if there can be no graph.
+        """
         self._captured: CapturedCall | None = None
         self._attempts = 0
-        """How many more calls may try a capture, while there is no graph."""
+        """The number of further calls that may try a capture while there is no graph."""
         self.capture_failure: str | None = None
-        self._counted: Watch | None = None
-        """The model as it was when its weights were last counted without a capture."""
+        self._counted: Guard | None = None
+        """A guard from the last time that the weights were counted without a capture."""
         self._counted_at = -math.inf
         self._lock = threading.RLock()
         self._closures, self._replays = _Futures(), _Futures()
@@ -82,17 +86,18 @@ class ServedModule:
         captured = self._captured
         return captured.graph.pieces if captured else []
 
-    def read_call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Call:
-        """A lone mapping that names the module's first parameter is taken as its keywords."""
+    def parse_call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Call:
+        """Builds a `Call`. A lone mapping that names the first parameter is treated as keywords."""
         names = self._parameters
         if names and len(args) == 1 and isinstance(args[0], Mapping) and names[0] in args[0]:
             kwargs = {**args[0], **kwargs}
             args = ()
-        # A module can see the order of keywords only where they go to its `**kwargs`.
+        # Sort named keywords into the parameters' order, so that their order does not change the
+        # signature. Those that go to `**kwargs` keep theirs, since the module can see it.
         return Call(args, {**{name: kwargs[name] for name in names if name in kwargs}, **kwargs})
 
-    def join(self, example: Call) -> None:
-        """Captures the module, or else says why not in `capture_failure`."""
+    def prepare(self, example: Call) -> None:
+        """Captures the module on `example`, or says in `capture_failure` why it cannot."""
         runner = self._runner
         _require_on_gpu(runner.module, runner.gpu)
         self._count_weights()
@@ -102,7 +107,8 @@ class ServedModule:
                 self._signature = None
                 self._eager.warm_up(example)
                 self._count_weights()
-        elif example.objects:  # It is not run, since that might change what they hold.
+        # The module is not run here, since that might change what the objects hold.
+        elif example.objects:
             args, kwargs = example.with_tensors(example.tensors)
             where = describe_object(example, "argument", dict(enumerate(args)) | kwargs)
             self.capture_failure = (
@@ -113,7 +119,7 @@ class ServedModule:
             self.capture_failure = f"an argument is not a dense tensor on GPU {runner.gpu.index}"
 
     def submit(self, call: Call) -> tuple[Future[Any], bool]:
-        """Returns the call's future, and whether it replays the graph."""
+        """Submits the call, and returns its future and whether it replays the graph."""
         with self._lock:
             captured = self._current_graph(call) if self._suits_graph(call) else None
             if captured is not None:
@@ -127,7 +133,7 @@ class ServedModule:
             return future, False
 
     def close(self) -> None:
-        """None of its requests may be under way."""
+        """Drops the graph and releases the model's memory. All requests must have ended."""
         with self._lock:
             self._signature = self._captured = self._counted = None
             self._eager.close()
@@ -139,8 +145,9 @@ class ServedModule:
         return not (self._runner.changes_inputs and call.has_aliases())
 
     def _current_graph(self, call: Call) -> CapturedCall | None:
+        """Returns the graph, captured again if the module has changed, or None if there is none."""
         if self._captured is not None:
-            if not self._captured.watch.is_outdated():
+            if not self._captured.guard.is_outdated():
                 return self._captured
             self._attempts = _RETRIES
         elif self._counted is not None and self._counted.is_outdated():
@@ -170,30 +177,30 @@ class ServedModule:
         except NotCapturable as why:
             self.capture_failure = str(why)
         if self._captured is None:
-            self._runner.account.graph.give_back()
+            self._runner.memory.graph.release()
         return self._captured
 
     def _count_weights(self) -> None:
         """Charges for the weights that the module has now, without running it."""
         runner = self._runner
         self._counted = None
-        reached = reach(runner.module)
-        known = {storage for ref in runner.account.storages if (storage := ref()) is not None}
-        counted = Watch(parts_of_model(reached, known), runner.volatile)
-        runner.account.charge_weights({*counted.weights, *runner.hidden})
+        reached = walk(runner.module)
+        known = {storage for ref in runner.memory.storages if (storage := ref()) is not None}
+        counted = Guard(parts_of_model(reached, known), runner.volatile)
+        runner.memory.charge_weights({*counted.weights, *runner.hidden})
         self._counted = counted
 
     def _recount_weights(self) -> None:
-        watch = self._counted or (self._captured.watch if self._captured else None)
-        if watch is None or (
-            time.monotonic() > self._counted_at + _RECOUNT_PERIOD and watch.is_outdated()
+        guard = self._counted or (self._captured.guard if self._captured else None)
+        if guard is None or (
+            time.monotonic() > self._counted_at + _RECOUNT_PERIOD and guard.is_outdated()
         ):
             self._count_weights()
             self._counted_at = time.monotonic()
 
     def _protect_replays(self) -> None:
-        """Cancels the replays behind a closure that has freed memory which they would read."""
+        """Cancels the queued replays if a closure has freed memory that they would read."""
         captured = self._captured
-        if captured is not None and captured.watch.has_lost_memory():
+        if captured is not None and captured.guard.has_lost_memory():
             for future in self._replays.now():
                 future.cancel()

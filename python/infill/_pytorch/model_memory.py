@@ -1,4 +1,4 @@
-"""What one model charges to its tenant's quota."""
+"""Charges one model's GPU memory to its tenant's quota."""
 
 import contextlib
 import weakref
@@ -16,22 +16,22 @@ def _mebibytes(size: int) -> str:
     return f"{size / 2**20:.1f}Mi"
 
 
-class Account:
-    """The model's weights, the pool of its graph, and the pool of its closures."""
+class ModelMemory:
+    """Tracks a model's weights, and owns one memory pool for its graph and one for its closures."""
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
         self.graph = Pool(tenant)
         self.closures = Pool(tenant)
         self.storages: list[weakref.ref[torch.UntypedStorage]] = []
-        """The memory of the weights."""
+        """Weak references to the storages of the weights that were last charged."""
         self._weights = 0
         self._charge: object = None
 
     def charge_weights(self, storages: Collection[torch.UntypedStorage]) -> None:
-        """Charges for these from now on, but for those that a pool has been charged for."""
+        """Replaces the charge for weights with `storages`, less those already in a pool."""
         self.storages = list(map(weakref.ref, storages))
-        in_graph, in_closures = self.graph.holds(), self.closures.holds()
+        in_graph, in_closures = self.graph.address_test(), self.closures.address_test()
         gpu = torch.device("cuda", self._tenant.gpu)
         sizes = {s.data_ptr(): s.nbytes() for s in storages if s.device == gpu}
         weights = sum(n for at, n in sizes.items() if not in_graph(at) and not in_closures(at))
@@ -43,20 +43,21 @@ class Account:
 
     @contextlib.contextmanager
     def allocating_in(self, pool: Pool) -> Iterator[None]:
-        """Uses the pool, and raises a refusal as a `QuotaError` that says where the memory went."""
+        """Allocates from `pool`, and turns running out into a `QuotaError` that lists the usage."""
         try:
             with pool.in_use():
                 yield
         except torch.cuda.OutOfMemoryError as error:
-            # The allocator can only answer NULL, and has left its reason on this thread.
+            # infill's allocator can only return NULL, so it leaves the reason as this thread's last
+            # error.
             reason = _c.function("last_error")().decode(errors="replace")
             raise QuotaError(f"{reason}. {self._describe()}") from error
 
     def close(self) -> None:
-        """None of the model's work may be under way."""
+        """Releases the model's memory. All of the model's work must have ended."""
         self._charge, self._weights = None, 0
-        self.graph.give_back()
-        self.closures.give_back()
+        self.graph.release()
+        self.closures.release()
 
     def _describe(self) -> str:
         graph, closures = self.graph.size(), self.closures.size()
