@@ -21,10 +21,10 @@ std::vector<int> ranks_by_target(std::span<const TenantConfig> tenants) {
 }
 
 std::vector<Lane> Classes::set_tenants(Tenants tenants, const Hardware& hardware) {
-  std::vector<TenantConfig> config;
-  for (const TenantView& tenant : tenants) config.push_back(tenant.config);
-  config.emplace_back();  // Batch work, whose rank is the number of targets.
-  const std::vector<int> ranks = ranks_by_target(config);
+  std::vector<TenantConfig> configs;
+  for (const TenantView& tenant : tenants) configs.push_back(tenant.config);
+  configs.emplace_back();  // Batch work, whose rank is the number of targets.
+  const std::vector<int> ranks = ranks_by_target(configs);
   classes_.clear();
   top_ = 0;
   for (TenantId id = 0; id < tenants.size(); ++id) {

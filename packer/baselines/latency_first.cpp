@@ -5,7 +5,7 @@
 namespace infill {
 
 std::vector<Lane> LatencyFirst::set_tenants(Tenants tenants, const Hardware& hardware) {
-  tracks_.resize(tenants.size());
+  states_.resize(tenants.size());
   std::vector<Lane> lanes = classes_.set_tenants(tenants, hardware);
   for (TenantId id = 0; id < tenants.size(); ++id) {
     if (classes_.of(id) == classes_.top())
@@ -18,18 +18,18 @@ void LatencyFirst::update(Tenants tenants, TenantId id) {
   const TenantView& tenant = tenants[id];
   const bool is_batch = classes_.of(id) == 0 && classes_.top() > 0;
   urgent_.update(id, tenant, !is_batch);
-  batch_.set_if(is_batch && tenant.ready && has_room(tenant), id, tracks_[id].turn);
+  batch_.set_if(is_batch && tenant.ready && has_room(tenant), id, states_[id].turn);
 }
 
 Decision LatencyFirst::decide(Tenants tenants, Duration now) {
   if (const Decision urgent = urgent_.next(tenants); urgent.steps > 0) {
-    Track& track = tracks_[urgent.tenant];
-    if (track.requests.empty()) track.since = now;
-    track.requests.push_back(tenants[urgent.tenant].pending);
-    track.segments.push_back(Kind::latency);
+    TenantState& state = states_[urgent.tenant];
+    if (state.requests.empty()) state.since = now;
+    state.requests.push_back(tenants[urgent.tenant].pending);
+    state.segments.push_back(Kind::latency);
     active_.set(urgent.tenant, 0);
     if (classes_.of(urgent.tenant) == classes_.top()) {
-      latency_request_ = total_time(track.requests.back());
+      latency_request_ = total_time(state.requests.back());
     }
     return urgent;
   }
@@ -39,13 +39,13 @@ Decision LatencyFirst::decide(Tenants tenants, Duration now) {
     const std::span<const Demand> piece = first_piece(tenants[id].pending);
     Duration goes_at = now;
     for (const auto& other : active_) {
-      goes_at = std::max(goes_at, suitable_at(tracks_[other.id], piece, now));
+      goes_at = std::max(goes_at, suitable_at(states_[other.id], piece, now));
     }
     if (goes_at > now) {
       wait.retry_at = std::min(wait.retry_at, goes_at);
     } else if (admit(total_time(piece))) {
-      tracks_[id].turn = ++turns_;
-      tracks_[id].segments.push_back(Kind::batch);
+      states_[id].turn = ++turns_;
+      states_[id].segments.push_back(Kind::batch);
       ++batch_in_flight_;
       return {.tenant = id, .steps = piece.size()};
     }
@@ -54,24 +54,24 @@ Decision LatencyFirst::decide(Tenants tenants, Duration now) {
 }
 
 void LatencyFirst::finished(TenantId id, Duration now) {
-  Track& track = tracks_[id];
-  if (track.segments.pop_front() == Kind::batch) {
+  TenantState& state = states_[id];
+  if (state.segments.pop_front() == Kind::batch) {
     --batch_in_flight_;
     return;
   }
-  track.requests.pop_front();
-  track.since = now;
-  active_.set_if(!track.requests.empty(), id, 0);
+  state.requests.pop_front();
+  state.since = now;
+  active_.set_if(!state.requests.empty(), id, 0);
 }
 
 // When the latency request should first be at a kernel that all of `piece` suits.
-Duration LatencyFirst::suitable_at(Track& track, std::span<const Demand> piece,
+Duration LatencyFirst::suitable_at(TenantState& state, std::span<const Demand> piece,
                                    Duration now) const {
-  std::span<const Demand>& left = track.requests.front();
-  for (; left.size() > 1 && track.since + left[0].duration <= now; left = left.subspan(1)) {
-    track.since += left[0].duration;
+  std::span<const Demand>& left = state.requests.front();
+  for (; left.size() > 1 && state.since + left[0].duration <= now; left = left.subspan(1)) {
+    state.since += left[0].duration;
   }
-  Duration start = track.since;
+  Duration start = state.since;
   for (const Demand& kernel : left) {
     if (std::ranges::all_of(piece, [&](auto& step) { return suits(step, kernel); })) return start;
     start += kernel.duration;

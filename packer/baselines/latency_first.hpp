@@ -33,18 +33,18 @@ class LatencyFirst : public Policy {
  private:
   enum class Kind : std::uint8_t { latency, batch };
 
-  struct Track {
+  struct TenantState {
     Ring<std::span<const Demand>> requests;  // Of the first, the steps that should be left.
     Duration since{};                        // When the first of those should have started.
     Ring<Kind> segments;                     // In flight. A tenant's class can change under them.
     std::uint64_t turn = 0;
   };
 
-  Duration suitable_at(Track& track, std::span<const Demand> piece, Duration now) const;
+  Duration suitable_at(TenantState& state, std::span<const Demand> piece, Duration now) const;
 
   Classes classes_;
   Duration piece_;
-  std::vector<Track> tracks_;
+  std::vector<TenantState> states_;
   ArrivalOrder urgent_;
   Ranking<std::uint64_t> batch_;
   Ranking<int> active_;  // With latency requests in flight.

@@ -15,7 +15,7 @@ class XSched final : public Policy {
       : classes_(settings),
         piece_(piece_setting(settings)),
         depth_(settings.whole("depth", 16, 1, 256)),
-        marker_(std::max(1, depth_ / 2)) {}
+        commands_per_event_(std::max(1, depth_ / 2)) {}
 
   [[nodiscard]] bool is_rendering() const noexcept override { return true; }
   [[nodiscard]] Duration piece_length() const noexcept override { return piece_; }
@@ -33,7 +33,8 @@ class XSched final : public Policy {
     const TenantView& tenant = tenants[id];
     const int urgency = -classes_.of(id);
     busy_.set_if(tenant.is_busy(), id, urgency);
-    const bool has_room = is_never_held(id) || (tenant.in_flight + 1) * marker_ <= depth_;
+    const bool has_room =
+        is_never_held(id) || (tenant.in_flight + 1) * commands_per_event_ <= depth_;
     waiting_.set_if(tenant.ready && has_room, id, {urgency, tenant.sequence});
   }
 
@@ -42,7 +43,7 @@ class XSched final : public Policy {
     const TenantId id = waiting_.front().id;
     const std::span<const Demand> pending = tenants[id].pending;
     std::size_t steps = is_never_held(id) ? pending.size() : 0;
-    for (int command = 0; command < marker_ && steps < pending.size(); ++command) {
+    for (int command = 0; command < commands_per_event_ && steps < pending.size(); ++command) {
       steps += first_piece(pending.subspan(steps)).size();
     }
     return {.tenant = id, .steps = steps};
@@ -55,7 +56,7 @@ class XSched final : public Policy {
   Classes classes_;
   Duration piece_;
   int depth_;
-  int marker_;  // Commands between two events.
+  int commands_per_event_;  // Commands between two events.
   Ranking<int> busy_;
   Ranking<std::pair<int, std::uint64_t>> waiting_;
 };

@@ -86,8 +86,8 @@ PrimaryContext::~PrimaryContext() { driver().cuDevicePrimaryCtxRelease(device_);
 
 // NOLINTNEXTLINE(bugprone-exception-escape): where there is a context, the driver has loaded.
 ContextScope::ContextScope(CUcontext context, std::nothrow_t /*tag*/) noexcept
-    : pushed_(insist([&] { return api_.cuCtxPushCurrent(context); })),
-      exchanged_(insist([&] { return api_.cuThreadExchangeStreamCaptureMode(&mode_); })) {}
+    : pushed_(with_retries([&] { return api_.cuCtxPushCurrent(context); })),
+      exchanged_(with_retries([&] { return api_.cuThreadExchangeStreamCaptureMode(&mode_); })) {}
 
 // Once the other constructor has run, a throw from this one runs the destructor.
 ContextScope::ContextScope(CUcontext context) : ContextScope(context, std::nothrow) {

@@ -32,88 +32,92 @@ bool CudaTenant::fits_lane(const Segment& segment) const {
 
 std::exception_ptr CudaTenant::launch(const Segment& segment) {
   const auto& work = static_cast<const CudaWork&>(*segment.work);
-  const bool changes_lane = !flights_.empty() && flights_.back().narrow != segment.narrow;
-  CUevent earlier = changes_lane ? flights_.back().end.get() : nullptr;
-  Flight& flight = flights_.push_back({.narrow = segment.narrow});
-  Channel& lane = channel(segment.narrow);
+  const bool changes_lane = !in_flight_.empty() && in_flight_.back().narrow != segment.narrow;
+  CUevent earlier = changes_lane ? in_flight_.back().end.get() : nullptr;
+  LaunchedSegment& launched = in_flight_.push_back({.narrow = segment.narrow});
+  LaneStream& lane = lane_stream(segment.narrow);
   try {
     if (lane.spare_events.empty()) {
       lane.spare_events.push_back(segment.narrow ? green_->make_event() : make_event());
     }
-    flight.end = std::move(lane.spare_events.back());
+    launched.end = std::move(lane.spare_events.back());
     lane.spare_events.pop_back();
     if (changes_lane) INFILL_CU(cuStreamWaitEvent, lane.stream, earlier, CU_EVENT_WAIT_DEFAULT);
   } catch (...) {
-    flight.error = std::current_exception();
+    launched.error = std::current_exception();
   }
 
   if (work.is_closure) {
-    closure_flight_ = &flight;
-    if (flight.error) return flight.error;
+    closure_segment_ = &launched;
+    if (launched.error) return launched.error;
     issuing_.store(true, std::memory_order_relaxed);
     worker_.post([this, &work] { run_closure(work); });
     return nullptr;
   }
   const int sms = segment.narrow ? green_->sms() : gpu_.sms;
-  if (!flight.error) issue_and_mark(flight, [&] { work.launch(segment, lane.stream, sms, gpu_); });
-  return flight.error;
+  if (!launched.error)
+    issue_and_record(launched, [&] { work.launch(segment, lane.stream, sms, gpu_); });
+  return launched.error;
 }
 
 // The end is marked even after a failure, because part of the segment may be on the stream.
 template <class Issue>
-void CudaTenant::issue_and_mark(Flight& flight, Issue issue) noexcept {
+void CudaTenant::issue_and_record(LaunchedSegment& launched, Issue issue) noexcept {
   try {
     issue();
   } catch (...) {
-    flight.error = std::current_exception();
+    launched.error = std::current_exception();
   }
-  const CUresult result = driver().cuEventRecord(flight.end.get(), channel(flight.narrow).stream);
-  flight.marked = result == CUDA_SUCCESS;
-  if (!flight.marked && !flight.error) {
-    flight.error = std::make_exception_ptr(cuda_error(result, "cuEventRecord"));
+  const CUresult result =
+      driver().cuEventRecord(launched.end.get(), lane_stream(launched.narrow).stream);
+  launched.is_recorded = result == CUDA_SUCCESS;
+  if (!launched.is_recorded && !launched.error) {
+    launched.error = std::make_exception_ptr(cuda_error(result, "cuEventRecord"));
   }
 }
 
 void CudaTenant::run_closure(const CudaWork& work) {
-  Flight& flight = *closure_flight_;
+  LaunchedSegment& launched = *closure_segment_;
   try {
     const ContextScope scope(primary_);
     const TicketState::Running running(*work.ticket);
-    issue_and_mark(flight, [&] { work.closure(channel(flight.narrow).stream); });
+    issue_and_record(launched, [&] { work.closure(lane_stream(launched.narrow).stream); });
   } catch (...) {
-    flight.error = std::current_exception();
+    launched.error = std::current_exception();
   }
   issuing_.store(false, std::memory_order_release);
 }
 
-bool CudaTenant::has_ended(Flight& flight) {
-  const CUresult result = flight.marked ? driver().cuEventQuery(flight.end.get())
-                                        : driver().cuStreamQuery(channel(flight.narrow).stream);
+bool CudaTenant::has_ended(LaunchedSegment& launched) {
+  const CUresult result = launched.is_recorded
+                              ? driver().cuEventQuery(launched.end.get())
+                              : driver().cuStreamQuery(lane_stream(launched.narrow).stream);
   if (result == CUDA_SUCCESS) return true;
   if (result == CUDA_ERROR_NOT_READY) {
-    flight.failed_queries = 0;
+    launched.failed_queries = 0;
     return false;
   }
   // Unless the context is dead, the work may still be using its buffers: ask again.
   constexpr int max_failed_queries = 8;
-  if (!is_sticky(result) && ++flight.failed_queries < max_failed_queries) return false;
-  if (!flight.error) {
-    flight.error = std::make_exception_ptr(
-        cuda_error(result, flight.marked ? "cuEventQuery" : "cuStreamQuery"));
+  if (!is_sticky(result) && ++launched.failed_queries < max_failed_queries) return false;
+  if (!launched.error) {
+    launched.error = std::make_exception_ptr(
+        cuda_error(result, launched.is_recorded ? "cuEventQuery" : "cuStreamQuery"));
   }
   return true;
 }
 
 void CudaTenant::poll(TenantId id, std::vector<DeviceEvent>& events) {
-  if (closure_flight_ != nullptr && !issuing_.load(std::memory_order_acquire)) {
-    events.push_back({DeviceEvent::Kind::issued, id, closure_flight_->error});
-    closure_flight_ = nullptr;
+  if (closure_segment_ != nullptr && !issuing_.load(std::memory_order_acquire)) {
+    events.push_back({DeviceEvent::Kind::issued, id, closure_segment_->error});
+    closure_segment_ = nullptr;
   }
-  while (!flights_.empty() && &flights_.front() != closure_flight_ && has_ended(flights_.front())) {
-    Flight flight = flights_.pop_front();
-    events.push_back({DeviceEvent::Kind::finished, id, std::move(flight.error)});
-    if (flight.end.get() != nullptr) {
-      channel(flight.narrow).spare_events.push_back(std::move(flight.end));
+  while (!in_flight_.empty() && &in_flight_.front() != closure_segment_ &&
+         has_ended(in_flight_.front())) {
+    LaunchedSegment launched = in_flight_.pop_front();
+    events.push_back({DeviceEvent::Kind::finished, id, std::move(launched.error)});
+    if (launched.end.get() != nullptr) {
+      lane_stream(launched.narrow).spare_events.push_back(std::move(launched.end));
     }
   }
 }

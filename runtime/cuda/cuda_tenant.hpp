@@ -29,41 +29,41 @@ class CudaTenant {
   /// Appends what has happened, as that of tenant `id`.
   void poll(TenantId id, std::vector<DeviceEvent>& events);
 
-  [[nodiscard]] bool is_idle() const noexcept { return flights_.empty(); }
+  [[nodiscard]] bool is_idle() const noexcept { return in_flight_.empty(); }
 
  private:
   // A stream, and spare events of its context.
-  struct Channel {
+  struct LaneStream {
     OwnedStream own{};
     CUstream stream = nullptr;
     std::vector<OwnedEvent> spare_events{};
   };
 
-  struct Flight {
+  struct LaunchedSegment {
     bool narrow = false;
     OwnedEvent end{};
-    bool marked = false;  // `end` is on the stream, behind the segment.
+    bool is_recorded = false;  // `end` is on the stream, behind the segment.
     int failed_queries = 0;
     std::exception_ptr error{};
   };
 
-  [[nodiscard]] Channel& channel(bool narrow) noexcept { return narrow ? narrow_ : whole_; }
+  [[nodiscard]] LaneStream& lane_stream(bool narrow) noexcept { return narrow ? narrow_ : whole_; }
   template <class Issue>
-  void issue_and_mark(Flight& flight, Issue issue) noexcept;
+  void issue_and_record(LaunchedSegment& launched, Issue issue) noexcept;
   void run_closure(const CudaWork& work);
-  bool has_ended(Flight& flight);
+  bool has_ended(LaunchedSegment& launched);
 
   CUcontext primary_;
   const GpuSpec& gpu_;
   Worker& worker_;
   std::shared_ptr<const GreenContext> green_;  // Before its streams and events, to outlast them.
-  Channel whole_;
-  Channel narrow_;
-  Ring<Flight> flights_;
+  LaneStream whole_;
+  LaneStream narrow_;
+  Ring<LaunchedSegment> in_flight_;
 
   // Nothing is launched behind a closure until it returns, so its flight is the last and stays
   // where it is. The worker owns that flight while `issuing_` is set.
-  Flight* closure_flight_ = nullptr;
+  LaunchedSegment* closure_segment_ = nullptr;
   std::atomic<bool> issuing_ = false;
 };
 

@@ -81,12 +81,12 @@ void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
   // A segment whose end was noticed together with the one before shows no time of its own.
   if (plan || time.total == 0ns) return;
 
-  const auto known = std::span(estimates).subspan(segment.first, segment.count);
+  const auto ran = std::span(estimates).subspan(segment.first, segment.count);
   Micros expected{};
-  for (const auto& step : known) expected += step->demand().duration;
-  for (const auto& step : known) {
+  for (const auto& step : ran) expected += step->demand().duration;
+  for (const auto& step : ran) {
     const double part =
-        expected > 0us ? step->demand().duration / expected : 1 / static_cast<double>(known.size());
+        expected > 0us ? step->demand().duration / expected : 1 / static_cast<double>(ran.size());
     step->time_alone.observe(std::chrono::round<Duration>(time.total * part),
                              time.alone && is_unchanged);
   }
@@ -132,11 +132,11 @@ void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool
   const auto segment = std::span(steps).subspan(first, count);
   const Duration expected = total_time(segment);
   const auto unknown = std::ranges::count(segment, false, &Demand::known);
-  const auto& known = plan ? plan->nodes() : estimates;
+  const auto& step_estimates = plan ? plan->nodes() : estimates;
   const Verdict verdict = judge_time(expected, time, alone && unknown == 0);
-  const auto observed = std::span(known).subspan(first, count);
+  const auto observed = std::span(step_estimates).subspan(first, count);
   for (const auto& step : observed) {
-    ProfileTrust* const trust = step->weigh(verdict);
+    ProfileTrust* const trust = step->apply_verdict(verdict);
     if (trust == nullptr || !trust->is_trusted()) continue;
     Duration profiled{};
     for (const auto& each : observed) profiled += each->profiled_time();
@@ -147,9 +147,9 @@ void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool
   for (std::size_t i = first; i < first + count; ++i) {
     if (unknown == 0) {
       const Micros part = steps[i].duration * (Micros(time) / expected);
-      known[i]->observe(std::chrono::round<Duration>(part), alone);
+      step_estimates[i]->observe(std::chrono::round<Duration>(part), alone);
     } else if (!steps[i].known) {
-      known[i]->observe(std::max<Duration>(1us, (time - expected) / unknown), alone);
+      step_estimates[i]->observe(std::max<Duration>(1us, (time - expected) / unknown), alone);
     }
   }
 }

@@ -42,7 +42,7 @@ struct Driver {
 /// For a call whose failure could not be reported, or would leak: tries it up to three times.
 /// `call` returns a `CUresult`, or else throws `CudaError`.
 template <class Call>
-auto insist(Call call) {
+auto with_retries(Call call) {
   for (int attempt = 1; attempt < 3; ++attempt) {
     if constexpr (std::is_void_v<decltype(call())>) {
       try {

@@ -130,11 +130,11 @@ void WorkCatalog::check_profile(std::span<const KernelKey> kernels, std::optiona
 
 void WorkCatalog::learn_closures(Demand shape, Duration time, TimeAlone alone) {
   shape.min_sms = closure_min_sms_;
-  auto estimates = std::make_shared<WorkEstimate>(shape);
-  estimates->observe(time, true);  // A first run is cold, so a faster one soon replaces it.
-  estimates->time_alone = std::move(alone);
+  auto estimate = std::make_shared<WorkEstimate>(shape);
+  estimate->observe(time, true);  // A first run is cold, so a faster one soon replaces it.
+  estimate->time_alone = std::move(alone);
   const std::scoped_lock lock(mutex_);
-  closures_ = std::move(estimates);
+  closures_ = std::move(estimate);
 }
 
 bool WorkCatalog::knows_closures() {
@@ -221,9 +221,9 @@ std::shared_ptr<WorkEstimate> WorkCatalog::look_up(const KernelLaunch& kernel) {
   check_arguments(kernel, info.name, info.parameter_sizes);
   const std::tuple key(kernel.function(), kernel.geometry(), kernel.extent());
   if (const auto known = launches_.find(key); known != launches_.end()) return known->second;
-  std::shared_ptr<WorkEstimate> estimates = learn(kernel, info);
+  std::shared_ptr<WorkEstimate> estimate = learn(kernel, info);
   if (launches_.size() >= max_launch_shapes) launches_.clear();
-  return launches_[key] = std::move(estimates);
+  return launches_[key] = std::move(estimate);
 }
 
 std::shared_ptr<WorkEstimate> WorkCatalog::learn(const KernelLaunch& kernel,
@@ -258,11 +258,11 @@ std::shared_ptr<WorkEstimate> WorkCatalog::learn(const KernelLaunch& kernel,
     shape.min_sms = 1;
     shape.needed = is_profiled ? profiled->needed_room : 1;
   }
-  auto estimates = is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
-                               : std::make_shared<WorkEstimate>(shape);
-  estimates->elastic = elastic;
-  estimates->cluster_blocks = static_cast<int>(footprint.cluster.count());
-  return estimates;
+  auto estimate = is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
+                              : std::make_shared<WorkEstimate>(shape);
+  estimate->elastic = elastic;
+  estimate->cluster_blocks = static_cast<int>(footprint.cluster.count());
+  return estimate;
 }
 
 }  // namespace infill

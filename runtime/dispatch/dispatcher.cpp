@@ -43,7 +43,7 @@ TenantId Dispatcher::add_tenant(const TenantConfig& config) {
     remove_tenant(id);
     throw;
   }
-  set_tenants();
+  reassign_lanes();
   return id;
 }
 
@@ -51,10 +51,10 @@ void Dispatcher::remove_tenant(TenantId id) {
   views_[id] = {};
   queues_[id] = {};
   usage_.remove_tenant(id);
-  set_tenants();
+  reassign_lanes();
 }
 
-void Dispatcher::set_tenants() {
+void Dispatcher::reassign_lanes() {
   const std::vector<Lane> lanes = policy_->set_tenants(views_, hardware_);
   for (TenantId id = 0; id < views_.size(); ++id) {
     queues_[id].wanted = views_[id].present ? lanes[id] : queues_[id].lane;
@@ -204,9 +204,9 @@ void Dispatcher::start_segment(TenantId id, Duration now) {
                std::min({mean_spread(segment.steps()), segment.room, segment.narrow ? lane : 1.0F}),
                !segment.work->is_ours);
   const bool is_alone = usage_.running_tenants() == 1;
-  if (!is_alone) ++solo_breaks_;
+  if (!is_alone) ++overlaps_;
   queue.since = now;
-  queue.alone_at = is_alone ? std::optional(solo_breaks_) : std::nullopt;
+  queue.overlaps_at_start = is_alone ? std::optional(overlaps_) : std::nullopt;
 }
 
 void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completions& completions) {
@@ -215,10 +215,10 @@ void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completi
   // One that ended unnoticed behind another shows no time of its own.
   if (!event.error && segment.room >= 1 && queue.queued_in_poll != polls_) {
     segment.work->observe(segment.first, segment.count, now - queue.since,
-                          queue.alone_at == solo_breaks_);
+                          queue.overlaps_at_start == overlaps_);
   }
-  segment.work->account(
-      segment, {now - queue.since, usage_.share(event.tenant), queue.alone_at == solo_breaks_});
+  segment.work->account(segment, {now - queue.since, usage_.share(event.tenant),
+                                  queue.overlaps_at_start == overlaps_});
   queue.launches_in_flight -= segment.launches();
   if (queue.segments.empty()) {
     usage_.stop(event.tenant);

@@ -135,12 +135,12 @@ class Dispatcher {
     Tally tally;
 
     // Of the oldest segment.
-    Duration since{};                       // Without one: when the last ended.
-    std::optional<std::uint64_t> alone_at;  // `solo_breaks_` then, if it started alone.
-    std::uint64_t queued_in_poll = 0;       // If it started behind another; else 0.
+    Duration since{};                                // Without one: when the last ended.
+    std::optional<std::uint64_t> overlaps_at_start;  // `overlaps_` then, if it started alone.
+    std::uint64_t queued_in_poll = 0;                // If it started behind another; else 0.
   };
 
-  void set_tenants();
+  void reassign_lanes();
   void launch(const Decision& decision, Duration now);
   void start_segment(TenantId id, Duration now);
   void finish_segment(const DeviceEvent& event, Duration now, Completions& completions);
@@ -158,7 +158,7 @@ class Dispatcher {
   std::uint64_t submitted_ = 0;
   std::size_t unfinished_ = 0;
   std::uint64_t polls_ = 0;
-  std::uint64_t solo_breaks_ = 0;  // How often a segment has started beside another tenant's.
+  std::uint64_t overlaps_ = 0;  // How often a segment has started beside another tenant's.
   Duration last_activity_{};
   Duration retry_at_ = Duration::max();
   bool changed_ = false;  // Since the policy last declined.

@@ -11,7 +11,7 @@ WorkEstimate::WorkEstimate(const Demand& shape, std::shared_ptr<ProfileTrust> tr
   duration_ = shape.duration;
   runs_ = warm_up_runs;
   trust_ = std::move(trust);
-  is_on_trial_ = true;
+  is_unconfirmed_ = true;
 }
 
 Demand WorkEstimate::demand() const noexcept {
@@ -23,11 +23,11 @@ Demand WorkEstimate::demand() const noexcept {
   return demand;
 }
 
-ProfileTrust* WorkEstimate::weigh(Verdict verdict) noexcept {
-  if (verdict == Verdict::agrees) is_on_trial_ = false;
-  if (!is_on_trial_ || verdict == Verdict::unclear) return nullptr;
-  if (trust_->is_trusted() && ++doubts_ < warm_up_runs) return nullptr;
-  is_on_trial_ = false;
+ProfileTrust* WorkEstimate::apply_verdict(Verdict verdict) noexcept {
+  if (verdict == Verdict::agrees) is_unconfirmed_ = false;
+  if (!is_unconfirmed_ || verdict == Verdict::unclear) return nullptr;
+  if (trust_->is_trusted() && ++disagreements_ < warm_up_runs) return nullptr;
+  is_unconfirmed_ = false;
   runs_ = 0;
   return trust_.get();
 }

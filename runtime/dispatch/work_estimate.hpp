@@ -29,7 +29,7 @@ class WorkEstimate {
 
   /// Takes in a run's verdict on a time from the profile. If a few differ before one agrees, the
   /// time is learned again from runs, and the answer is the trust that the caller should withdraw.
-  [[nodiscard]] ProfileTrust* weigh(Verdict verdict) noexcept;
+  [[nodiscard]] ProfileTrust* apply_verdict(Verdict verdict) noexcept;
 
   /// Moves the time towards `time`. Other work can only slow a run, so one that was not `alone`
   /// never raises it.
@@ -52,8 +52,8 @@ class WorkEstimate {
   std::atomic<Duration> duration_ = unknown;
   int runs_ = 0;
   std::shared_ptr<ProfileTrust> trust_;  // It is null unless the time began as a profile's.
-  bool is_on_trial_ = false;             // No run has yet agreed with the profile.
-  int doubts_ = 0;
+  bool is_unconfirmed_ = false;          // No run has yet agreed with the profile.
+  int disagreements_ = 0;
 };
 
 }  // namespace infill

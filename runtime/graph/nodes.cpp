@@ -76,14 +76,14 @@ void split(CUgraph graph, std::span<const CUgraphNode> nodes, std::span<const st
     CUgraph cloned = nullptr;
     INFILL_CU(cuGraphClone, &cloned, graph);
     const OwnedGraph clone(cloned);
-    std::vector<CUgraphNode> twins(nodes.size());
+    std::vector<CUgraphNode> cloned_nodes(nodes.size());
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      INFILL_CU(cuGraphNodeFindInClone, &twins[i], nodes[i], cloned);
+      INFILL_CU(cuGraphNodeFindInClone, &cloned_nodes[i], nodes[i], cloned);
     }
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      if (i < first || i >= end) INFILL_CU(cuGraphDestroyNode, twins[i]);
+      if (i < first || i >= end) INFILL_CU(cuGraphDestroyNode, cloned_nodes[i]);
     }
-    split(cloned, std::span(twins).subspan(first, end - first), half, pieces);
+    split(cloned, std::span(cloned_nodes).subspan(first, end - first), half, pieces);
     first = end;
   }
 }

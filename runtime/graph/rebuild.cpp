@@ -50,7 +50,7 @@ void copy_attributes(CUgraphNode from, CUgraphNode to) {
 }
 
 // A node takes its SMs from the stream on which it is captured, and keeps them.
-OwnedGraph capture_in_a_row(CUstream stream, std::span<const GraphNode> kernels) {
+OwnedGraph capture_chain(CUstream stream, std::span<const GraphNode> kernels) {
   for (int attempt = 1;; ++attempt) {
     try {
       return capture_graph(stream, [&] {
@@ -70,20 +70,20 @@ OwnedGraph capture_in_a_row(CUstream stream, std::span<const GraphNode> kernels)
 OwnedGraphExec rebuild_on(CUstream stream, const GraphNodes& graph, std::size_t first,
                           std::size_t count, const GpuSpec& gpu) {
   const auto kernels = std::span(graph.nodes).subspan(first, count);
-  const OwnedGraph rebuilt = capture_in_a_row(stream, kernels);
-  const GraphNodes row = read_nodes(rebuilt.get(), gpu);
-  const auto twin = [&](std::size_t index) { return &row.nodes.at(index).handle; };
-  for (std::size_t i = 0; i < count; ++i) copy_attributes(kernels[i].handle, *twin(i));
+  const OwnedGraph rebuilt = capture_chain(stream, kernels);
+  const GraphNodes chain = read_nodes(rebuilt.get(), gpu);
+  const auto rebuilt_node = [&](std::size_t index) { return &chain.nodes.at(index).handle; };
+  for (std::size_t i = 0; i < count; ++i) copy_attributes(kernels[i].handle, *rebuilt_node(i));
 
   // The capture chained the nodes. The original's edges take the place of that chain.
-  for (const auto& [places, data] : row.edges) {
-    INFILL_CU(cuGraphRemoveDependencies, rebuilt.get(), twin(places.from), twin(places.to), &data,
-              1);
+  for (const auto& [places, data] : chain.edges) {
+    INFILL_CU(cuGraphRemoveDependencies, rebuilt.get(), rebuilt_node(places.from),
+              rebuilt_node(places.to), &data, 1);
   }
   for (const auto& [places, data] : graph.edges) {
     if (places.from < first || places.to >= first + count) continue;
-    INFILL_CU(cuGraphAddDependencies, rebuilt.get(), twin(places.from - first),
-              twin(places.to - first), &data, 1);
+    INFILL_CU(cuGraphAddDependencies, rebuilt.get(), rebuilt_node(places.from - first),
+              rebuilt_node(places.to - first), &data, 1);
   }
   return instantiate(rebuilt.get());
 }

@@ -75,7 +75,7 @@ CUdeviceptr DeviceHeap::allocate(std::size_t bytes, CUstream stream) {
 }
 
 bool DeviceHeap::free(CUdeviceptr address, CUstream stream) const noexcept {
-  const CUresult result = insist(
+  const CUresult result = with_retries(
       [&] { return driver().cuMemFreeAsync(address, stream != nullptr ? stream : stream_.get()); });
   return result == CUDA_SUCCESS || is_sticky(result);  // A dead context has nothing left to free.
 }
@@ -148,7 +148,7 @@ void TenantHeap::deallocate(CUdeviceptr address, CUstream stream) {
         "{}: {:#x} is not one of its allocations, or has been freed already", owner_, address));
   }
   try {
-    insist([&] {
+    with_retries([&] {
       if (CUgraph graph = graph_of(stream)) hold_for(graph, address);
     });
   } catch (const CudaError& error) {

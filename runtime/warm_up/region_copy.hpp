@@ -39,7 +39,7 @@ class RegionCopy {
   // A failed wait is tried again, since throwing would free the host's buffer while the GPU may
   // still be copying to or from it.
   static void wait_for(CUstream stream) {
-    insist([&] { INFILL_CU(cuStreamSynchronize, stream); });
+    with_retries([&] { INFILL_CU(cuStreamSynchronize, stream); });
   }
 
   std::vector<std::pair<CUdeviceptr, std::vector<std::byte>>> parts_;

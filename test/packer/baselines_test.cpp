@@ -1,4 +1,4 @@
-#include "test/packer/board.hpp"
+#include "test/packer/fake_dispatcher.hpp"
 #include "test/support/files.hpp"
 
 namespace infill::test {
@@ -8,29 +8,30 @@ using testing::HasSubstr;
 
 TEST(Baselines, LaunchWholeRequestsInOrderOfArrival) {
   for (const char* name : {"serial", "streams", "priority"}) {
-    Board board(name);
-    board.add({demand(filling), demand(filling)});
-    board.add({demand(filling)}, 1ms);
-    board.views[0].sequence = 5;
-    EXPECT_THAT(board.dispatch(), ElementsAre(launch(1, 1), launch(0, 2))) << name;
-    EXPECT_EQ(board.lane(0).shared, name == std::string("serial"));
-    EXPECT_EQ(board.lane(1).priority, name == std::string("priority") ? 5 : 0);
+    FakeDispatcher dispatcher(name);
+    dispatcher.add({demand(filling), demand(filling)});
+    dispatcher.add({demand(filling)}, 1ms);
+    dispatcher.views[0].sequence = 5;
+    EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 1), launch(0, 2))) << name;
+    EXPECT_EQ(dispatcher.lane(0).shared, name == std::string("serial"));
+    EXPECT_EQ(dispatcher.lane(1).priority, name == std::string("priority") ? 5 : 0);
   }
 }
 
 TEST(Baselines, SerialWaitsForAClosureToReturn) {
-  Board board("serial");
-  board.views[board.add({})].issuing = true;
-  board.add({demand(small)});
-  EXPECT_THAT(board.dispatch(), IsEmpty());
+  FakeDispatcher dispatcher("serial");
+  dispatcher.views[dispatcher.add({})].issuing = true;
+  dispatcher.add({demand(small)});
+  EXPECT_THAT(dispatcher.dispatch(), IsEmpty());
 }
 
 TEST(Baselines, TighterTargetsGetHigherPrioritiesAndNoneFallsToBatch) {
-  Board board("priority");
-  for (const Duration target : {5ms, 1ms, 1ms, 9ms}) board.add({}, target);
-  EXPECT_THAT((std::array{board.lane(0), board.lane(1), board.lane(2), board.lane(3)}),
-              ElementsAre(Lane{4}, Lane{5}, Lane{5}, Lane{3}));
-  EXPECT_EQ(board.lane(3, 2), Lane{1});
+  FakeDispatcher dispatcher("priority");
+  for (const Duration target : {5ms, 1ms, 1ms, 9ms}) dispatcher.add({}, target);
+  EXPECT_THAT(
+      (std::array{dispatcher.lane(0), dispatcher.lane(1), dispatcher.lane(2), dispatcher.lane(3)}),
+      ElementsAre(Lane{4}, Lane{5}, Lane{5}, Lane{3}));
+  EXPECT_EQ(dispatcher.lane(3, 2), Lane{1});
 }
 
 TEST(Policies, AnUnknownNameGetsASuggestion) {
@@ -50,12 +51,12 @@ TEST(Policies, BadSettingsAreRefusedByName) {
 }
 
 TEST(Baselines, ClassesCanBeMerged) {
-  Board board("priority:classes=1/1/0");
-  for (const Duration target : {5ms, 1ms, 9ms}) board.add({}, target);
-  EXPECT_THAT((std::array{board.lane(0), board.lane(1), board.lane(2)}),
+  FakeDispatcher dispatcher("priority:classes=1/1/0");
+  for (const Duration target : {5ms, 1ms, 9ms}) dispatcher.add({}, target);
+  EXPECT_THAT((std::array{dispatcher.lane(0), dispatcher.lane(1), dispatcher.lane(2)}),
               ElementsAre(Lane{5}, Lane{5}, Lane{0}));
-  const std::vector<TenantConfig> config = {{5ms}, {1ms}, {}};
-  EXPECT_THAT(make_policy("priority")->knobs(config, h100_hardware).at(0).values,
+  const std::vector<TenantConfig> configs = {{5ms}, {1ms}, {}};
+  EXPECT_THAT(make_policy("priority")->knobs(configs, h100_hardware).at(0).values,
               ElementsAre("1/0/0", "1/1/0", "2/1/0"));
 }
 
@@ -80,42 +81,42 @@ TEST(Partition, SplitsTheDeviceInWholeGroups) {
 }
 
 TEST(Partition, LaunchesApartWhatCouldHangOnTheLane) {
-  Board board("partition");
-  board.join({demand(small), demand(filling), demand(shape(132, 1024)), demand(small)},
-             {.lane = {0, 16}});
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 2), launch(0, 1), launch(0, 1)));
+  FakeDispatcher dispatcher("partition");
+  dispatcher.join({demand(small), demand(filling), demand(shape(132, 1024)), demand(small)},
+                  {.lane = {0, 16}});
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 2), launch(0, 1), launch(0, 1)));
 }
 
 TEST(XSched, KeepsSixteenCommandsInFlightAndHoldsLowerQueues) {
-  Board board("xsched");
-  board.add(std::vector(40, demand(filling)));
-  board.add({}, 1ms);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 8), launch(0, 8)));
-  board.add(std::vector(20, demand(small)), 1ms);
-  board.finish(0);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(2, 20)));
-  board.finish(2);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 8)));
+  FakeDispatcher dispatcher("xsched");
+  dispatcher.add(std::vector(40, demand(filling)));
+  dispatcher.add({}, 1ms);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 8), launch(0, 8)));
+  dispatcher.add(std::vector(20, demand(small)), 1ms);
+  dispatcher.finish(0);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(2, 20)));
+  dispatcher.finish(2);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 8)));
 }
 
 TEST(Reef, KeepsTwoKernelsInFlight) {
-  Board board("reef");
-  board.add(std::vector(5, demand(filling)));
-  board.add({}, 1ms);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1), launch(0, 1)));
+  FakeDispatcher dispatcher("reef");
+  dispatcher.add(std::vector(5, demand(filling)));
+  dispatcher.add({}, 1ms);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(0, 1)));
 }
 
 TEST(Reef, PadsALatencyKernelOnlyWithOneThatIsNoLongerAndFitsTheOtherSms) {
-  Board board("reef");
-  board.add({demand(shape(100, 128), 50us), demand(shape(20, 128), 80us)}, 1ms);
-  board.add({demand(shape(30, 128), 40us)});
-  board.add({demand(shape(40, 128), 40us)});  // Too wide for the first.
-  board.add({demand(small, 90us)});           // Too long for both.
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 2), launch(1, 1)));
-  EXPECT_EQ(board.now = board.last.retry_at, 50us);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(2, 1)));
-  board.finish(0);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(3, 1)));
+  FakeDispatcher dispatcher("reef");
+  dispatcher.add({demand(shape(100, 128), 50us), demand(shape(20, 128), 80us)}, 1ms);
+  dispatcher.add({demand(shape(30, 128), 40us)});
+  dispatcher.add({demand(shape(40, 128), 40us)});  // Too wide for the first.
+  dispatcher.add({demand(small, 90us)});           // Too long for both.
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 2), launch(1, 1)));
+  EXPECT_EQ(dispatcher.now = dispatcher.last.retry_at, 50us);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(2, 1)));
+  dispatcher.finish(0);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(3, 1)));
 }
 
 Demand loaded(const Footprint& footprint, float sm_load, float dram_load) {
@@ -126,27 +127,27 @@ Demand loaded(const Footprint& footprint, float sm_load, float dram_load) {
 }
 
 TEST(Orion, RunsBesideLatencyWorkOnlyResidentKernelsThatAreBoundByTheOtherResource) {
-  Board board("orion:budget=100");
-  board.add({loaded(small, 0.9F, 0.1F)}, 1ms);
-  board.add({loaded(small, 0.9F, 0.1F)});
-  board.add({loaded(small, 0.1F, 0.9F)});
-  board.add({loaded(filling, 0.1F, 0.9F)});
-  board.add({loaded(small, 0.2F, 0.2F)});  // Bound by neither.
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1), launch(2, 1), launch(4, 1)));
+  FakeDispatcher dispatcher("orion:budget=100");
+  dispatcher.add({loaded(small, 0.9F, 0.1F)}, 1ms);
+  dispatcher.add({loaded(small, 0.9F, 0.1F)});
+  dispatcher.add({loaded(small, 0.1F, 0.9F)});
+  dispatcher.add({loaded(filling, 0.1F, 0.9F)});
+  dispatcher.add({loaded(small, 0.2F, 0.2F)});  // Bound by neither.
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(2, 1), launch(4, 1)));
 }
 
 TEST(Orion, StopsAtItsBudgetAndResumesOnceDrained) {
-  Board board("orion");
-  board.add({demand(small, 1ms)}, 2ms);
-  board.add(std::vector(9, demand(filling, 10us)));
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1)));
-  board.finish(0);
-  EXPECT_EQ(board.dispatch().size(), 3);
-  board.finish(1);
-  board.finish(1);
-  EXPECT_THAT(board.dispatch(), IsEmpty());
-  board.finish(1);
-  EXPECT_EQ(board.dispatch().size(), 3);
+  FakeDispatcher dispatcher("orion");
+  dispatcher.add({demand(small, 1ms)}, 2ms);
+  dispatcher.add(std::vector(9, demand(filling, 10us)));
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
+  dispatcher.finish(0);
+  EXPECT_EQ(dispatcher.dispatch().size(), 3);
+  dispatcher.finish(1);
+  dispatcher.finish(1);
+  EXPECT_THAT(dispatcher.dispatch(), IsEmpty());
+  dispatcher.finish(1);
+  EXPECT_EQ(dispatcher.dispatch().size(), 3);
 }
 
 }  // namespace

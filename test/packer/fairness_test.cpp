@@ -9,9 +9,9 @@
 namespace infill::test {
 namespace {
 
-class Contest {
+class ShareSimulation {
  public:
-  explicit Contest(const std::vector<TenantConfig>& tenants, Duration kernel = 200us)
+  explicit ShareSimulation(const std::vector<TenantConfig>& tenants, Duration kernel = 200us)
       : work_(model_work(profile_of(shape(10'000, 256), kernel), LaunchMode::kernels)[0]) {
     for (const TenantConfig& config : tenants) dispatcher_.add_tenant(config);
   }
@@ -48,17 +48,19 @@ auto near(const std::vector<double>& shares) {
 
 TEST(Fairness, FollowsWeightsAndNotQueueLengths) {
   for (const Duration kernel : {Duration(50us), Duration(200us), Duration(1ms)}) {
-    EXPECT_THAT(Contest({{}, {}}, kernel).shares({40, 4}), near({0.5, 0.5})) << kernel.count();
-    EXPECT_THAT(Contest({{.weight = 1}, {.weight = 3}}, kernel).shares({40, 4}), near({0.25, 0.75}))
+    EXPECT_THAT(ShareSimulation({{}, {}}, kernel).shares({40, 4}), near({0.5, 0.5}))
+        << kernel.count();
+    EXPECT_THAT(ShareSimulation({{.weight = 1}, {.weight = 3}}, kernel).shares({40, 4}),
+                near({0.25, 0.75}))
         << kernel.count();
   }
 }
 
 TEST(Fairness, DependsOnlyOnTheRatiosOfWeights) {
   for (const double scale : {1e-5, 1e5}) {
-    Contest contest({{.weight = scale}, {.weight = 3 * scale}});
-    EXPECT_THAT(contest.shares({4, 0}), near({1, 0}));
-    EXPECT_THAT(contest.shares({4, 4}), near({0.25, 0.75})) << scale;
+    ShareSimulation simulation({{.weight = scale}, {.weight = 3 * scale}});
+    EXPECT_THAT(simulation.shares({4, 0}), near({1, 0}));
+    EXPECT_THAT(simulation.shares({4, 4}), near({0.25, 0.75})) << scale;
   }
 }
 
@@ -67,24 +69,25 @@ TEST(Fairness, AGroupsShareDoesNotGrowWithItsTenants) {
     for (const std::size_t members : {1U, 3U, 12U}) {
       std::vector<TenantConfig> tenants(members + 1, {.group = 7});
       tenants[0] = {};
-      EXPECT_NEAR(Contest(tenants, kernel).shares(std::vector<std::size_t>(members + 1, 4))[0], 0.5,
-                  0.025)
+      EXPECT_NEAR(
+          ShareSimulation(tenants, kernel).shares(std::vector<std::size_t>(members + 1, 4))[0], 0.5,
+          0.025)
           << members << " " << kernel.count();
     }
   }
 }
 
 TEST(Fairness, MembersDivideTheirGroupsShareByWeight) {
-  Contest contest({{}, {{}, 1, 7, 3}, {{}, 2, 7, 3}});
-  EXPECT_THAT(contest.shares({4, 4, 4}), near({0.25, 0.25, 0.5}));
-  EXPECT_THAT(contest.shares({4, 4, 0}), near({0.25, 0.75, 0}));
+  ShareSimulation simulation({{}, {{}, 1, 7, 3}, {{}, 2, 7, 3}});
+  EXPECT_THAT(simulation.shares({4, 4, 4}), near({0.25, 0.25, 0.5}));
+  EXPECT_THAT(simulation.shares({4, 4, 0}), near({0.25, 0.75, 0}));
 }
 
-TEST(Fairness, IdleShareIsLentAndTakenBackWithoutInterest) {
-  Contest contest({{.weight = 1}, {.weight = 3}});
-  EXPECT_THAT(contest.shares({4, 0}), near({1, 0}));
-  EXPECT_GT(contest.work_rate, 0.98);
-  EXPECT_THAT(contest.shares({4, 4}), near({0.25, 0.75}));
+TEST(Fairness, AnIdleTenantLendsItsShareAndEarnsNoCredit) {
+  ShareSimulation simulation({{.weight = 1}, {.weight = 3}});
+  EXPECT_THAT(simulation.shares({4, 0}), near({1, 0}));
+  EXPECT_GT(simulation.work_rate, 0.98);
+  EXPECT_THAT(simulation.shares({4, 4}), near({0.25, 0.75}));
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ TEST(InfillOnTheModel, KeepsTheTailUnderWrongProfilesAndDoubleInterference) {
   }
 }
 
-TEST(InfillOnTheModel, ClearsTheWayForRequestsThatComeLikeClockwork) {
+TEST(InfillOnTheModel, EndsBatchWorkBeforePeriodicRequestsArrive) {
   const TenantSpec slow_blocks = tenant_of(profile_of(shape(264, 1024), 150us, 20));
   const Report report =
       predict({service(1000, TimesAlone{1.1}, Arrivals::Pattern::uniform), slow_blocks}, 1s,

@@ -9,9 +9,9 @@
 namespace infill::test {
 namespace {
 
-class Mixer {
+class MixGenerator {
  public:
-  explicit Mixer(unsigned seed) : random_(seed) {}
+  explicit MixGenerator(unsigned seed) : random_(seed) {}
 
   std::vector<TenantSpec> tenants() {
     std::vector<TenantSpec> mix(2 + (random_() % 5));
@@ -49,10 +49,10 @@ class Mixer {
   std::mt19937 random_;
 };
 
-Duration round_of(const std::vector<TenantSpec>& mix) {
-  Duration round{};
-  for (const TenantSpec& tenant : mix) round += tenant.profile->kernel_time();
-  return round;
+Duration total_kernel_time(const std::vector<TenantSpec>& mix) {
+  Duration total{};
+  for (const TenantSpec& tenant : mix) total += tenant.profile->kernel_time();
+  return total;
 }
 
 void expect_order(const PolicyReport& policy) {
@@ -67,8 +67,8 @@ class RandomMixes : public testing::TestWithParam<unsigned> {};
 
 TEST_P(RandomMixes, WithoutTargetsAreAsGoodAsPlainStreams) {
   for (unsigned seed = GetParam(); seed < GetParam() + 100; ++seed) {
-    const std::vector<TenantSpec> mix = Mixer(seed).tenants();
-    const Report report = predict(mix, 20 * round_of(mix), {"streams", "infill"});
+    const std::vector<TenantSpec> mix = MixGenerator(seed).tenants();
+    const Report report = predict(mix, 20 * total_kernel_time(mix), {"streams", "infill"});
     EXPECT_GE(report.policies[1].geometric_mean_share / report.policies[0].geometric_mean_share,
               0.97)
         << seed;
@@ -78,15 +78,15 @@ TEST_P(RandomMixes, WithoutTargetsAreAsGoodAsPlainStreams) {
 
 TEST_P(RandomMixes, WithTargetsStarveNoTenant) {
   for (unsigned seed = GetParam(); seed < GetParam() + 100; ++seed) {
-    Mixer mixer(seed);
-    std::vector<TenantSpec> mix = mixer.tenants();
+    MixGenerator generator(seed);
+    std::vector<TenantSpec> mix = generator.tenants();
     for (TenantSpec& tenant : std::span(mix).first(mix.size() / 2)) {
       const Micros time = tenant.profile->kernel_time();
-      tenant.arrivals = {.rate = mixer.between(5, 60) * 1e4 / time.count() /
+      tenant.arrivals = {.rate = generator.between(5, 60) * 1e4 / time.count() /
                                  static_cast<double>(mix.size())};
-      tenant.p99 = TimesAlone{mixer.between(105, 3000) / 100.0};
+      tenant.p99 = TimesAlone{generator.between(105, 3000) / 100.0};
     }
-    const Duration duration = 10 * round_of(mix);
+    const Duration duration = 10 * total_kernel_time(mix);
     const PolicyReport policy = predict(mix, duration, {"infill"}).policies[0];
     for (const TenantReport& tenant : policy.tenants) {
       EXPECT_EQ(tenant.completed, tenant.offered) << seed;

@@ -1,4 +1,4 @@
-#include "test/packer/board.hpp"
+#include "test/packer/fake_dispatcher.hpp"
 
 namespace infill::test {
 namespace {
@@ -18,52 +18,53 @@ TEST(Demand, EachResourceCanKeepTwoKernelsApart) {
 }
 
 TEST(InfillPolicy, BackfillsWhatFitsAndLaunchesTheRestJustBeforeItsRoomComesFree) {
-  Board board("infill");
-  board.add({demand(shape(132, 128, 32, 150 * KiB))});
-  board.add({demand(shape(132, 128, 32, 150 * KiB))});
-  board.join({demand(small)}, {.weight = 2});
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1), launch(2, 1)));
-  EXPECT_THAT(board.last.retry_at, testing::AllOf(testing::Gt(900us), testing::Lt(1ms)));
-  board.now = board.last.retry_at;
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(1, 1)));
+  FakeDispatcher dispatcher("infill");
+  dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
+  dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
+  dispatcher.join({demand(small)}, {.weight = 2});
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(2, 1)));
+  EXPECT_THAT(dispatcher.last.retry_at, testing::AllOf(testing::Gt(900us), testing::Lt(1ms)));
+  dispatcher.now = dispatcher.last.retry_at;
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 1)));
 }
 
 TEST(InfillPolicy, AmongEqualsHoldsABlockedKernelOnlyToLetShortOnesPass) {
   for (const Duration time : {Duration(50us), Duration(1ms)}) {
-    Board board("infill");
-    board.add({demand(small, time)});
-    board.add({demand(shape(132, 128, 32, 150 * KiB))});
-    board.add({demand(shape(132, 128, 32, 150 * KiB))});
-    EXPECT_EQ(board.dispatch().size(), time < 1ms ? 2 : 3);
+    FakeDispatcher dispatcher("infill");
+    dispatcher.add({demand(small, time)});
+    dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
+    dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
+    EXPECT_EQ(dispatcher.dispatch().size(), time < 1ms ? 2 : 3);
   }
 }
 
 TEST(InfillPolicy, LeavesShortKernelsToTheHardware) {
-  Board board("infill");
-  board.add(std::vector(4, demand(filling, 50us)));
-  board.add(std::vector(4, demand(filling, 50us)));
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 4), launch(1, 4)));
+  FakeDispatcher dispatcher("infill");
+  dispatcher.add(std::vector(4, demand(filling, 50us)));
+  dispatcher.add(std::vector(4, demand(filling, 50us)));
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 4), launch(1, 4)));
 }
 
 TEST(InfillPolicy, BesideATargetLaunchesEachShortSegmentJustBeforeItIsNeeded) {
-  Board board("infill");
-  board.add({}, 720us);
-  board.add(std::vector(100, demand(filling, 20us)));
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(1, 3)));
-  EXPECT_THAT(board.now = board.last.retry_at,
+  FakeDispatcher dispatcher("infill");
+  dispatcher.add({}, 720us);
+  dispatcher.add(std::vector(100, demand(filling, 20us)));
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 3)));
+  EXPECT_THAT(dispatcher.now = dispatcher.last.retry_at,
               testing::AllOf(testing::Gt(40us), testing::Lt(60us)));
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(1, 3)));
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 3)));
 }
 
 // When batch work first goes beside a request of 300 us, and whether on its narrow lane.
 std::pair<Duration, bool> first_beside(const char* policy, const TenantConfig& config) {
-  Board board(policy);
-  board.add({demand(small, 300us)}, 1ms);
-  board.join({demand(filling, 50us)}, config);
-  for (board.dispatch(); board.rooms.size() < 2 && board.now < 300us; board.dispatch()) {
-    board.now = board.last.retry_at;
+  FakeDispatcher dispatcher(policy);
+  dispatcher.add({demand(small, 300us)}, 1ms);
+  dispatcher.join({demand(filling, 50us)}, config);
+  for (dispatcher.dispatch(); dispatcher.rooms.size() < 2 && dispatcher.now < 300us;
+       dispatcher.dispatch()) {
+    dispatcher.now = dispatcher.last.retry_at;
   }
-  return {board.now, board.narrow.back()};
+  return {dispatcher.now, dispatcher.narrow.back()};
 }
 
 TEST(InfillPolicy, LetsBatchWorkInAsALatencyRequestNearsItsEndAndSoonerOnANarrowLane) {
@@ -75,12 +76,12 @@ TEST(InfillPolicy, LetsBatchWorkInAsALatencyRequestNearsItsEndAndSoonerOnANarrow
   EXPECT_GE(first_beside("infill:slack=0", {}).first, 300us);
 }
 
-TEST(InfillPolicy, HoldsALatencyTenantOnlyForOneThatIsPressedMuchHarder) {
+TEST(InfillPolicy, HoldsALatencyTenantOnlyForAMuchMoreUrgentOne) {
   const auto launches_beside = [](Duration urgent, Duration target) {
-    Board board("infill");
-    board.add({demand(small, urgent)}, 1ms);
-    board.add({demand(small, target / 5)}, target);
-    return board.dispatch().size();
+    FakeDispatcher dispatcher("infill");
+    dispatcher.add({demand(small, urgent)}, 1ms);
+    dispatcher.add({demand(small, target / 5)}, target);
+    return dispatcher.dispatch().size();
   };
   EXPECT_EQ(launches_beside(300us, 2ms), 2);
   EXPECT_EQ(launches_beside(700us, 2ms), 1);
@@ -89,14 +90,14 @@ TEST(InfillPolicy, HoldsALatencyTenantOnlyForOneThatIsPressedMuchHarder) {
 }
 
 TEST(InfillPolicy, HoldsOnlyTheBatchWorkThatWouldCrowdALatencyRequest) {
-  Board board("infill");
-  board.add({demand(filling)});
-  board.add({demand(small)});
-  board.add({demand(small), demand(shape(100, 256))}, 5ms);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(2, 2), launch(1, 1)));
-  board.finish(2);
-  board.finish(1);
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1)));
+  FakeDispatcher dispatcher("infill");
+  dispatcher.add({demand(filling)});
+  dispatcher.add({demand(small)});
+  dispatcher.add({demand(small), demand(shape(100, 256))}, 5ms);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(2, 2), launch(1, 1)));
+  dispatcher.finish(2);
+  dispatcher.finish(1);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
 }
 
 Demand elastic(float needed) {
@@ -106,12 +107,12 @@ Demand elastic(float needed) {
 }
 
 TEST(InfillPolicy, GivesAnElasticKernelAllOfAnIdleDeviceAndOtherwiseWhatItNeeds) {
-  Board alone("infill");
+  FakeDispatcher alone("infill");
   alone.add({elastic(0.5F)});
   EXPECT_THAT(alone.dispatch(), ElementsAre(launch(0, 1)));
   EXPECT_THAT(alone.rooms, ElementsAre(1));
 
-  Board shared("infill");
+  FakeDispatcher shared("infill");
   shared.add({elastic(0.5F)});
   shared.add({elastic(0.25F)});
   EXPECT_THAT(shared.dispatch(), ElementsAre(launch(0, 1), launch(1, 1)));
@@ -120,39 +121,40 @@ TEST(InfillPolicy, GivesAnElasticKernelAllOfAnIdleDeviceAndOtherwiseWhatItNeeds)
 
 TEST(InfillPolicy, ShrinksAnElasticKernelOnlyIfThatEndsItSoonerThanWaiting) {
   for (const Duration resident : {Duration(10ms), Duration(300us)}) {
-    Board board("infill");
-    board.add({demand(shape(132 * 5, 256), resident)});  // Five eighths of the threads.
-    board.add({elastic(1)});
-    board.dispatch();
-    EXPECT_EQ(board.rooms, resident > 3ms ? (std::vector{1.0F, 0.25F}) : std::vector{1.0F});
+    FakeDispatcher dispatcher("infill");
+    dispatcher.add({demand(shape(132 * 5, 256), resident)});  // Five eighths of the threads.
+    dispatcher.add({elastic(1)});
+    dispatcher.dispatch();
+    EXPECT_EQ(dispatcher.rooms, resident > 3ms ? (std::vector{1.0F, 0.25F}) : std::vector{1.0F});
   }
 }
 
 TEST(InfillPolicy, CountsATenantOnANarrowLaneForItsLaneOnly) {
-  Board board("infill");
-  board.join({demand(filling)}, {.lane = {0, 64}});
-  board.join({demand(filling)}, {.lane = {0, 64}});
-  board.join({demand(filling)}, {.weight = 2});
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1), launch(1, 1)));
+  FakeDispatcher dispatcher("infill");
+  dispatcher.join({demand(filling)}, {.lane = {0, 64}});
+  dispatcher.join({demand(filling)}, {.lane = {0, 64}});
+  dispatcher.join({demand(filling)}, {.weight = 2});
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(1, 1)));
 }
 
 TEST(InfillPolicy, StarvesNoBatchTenant) {
-  Board board("infill");
-  board.add({demand(filling, 10s)}, 20s);
-  board.add({demand(filling)});
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1)));
-  while (board.now < 1s && board.dispatch().empty()) board.now = board.last.retry_at;
-  EXPECT_LE(board.now, 100ms);
-  EXPECT_EQ(board.views[1].in_flight, 1);
+  FakeDispatcher dispatcher("infill");
+  dispatcher.add({demand(filling, 10s)}, 20s);
+  dispatcher.add({demand(filling)});
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
+  while (dispatcher.now < 1s && dispatcher.dispatch().empty())
+    dispatcher.now = dispatcher.last.retry_at;
+  EXPECT_LE(dispatcher.now, 100ms);
+  EXPECT_EQ(dispatcher.views[1].in_flight, 1);
 }
 
 TEST(InfillPolicy, RunsUnknownWorkAloneButNotForEver) {
-  Board board("infill");
-  board.add({Demand{}, Demand{}});
-  board.add({demand(small)});
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(0, 1)));
-  board.now = board.last.retry_at;
-  EXPECT_THAT(board.dispatch(), ElementsAre(launch(1, 1)));
+  FakeDispatcher dispatcher("infill");
+  dispatcher.add({Demand{}, Demand{}});
+  dispatcher.add({demand(small)});
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
+  dispatcher.now = dispatcher.last.retry_at;
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 1)));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Latencies, GiveQuantilesFromAbove) {
+TEST(Latencies, RoundQuantilesUp) {
   Latencies times;
   EXPECT_EQ(times.quantile(0.5), std::nullopt);
   for (int i = 1; i <= 1000; ++i) times.add(i * 1us);

@@ -21,9 +21,9 @@ inline const Footprint filling = shape(10'000, 256);
 inline constexpr Hardware h100_hardware{.sms = 132, .priorities = 6, .sm_group = 8};
 
 /// Stands in for the dispatcher. Each tenant has one request.
-class Board {
+class FakeDispatcher {
  public:
-  explicit Board(std::string_view policy) : policy_(make_policy(policy)) {}
+  explicit FakeDispatcher(std::string_view policy) : policy_(make_policy(policy)) {}
 
   TenantId add(std::vector<Demand> steps, std::optional<Duration> target = {}) {
     return join(std::move(steps), {.target = target});
@@ -42,7 +42,7 @@ class Board {
                      false,
                      !kept.empty(),
                      {time, time, now, now}});
-    flights_.emplace_back();
+    in_flight_.emplace_back();
     std::ignore = lane(0);
     return views.size() - 1;
   }
@@ -54,7 +54,7 @@ class Board {
     for (last = policy_->decide(views, now); last.steps > 0; last = policy_->decide(views, now)) {
       TenantView& view = views[last.tenant];
       view.pending_time -=
-          flights_[last.tenant].emplace_back(total_time(view.pending.first(last.steps)));
+          in_flight_[last.tenant].emplace_back(total_time(view.pending.first(last.steps)));
       view.pending = view.pending.subspan(last.steps);
       view.ready = !view.pending.empty();
       ++view.in_flight;
@@ -68,8 +68,8 @@ class Board {
 
   void finish(TenantId id) {
     --views[id].in_flight;
-    views[id].backlog.oldest_time = views[id].backlog.time -= flights_[id].front();
-    flights_[id].pop_front();
+    views[id].backlog.oldest_time = views[id].backlog.time -= in_flight_[id].front();
+    in_flight_[id].pop_front();
     policy_->finished(id, now);
   }
 
@@ -86,7 +86,7 @@ class Board {
  private:
   std::unique_ptr<Policy> policy_;
   std::deque<std::vector<Demand>> steps_;
-  std::vector<std::deque<Duration>> flights_;
+  std::vector<std::deque<Duration>> in_flight_;
 };
 
 inline auto launch(TenantId tenant, std::size_t steps) { return testing::Pair(tenant, steps); }
