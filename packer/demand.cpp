@@ -6,9 +6,10 @@
 namespace infill {
 namespace {
 
-constexpr float capacity_limit = 1.0001F;  // Parts that add up to one may round to a little more.
+constexpr float capacity_limit = 1.0001F;  // Fractions that add up to 1 may round to a little more.
 
-// Either they keep to different SMs, or an SM holds its portion of both.
+// Returns whether two kernels can be resident at once: either they fit on separate SMs, or one SM
+// has the resources for its portion of both.
 bool can_coexist(const Demand& a, const Demand& b) {
   if (a.spread + b.spread <= capacity_limit) return true;
   float fullest = 0;
@@ -42,7 +43,8 @@ Demand kernel_demand(const Footprint& footprint, Duration duration, const GpuSpe
 Demand kernel_demand(const KernelProfile& kernel, Duration duration, const GpuSpec& gpu) noexcept {
   Demand demand = kernel_demand(kernel.footprint, duration, gpu);
   demand.dram_load = static_cast<float>(kernel.dram_share);
-  // No lane could run it in less SM time than it needs.
+  // The SM load is at most the least SM time (SMs times duration) at any point of the scaling
+  // curve, as a fraction of the SM time on the whole device.
   const Micros whole = kernel.scaling.points.back().duration * gpu.sms;
   double load = kernel.counters.sm.value_or(1);
   for (const auto& [sms, time] : kernel.scaling.points) {
@@ -105,7 +107,7 @@ std::span<const Demand> cut_segment(std::span<const Demand> steps, Duration leng
   std::size_t count = 0;
   Duration total{};
   bool goes_alone = false;
-  bool narrows = true;  // The latest piece.
+  bool narrows = true;  // Whether the piece being scanned may run on the narrow lane.
   bool narrowed = true;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     total += steps[i].duration;

@@ -15,7 +15,7 @@ Footprint with_block(const ElasticShape& shape, std::uint32_t threads, std::int6
           .shared_bytes = shape.shared_per_block + (threads * shape.shared_per_thread)};
 }
 
-// How many such blocks fit in `room` of an SM.
+// Returns how many blocks of this footprint fit in the fraction `room` of one SM.
 int blocks_in(float room, const Footprint& footprint, const GpuSpec& gpu) {
   const SmResources cost = block_cost(footprint, gpu);
   const SmResources capacity = sm_capacity(gpu);
@@ -39,7 +39,7 @@ Footprint elastic_footprint(const ElasticShape& shape, float room, int sms,
     if (blocks == 0) continue;
     return room >= 1 ? natural : with_block(shape, threads, std::int64_t{blocks} * sms);
   }
-  // Even one warp takes more of an SM, so it keeps to that part of the SMs.
+  // Even one warp exceeds `room` of an SM, so launch one warp on that fraction of the SMs instead.
   return with_block(shape, warp, std::max(1, static_cast<int>(room * static_cast<float>(sms))));
 }
 

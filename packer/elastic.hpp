@@ -6,7 +6,8 @@
 
 namespace infill {
 
-/// A kernel that is correct at any grid, and at any block of whole warps up to `max_threads`.
+/// Describes an elastic kernel: one that is correct at any grid size, and at any block size of
+/// whole warps up to `max_threads`.
 struct ElasticShape {
   std::int64_t items = 0;
   std::uint32_t max_threads = 0;
@@ -15,16 +16,18 @@ struct ElasticShape {
   Bytes shared_per_thread = 0;
 };
 
-/// The launch that takes at most `room` of each SM, all resident at once on `sms` SMs. With a room
-/// of 1 it is the natural launch: a thread for each item, in blocks that end soon and so let more
-/// urgent kernels in.
+/// Returns a launch that takes at most the fraction `room` of each SM, with all its blocks resident
+/// at once on `sms` SMs. A `room` of 1 gives the natural launch instead: one thread for each item,
+/// in blocks that end soon and so let more urgent kernels in.
 [[nodiscard]] Footprint elastic_footprint(const ElasticShape& shape, float room, int sms,
                                           const GpuSpec& gpu) noexcept;
 
-/// `Demand::needed`, from the kernel's sweep or else from its scaling curve.
+/// Returns the fraction of the device below which the kernel slows down (`Demand::needed`). The
+/// value comes from the kernel's sweep of geometries if it has one, or else from its scaling curve.
 [[nodiscard]] float needed_room(const KernelProfile& kernel, const GpuSpec& gpu) noexcept;
 
-/// Of an elastic kernel whose natural launch is `natural`, once it has shrunk to `room`.
+/// Returns the demand of an elastic kernel that has shrunk to the fraction `room` of each SM.
+/// `natural` is the demand of its natural launch.
 [[nodiscard]] Demand shrunk(const Demand& natural, float room) noexcept;
 
 }  // namespace infill

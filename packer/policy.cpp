@@ -9,7 +9,7 @@
 
 namespace infill {
 
-// A policy is a file in policies/ that defines make_<name>_policy, and its name in this list.
+// To add a policy, write a file that defines make_<name>_policy, and add the name to this list.
 #define INFILL_POLICIES(X) \
   X(serial) X(streams) X(priority) X(partition) X(orion) X(reef) X(xsched) X(infill)
 

@@ -14,7 +14,9 @@
 
 namespace infill {
 
-/// Of a tenant's unfinished requests. Times are those alone, less the segments that have finished.
+/// Sums up a tenant's unfinished requests. `time` is the work left in all of them, and
+/// `oldest_time` the work left in the oldest. Both are expected times alone, less the segments that
+/// have finished.
 struct Backlog {
   Duration time{};
   Duration oldest_time{};
@@ -22,20 +24,21 @@ struct Backlog {
   Duration newest_arrival{};
 };
 
-/// What a policy sees of a tenant.
+/// A `TenantView` is what a policy sees of one tenant.
 struct TenantView {
   TenantConfig config{};
-  bool present = false;  ///< Otherwise its index is free, and it has no work.
+  bool present = false;  ///< False if no tenant has this index, in which case there is no work.
 
-  /// The steps not yet launched of its oldest such request. A closure is one step.
+  /// The unlaunched steps of the tenant's oldest request that has any. A closure is one step.
   std::span<const Demand> pending{};
   Duration pending_time{};
-  Duration arrival{};          ///< Of that request.
-  std::uint64_t sequence = 0;  ///< Its place among all tenants' submissions.
+  Duration arrival{};          ///< The arrival time of the pending request.
+  std::uint64_t sequence = 0;  ///< The pending request's place among all tenants' submissions.
 
-  int in_flight = 0;     ///< Segments launched and not finished.
-  bool issuing = false;  ///< A closure of its own is still putting work on the stream.
-  bool ready = false;    ///< Something is pending, and may be launched now.
+  int in_flight = 0;  ///< The number of segments that are launched and not finished.
+  /// Whether one of the tenant's closures is still putting work on the stream.
+  bool issuing = false;
+  bool ready = false;  ///< Whether there are pending steps that may be launched now.
 
   Backlog backlog{};
 
@@ -44,57 +47,62 @@ struct TenantView {
 
 using Tenants = std::span<const TenantView>;
 
-/// Launch the first `steps` pending steps of a ready tenant, whole pieces, as one segment. With no
-/// steps: launch nothing, and ask again when something changes, or at `retry_at`.
+/// A `Decision` tells the dispatcher to launch the first `steps` pending steps of a ready tenant as
+/// one segment. The steps must be whole pieces. With 0 steps, the dispatcher launches nothing, and
+/// asks again when something changes or at `retry_at`.
 struct Decision {
   TenantId tenant = 0;
   std::size_t steps = 0;
-  /// The part of each SM to which elastic kernels shrink. At 1 they keep their natural grid.
+  /// The fraction of each SM to which elastic kernels shrink. At 1 they keep their natural grid.
   float room = 1;
-  bool narrow = false;  ///< On the tenant's narrow lane, if that is safe.
+  bool narrow = false;  ///< Whether to use the tenant's narrow lane, if that is safe.
   Duration retry_at = Duration::max();
 };
 
-/// Decides what runs when. A deterministic state machine, with no clock, thread, I/O or CUDA.
-/// Once tenants are seated it allocates nothing, and takes little longer with more of them.
+/// Decides what runs when. A policy is a deterministic state machine, with no clock, thread, I/O or
+/// CUDA. After `set_tenants` it allocates nothing, and more tenants barely slow its decisions.
 class Policy {
  public:
   virtual ~Policy() = default;
 
-  /// Whether it is named after a system whose published policy it renders. Reports say so.
+  /// Returns whether the policy reimplements the published policy of the system that it is named
+  /// after. Reports point that out.
   [[nodiscard]] virtual bool is_rendering() const noexcept { return false; }
 
-  /// Graphs are cut ahead of time into pieces of this length: the shortest segment that it wants.
+  /// Returns the shortest segment that the policy needs. Graphs are cut ahead of time into pieces
+  /// of this length.
   [[nodiscard]] virtual Duration piece_length() const noexcept { return Duration::max(); }
 
-  /// May give narrow lanes to tenants that are about to join together. Those that have one keep it.
+  /// May assign narrow lanes to tenants that are about to join together. A tenant that already has
+  /// a narrow lane keeps it.
   virtual void partition_sms(std::span<TenantConfig> /*joining*/,
                              const Hardware& /*hardware*/) const {}
 
-  /// What `--tune` tries in place of its present settings.
+  /// Returns the settings that `--tune` varies, with the values to try for each.
   [[nodiscard]] virtual std::vector<Knob> knobs(std::span<const TenantConfig> /*tenants*/,
                                                 const Hardware& /*hardware*/) const {
     return {};
   }
 
-  /// A tenant has joined or left. Returns a lane for every index.
+  /// Tells the policy that a tenant has joined or left. Returns a lane for every index.
   [[nodiscard]] virtual std::vector<Lane> set_tenants(Tenants tenants,
                                                       const Hardware& hardware) = 0;
 
-  /// The view of one tenant has changed.
+  /// Tells the policy that the view of tenant `id` has changed.
   virtual void update(Tenants tenants, TenantId id) = 0;
 
-  /// Asked until it launches nothing. The dispatcher carries out every decision.
+  /// Returns what to launch next. The dispatcher carries out every decision, and calls this again
+  /// until a decision launches nothing.
   [[nodiscard]] virtual Decision decide(Tenants tenants, Duration now) = 0;
 
-  /// The tenant's oldest segment has finished. An `update` follows.
+  /// Tells the policy that the tenant's oldest segment has finished. A call to `update` follows.
   virtual void finished(TenantId /*id*/, Duration /*now*/) {}
 };
 
-/// In the order in which reports show them.
+/// Returns the names of all policies, in the order in which reports show them.
 [[nodiscard]] std::span<const std::string_view> policy_names();
 
-/// From a name, and any settings after it: "xsched:depth=4".
+/// Makes a policy from its name and any settings after it, such as "xsched:depth=4".
 /// @throws InputError listing the known names or settings.
 [[nodiscard]] std::unique_ptr<Policy> make_policy(std::string_view text);
 

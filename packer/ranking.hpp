@@ -7,11 +7,12 @@
 
 namespace infill {
 
-/// A tenant's index among those of one dispatcher. One that has left gives its index to the next.
+/// A tenant's index among the tenants of one dispatcher. The index of a tenant that has left is
+/// reused for the next one to join.
 using TenantId = std::size_t;
 
-/// Some of the tenants, in ascending order of a key and then of id, so that a decision looks only
-/// at those that matter. It is a sorted array: with hundreds of tenants that beats a tree.
+/// Keeps a subset of the tenants sorted by key and then by id, so that a decision looks only at the
+/// tenants that matter. The container is a sorted array, which beats a tree at hundreds of tenants.
 template <class Key>
 class Ranking {
  public:
@@ -22,7 +23,7 @@ class Ranking {
     friend auto operator<=>(const Entry&, const Entry&) = default;
   };
 
-  /// Without a key, the tenant drops out.
+  /// Inserts the tenant or changes its key. A `key` of nullopt removes the tenant.
   void set(TenantId id, std::optional<Key> key) {
     if (id >= keys_.size()) {
       keys_.resize(id + 1);

@@ -7,13 +7,13 @@
 
 namespace infill {
 
-/// A setting, and values that are worth trying for it.
+/// A `Knob` names one setting of a policy, and the values that `--tune` tries for it.
 struct Knob {
   std::string name;
   std::vector<std::string> values;
 };
 
-/// A policy's name and settings, written as "xsched:depth=4:classes=1/1/0".
+/// Holds a policy's name and settings, which are written like "xsched:depth=4:classes=1/1/0".
 struct PolicyChoice {
   std::string name;
   std::map<std::string, std::string> settings{};
@@ -23,17 +23,17 @@ struct PolicyChoice {
   [[nodiscard]] std::string text() const;
 };
 
-/// Hands a policy its settings. Every member throws `InputError` for a bad value.
+/// Lets a policy read its settings. Every member throws `InputError` for a bad value.
 class Settings {
  public:
   explicit Settings(const PolicyChoice& choice) : choice_(choice) {}
 
   [[nodiscard]] double number(std::string_view name, double fallback, double least, double most);
   [[nodiscard]] int whole(std::string_view name, int fallback, int least, int most);
-  /// Of whole numbers, like "3/1/0"; empty if it is not set.
+  /// Returns a list of whole numbers that is written like "3/1/0", or an empty list if it is unset.
   [[nodiscard]] std::vector<int> list(std::string_view name, int least, int most);
 
-  /// Refuses any that was not asked for.
+  /// Throws `InputError` if the user gave a setting that the policy never read.
   void finish() const;
 
  private:
@@ -43,7 +43,7 @@ class Settings {
   std::vector<std::string_view> known_;
 };
 
-/// As `Settings::list` reads it.
+/// Formats the values in the form that `Settings::list` reads, such as "3/1/0".
 [[nodiscard]] std::string list_text(const std::vector<int>& values);
 
 }  // namespace infill

@@ -7,7 +7,7 @@
 
 namespace infill {
 
-/// Neighbouring SMs, numbered group by group.
+/// A range of neighbouring SMs. SMs are numbered group by group (see `Hardware::sm_group`).
 struct SmSpan {
   int first = 0;
   int count = 0;
@@ -18,30 +18,33 @@ struct SmSpan {
   }
 };
 
-/// What a tenant joins with.
+/// Holds the scheduling options with which a tenant joins.
 struct TenantConfig {
-  std::optional<Duration> target{};  ///< None for batch work.
-  double weight = 1;                 ///< Within its group, if it has one.
+  std::optional<Duration> target{};  ///< The latency target, or nullopt for batch work.
+  double weight = 1;                 ///< The tenant's weight, within its group if it has one.
   std::optional<std::size_t> group{};
   double group_weight = 1;
-  SmSpan lane{};  ///< Its narrow lane; empty without one.
-  /// It runs there whenever it safely can, and not only when the policy says.
+  SmSpan lane{};  ///< The SMs of the tenant's narrow lane; empty if it has no such lane.
+  /// Whether the tenant runs on its narrow lane whenever that is safe, and not only when the policy
+  /// asks for the lane.
   bool keeps_to_lane = true;
 };
 
-/// Where a tenant's work runs.
+/// Says which stream and priority a tenant's work gets.
 struct Lane {
-  int priority = 0;     ///< From 0, the least urgent.
-  bool shared = false;  ///< On the one stream of all such tenants, in place of its own.
+  int priority = 0;     ///< The stream priority, where 0 is the least urgent.
+  bool shared = false;  ///< Whether the tenant uses the one shared stream in place of its own.
 
   friend bool operator==(const Lane&, const Lane&) = default;
 };
 
-/// What a policy knows of the device.
+/// Holds what a policy knows of the device.
 struct Hardware {
   int sms = 0;
   int priorities = 0;
-  int sm_group = 0;  ///< Narrow lanes are made of groups of this many SMs; 0 if there are none.
+  /// The number of SMs in each of the groups that narrow lanes are made of; 0 if the device does
+  /// not support narrow lanes.
+  int sm_group = 0;
 };
 
 }  // namespace infill

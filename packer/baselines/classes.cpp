@@ -23,7 +23,7 @@ std::vector<int> ranks_by_target(std::span<const TenantConfig> tenants) {
 std::vector<Lane> Classes::set_tenants(Tenants tenants, const Hardware& hardware) {
   std::vector<TenantConfig> configs;
   for (const TenantView& tenant : tenants) configs.push_back(tenant.config);
-  configs.emplace_back();  // Batch work, whose rank is the number of targets.
+  configs.emplace_back();  // Append a batch tenant, whose rank is the number of different targets.
   const std::vector<int> ranks = ranks_by_target(configs);
   classes_.clear();
   top_ = 0;
@@ -42,7 +42,8 @@ std::vector<Lane> Classes::set_tenants(Tenants tenants, const Hardware& hardware
   return lanes;
 }
 
-// A bit for each gap between ranks says whether a class ends there. With many ranks, only one does.
+// Each bit of `choice` stands for a gap between two ranks, and says whether a class ends there.
+// With more than three gaps, only the splits into two classes are tried.
 Knob Classes::knob(std::span<const TenantConfig> tenants) {
   const auto gaps = static_cast<std::size_t>(std::ranges::max(ranks_by_target(tenants)));
   const bool tries_all = gaps <= 3;
@@ -56,7 +57,7 @@ Knob Classes::knob(std::span<const TenantConfig> tenants) {
     knob.values.push_back(list_text(classes));
   }
   if (gaps == 1 && std::ranges::any_of(tenants, [](auto& config) { return !config.target; })) {
-    knob.values.clear();  // The one way is the default.
+    knob.values.clear();  // The only possible split is the default, so there is nothing to try.
   }
   return knob;
 }

@@ -64,7 +64,9 @@ void LatencyFirst::finished(TenantId id, Duration now) {
   active_.set_if(!state.requests.empty(), id, 0);
 }
 
-// When the latency request should first be at a kernel that all of `piece` suits.
+// Returns when the tenant's running latency request is expected to reach the first kernel that
+// every step of `piece` suits, or `Duration::max()` if there is no such kernel. Also drops from
+// `state` the steps that should have ended by `now`.
 Duration LatencyFirst::suitable_at(TenantState& state, std::span<const Demand> piece,
                                    Duration now) const {
   std::span<const Demand>& left = state.requests.front();

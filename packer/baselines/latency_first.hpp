@@ -6,9 +6,10 @@
 
 namespace infill {
 
-/// What `orion` and `reef` have in common. Latency requests go at once and whole. Class 0 goes a
-/// piece at a time, in turns, and during a latency request only beside a kernel that it suits.
-/// Which kernel that is comes from the request's profile and the clock.
+/// The common base of the `orion` and `reef` policies. Latency requests are launched at once and
+/// whole. Batch tenants (class 0) take turns to launch one piece each. During a latency request, a
+/// piece is launched only beside a kernel that it suits. The request's profile and the clock tell
+/// which kernel is running.
 class LatencyFirst : public Policy {
  public:
   explicit LatencyFirst(Settings& settings) : classes_(settings), piece_(piece_setting(settings)) {}
@@ -21,22 +22,27 @@ class LatencyFirst : public Policy {
   void finished(TenantId id, Duration now) override;
 
  protected:
+  /// Returns whether the batch step may run beside the latency request's kernel.
   [[nodiscard]] virtual bool suits(const Demand& batch, const Demand& latency) const = 0;
+  /// Returns whether the batch tenant may have another piece in flight.
   [[nodiscard]] virtual bool has_room(const TenantView& /*tenant*/) const { return true; }
-  /// Asked last. If it says yes, the piece is launched.
+  /// Makes the last check on a batch piece that takes `time`. If this returns true, the piece is
+  /// launched.
   [[nodiscard]] virtual bool admit(Duration /*time*/) { return true; }
 
   [[nodiscard]] int batch_in_flight() const noexcept { return batch_in_flight_; }
-  /// The time of the top class's latest request; before the first, its target.
+  /// Returns the time of the top class's latest request, or its target before the first request.
   [[nodiscard]] Duration latency_request() const noexcept { return latency_request_; }
 
  private:
   enum class Kind : std::uint8_t { latency, batch };
 
   struct TenantState {
-    Ring<std::span<const Demand>> requests;  // Of the first, the steps that should be left.
-    Duration since{};                        // When the first of those should have started.
-    Ring<Kind> segments;                     // In flight. A tenant's class can change under them.
+    // The latency requests in flight. The first holds only the steps that should not have ended.
+    Ring<std::span<const Demand>> requests;
+    Duration since{};  // The time at which the first remaining step should have started.
+    // The kind of each segment in flight, since a tenant's class can change while they run.
+    Ring<Kind> segments;
     std::uint64_t turn = 0;
   };
 
@@ -47,7 +53,7 @@ class LatencyFirst : public Policy {
   std::vector<TenantState> states_;
   ArrivalOrder urgent_;
   Ranking<std::uint64_t> batch_;
-  Ranking<int> active_;  // With latency requests in flight.
+  Ranking<int> active_;  // The tenants that have latency requests in flight.
   std::uint64_t turns_ = 0;
   int batch_in_flight_ = 0;
   Duration latency_request_{};

@@ -1,5 +1,6 @@
-// Our rendering of Orion (Strati et al., EuroSys 2024): beside latency work, only small kernels
-// that are bound by the other resource, and never more batch work outstanding than a budget.
+// Reimplements the policy of Orion (Strati et al., EuroSys 2024). Beside a latency kernel it
+// launches only small batch kernels that are bound by the other resource (compute or memory). It
+// also limits the outstanding batch work to a budget.
 
 #include "packer/baselines/latency_first.hpp"
 
@@ -9,7 +10,7 @@ namespace {
 enum class Bound : std::uint8_t { unknown, compute, memory };
 
 Bound bound_of(const Demand& kernel) {
-  constexpr float busy = 0.6F;  // Orion's threshold.
+  constexpr float busy = 0.6F;  // This is the threshold that Orion uses.
   if (!kernel.known || std::max(kernel.sm_load, kernel.dram_load) < busy) return Bound::unknown;
   return kernel.dram_load >= busy ? Bound::memory : Bound::compute;
 }
@@ -39,8 +40,8 @@ class Orion final : public LatencyFirst {
     return true;
   }
 
-  double budget_;           // As a part of the latency request's time.
-  Duration outstanding_{};  // Launched since batch work last drained.
+  double budget_;  // The limit on `outstanding_`, as a fraction of a latency request's time.
+  Duration outstanding_{};  // The time of the batch work launched since none was last in flight.
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// A fixed split of the SMs into green contexts. What could hang on its lane runs on the whole
-// device, as under any policy.
+// The `partition` policy splits the SMs into fixed green contexts. Work that could hang on its
+// narrow lane runs on the whole device, as it does under any policy.
 
 #include <algorithm>
 #include <numeric>
@@ -17,7 +17,6 @@ class Partition final : public Policy {
         by_target_(settings.whole("by_target", 0, 0, 1) == 1),
         split_(settings.list("split", 1, 4096)) {}
 
-  // Its pieces end only where the lane changes.
   void partition_sms(std::span<TenantConfig> joining, const Hardware& hardware) const override {
     const std::vector<int> parts = parts_of(joining);
     const std::vector<int> sizes = sizes_for(parts, hardware);
@@ -27,14 +26,15 @@ class Partition final : public Policy {
     for (const int groups : sizes) {
       lanes.push_back({lanes.empty() ? 0 : lanes.back().end(), groups * hardware.sm_group});
     }
-    lanes.back().count = hardware.sms - lanes.back().first;  // With the SMs that make no group.
+    // The last lane also takes the leftover SMs that make no whole group.
+    lanes.back().count = hardware.sms - lanes.back().first;
     for (std::size_t i = 0; i < joining.size(); ++i) {
       if (joining[i].lane.count > 0) continue;
       joining[i].lane = lanes[static_cast<std::size_t>(parts[i]) % lanes.size()];
     }
   }
 
-  // Each part in turn gets more groups or fewer.
+  // The splits to try give each part in turn more groups of SMs or fewer.
   [[nodiscard]] std::vector<Knob> knobs(std::span<const TenantConfig> tenants,
                                         const Hardware& hardware) const override {
     const std::vector<int> sizes = sizes_for(parts_of(tenants), hardware);
@@ -55,7 +55,8 @@ class Partition final : public Policy {
   }
 
   void update(Tenants tenants, TenantId id) override {
-    constexpr int depth = 8;  // Launching a long request's pieces all at once would block the host.
+    // The depth is limited, since launching all of a long request's pieces would block the host.
+    constexpr int depth = 8;
     order_.update(id, tenants[id], tenants[id].in_flight < depth);
   }
 
@@ -63,19 +64,22 @@ class Partition final : public Policy {
     Decision decision = order_.next(tenants);
     if (decision.steps == 0) return decision;
     const TenantView& tenant = tenants[decision.tenant];
+    // A segment ends only where the lane changes.
     decision.steps = cut_segment(tenant.pending, Duration::max(), tenant.config.lane.count).size();
     return decision;
   }
 
  private:
-  // Each tenant's part of the split: its own, or one for all that have its target.
+  // Returns the index of each tenant's part of the split. Every tenant has its own part, unless
+  // `by_target` puts the tenants with equal targets together.
   [[nodiscard]] std::vector<int> parts_of(std::span<const TenantConfig> tenants) const {
     std::vector<int> parts = ranks_by_target(tenants);
     if (!by_target_ || std::ranges::max(parts) == 0) std::iota(parts.begin(), parts.end(), 0);
     return parts;
   }
 
-  // In groups of SMs: the setting if it has a size for each part, and else equal ones.
+  // Returns each part's size in groups of SMs. The sizes come from the setting `split` if it has
+  // one for each part, and are equal if it does not.
   [[nodiscard]] std::vector<int> sizes_for(const std::vector<int>& parts,
                                            const Hardware& hardware) const {
     if (hardware.sm_group == 0) return {};
@@ -86,7 +90,8 @@ class Partition final : public Policy {
     return sizes;
   }
 
-  // Takes from the largest or gives to the smallest, other than `kept`, until they fill the device.
+  // Shrinks the largest part or grows the smallest, one group at a time, until the parts fill the
+  // device exactly. The part at index `kept` changes only if no other can.
   static void fit(std::vector<int>& sizes, const Hardware& hardware, std::size_t kept) {
     int spare = (hardware.sms / hardware.sm_group) - std::reduce(sizes.begin(), sizes.end());
     while (spare != 0 && !sizes.empty()) {

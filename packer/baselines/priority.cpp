@@ -1,4 +1,5 @@
-// As `streams`, with tighter targets on higher stream priorities.
+// The `priority` policy gives each tenant a stream and launches whole requests on arrival. A
+// tighter target gets a higher stream priority.
 
 #include "packer/baselines/classes.hpp"
 #include "packer/baselines/rules.hpp"

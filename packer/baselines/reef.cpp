@@ -1,5 +1,6 @@
-// Our rendering of REEF (Han et al., OSDI 2022), without its kill and its fused launch: short
-// device queues, and during a latency request only kernels that pad the one beside them.
+// Reimplements the policy of REEF (Han et al., OSDI 2022), without its killing of kernels and its
+// fused launches. It keeps the device's queues short. Beside a latency kernel it launches only
+// batch kernels that take no longer and fit on the remaining SMs.
 
 #include "packer/baselines/latency_first.hpp"
 

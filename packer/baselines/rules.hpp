@@ -2,11 +2,11 @@
 
 #include "packer/policy.hpp"
 
-// Rules that several policies follow.
+// This file holds the rules that several policies share.
 
 namespace infill {
 
-/// Launches requests whole, the earliest first.
+/// Picks the earliest submitted request among the ready tenants, to be launched whole.
 class ArrivalOrder {
  public:
   void update(TenantId id, const TenantView& tenant, bool is_eligible = true) {
@@ -23,7 +23,8 @@ class ArrivalOrder {
   Ranking<std::uint64_t> waiting_;
 };
 
-/// A policy that chooses lanes and nothing else: every request goes whole, as soon as it can.
+/// The base of policies that only choose lanes. Every request is launched whole, as soon as it can
+/// be.
 class LaunchOnArrival : public Policy {
  public:
   void update(Tenants tenants, TenantId id) override { order_.update(id, tenants[id]); }
@@ -33,7 +34,7 @@ class LaunchOnArrival : public Policy {
   ArrivalOrder order_;
 };
 
-/// The setting `piece_us`: how long a graph's pieces are. At 0, each kernel is one.
+/// Reads the setting `piece_us`, the length of a graph's pieces. At 0, each kernel is a piece.
 [[nodiscard]] Duration piece_setting(Settings& settings);
 [[nodiscard]] Knob piece_knob();
 

@@ -1,4 +1,4 @@
-// One stream, first come, first served.
+// The `serial` policy runs all tenants' requests on one stream, first come, first served.
 
 #include "packer/baselines/rules.hpp"
 

@@ -1,4 +1,4 @@
-// A stream for each tenant, and whole requests launched on arrival.
+// The `streams` policy gives each tenant a stream and launches whole requests on arrival.
 
 #include "packer/baselines/rules.hpp"
 

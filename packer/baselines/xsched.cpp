@@ -1,5 +1,5 @@
-// Our rendering of XSched's priority policy (Shen et al., OSDI 2025): a bounded number of commands
-// in flight on each stream, and every queue below the highest that has work is held.
+// Reimplements XSched's priority policy (Shen et al., OSDI 2025). Each stream has a bounded number
+// of commands in flight. Only the highest class that has work may launch, and lower ones are held.
 
 #include <utility>
 
@@ -50,13 +50,13 @@ class XSched final : public Policy {
   }
 
  private:
-  // Then its requests go whole, which costs less.
+  // The top class is never held, so its requests are launched whole, which costs less.
   [[nodiscard]] bool is_never_held(TenantId id) const { return classes_.of(id) == classes_.top(); }
 
   Classes classes_;
   Duration piece_;
   int depth_;
-  int commands_per_event_;  // Commands between two events.
+  int commands_per_event_;  // The number of commands (pieces) in one segment.
   Ranking<int> busy_;
   Ranking<std::pair<int, std::uint64_t>> waiting_;
 };

@@ -89,7 +89,7 @@ ContextScope::ContextScope(CUcontext context, std::nothrow_t /*tag*/) noexcept
     : pushed_(with_retries([&] { return api_.cuCtxPushCurrent(context); })),
       exchanged_(with_retries([&] { return api_.cuThreadExchangeStreamCaptureMode(&mode_); })) {}
 
-// Once the other constructor has run, a throw from this one runs the destructor.
+// The delegated constructor has completed by now, so a throw from this body runs the destructor.
 ContextScope::ContextScope(CUcontext context) : ContextScope(context, std::nothrow) {
   check_cuda(pushed_, "cuCtxPushCurrent");
   check_cuda(exchanged_, "cuThreadExchangeStreamCaptureMode");

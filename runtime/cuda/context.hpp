@@ -13,15 +13,15 @@ namespace infill {
 [[nodiscard]] CUdevice cuda_device(int ordinal);
 [[nodiscard]] int cuda_device_count();
 [[nodiscard]] int device_attribute(CUdevice device, CUdevice_attribute attribute);
-/// "GPU-" and 32 digits, as nvidia-smi writes it.
+/// Returns the UUID as nvidia-smi writes it: "GPU-" and 32 hexadecimal digits.
 [[nodiscard]] std::string device_uuid(CUdevice device);
 
-/// Asks the driver, without creating a context.
+/// Reads a card's properties from the driver, without creating a context.
 [[nodiscard]] GpuSpec query_gpu(int ordinal);
-/// All of them, by ordinal; never none.
+/// Returns the properties of every card, by ordinal. The result is never empty.
 [[nodiscard]] std::vector<GpuSpec> query_gpus();
 
-/// A reference to a device's primary context, which the CUDA runtime uses too.
+/// Holds a reference to a device's primary context, which the CUDA runtime uses too.
 class PrimaryContext {
  public:
   /// @throws NoGpuError
@@ -38,14 +38,14 @@ class PrimaryContext {
   CUcontext context_ = nullptr;
 };
 
-/// Makes a context current on this thread, in relaxed capture mode, and restores both. In the
-/// default mode, polling an event would ruin a graph capture on any other thread.
+/// Makes a context current on this thread and selects relaxed capture mode, until the scope ends.
+/// In the default mode, polling an event would invalidate a graph capture on any other thread.
 class ContextScope {
  public:
   /// @throws CudaError
   explicit ContextScope(CUcontext context);
   explicit ContextScope(const PrimaryContext& context) : ContextScope(context.get()) {}
-  /// On failure, the calls made inside the scope report that there is no context.
+  /// Never throws. On failure, the calls made inside the scope report that there is no context.
   ContextScope(CUcontext context, std::nothrow_t /*tag*/) noexcept;
   ContextScope(const PrimaryContext& context, std::nothrow_t tag) noexcept
       : ContextScope(context.get(), tag) {}

@@ -11,7 +11,7 @@ CudaDevice::CudaDevice(int ordinal) : context_(ordinal), gpu_(query_gpu(ordinal)
   try {
     sm_group_ = static_cast<int>(all_sms(context_.device()).sm.minSmPartitionSize);
   } catch (const CudaError&) {
-    sm_group_ = 0;  // It has no green contexts.
+    sm_group_ = 0;  // The device does not support green contexts.
   }
 }
 

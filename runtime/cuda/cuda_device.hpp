@@ -10,33 +10,33 @@
 
 namespace infill {
 
-/// A card, which runs `CudaWork`. What may call the driver must be inside a `ContextScope` on
-/// `context()`.
+/// The `Device` for a real card, which runs `CudaWork`. Members that may call the driver must be
+/// called inside a `ContextScope` on `context()`.
 class CudaDevice final : public Device {
  public:
   /// @throws NoGpuError, CudaError
   explicit CudaDevice(int ordinal);
   CudaDevice(const CudaDevice&) = delete;
   CudaDevice& operator=(const CudaDevice&) = delete;
-  /// It must have no tenants.
+  /// Every tenant must have been removed first.
   ~CudaDevice() override;
 
   [[nodiscard]] const GpuSpec& gpu() const noexcept { return gpu_; }
   [[nodiscard]] const PrimaryContext& context() const noexcept { return context_; }
 
-  /// Puts `tenant` in the place of whichever has that id, which must be idle, and returns that one.
+  /// Stores `tenant` under `id`, and returns the tenant that had that id, which must be idle.
   std::unique_ptr<CudaTenant> exchange(TenantId id, std::unique_ptr<CudaTenant> tenant);
 
-  /// The sticky error that has killed the context, if any.
+  /// Returns the sticky error that has killed the context, or nullopt if the context is alive.
   [[nodiscard]] std::optional<CudaError> probe() const;
 
   [[nodiscard]] Hardware hardware() const override {
     return {
         .sms = gpu_.sms, .priorities = range_.least - range_.greatest + 1, .sm_group = sm_group_};
   }
-  /// On `std::chrono::steady_clock`.
+  /// Returns the time on `std::chrono::steady_clock`.
   [[nodiscard]] Duration now() const override;
-  /// A stream takes about 1,000 commands before a launch blocks, and each launch may bring an event
+  /// A stream queues about 1,000 commands before a launch blocks, and each launch may add an event
   /// and copies.
   [[nodiscard]] std::size_t max_launches_in_flight() const override { return 256; }
   void bind(TenantId tenant, Lane lane) override;
@@ -49,10 +49,11 @@ class CudaDevice final : public Device {
   GpuSpec gpu_;
   PriorityRange range_;
   int sm_group_ = 0;
-  OwnedStream idle_stream_;  // Never given work, so that an error from it is the context's.
+  // This stream is never given work, so any error from it is an error of the context.
+  OwnedStream idle_stream_;
   OwnedStream shared_stream_;
   std::vector<std::unique_ptr<CudaTenant>> tenants_;
-  std::vector<TenantId> active_;  // Those with anything in flight.
+  std::vector<TenantId> active_;  // The tenants that have segments in flight.
 };
 
 }  // namespace infill

@@ -60,7 +60,8 @@ std::exception_ptr CudaTenant::launch(const Segment& segment) {
   return launched.error;
 }
 
-// The end is marked even after a failure, because part of the segment may be on the stream.
+// Calls `issue`, and records the segment's end event. The event is recorded even after a failure,
+// because part of the segment may be on the stream.
 template <class Issue>
 void CudaTenant::issue_and_record(LaunchedSegment& launched, Issue issue) noexcept {
   try {
@@ -97,7 +98,7 @@ bool CudaTenant::has_ended(LaunchedSegment& launched) {
     launched.failed_queries = 0;
     return false;
   }
-  // Unless the context is dead, the work may still be using its buffers: ask again.
+  // Unless the context is dead, the work may still be using its buffers, so query again later.
   constexpr int max_failed_queries = 8;
   if (!is_sticky(result) && ++launched.failed_queries < max_failed_queries) return false;
   if (!launched.error) {

@@ -10,29 +10,31 @@
 
 namespace infill {
 
-/// One tenant's side of a card: its streams, and its segments in flight with an event behind each.
-/// All members, the destructor too, want the primary context current.
+/// Holds one tenant's streams on a card, and its segments in flight, each followed by an event. The
+/// primary context must be current for all members, including the destructor.
 class CudaTenant {
  public:
-  /// `worker` runs its closures. `green` is its narrow lane, if it has one, and is its alone.
+  /// `worker` runs the tenant's closures. `green` is its narrow lane, or null, and no other tenant
+  /// may use that green context.
   CudaTenant(CUcontext primary, const GpuSpec& gpu, Worker& worker,
              std::shared_ptr<const GreenContext> green)
       : primary_(primary), gpu_(gpu), worker_(worker), green_(std::move(green)) {}
 
-  /// New streams of that priority, or else `shared`.
-  /// @throws CudaError, and then keeps the old ones.
+  /// Creates the tenant's streams at `cuda_priority`. If `shared` is not null, it serves as the
+  /// stream for the whole device.
+  /// @throws CudaError, in which case the old streams are kept.
   void bind(int cuda_priority, CUstream shared);
 
   [[nodiscard]] bool fits_lane(const Segment& segment) const;
   [[nodiscard]] std::exception_ptr launch(const Segment& segment);
 
-  /// Appends what has happened, as that of tenant `id`.
+  /// Appends the events since the last call, labelled with the tenant's `id`.
   void poll(TenantId id, std::vector<DeviceEvent>& events);
 
   [[nodiscard]] bool is_idle() const noexcept { return in_flight_.empty(); }
 
  private:
-  // A stream, and spare events of its context.
+  // Holds one lane's stream, and reusable events that belong to the stream's context.
   struct LaneStream {
     OwnedStream own{};
     CUstream stream = nullptr;
@@ -42,7 +44,7 @@ class CudaTenant {
   struct LaunchedSegment {
     bool narrow = false;
     OwnedEvent end{};
-    bool is_recorded = false;  // `end` is on the stream, behind the segment.
+    bool is_recorded = false;  // Whether `end` has been recorded behind the segment.
     int failed_queries = 0;
     std::exception_ptr error{};
   };
@@ -56,13 +58,15 @@ class CudaTenant {
   CUcontext primary_;
   const GpuSpec& gpu_;
   Worker& worker_;
-  std::shared_ptr<const GreenContext> green_;  // Before its streams and events, to outlast them.
+  // The green context is declared before its streams and events, so that it outlives them.
+  std::shared_ptr<const GreenContext> green_;
   LaneStream whole_;
   LaneStream narrow_;
   Ring<LaunchedSegment> in_flight_;
 
-  // Nothing is launched behind a closure until it returns, so its flight is the last and stays
-  // where it is. The worker owns that flight while `issuing_` is set.
+  // The segment whose closure is being issued, or null. Nothing is launched behind a closure until
+  // it returns, so the segment is the last in the ring and does not move. The worker owns the
+  // segment while `issuing_` is set.
   LaunchedSegment* closure_segment_ = nullptr;
   std::atomic<bool> issuing_ = false;
 };

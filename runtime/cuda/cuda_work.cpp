@@ -17,7 +17,9 @@ void enqueue_copy(const void* to, const void* from, std::size_t bytes, CUstream 
             stream);
 }
 
-// The tenant's order keeps the next request out of the graph's own buffers until this one is done.
+// Launches a segment of a graph, copying the inputs in before the first segment and the outputs out
+// after the last. A tenant's requests run in order, so the next one cannot touch the graph's own
+// buffers until this one is done.
 void launch_graph(const CudaWork& work, const Segment& segment, CUstream stream) {
   const auto& [inputs, outputs, owner] = work.plan->source().layout;
   if (segment.first == 0) {
@@ -78,7 +80,8 @@ void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
   const bool is_unchanged = !segment.narrow && segment.room >= 1;
   spent_ = {spent_.total + time.total, spent_.share + time.share, spent_.alone && time.alone};
   ran_directly_ = is_unchanged && segment.count == steps.size();
-  // A segment whose end was noticed together with the one before shows no time of its own.
+  // A graph is timed as a whole, in `time_alone`. A segment whose end was noticed together with the
+  // previous segment's end has no time of its own.
   if (plan || time.total == 0ns) return;
 
   const auto ran = std::span(estimates).subspan(segment.first, segment.count);
@@ -113,21 +116,22 @@ Duration CudaWork::time_alone(Duration& unclaimed) const {
   const bool shared_nothing = was_timed && spent_.share == spent_.total;
   std::optional<Duration> alone = known_time_alone();
   if (shared_nothing && ran_directly_) {
-    alone = spent_.total;  // This run is the best measurement that there is.
+    alone = spent_.total;  // This run is the best measurement available.
   } else if (!alone || is_clearly_faster(unclaimed, *alone)) {
     const Demand expected = peak_demand(steps);
     alone = expected.known && !shared_nothing ? std::min(spent_.share, expected.duration)
                                               : spent_.share;
   } else if (shared_nothing && plan) {
-    *alone += plan->round_trip();  // A direct launch on an idle device would have paid that too.
+    // A direct launch on an idle device would also have paid the host's round trip.
+    *alone += plan->round_trip();
   }
   const Duration claimed = std::min(*alone, unclaimed);
   unclaimed -= claimed;
   return claimed;
 }
 
-// Steps that have no time yet share what the others leave over. If all have one, they share the
-// difference in proportion to it.
+// Divides a segment's time among its steps. Steps with no known time share what the known steps
+// leave over. If every step is known, each one's time is scaled by the same factor.
 void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool alone) const {
   const auto segment = std::span(steps).subspan(first, count);
   const Duration expected = total_time(segment);

@@ -28,7 +28,8 @@ std::string describe(const Driver& api, CUresult result) {
   return fmt::format("{} ({})", name, text);
 }
 
-// The driver reads the variable once, as it starts, so setting it afterwards would only mislead.
+// Asks for 32 hardware queues unless the user has chosen a number, and returns the number in
+// effect. The driver reads the variable once, as it starts, so setting it later would only mislead.
 int request_connections(const Driver& api) {
   constexpr const char* variable = "CUDA_DEVICE_MAX_CONNECTIONS";
   int devices = 0;
@@ -92,7 +93,8 @@ Driver load() {
 }  // namespace
 
 const Driver& driver() {
-  static const Driver api = load();  // Trivially destructible, so it serves to the very end.
+  // `Driver` is trivially destructible, so it stays usable while other statics are destroyed.
+  static const Driver api = load();
   return api;
 }
 

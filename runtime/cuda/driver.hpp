@@ -13,16 +13,18 @@
 
 namespace infill {
 
-/// The CUDA driver, loaded at run time so that programs start on a machine without one.
+/// Holds the CUDA driver's functions. The driver is loaded at run time, so that programs start on a
+/// machine without one.
 struct Driver {
-  // cuda.h renames some of these with macros, and does so alike here and where they are called.
+  // cuda.h renames some functions with macros. That is harmless, since the macros apply both to
+  // these members and to their callers.
 #define INFILL_MEMBER(name, version) PFN_##name##_v##version name = nullptr;
   INFILL_DRIVER_FUNCTIONS(INFILL_MEMBER)
 #undef INFILL_MEMBER
 
-  int version = 0;      ///< 13000 for CUDA 13.0.
-  int connections = 0;  ///< Streams beyond this many wait for each other.
-  /// It is the tests' stand-in, so nothing timed on it is a measurement.
+  int version = 0;      ///< The CUDA version that the driver supports, such as 13000 for CUDA 13.0.
+  int connections = 0;  ///< The number of hardware queues. Any further streams wait for each other.
+  /// Whether this is the test driver, on which no time counts as a measurement.
   bool is_test_driver = false;
 };
 
@@ -33,14 +35,14 @@ struct Driver {
 /// Returns "CUDA 12.5" for 12050.
 [[nodiscard]] std::string cuda_version_text(int version);
 
-/// "CUDA_ERROR_OUT_OF_MEMORY (out of memory)"
+/// Returns an error's name and description, such as "CUDA_ERROR_OUT_OF_MEMORY (out of memory)".
 [[nodiscard]] std::string describe(CUresult result);
 
-/// Whether the context is dead, so that every later call fails too.
+/// Returns whether the error means that the context is dead, so that every later call fails too.
 [[nodiscard]] bool is_sticky(CUresult result) noexcept;
 
-/// For a call whose failure could not be reported, or would leak: tries it up to three times.
-/// `call` returns a `CUresult`, or else throws `CudaError`.
+/// Tries `call` up to three times. Use this where a failure could not be reported or would leak a
+/// resource. `call` either returns a `CUresult`, or returns void and throws `CudaError`.
 template <class Call>
 auto with_retries(Call call) {
   for (int attempt = 1; attempt < 3; ++attempt) {
@@ -57,7 +59,7 @@ auto with_retries(Call call) {
   return call();
 }
 
-/// The error of a failed call, with the call's site.
+/// Returns the error for a failed call, naming the call and its source location.
 [[nodiscard]] CudaError cuda_error(CUresult result, const char* call,
                                    std::source_location site = std::source_location::current());
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Every driver function that infill calls, with the version of its signature. The version picks
-// both the PFN_ type and what cuGetProcAddress returns, so the two cannot disagree.
+// Lists every driver function that infill calls, with the version of its signature. The version
+// picks both the PFN_ type and what cuGetProcAddress returns, so the two cannot disagree.
 #define INFILL_DRIVER_FUNCTIONS(X)                     \
   X(cuCtxFromGreenCtx, 12040)                          \
   X(cuCtxGetCurrent, 4000)                             \

@@ -16,8 +16,8 @@ CUdevResource reported_sms(CUdevice device) {
 CUdevResource all_sms(CUdevice device) {
   CUdevResource all = reported_sms(device);
   if (driver().version >= 13000) return all;
-  // Older drivers report only the count. These sizes are those that cuda.h gives for each
-  // generation.
+  // Drivers before CUDA 13 report only the SM count, so use the group sizes that cuda.h documents
+  // for each generation.
   const int major = device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   all.sm.smCoscheduledAlignment = major >= 9 ? 8 : 2;
   all.sm.minSmPartitionSize = major == 8 ? 4 : all.sm.smCoscheduledAlignment;
@@ -61,8 +61,8 @@ void SmGroups::split_once() {
   if (!slots_.empty()) return;
   const CUdevSmResource all = all_sms(device_).sm;
   const Split split = split_sms(device_, all.minSmPartitionSize, all.smCount);
-  // The remainder alone is no lane: it would be the whole device, or have none of a group's
-  // guarantees.
+  // The remainder alone cannot be a lane: it would be the whole device, or would lack the
+  // guarantees of a group.
   if (split.groups.empty()) {
     throw CudaError(CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION,
                     "the driver's split of the SMs granted no group");

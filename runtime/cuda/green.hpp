@@ -8,35 +8,38 @@
 #include "packer/tenant_config.hpp"
 #include "runtime/cuda/handles.hpp"
 
-// Green contexts. All of it wants the primary context current, and throws `CudaError`.
+// This file creates green contexts. Everything in it needs the primary context to be current, and
+// may throw `CudaError`.
 
 namespace infill {
 
-/// The groups of one split of a device's SMs.
+/// Holds the groups that one split of a device's SMs produced, and the SMs left over.
 struct Split {
   std::vector<CUdevResource> groups;
   CUdevResource remainder{};
 };
 
-/// Returns the count of the SMs, with the least size and the step of a group on any driver.
+/// Returns the device's SM resource. The minimum size and the alignment of a group are filled in
+/// even on drivers that do not report them.
 [[nodiscard]] CUdevResource all_sms(CUdevice device);
 
-/// Into as many groups of at least `sms` as the driver grants, and at most `most`. It may grant
-/// none.
+/// Splits the device's SMs into at most `most` groups of at least `sms` SMs each. The driver may
+/// grant fewer groups, or no group at all.
 [[nodiscard]] Split split_sms(CUdevice device, unsigned sms, unsigned most);
 
-/// Some of a device's SMs. The driver does not synchronise calls on it, or on its streams and
-/// events, so only one thread at a time may make them. Those must be destroyed before it.
+/// Owns a green context, which is a subset of a device's SMs. The driver does not synchronise calls
+/// on the context or on its streams and events, so only one thread at a time may make such calls.
+/// The streams and events must be destroyed before the context.
 class GreenContext {
  public:
-  /// The groups must be of one split.
+  /// All the groups must come from the same split.
   GreenContext(CUdevice device, std::vector<CUdevResource> groups);
 
-  /// As the driver reports it, which need not be what was asked for.
+  /// Returns the number of SMs that the driver granted, which may differ from the number requested.
   [[nodiscard]] int sms() const noexcept { return sms_; }
 
   [[nodiscard]] OwnedStream make_stream(int cuda_priority = 0) const;
-  /// One that can be recorded on its streams.
+  /// Returns an event that can be recorded on this context's streams.
   [[nodiscard]] OwnedEvent make_event() const;
 
  private:
@@ -45,17 +48,18 @@ class GreenContext {
   int sms_ = 0;
 };
 
-/// Hands out green contexts that share no SM. Only groups of one split are sure to be disjoint, so
-/// it splits the device once, as finely as the driver allows. Any thread may use it.
+/// Hands out green contexts that share no SM. Only groups from one split are sure to be disjoint,
+/// so the device is split once, as finely as the driver allows. This class is thread-safe.
 class SmGroups {
  public:
   explicit SmGroups(CUdevice device) : device_(device) {}
 
-  /// The fewest free groups that make `sms`, or all if they are too few; null if none is free. They
-  /// are free again once the context is destroyed.
+  /// Returns a context of the fewest free groups that add up to `sms` SMs, or of all free groups if
+  /// they are too few. Returns null if no group is free. Destroying the context frees its groups.
   [[nodiscard]] std::shared_ptr<const GreenContext> take(int sms);
 
-  /// Of the groups that start in `sms`, whether or not they are free. It takes none of them.
+  /// Returns a context of the groups whose first SM lies in `sms`, or null if there are no such
+  /// groups. The groups need not be free, and are not marked as taken.
   [[nodiscard]] std::shared_ptr<const GreenContext> share(SmSpan sms);
 
  private:

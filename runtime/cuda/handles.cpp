@@ -8,7 +8,7 @@
 namespace infill {
 namespace {
 
-// A CUlaunchConfig with the attributes that it points to.
+// Holds a CUlaunchConfig together with the attributes that it points to.
 class LaunchConfig {
  public:
   LaunchConfig(const Geometry& geometry, CUstream stream) {

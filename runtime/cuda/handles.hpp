@@ -9,11 +9,12 @@
 
 #include "runtime/cuda/driver.hpp"
 
-// Owners of driver handles, and the few calls on them that everyone needs. All want a current
-// context, in their destructors too, and throw `CudaError`.
+// This file holds the owners of driver handles, and common calls on those handles. All of them,
+// destructors included, need a current context. Failed calls throw `CudaError`.
 
 namespace infill {
 
+/// A move-only owner of a driver handle. `Destroy` is the member of `Driver` that frees the handle.
 template <class Handle, auto Destroy>
 class Owned {
  public:
@@ -45,7 +46,7 @@ template <class T>
   return std::bit_cast<T*>(memory.get());
 }
 
-/// CUDA's numbers, in which lower is more urgent.
+/// The range of CUDA's stream priorities, in which a lower number is more urgent.
 struct PriorityRange {
   int least = 0;
   int greatest = 0;
@@ -53,10 +54,10 @@ struct PriorityRange {
 
 [[nodiscard]] PriorityRange priority_range();
 
-/// Non-blocking, so that it does not wait for the legacy stream.
+/// Creates a non-blocking stream, which does not wait for the legacy default stream.
 [[nodiscard]] OwnedStream make_stream(int cuda_priority = 0);
 
-/// Without timing, which would add microseconds to each record.
+/// Creates an event with timing disabled, since timing would add microseconds to each record.
 [[nodiscard]] OwnedEvent make_event();
 
 /// Loads kernels that were built with infill.
@@ -69,14 +70,15 @@ struct PriorityRange {
 /// Returns the demangled name.
 [[nodiscard]] std::string function_name(CUfunction function);
 
-/// The cluster shape that was compiled in, if any.
+/// Returns the cluster shape that was compiled into the kernel, or 1x1x1 if there is no such shape.
 [[nodiscard]] Dim3 required_cluster(CUfunction function, const GpuSpec& gpu);
 
-/// How many of the kernel's clusters the stream's SMs hold at once; none if the driver will not
-/// say.
+/// Returns how many of the kernel's clusters the stream's SMs hold at once, or nullopt if the
+/// driver's query fails.
 [[nodiscard]] std::optional<std::int64_t> max_clusters(const KernelLaunch& kernel, CUstream stream);
 
-/// Registers and static shared memory come from the driver.
+/// Returns a launch's footprint, with the registers and static shared memory that the driver
+/// reports.
 [[nodiscard]] Footprint footprint_of(CUfunction function, const Geometry& geometry);
 
 [[nodiscard]] OwnedMemory allocate(std::size_t bytes);
@@ -85,12 +87,12 @@ void launch_kernel(CUfunction function, const Geometry& geometry, CUstream strea
                    void** extra);
 void launch_kernel(const KernelLaunch& kernel, const Geometry& geometry, CUstream stream);
 
-/// Of a kernel that is not elastic.
+/// Launches a kernel at its own geometry. The kernel must not be elastic.
 inline void launch_kernel(const KernelLaunch& kernel, CUstream stream) {
   launch_kernel(kernel, kernel.geometry(), stream);
 }
 
-/// New device memory that holds `values` by the time this returns.
+/// Copies `values` to new device memory, and waits for the copy.
 template <class T>
 [[nodiscard]] OwnedMemory upload(const std::vector<T>& values, CUstream stream) {
   OwnedMemory memory = allocate(values.size() * sizeof(T));
@@ -99,7 +101,7 @@ template <class T>
   return memory;
 }
 
-/// The first `count` values, once the stream's earlier work has ended.
+/// Copies the first `count` values to the host after the stream's earlier work, and waits for them.
 template <class T>
 [[nodiscard]] std::vector<T> download(const OwnedMemory& memory, std::size_t count,
                                       CUstream stream) {

@@ -16,17 +16,19 @@
 namespace infill {
 namespace {
 
-// A tenant whose shapes follow its inputs must not grow the catalog for ever.
+// The cache is cleared at this size, so that launch shapes that vary with the input cannot grow it
+// without bound.
 constexpr std::size_t max_launch_shapes = 16384;
 
-// What a launch and its record have in common. CUPTI reports no fewer than 16 registers, and a
-// cluster shape that was compiled in is no part of the launch.
+// Returns a key that is equal for a launch and for CUPTI's record of it. CUPTI reports no fewer
+// than 16 registers, and a cluster shape that was compiled in is not part of the launch.
 KernelKey comparable(std::string name, Footprint footprint) {
   footprint.registers = std::max(footprint.registers, 16);
   footprint.cluster = {};
   return {std::move(name), footprint};
 }
 
+// Returns the first estimate for a tenant's closures: the profile's median request, if it has any.
 std::shared_ptr<WorkEstimate> typical_request(const std::optional<Profile>& profile, int min_sms,
                                               const std::shared_ptr<ProfileTrust>& trust) {
   if (!profile || profile->requests.empty()) {
@@ -42,7 +44,8 @@ std::shared_ptr<WorkEstimate> typical_request(const std::optional<Profile>& prof
   return std::make_shared<WorkEstimate>(*median, trust);
 }
 
-// The driver trusts the kernel's own list, and would read past the end of a shorter one.
+// Checks the arguments against the kernel's parameters. The driver follows the kernel's own
+// parameter list, and would read past the end of a shorter list of arguments.
 void check_arguments(const KernelLaunch& kernel, const std::string& name,
                      const std::vector<std::size_t>& parameters) {
   std::size_t count = 0;
@@ -94,7 +97,7 @@ WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
       closure_min_sms_(closures_may_narrow ? 1 : Demand::whole_device) {
   std::optional<Profile> here;
   if (profile) {
-    // What its kernels hold carries over from another card, but their times do not.
+    // A profile from another card still gives the kernels' footprints, but not their times.
     here = retarget(*profile, gpu_);
     if (!same_card(profile->gpu, gpu_)) {
       trust_->withdraw(
@@ -168,7 +171,7 @@ GraphPlan::Nodes WorkCatalog::learn(std::span<const GraphNode> nodes,
     const auto time = times.empty() ? std::nullopt : std::optional(times[learned.size()]);
     Demand shape = shape_of(node, time);
     if (!node.is_plain_kernel)
-      shape.min_sms = Demand::whole_device;  // No other is rebuilt for a lane.
+      shape.min_sms = Demand::whole_device;  // Only plain kernels are rebuilt for a lane.
     const bool is_profiled = !time && node.is_kernel() && find(node.kernel) != nullptr;
     learned.push_back(is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
                                   : std::make_shared<WorkEstimate>(shape));
@@ -191,7 +194,7 @@ Demand WorkCatalog::shape_of(const GraphNode& node, std::optional<Duration> time
   const auto& [name, footprint] = node.kernel;
   if (!time || occupancy(footprint, gpu_).blocks_per_sm == 0)
     return kernel_demand(footprint, {}, gpu_);
-  // A curve depends on the time, so each node gets one of its own.
+  // A scaling curve depends on the kernel's time, so each node gets a curve of its own.
   KernelProfile kernel{.name = name, .footprint = footprint, .launches = 1, .total = *time};
   predict_scaling(kernel, gpu_);
   return kernel_demand(kernel, *time, gpu_);
@@ -201,7 +204,8 @@ const WorkCatalog::FunctionInfo& WorkCatalog::inspect(Function function) {
   if (const auto known = functions_.find(function); known != functions_.end()) return known->second;
   if (function == nullptr) throw InputError("the kernel's function is null");
 
-  // Left to its first launch, a lazy load could stall the dispatcher until the whole GPU drained.
+  // Load the kernel now. A lazy load at its first launch could stall the dispatcher until the whole
+  // GPU drained.
   INFILL_CU(cuFuncLoad, function);
   FunctionInfo info{function_name(function), {}, required_cluster(function, gpu_)};
   while (true) {
@@ -209,7 +213,8 @@ const WorkCatalog::FunctionInfo& WorkCatalog::inspect(Function function) {
     std::size_t size = 0;
     const CUresult result =
         driver().cuFuncGetParamInfo(function, info.parameter_sizes.size(), &offset, &size);
-    if (result == CUDA_ERROR_INVALID_VALUE) break;  // Past the last: the only way to count them.
+    // Asking past the last parameter is the only way to count the parameters.
+    if (result == CUDA_ERROR_INVALID_VALUE) break;
     check_cuda(result, "cuFuncGetParamInfo");
     info.parameter_sizes.push_back(size);
   }

@@ -12,37 +12,37 @@
 
 namespace infill {
 
-/// Turns one tenant's submissions into work, with footprints from the driver and times from the
-/// tenant's profile. Any thread may call it, with a context current. It has a lock of its own, so
-/// that loading a kernel holds up no other tenant.
+/// Turns one tenant's submissions into `CudaWork`, with footprints from the driver and times from
+/// the tenant's profile. Any thread may call it while a context is current. Each catalog has its
+/// own lock, so that loading a kernel delays no other tenant.
 class WorkCatalog {
  public:
-  /// `closures_may_narrow` lets closures run on a green context.
-  /// `warn` is told, on any thread, when the profile turns out not to match.
+  /// `closures_may_narrow` lets closures run on a green context. `warn` is called, on any thread,
+  /// if the profile turns out not to match the card or the work.
   /// @throws InputError when a kernel of the profile cannot run on `gpu`.
   WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile, bool closures_may_narrow,
               ProfileTrust::Warn warn);
 
   [[nodiscard]] const std::shared_ptr<ProfileTrust>& trust() const noexcept { return trust_; }
 
-  /// Withdraws the trust in the profile if it lacks most of these kernels, or if it gives them
-  /// another time than `seen`, which is the sum of their times.
+  /// Stops trusting the profile if it lacks most of `kernels`, or if its total time for them
+  /// disagrees with `seen`, their measured total. `alone` says that no other work slowed them.
   void check_profile(std::span<const KernelKey> kernels, std::optional<Duration> seen,
                      bool alone) const;
 
-  /// Replaces what is known of the tenant's closures with what a warm-up showed. `time` is that of
-  /// the first run, and `shape` what it held.
+  /// Replaces the estimate for the tenant's closures with the results of a warm-up. `time` is the
+  /// duration of the first run, and `shape` the resources that it held.
   void learn_closures(Demand shape, Duration time, TimeAlone alone);
-  /// Returns whether the packer has a time for them, from the profile, a warm-up or a run.
+  /// Returns whether the closures have an expected time, from the profile, a warm-up or a run.
   [[nodiscard]] bool knows_closures();
   [[nodiscard]] bool closures_may_narrow() const noexcept { return closure_min_sms_ == 1; }
 
-  // Each throws InputError or CudaError.
+  // Both overloads build the work for one request, and may throw `InputError` or `CudaError`.
   [[nodiscard]] CudaWork::Pointer describe(std::span<const KernelLaunch> kernels);
   [[nodiscard]] CudaWork::Pointer describe(Closure&& closure);
 
-  /// New knowledge for each node, since one kernel may take different times in one graph. `times`
-  /// is empty, or has each node's time as CUPTI measured it.
+  /// Returns a new estimate for each node. Nodes share no estimates, since one kernel may take
+  /// different times within a graph. `times` is empty, or has each node's time from CUPTI.
   [[nodiscard]] GraphPlan::Nodes learn(std::span<const GraphNode> nodes,
                                        std::span<const Duration> times = {}) const;
 
@@ -50,13 +50,13 @@ class WorkCatalog {
   struct FunctionInfo {
     std::string name;
     std::vector<std::size_t> parameter_sizes;
-    Dim3 cluster;  // Compiled in.
+    Dim3 cluster;  // The cluster shape that was compiled into the kernel.
   };
 
   struct Profiled {
-    Demand demand;  // Of a launch of the mean time.
+    Demand demand;  // The demand of a launch that takes the kernel's mean time.
     float needed_room;
-    bool has_measured_loads;  // They come from a sweep or from counters, and not from a model.
+    bool has_measured_loads;  // Whether the loads come from a sweep or counters, not a prediction.
   };
 
   [[nodiscard]] const Profiled* find(const KernelKey& kernel) const;

@@ -12,51 +12,56 @@ namespace infill {
 
 struct Segment;
 
-/// The time for which a segment was the oldest that its tenant had in flight.
+/// Holds the time for which a segment was the oldest that its tenant had in flight.
 struct SegmentTime {
   Duration total{};
-  /// Its part of the device's busy time. Tenants that run at once divide that equally.
+  /// The segment's part of the device's busy time, which tenants that run at once divide equally.
   Duration share{};
-  bool alone = false;  ///< No other tenant had anything in flight.
+  bool alone = false;  ///< Whether no other tenant had anything in flight meanwhile.
 };
 
-/// A request as the dispatcher sees it. Each device extends it with what it needs to run it.
+/// A `Work` is a request as the dispatcher sees it. Each device derives a type from it that adds
+/// what the device needs to run the request.
 struct Work {
   virtual ~Work() = default;
 
   /// Brings the steps up to date with what has been observed since the work was submitted.
   virtual void revise() const {}
 
-  /// The steps took `time`, `alone` on the device or beside other work.
+  /// Reports that the `count` steps from index `first` took `time`. `alone` says that no other
+  /// tenant's work ran beside them.
   virtual void observe(std::size_t /*first*/, std::size_t /*count*/, Duration /*time*/,
                        bool /*alone*/) const {}
 
-  /// Is called for every segment that ends, so that the request can account for its time.
+  /// Reports each segment that ends, so that the request can account for its time.
   virtual void account(const Segment& /*segment*/, const SegmentTime& /*time*/) const {}
 
-  mutable std::vector<Demand> steps;  ///< Never empty.
-  bool is_closure = false;            ///< Then there is one step, issued from another thread.
-  bool is_ours = false;  ///< It is none of the tenant's requests, and so in no statistic.
+  mutable std::vector<Demand> steps;  ///< The request's steps, of which there is at least one.
+  /// Whether the request is a closure, which is one step that another thread issues.
+  bool is_closure = false;
+  /// Whether this is infill's own work, such as a warm-up, which no statistic counts.
+  bool is_ours = false;
 };
 
-/// A run of one request's steps, and how they are launched.
+/// A `Segment` is a range of one request's steps that are launched together.
 struct Segment {
   const Work* work = nullptr;
   std::size_t first = 0;
   std::size_t count = 0;
-  bool narrow = false;  ///< On the tenant's narrow lane, and not on the whole device.
-  float room = 1;       ///< As in `Decision`.
+  bool narrow = false;  ///< Whether the segment runs on the tenant's narrow lane.
+  float room = 1;       ///< The fraction of each SM to which elastic kernels shrink.
 
   [[nodiscard]] std::span<const Demand> steps() const noexcept {
     return std::span(work->steps).subspan(first, count);
   }
 
-  /// Whether it is a whole graph on the whole device, and so needs none of the pieces.
+  /// Returns whether the segment is a whole graph on the whole device. Such a segment is launched
+  /// as one graph, and not piece by piece.
   [[nodiscard]] bool is_uncut() const noexcept {
     return count == work->steps.size() && work->steps[0].in_graph && !narrow;
   }
 
-  /// Of kernels, or of graphs.
+  /// Returns the number of kernel or graph launches that the segment takes.
   [[nodiscard]] std::size_t launches() const noexcept {
     if (is_uncut()) return 1;
     return static_cast<std::size_t>(std::ranges::count(steps(), false, &Demand::joins_next));
@@ -74,7 +79,8 @@ struct DeviceEvent {
   std::exception_ptr error{};
 };
 
-/// A GPU, or a model of one. One thread at a time may call it, and no call waits for the GPU.
+/// A `Device` is a GPU or a model of one. One thread at a time may call it, and no call waits for
+/// the GPU.
 class Device {
  public:
   virtual ~Device() = default;
@@ -82,26 +88,28 @@ class Device {
   [[nodiscard]] virtual Hardware hardware() const = 0;
   [[nodiscard]] virtual Duration now() const = 0;
 
-  /// A tenant with this many launches in flight must wait, or else `launch` might.
+  /// Returns the limit on a tenant's launches in flight, beyond which `launch` might block.
   [[nodiscard]] virtual std::size_t max_launches_in_flight() const {
     return std::numeric_limits<std::size_t>::max();
   }
 
   /// Gives the tenant, which has nothing in flight, its streams on `lane`. If this throws, the
-  /// tenant keeps those that it had.
+  /// tenant keeps its old streams.
   virtual void bind(TenantId tenant, Lane lane) = 0;
 
-  /// The device's own say on a segment whose footprints allow the tenant's narrow lane.
+  /// Returns whether the device agrees to run the segment on the tenant's narrow lane. The
+  /// dispatcher asks only after the segment's footprints have allowed that lane.
   [[nodiscard]] virtual bool fits_lane(TenantId /*tenant*/, const Segment& /*segment*/) {
     return true;
   }
 
-  /// The segment runs after the tenant's earlier ones, and its work outlives it. A `finished` event
-  /// always follows, even when an error is returned, since part of it may be running. After an
-  /// error the tenant launches nothing until it has nothing in flight.
+  /// Launches the segment behind the tenant's earlier ones, and returns any error. The `Work` must
+  /// outlive the segment. A `finished` event always follows, even after an error, since part of the
+  /// segment may be running. After an error, the tenant launches nothing more until it has nothing
+  /// in flight.
   [[nodiscard]] virtual std::exception_ptr launch(TenantId tenant, const Segment& segment) = 0;
 
-  /// Appends what has happened since the last call.
+  /// Appends the events that have occurred since the last call.
   virtual void poll(std::vector<DeviceEvent>& events) = 0;
 };
 

@@ -7,6 +7,7 @@
 namespace infill {
 namespace {
 
+// Returns the time-weighted mean fraction of the SMs that the steps use, or 1 if any is unknown.
 float mean_spread(std::span<const Demand> steps) {
   double sum = 0;
   for (const Demand& step : steps) {
@@ -167,7 +168,8 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   Request& request = queue.requests[queue.next];
   const Work& work = *request.outcome.work;
   Segment segment{&work, request.launched, decision.steps, false, decision.room};
-  // A closure allows a lane only if it is meant for one.
+  // A closure's `min_sms` permits a narrow lane only if the closure is meant to run there, so
+  // closures use the lane whatever the policy says.
   segment.narrow = (decision.narrow || view.config.keeps_to_lane || work.is_closure) &&
                    !queue.lane.shared && may_narrow(segment.steps(), view.config.lane.count) &&
                    device_.fits_lane(id, segment);
@@ -194,7 +196,8 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   refresh(id);
 }
 
-// The tenant's oldest segment has the stream from now on.
+// Starts timing and charging the tenant's oldest segment, which has reached the front of its
+// stream.
 void Dispatcher::start_segment(TenantId id, Duration now) {
   Queue& queue = queues_[id];
   const Segment& segment = queue.segments.front();
@@ -212,7 +215,7 @@ void Dispatcher::start_segment(TenantId id, Duration now) {
 void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completions& completions) {
   Queue& queue = queues_[event.tenant];
   const Segment segment = queue.segments.pop_front();
-  // One that ended unnoticed behind another shows no time of its own.
+  // A segment whose end was noticed in the same poll as its predecessor's has no time of its own.
   if (!event.error && segment.room >= 1 && queue.queued_in_poll != polls_) {
     segment.work->observe(segment.first, segment.count, now - queue.since,
                           queue.overlaps_at_start == overlaps_);
@@ -254,7 +257,7 @@ void Dispatcher::end_request(TenantId id, std::size_t index, Completions& comple
   queue.close_holes();
 }
 
-// Drops the holes at both ends, and all the others once they outnumber the requests.
+// Drops the holes at both ends, and all other holes once they outnumber the requests.
 void Dispatcher::Queue::close_holes() {
   for (; holes > 0 && requests.front().is_hole(); --holes) {
     requests.pop_front();
@@ -286,7 +289,8 @@ void Dispatcher::refresh(TenantId id) {
       device_.bind(id, queue.wanted);
       queue.lane = queue.wanted;
     } catch (const CudaError&) {
-      queue.wanted = queue.lane;  // A worse priority is better than no service.
+      // Keep the old lane: the wrong priority is better than no service.
+      queue.wanted = queue.lane;
     }
   }
 
@@ -307,8 +311,8 @@ void Dispatcher::refresh(TenantId id) {
     view.sequence = request.sequence;
     if (view.pending.empty()) continue;
     if (!view.pending.front().known) work.revise();
-    // Calls on a green context must not overlap, so nothing may be polled there while a closure
-    // runs.
+    // Calls on a green context must not overlap, so its events cannot be polled while a closure
+    // runs there. The closure therefore waits until the tenant has nothing in flight.
     waits_for_lane |=
         work.is_closure && view.in_flight > 0 && may_narrow(view.pending, view.config.lane.count);
     break;

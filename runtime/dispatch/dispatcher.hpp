@@ -12,13 +12,13 @@
 
 namespace infill {
 
-/// Keeps the tenants' queues, and carries out a policy's decisions on a device. It has no thread
-/// and no lock: `Scheduler` drives it on a card, and the harness drives it on the model. Once its
-/// queues have grown to their length, only joining and leaving allocate.
+/// Keeps the tenants' queues, and carries out a policy's decisions on a device. The dispatcher has
+/// no thread and no lock: `Scheduler` drives it on a card, and the benchmark harness drives it on
+/// the model. Once the queues have reached their working size, only joining and leaving allocate.
 class Dispatcher {
  public:
-  /// Every request ends in exactly one of these. Those of a tenant that started end in the order
-  /// of submission.
+  /// Describes how a request ended. Every request gets exactly one `Completion`. A tenant's started
+  /// requests complete in the order of submission.
   struct Completion {
     TenantId tenant = 0;
     const Work* work = nullptr;
@@ -29,18 +29,18 @@ class Dispatcher {
   };
   using Completions = std::vector<Completion>;
 
-  /// How a tenant's segments were launched.
+  /// Counts a tenant's segments: all of them, those on its narrow lane, and those that were shrunk.
   struct Tally {
     std::int64_t segments = 0;
     std::int64_t narrow = 0;
     std::int64_t shrunk = 0;
-    Duration held{};  ///< With work waiting, and none in flight.
+    Duration held{};  ///< The time for which the tenant had work waiting and nothing in flight.
   };
 
-  /// Of a tenant's oldest segment in flight.
+  /// Says when a tenant's oldest segment in flight started, and how long it should take.
   struct Progress {
     Duration since{};
-    Duration expected{};  ///< 0 when unknown.
+    Duration expected{};  ///< The expected duration, or 0 if it is unknown.
   };
 
   Dispatcher(Device& device, std::unique_ptr<Policy> policy);
@@ -53,41 +53,41 @@ class Dispatcher {
     if (!joining.empty()) policy_->partition_sms(joining, hardware_);
   }
 
-  /// The id that the next tenant gets.
+  /// Returns the id that the next tenant will get.
   [[nodiscard]] TenantId free_id() const noexcept;
 
-  /// If this throws, nothing has changed.
+  /// Adds a tenant and returns its id. If this throws, nothing has changed.
   TenantId add_tenant(const TenantConfig& config);
 
-  /// All its requests must have ended.
+  /// Removes a tenant, all of whose requests must have ended.
   void remove_tenant(TenantId id);
 
-  /// Queues a request, and returns its place among all submissions. `work` must last until the
-  /// request's completion. Nothing is launched before `dispatch`.
+  /// Queues a request, and returns its sequence number among all submissions. `work` must last
+  /// until the request's completion. Nothing is launched before `dispatch`.
   std::uint64_t submit(TenantId id, const Work& work);
 
-  /// Ends the request with `error`, unless it has started. Returns whether it did. Wherever the
-  /// request is in its queue, that takes a binary search and, on average, constant time.
+  /// Ends the request with `error` unless it has started, and returns whether it was ended. The
+  /// cost is a binary search plus amortised constant time, wherever the request is in its queue.
   bool cancel(TenantId id, std::uint64_t sequence, const std::exception_ptr& error,
               Completions& completions);
 
-  /// Likewise for all the tenant's requests.
+  /// Ends with `error` all of the tenant's requests that have not started.
   void cancel_all(TenantId id, const std::exception_ptr& error, Completions& completions);
 
-  /// The same, and a request that has started launches no more: it ends with `error` as soon as it
-  /// has nothing in flight.
+  /// Cancels the tenant's unstarted requests, and launches no more of a partly launched one. That
+  /// request ends with `error` as soon as it has nothing in flight.
   void abort(TenantId id, const std::exception_ptr& error, Completions& completions);
 
-  /// Takes in the device's events, and appends the requests that they end.
+  /// Polls the device, and appends the requests that have ended.
   void collect(Completions& completions);
 
-  /// Launches all that the policy lets go.
+  /// Launches segments until the policy has no more to launch.
   void dispatch();
 
-  /// When to call `dispatch` again, even if nothing has happened.
+  /// Returns when to call `dispatch` again, even if nothing has happened by then.
   [[nodiscard]] Duration retry_at() const noexcept { return retry_at_; }
 
-  /// When a segment was last launched or seen to end.
+  /// Returns when a segment was last launched or seen to end.
   [[nodiscard]] Duration last_activity() const noexcept { return last_activity_; }
 
   [[nodiscard]] bool idle() const noexcept { return unfinished_ == 0; }
@@ -97,14 +97,14 @@ class Dispatcher {
   /// Returns what is known so far of the tenant's unfinished requests, oldest first.
   [[nodiscard]] Completions unfinished_requests(TenantId id) const;
 
-  /// Frees the memory of queues that a peak has left far longer than they need to be.
+  /// Frees the spare capacity that a burst of requests has left in the queues.
   void shrink_queues();
 
   [[nodiscard]] Lane lane(TenantId id) const { return queues_[id].lane; }
   [[nodiscard]] Tally tally(TenantId id) const { return queues_[id].tally; }
   [[nodiscard]] std::optional<Progress> progress(TenantId id) const;
 
-  /// Up to the last launch, end or `update_usage`.
+  /// Returns the usage as of the last launch, end of a segment or call to `update_usage`.
   [[nodiscard]] const UsageMeter& usage() const noexcept { return usage_; }
   void update_usage() { usage_.advance(device_.now()); }
 
@@ -112,32 +112,39 @@ class Dispatcher {
   struct Request {
     std::uint64_t sequence = 0;
     Completion outcome;
-    std::size_t launched = 0;  // Steps; all of them once it has failed.
-    int in_flight = 0;         // Segments.
+    std::size_t launched = 0;  // The number of steps launched. After a failure, all steps count.
+    int in_flight = 0;         // The number of segments in flight.
     Duration unlaunched{};
-    Duration left{};  // Its part of the backlog.
+    Duration left{};  // The request's part of the tenant's backlog.
 
-    // A request that ends in the middle of its queue leaves a hole, which keeps its sequence.
+    // A request that ends mid-queue leaves a hole, which keeps its sequence number.
     [[nodiscard]] bool is_hole() const noexcept { return outcome.work == nullptr; }
   };
 
   struct Queue {
     void close_holes();
 
-    Ring<Request> requests;  // In order of sequence. Neither the first nor the last is a hole.
+    // The requests in order of submission. Neither the first nor the last is a hole.
+    Ring<Request> requests;
     std::size_t holes = 0;
-    std::size_t next = 0;  // The first request with steps left to launch.
+    std::size_t next = 0;  // The index of the first request with steps left to launch.
     Ring<Segment> segments;
     std::size_t launches_in_flight = 0;
-    bool must_drain = false;  // After an error.
+    // Whether an error has stopped launches until nothing is in flight.
+    bool must_drain = false;
     Lane lane;
-    Lane wanted;  // Taken up once nothing is in flight.
+    // The lane that the policy chose, which replaces `lane` once nothing is in flight.
+    Lane wanted;
     Tally tally;
 
-    // Of the oldest segment.
-    Duration since{};                                // Without one: when the last ended.
-    std::optional<std::uint64_t> overlaps_at_start;  // `overlaps_` then, if it started alone.
-    std::uint64_t queued_in_poll = 0;                // If it started behind another; else 0.
+    // The start of the oldest segment in flight or, if there is none, the end of the last one.
+    Duration since{};
+    // The value of `overlaps_` when the oldest segment started, or nullopt if another tenant was
+    // running. The segment has run alone for as long as the two stay equal.
+    std::optional<std::uint64_t> overlaps_at_start;
+    // The number of the poll that saw the oldest segment's predecessor end, or 0 if the segment was
+    // launched with nothing in flight.
+    std::uint64_t queued_in_poll = 0;
   };
 
   void reassign_lanes();
@@ -158,10 +165,10 @@ class Dispatcher {
   std::uint64_t submitted_ = 0;
   std::size_t unfinished_ = 0;
   std::uint64_t polls_ = 0;
-  std::uint64_t overlaps_ = 0;  // How often a segment has started beside another tenant's.
+  std::uint64_t overlaps_ = 0;  // The number of segments that started beside another tenant's.
   Duration last_activity_{};
   Duration retry_at_ = Duration::max();
-  bool changed_ = false;  // Since the policy last declined.
+  bool changed_ = false;  // Whether any view has changed since the policy last launched nothing.
 };
 
 }  // namespace infill

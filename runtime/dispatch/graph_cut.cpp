@@ -9,14 +9,14 @@
 namespace infill {
 namespace {
 
-// For a node that is in no profile and has not been timed. Most are shorter, so pieces err towards
-// being too short.
+// The time assumed for a node that is in no profile and has not been timed. Most nodes are shorter,
+// so pieces err towards being too short.
 constexpr Duration assumed_node_time = std::chrono::microseconds(10);
 
 }  // namespace
 
-// Kahn's algorithm. All work passes through one edge exactly when one of the nodes so far has no
-// successor among them, and its successor is the only node that is ready.
+// This is Kahn's topological sort. All work passes through one edge exactly when only one of the
+// nodes so far has no successor among them (a loose end), and its successor is the only ready node.
 GraphOrder order_graph(std::size_t nodes, std::span<const Edge> edges) {
   std::vector<std::vector<std::size_t>> before(nodes);
   std::vector<std::vector<std::size_t>> after(nodes);
@@ -57,7 +57,7 @@ std::vector<std::size_t> cut_graph(std::span<Demand> steps, const GraphOrder& or
   std::vector<std::size_t> sizes;
   Duration piece{};
   bool piece_narrows = false;
-  Duration run{};  // Of the steps since the last place where a cut is possible.
+  Duration run{};  // The time of the steps since the last place where a cut is possible.
   for (std::size_t first = 0, end = 1; end <= steps.size(); ++end) {
     Demand& step = steps[end - 1];
     step.in_graph = true;

@@ -6,7 +6,8 @@
 
 #include "packer/demand.hpp"
 
-// Where a graph is cut: for captured requests on a card, and for recorded ones on the model.
+// This file decides where a graph is cut into pieces. It serves both captured requests on a card
+// and recorded requests on the model.
 
 namespace infill {
 
@@ -15,32 +16,34 @@ struct Edge {
   std::size_t to = 0;
 };
 
-/// A graph's nodes in an order in which they could run, the lowest first where there is a choice.
+/// Holds a graph's nodes in topological order, with the lowest index first where there is a choice.
 struct GraphOrder {
   std::vector<std::size_t> nodes;
-  /// For each place in that order: whether all work passes through one edge from it to the next. A
-  /// cut there loses no parallelism and no dependency.
+  /// Says for each position in `nodes` whether all work passes through one edge from that node to
+  /// the next. A cut there loses no parallelism and no dependency.
   std::vector<bool> can_cut_after;
 };
 
-/// The graph must have no cycle.
+/// Sorts a graph's nodes, and finds where it can be cut. The graph must have no cycle.
 [[nodiscard]] GraphOrder order_graph(std::size_t nodes, std::span<const Edge> edges);
 
 struct CutOptions {
   Duration length = Duration::max();
-  int lane_sms = 0;  ///< Of the tenant's narrow lane, if it has one.
+  /// The number of SMs in the tenant's narrow lane, or 0 if it has no such lane.
+  int lane_sms = 0;
 
   friend auto operator<=>(const CutOptions&, const CutOptions&) = default;
 };
 
-/// Marks the steps, which are in that order, as a graph's, joined into pieces. Each piece is as
-/// long as fits in the length, or else as short as it can be cut, and keeps what may run on the
-/// lane apart from what may not. Returns how many steps each has.
+/// Groups a graph's steps into pieces, and returns the number of steps in each piece. `steps` must
+/// be in the order of `order.nodes`, and get their `in_graph` and `joins_next` set. Each piece is
+/// as long as fits in `cut_options.length` or, if nothing fits, as short as the graph allows. Where
+/// a cut is possible, steps that may run on the narrow lane are kept apart from steps that may not.
 std::vector<std::size_t> cut_graph(std::span<Demand> steps, const GraphOrder& order,
                                    const CutOptions& cut_options);
 
-/// The time of the steps that the packer can hold back finely enough: all but pieces of several
-/// steps that are longer than `longest_controlled`.
+/// Returns the time of the steps that the packer can hold back finely enough. That excludes every
+/// piece that has several steps and is longer than `longest_controlled`.
 [[nodiscard]] Duration controlled_time(std::span<const Demand> steps) noexcept;
 
 }  // namespace infill

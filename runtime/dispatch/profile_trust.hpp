@@ -9,25 +9,26 @@
 
 namespace infill {
 
-/// What timing a run from the host may add to it: the launch, and the delay in noticing the end.
+/// The most that timing from the host is assumed to add to a run: the launch, and the delay in
+/// noticing the end.
 inline constexpr Duration host_noise = std::chrono::microseconds(20);
 
-/// How a run's time bears on the time that a profile gave it.
+/// Says whether a run's measured time confirms the time in a profile.
 enum class Verdict : std::uint8_t {
   agrees,
   differs,
   unclear,  ///< The run was slower, but other work may have slowed it.
 };
 
-/// The two agree if neither is more than twice the other.
+/// Compares a run's time with the profile's. The times agree if neither is more than twice the
+/// other, allowing for `host_noise`.
 [[nodiscard]] constexpr Verdict judge_time(Duration profiled, Duration seen, bool alone) noexcept {
   if (seen < (profiled / 2) - host_noise) return Verdict::differs;
   if (seen <= (2 * profiled) + host_noise) return Verdict::agrees;
   return alone ? Verdict::differs : Verdict::unclear;
 }
 
-/// Whether the times in the profile that a tenant was given are still believed. Any thread may use
-/// it.
+/// Tracks whether the times in a tenant's profile are still believed. This class is thread-safe.
 class ProfileTrust {
  public:
   using Warn = std::function<void(const std::string&)>;
@@ -36,15 +37,16 @@ class ProfileTrust {
 
   [[nodiscard]] bool is_trusted() const noexcept { return is_trusted_; }
 
-  /// Estimates can guide the packer, but only measured times may count towards the time saved.
+  /// Returns whether the profile's times may count towards the time saved. Estimated times can
+  /// guide the packer, but only measured ones count.
   [[nodiscard]] bool is_evidence() const noexcept {
     return is_trusted() && source_ == Source::measured;
   }
 
-  /// Ends the trust for good. The first call warns the user.
+  /// Stops trusting the profile, permanently. The first call warns the user.
   void withdraw(std::string_view reason);
 
-  /// The same for a profile that gave work a time which runs of that work did not bear out.
+  /// Stops trusting the profile because it gave the time `profiled` to work that took `seen`.
   void withdraw(Duration profiled, Duration seen);
 
  private:

@@ -17,7 +17,8 @@ Demand closure_demand(const Profile& profile, const RequestProfile& request) {
     parts.push_back(step_demand(profile, step, exposed_time(step)));
   }
   Demand whole = mean_demand(parts);
-  whole.min_sms = Demand::whole_device;  // Nothing says what else it might launch.
+  // A closure may launch kernels that the recording does not show, which could hang on a lane.
+  whole.min_sms = Demand::whole_device;
   return whole;
 }
 

@@ -6,14 +6,14 @@
 
 namespace infill {
 
-/// Of one recorded step that takes `duration`.
+/// Returns the demand of one recorded step that takes `duration`.
 [[nodiscard]] Demand step_demand(const Profile& profile, const Step& step, Duration duration);
 
-/// Of a recorded request that runs as a whole, with the host's gaps in it.
+/// Returns the demand of a recorded request that runs as one closure, including the host's gaps.
 [[nodiscard]] Demand closure_demand(const Profile& profile, const RequestProfile& request);
 
-/// A step's time, less any in which it overlapped the steps before it. Steps are replayed on one
-/// stream, and this keeps a request at its recorded length.
+/// Returns a step's time, less any overlap with the steps before it. Steps are replayed on one
+/// stream, so removing the overlap keeps a request at its recorded length.
 [[nodiscard]] Duration exposed_time(const Step& step) noexcept;
 
 }  // namespace infill

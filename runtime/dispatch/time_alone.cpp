@@ -35,7 +35,8 @@ void TimeAlone::observe(Duration time, bool direct) noexcept {
   // One short run proves little. If the host notices the end of a run late, it takes the next one
   // to have started late, and so to be short.
   constexpr int runs_to_disprove = 4;
-  constexpr int cold_runs = 4;  // The first runs are often slow, so the fastest of these counts.
+  // The first runs are often slow, so the fastest of this many counts.
+  constexpr int cold_runs = 4;
   faster_runs_ = is_clearly_faster(time, time_) ? faster_runs_ + 1 : 0;
   if (faster_runs_ >= runs_to_disprove || !get()) {
     basis_ = Basis::none;
@@ -47,7 +48,7 @@ void TimeAlone::observe(Duration time, bool direct) noexcept {
     ++direct_runs_;
     time_ = basis_ == Basis::none || basis_ == Basis::lower_bound ? time : std::min(time, time_);
   } else {
-    // A moving average. A run counts as at most twice the time, since the host may have stalled.
+    // Keep a moving average. A run counts as at most twice that, since the host may have stalled.
     time_ += (std::min(time, 2 * time_) - time_) / 8;
   }
   basis_ = Basis::runs;

@@ -12,21 +12,21 @@ namespace infill {
 
 /// Divides the device's time among the tenants and idleness, so that the parts add up to one GPU.
 ///
-/// A tenant is charged for the part of the SMs on which its running segment has blocks. Where the
-/// parts add up to more than the device, they are scaled down together.
+/// A tenant is charged for the fraction of the SMs on which its running segment has blocks. Where
+/// the fractions add up to more than 1, they are scaled down together.
 class UsageMeter {
  public:
   explicit UsageMeter(Duration now) : start_(now), now_(now) {}
 
-  /// Call this before anything else that happens at `now`.
+  /// Moves the meter's clock. Call this before reporting anything else that happens at `now`.
   void advance(Duration now) noexcept;
 
   void add_tenant(TenantId id);
-  /// It must have stopped. Its time stays in `departed`.
+  /// Removes a tenant, which must have stopped. The time charged to it moves to `departed`.
   void remove_tenant(TenantId id) noexcept;
 
-  /// The tenant's next segment starts, in place of any before it. One that is not counted, such as
-  /// a warm-up, is charged nothing and does not make the device busy.
+  /// Starts the tenant's next segment on the fraction `part` of the SMs, and stops any earlier one.
+  /// An uncounted segment, such as a warm-up, is charged nothing and does not make the device busy.
   void start(TenantId id, float part, bool is_counted = true) noexcept;
   void stop(TenantId id) noexcept;
 
@@ -37,28 +37,30 @@ class UsageMeter {
   [[nodiscard]] Seconds departed() const noexcept { return departed_; }
   [[nodiscard]] Seconds idle() const noexcept { return idle_; }
   [[nodiscard]] Duration elapsed() const noexcept { return now_ - start_; }
-  /// The time during which any tenant had a counted segment under way.
+  /// Returns the time during which any tenant had a counted segment under way.
   [[nodiscard]] Duration busy() const noexcept { return busy_; }
   [[nodiscard]] int running_tenants() const noexcept { return running_; }
 
  private:
-  static constexpr std::int64_t whole = 1 << 20;  // Parts are integers, so their sum never drifts.
+  // The whole device in fixed point. Parts are integers, so that their sum never drifts.
+  static constexpr std::int64_t whole = 1 << 20;
 
   struct Account {
     Seconds charged{};
-    Seconds since{};  // On `scaled_clock_`.
+    Seconds since{};  // The segment's start on `scaled_clock_`.
     std::int64_t part = 0;
     bool is_running = false;
     bool is_counted = false;
-    Duration shared_since{};  // On `shared_clock_`.
+    Duration shared_since{};  // The segment's start on `shared_clock_`.
   };
 
   std::vector<Account> accounts_;
   Duration start_;
   Duration now_;
   Duration busy_{};
-  Seconds scaled_clock_{};   // Slows down by as much as the device is oversubscribed.
-  Duration shared_clock_{};  // Slows down by the number of counted segments.
+  Seconds scaled_clock_{};  // This clock slows by the factor by which the device is oversubscribed.
+  // This clock counts the busy time divided by the number of counted segments that are running.
+  Duration shared_clock_{};
   Seconds idle_{};
   Seconds departed_{};
   std::int64_t parts_ = 0;

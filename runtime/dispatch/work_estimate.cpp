@@ -43,7 +43,7 @@ void WorkEstimate::observe(Duration time, bool alone) noexcept {
   if (runs_ < warm_up_runs) {
     time = runs_++ == 0 ? time : std::min(time, old);
   } else {
-    // The bounds keep a stall of the polling thread from doing much.
+    // Keep a moving average. The clamp limits the effect of a stall of the polling thread.
     time = old + (std::clamp(time, old / 2, alone ? 2 * old : old) - old) / 8;
   }
   duration_.store(time, std::memory_order_relaxed);

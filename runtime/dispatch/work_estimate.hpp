@@ -9,36 +9,40 @@
 
 namespace infill {
 
-/// What is known of one kernel at one geometry, of a graph's node, or of a tenant's closures. Any
-/// thread may call `demand`; one at a time may use the rest.
+/// Holds the expected demand and time of one kernel at one geometry, of a graph's node, or of a
+/// tenant's closures. Any thread may call `demand`. Only one at a time may use the other members.
 class WorkEstimate {
  public:
-  /// `shape` is what the work holds. Its time is learned from runs.
+  /// Starts with no time, and learns one from runs. `shape` gives the resources that the work
+  /// holds.
   explicit WorkEstimate(const Demand& shape) : shape_(shape) {}
 
-  /// Takes the time in `shape` from the tenant's profile, unless that is no longer trusted.
+  /// Starts from the time in `shape`, which came from the tenant's profile, unless that profile has
+  /// lost its trust.
   WorkEstimate(const Demand& shape, std::shared_ptr<ProfileTrust> trust);
 
-  /// Until its time is known, it counts as filling the device.
+  /// Returns the expected demand. Until its time is known, the work counts as filling the device.
   [[nodiscard]] Demand demand() const noexcept;
 
-  /// Returns the time that the profile gave it, before runs moved that. Without one, the time now.
+  /// Returns the profile's time for the work, before runs adjusted it. If the time did not come
+  /// from a profile, returns the current estimate.
   [[nodiscard]] Duration profiled_time() const noexcept {
     return trust_ ? shape_.duration : demand().duration;
   }
 
-  /// Takes in a run's verdict on a time from the profile. If a few differ before one agrees, the
-  /// time is learned again from runs, and the answer is the trust that the caller should withdraw.
+  /// Records whether a run agreed with the profile's time. If several runs disagree before any
+  /// agrees, the time is learned again from runs, and this returns the trust that the caller should
+  /// withdraw. In every other case it returns null.
   [[nodiscard]] ProfileTrust* apply_verdict(Verdict verdict) noexcept;
 
-  /// Moves the time towards `time`. Other work can only slow a run, so one that was not `alone`
-  /// never raises it.
+  /// Moves the estimate towards `time`. Other work can only slow a run, so a run that was not
+  /// `alone` never raises the estimate.
   void observe(Duration time, bool alone) noexcept;
 
-  /// Takes a time from a warm-up for its own, unless it has one from a profile.
+  /// Adopts a time from a warm-up, unless the estimate started from a profile.
   void assume(Duration time) noexcept;
 
-  // Set before it is shared.
+  // These two fields must be set before the estimate is shared with other threads.
   std::optional<ElasticShape> elastic;
   int cluster_blocks = 1;
 
@@ -46,13 +50,15 @@ class WorkEstimate {
 
  private:
   static constexpr Duration unknown{-1};
-  static constexpr int warm_up_runs = 4;  // The first are often cold: of these, the fastest counts.
+  // The first runs are often cold, so the fastest of this many counts.
+  static constexpr int warm_up_runs = 4;
 
   Demand shape_;
   std::atomic<Duration> duration_ = unknown;
   int runs_ = 0;
-  std::shared_ptr<ProfileTrust> trust_;  // It is null unless the time began as a profile's.
-  bool is_unconfirmed_ = false;          // No run has yet agreed with the profile.
+  std::shared_ptr<ProfileTrust> trust_;  // Null unless the time came from a profile.
+  // Whether the profile's time still awaits a run that agrees with it.
+  bool is_unconfirmed_ = false;
   int disagreements_ = 0;
 };
 

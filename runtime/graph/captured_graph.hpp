@@ -7,7 +7,7 @@
 
 namespace infill {
 
-/// What is behind a `Graph`: its latest plan.
+/// Implements a `Graph` by holding its latest plan, which a warm-up may replace.
 class CapturedGraph {
  public:
   explicit CapturedGraph(std::shared_ptr<const GraphPlan> plan) : plan_(std::move(plan)) {}
@@ -19,7 +19,7 @@ class CapturedGraph {
 
   void replace(std::shared_ptr<const GraphPlan> plan) {
     const std::scoped_lock lock(mutex_);
-    plan_.swap(plan);  // The old one goes after the lock.
+    plan_.swap(plan);  // The old plan is destroyed after the lock is released.
   }
 
  private:

@@ -45,15 +45,15 @@ GraphNode read_node(CUgraphNode handle, const GpuSpec& gpu) {
   return node;
 }
 
-// The edges that it returns join indices into `handles`.
+// Returns the graph's edges, with their ends as indices into `handles`.
 std::vector<GraphEdge> read_edges(CUgraph graph, std::span<const CUgraphNode> handles) {
   std::size_t count = 0;
   INFILL_CU(cuGraphGetEdges, graph, nullptr, nullptr, nullptr, &count);
   if (count == 0) return {};
   std::vector<CUgraphNode> from(count);
   std::vector<CUgraphNode> to(count);
-  // The call fails without room for this if any edge is programmatic. Such an edge only lets a
-  // kernel start early, so it may be cut like any other.
+  // If any edge is programmatic, the call fails unless it can return the edges' data. Such an edge
+  // only lets a kernel start early, so it may be cut like any other.
   std::vector<CUgraphEdgeData> data(count);
   INFILL_CU(cuGraphGetEdges, graph, from.data(), to.data(), data.data(), &count);
 
@@ -65,8 +65,9 @@ std::vector<GraphEdge> read_edges(CUgraph graph, std::span<const CUgraphNode> ha
   return edges;
 }
 
-// Cloning and deleting keeps all of a node's attributes. Halving keeps the driver's work to
-// n log n, where a clone of the whole for each piece would make it quadratic.
+// Appends an executable graph for each piece. A piece is made by cloning the graph and deleting the
+// other nodes, which keeps all node attributes. Splitting in halves keeps the driver's work to O(n
+// log n) for n nodes, where cloning the whole graph for each piece would be quadratic.
 void split(CUgraph graph, std::span<const CUgraphNode> nodes, std::span<const std::size_t> sizes,
            std::vector<OwnedGraphExec>& pieces) {
   if (sizes.size() == 1) return pieces.push_back(instantiate(graph));

@@ -9,29 +9,29 @@
 #include "runtime/cuda/handles.hpp"
 #include "runtime/dispatch/graph_cut.hpp"
 
-// Reading CUDA graphs, and making executable ones of their parts. All of it wants a context
-// current, and throws `CudaError`.
+// This file reads CUDA graphs, and makes executable graphs from their parts. Everything in it needs
+// a current context, and may throw `CudaError`.
 
 namespace infill {
 
 using OwnedGraph = Owned<CUgraph, &Driver::cuGraphDestroy>;
 using OwnedGraphExec = Owned<CUgraphExec, &Driver::cuGraphExecDestroy>;
 
-/// What `enqueue` puts on the stream, captured in thread-local mode. The capture is ended whatever
+/// Captures what `enqueue` puts on the stream, in thread-local mode. The capture is ended even if
 /// `enqueue` throws.
 [[nodiscard]] OwnedGraph capture_graph(CUstream stream, const std::function<void()>& enqueue);
 
 struct GraphNode {
   CUgraphNode handle = nullptr;
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-  // Of a kernel. The arguments belong to the graph.
+  // The next six fields are set only for a kernel node. The graph owns the arguments.
   Function function = nullptr;
   KernelKey kernel{};
   Geometry geometry{};
   void** arguments = nullptr;
   void** extra = nullptr;
-  bool is_plain_kernel = false;  ///< It is not cooperative, and has no clusters.
-  Bytes allocates = 0;           ///< Of an allocation.
+  bool is_plain_kernel = false;  ///< Whether the kernel is neither cooperative nor clustered.
+  Bytes allocates = 0;           ///< The size of an allocation node.
 
   [[nodiscard]] bool is_kernel() const noexcept { return type == CU_GRAPH_NODE_TYPE_KERNEL; }
   [[nodiscard]] bool holds_a_graph() const noexcept {
@@ -39,14 +39,14 @@ struct GraphNode {
   }
 };
 
-/// An edge between two places in a graph's order. Its data says whether it is programmatic.
+/// An edge between two indices into `GraphNodes::nodes`. `data` says whether it is programmatic.
 struct GraphEdge {
   Edge places;
   CUgraphEdgeData data{};
 };
 
 struct GraphNodes {
-  std::vector<GraphNode> nodes;  ///< In the order below.
+  std::vector<GraphNode> nodes;  ///< The nodes, in topological order.
   GraphOrder order;
   std::vector<GraphEdge> edges{};
 
@@ -56,12 +56,13 @@ struct GraphNodes {
 
 [[nodiscard]] GraphNodes read_nodes(CUgraph graph, const GpuSpec& gpu);
 
-/// None if the driver does not clone such a graph.
+/// Returns a clone, or nullopt if the driver cannot clone this kind of graph.
 [[nodiscard]] std::optional<OwnedGraph> clone_graph(CUgraph graph);
 
 [[nodiscard]] OwnedGraphExec instantiate(CUgraph graph, unsigned long long flags = 0);
 
-/// A graph for each run of that many nodes. They keep the SMs on which they were captured.
+/// Returns an executable graph for each piece, where piece `i` has the next `sizes[i]` nodes. The
+/// nodes keep the SMs on which they were captured.
 [[nodiscard]] std::vector<OwnedGraphExec> instantiate_pieces(CUgraph graph,
                                                              std::span<const GraphNode> nodes,
                                                              std::span<const std::size_t> sizes);

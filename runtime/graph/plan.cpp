@@ -30,7 +30,8 @@ GraphPlan::~GraphPlan() {
 
 void GraphPlan::add_lane(std::shared_ptr<const GreenContext> green, CUstream stream,
                          const GpuSpec& gpu) {
-  if (!source_->clone) return;  // Its nodes' arguments went with the caller's graph.
+  // Without a clone, the nodes' arguments were freed with the caller's graph.
+  if (!source_->clone) return;
   green_ = std::move(green);
   for (Piece& piece : pieces_) {
     const bool is_safe = std::ranges::all_of(

@@ -10,20 +10,21 @@
 
 namespace infill {
 
-/// The times of an uncut graph, from the host's clock.
+/// Holds the times of an uncut graph, measured on the host's clock.
 struct UncutTime {
-  Duration queued{};      ///< What it adds to a stream that is busy.
-  Duration round_trip{};  ///< What a launch on an idle stream, and a wait for it, add to that.
-  bool alone = false;     ///< No other tenant ran meanwhile.
+  Duration queued{};      ///< The time that the graph adds to a stream that is already busy.
+  Duration round_trip{};  ///< The extra time to launch on an idle stream and wait for the end.
+  bool alone = false;     ///< Whether a measurement had the device to itself.
 };
 
-/// One way of cutting a graph. A request keeps the plan that it was submitted with, which by then
-/// no longer changes. Its members want the context current.
+/// A `GraphPlan` is one way of cutting a graph into pieces. A request keeps the plan that it was
+/// submitted with, and a plan does not change once requests use it. The context must be current for
+/// the members that call the driver.
 class GraphPlan {
  public:
   using Nodes = std::vector<std::shared_ptr<WorkEstimate>>;
 
-  /// Cuts it by the times that `nodes` have now. `uncut` is from a warm-up.
+  /// Cuts the graph by the times that `nodes` have now. `uncut` comes from a warm-up.
   /// @throws CudaError
   GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes, const CutOptions& cut_options,
             std::optional<UncutTime> uncut = {});
@@ -31,26 +32,28 @@ class GraphPlan {
   GraphPlan& operator=(const GraphPlan&) = delete;
   ~GraphPlan();
 
-  /// Rebuilds the pieces that are safe there for a green context, on one of its streams.
+  /// Rebuilds for `green` the pieces that can safely run there. `stream` must belong to `green`.
   /// @throws CudaError
   void add_lane(std::shared_ptr<const GreenContext> green, CUstream stream, const GpuSpec& gpu);
 
   /// Returns whether any piece has been rebuilt for a lane.
   [[nodiscard]] bool has_lane() const noexcept;
 
-  /// Spares the first request the upload. It waits for `stream`.
+  /// Uploads the pieces, so that the first request need not, and waits for `stream`.
   void upload(CUstream stream) const;
 
-  /// Runs it piece by piece, and waits for that. With a `lane`, the rebuilt pieces run there.
+  /// Runs the graph piece by piece, and waits for the end. Given a `lane`, the rebuilt pieces run
+  /// there.
   void run_pieces(CUstream stream, CUstream lane = nullptr) const;
 
-  /// Runs it piece by piece a few times, waiting for each, and returns each piece's shortest time.
+  /// Runs the graph twice, waiting for each piece, and returns each piece's shortest time.
   [[nodiscard]] std::vector<Duration> time_pieces(CUstream stream) const;
 
-  /// Brings a step for each node up to date.
+  /// Fills `steps` with the current demand of each node.
   void describe(std::vector<Demand>& steps) const;
 
-  /// The segment's pieces, or the uncut graph if that is what they come to.
+  /// Launches the segment's pieces, or the uncut graph if the segment is all of it on the whole
+  /// device.
   void launch(const Segment& segment, CUstream stream) const;
 
   [[nodiscard]] const GraphSource& source() const noexcept { return *source_; }
@@ -62,14 +65,14 @@ class GraphPlan {
     return uncut_.value_or(UncutTime{}).round_trip;
   }
 
-  /// The evidence for the uncut graph's time alone. Only the scheduler's lock guards it.
+  /// Returns the uncut graph's time alone. Only the scheduler's lock guards that object.
   [[nodiscard]] TimeAlone& time_alone() const noexcept { return time_alone_; }
 
  private:
   struct Piece {
     std::size_t first = 0;
     std::size_t count = 0;
-    OwnedGraphExec own{};  // None if it is the whole graph.
+    OwnedGraphExec own{};  // The piece for the whole device; null if the piece is the whole graph.
     OwnedGraphExec narrow{};
   };
 

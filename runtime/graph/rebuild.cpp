@@ -5,7 +5,8 @@
 namespace infill {
 namespace {
 
-// These are the attributes that a kernel node can have, but for the two that its geometry carries.
+// These are the attributes that a kernel node can have, except for the two that its geometry
+// carries.
 constexpr std::array node_attributes = {CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW,
                                         CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
                                         CU_LAUNCH_ATTRIBUTE_PRIORITY,
@@ -15,7 +16,8 @@ constexpr std::array node_attributes = {CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
                                         CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
                                         CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING};
 
-// A value is a union, so it is kept as bytes, of which those that the driver leaves alone are zero.
+// Holds an attribute's value, which is a union, as bytes that can be compared. Bytes that the
+// driver does not write stay zero.
 struct AttributeBytes {
   alignas(CUkernelNodeAttrValue) std::array<std::byte, sizeof(CUkernelNodeAttrValue)> bytes{};
 
@@ -24,7 +26,7 @@ struct AttributeBytes {
   }
 };
 
-// Returns nothing for an attribute that this driver or this card does not know.
+// Returns nullopt for an attribute that this driver or this card does not know.
 std::optional<AttributeBytes> read_attribute(CUgraphNode node, CUkernelNodeAttrID id) {
   AttributeBytes read;
   const CUresult result = driver().cuGraphKernelNodeGetAttribute(node, id, read.value());
@@ -33,8 +35,9 @@ std::optional<AttributeBytes> read_attribute(CUgraphNode node, CUkernelNodeAttrI
   return read;
 }
 
-// cuGraphKernelNodeCopyAttributes will not do, as it wants both nodes in one context. Only values
-// that differ are set, since the driver may refuse to set what it reports for an unset attribute.
+// cuGraphKernelNodeCopyAttributes cannot be used, since it needs both nodes in one context. Only
+// values that differ are set, since the driver may refuse to set what it reports for an unset
+// attribute.
 void copy_attributes(CUgraphNode from, CUgraphNode to) {
   auto updatable = read_attribute(from, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE);
   if (updatable && updatable->value()->deviceUpdatableKernelNode.deviceUpdatable != 0) {
@@ -49,7 +52,8 @@ void copy_attributes(CUgraphNode from, CUgraphNode to) {
   }
 }
 
-// A node takes its SMs from the stream on which it is captured, and keeps them.
+// Captures the kernels one after another. A node takes its SMs from the stream on which it is
+// captured, and keeps them.
 OwnedGraph capture_chain(CUstream stream, std::span<const GraphNode> kernels) {
   for (int attempt = 1;; ++attempt) {
     try {
@@ -59,7 +63,7 @@ OwnedGraph capture_chain(CUstream stream, std::span<const GraphNode> kernels) {
         }
       });
     } catch (const CudaError& error) {
-      // A wait for the whole device, on any thread, ruins a capture.
+      // A device-wide synchronisation on any thread invalidates a capture, so try again.
       if (error.code() != CUDA_ERROR_STREAM_CAPTURE_INVALIDATED || attempt == 3) throw;
     }
   }
@@ -75,7 +79,7 @@ OwnedGraphExec rebuild_on(CUstream stream, const GraphNodes& graph, std::size_t 
   const auto rebuilt_node = [&](std::size_t index) { return &chain.nodes.at(index).handle; };
   for (std::size_t i = 0; i < count; ++i) copy_attributes(kernels[i].handle, *rebuilt_node(i));
 
-  // The capture chained the nodes. The original's edges take the place of that chain.
+  // The capture chained the nodes. Replace that chain with the original graph's edges.
   for (const auto& [places, data] : chain.edges) {
     INFILL_CU(cuGraphRemoveDependencies, rebuilt.get(), rebuilt_node(places.from),
               rebuilt_node(places.to), &data, 1);

@@ -4,7 +4,7 @@
 
 namespace infill {
 
-/// Returns `count` of a graph's kernel nodes, from place `first` on, as a graph for the SMs of
+/// Rebuilds `count` kernel nodes, from index `first` on, as a graph that runs on the SMs of
 /// `stream`. The nodes keep their attributes and the edges between them. Nothing is run.
 /// @throws CudaError
 [[nodiscard]] OwnedGraphExec rebuild_on(CUstream stream, const GraphNodes& graph, std::size_t first,

@@ -11,8 +11,8 @@
 
 namespace infill {
 
-/// A graph as it was captured, with all that it needs to run. It never changes, and every way of
-/// cutting it keeps it alive.
+/// Holds a graph as it was captured, with all that it needs to run. A `GraphSource` never changes,
+/// and every `GraphPlan` that is cut from it keeps it alive.
 struct GraphSource {
   /// The context must be current. The caller keeps `graph`.
   /// @throws InputError, QuotaError, CudaError
@@ -26,11 +26,15 @@ struct GraphSource {
   void check(const Buffers& buffers) const;
 
   std::shared_ptr<TenantHeap> heap;
-  std::shared_ptr<const OwnedStream> capture_stream;  ///< It must outlast the layout's owner.
+  /// The stream on which the tenant captures, which must outlive `layout.owner`.
+  std::shared_ptr<const OwnedStream> capture_stream;
   GraphLayout layout;
-  std::shared_ptr<const void> allocations;  ///< The charge for its allocation nodes.
-  std::optional<OwnedGraph> clone;          ///< To cut from, if it can be cut.
-  GraphNodes content;                       ///< Of the clone, if there is one.
+  /// The memory quota reserved for the graph's allocation nodes.
+  std::shared_ptr<const void> allocations;
+  /// The clone that pieces are cut from, or nullopt if the graph cannot be cloned.
+  std::optional<OwnedGraph> clone;
+  GraphNodes content;  ///< The nodes and edges of the clone or, without one, of the original graph.
+  /// The reason why a graph of several nodes cannot be cut; empty for any other graph.
   std::string uncut_reason;
   OwnedGraphExec whole;
 };

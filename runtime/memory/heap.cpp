@@ -23,7 +23,7 @@ Bytes capacity_of(const PrimaryContext& context, std::optional<Bytes> asked) {
   return asked.value_or(static_cast<Bytes>(free));
 }
 
-// The graph that the stream is being captured into, or null.
+// Returns the graph that the stream is being captured into, or null.
 CUgraph graph_of(CUstream stream) {
   if (stream == nullptr) return nullptr;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -55,7 +55,8 @@ void DeviceHeap::open_pool() {
   decltype(pool_) pool(created);
   cuuint64_t keep_all = std::numeric_limits<cuuint64_t>::max();
   INFILL_CU(cuMemPoolSetAttribute, created, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
-  int off = 0;  // On, it would make one tenant's stream wait for another's, to reuse its memory.
+  // With this attribute on, one tenant's stream could wait for another's, to reuse its memory.
+  int off = 0;
   INFILL_CU(cuMemPoolSetAttribute, created, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
             &off);
   stream_ = make_stream();
@@ -80,8 +81,8 @@ bool DeviceHeap::free(CUdeviceptr address, CUstream stream) const noexcept {
   return result == CUDA_SUCCESS || is_sticky(result);  // A dead context has nothing left to free.
 }
 
-// A graph's claim on a block. The driver ends it on a thread that must not call CUDA, so that only
-// puts it on a list for `sweep`.
+// A `GraphHold` keeps a block allocated for as long as a graph may use it. The driver calls `end`
+// on a thread that must not call CUDA, so `end` only puts the hold on a list for `sweep`.
 struct TenantHeap::GraphHold {
   static inline std::atomic<GraphHold*> ended = nullptr;
 
@@ -118,7 +119,8 @@ CUdeviceptr TenantHeap::allocate(std::size_t bytes, CUstream stream) {
   account_.charge(charge);
   CUdeviceptr address = 0;
   try {
-    // On the captured stream it would become a node, and such a graph cannot be cloned or cut.
+    // On a capturing stream, the allocation would become a node, and a graph with such nodes cannot
+    // be cloned or cut.
     address = device_->allocate(bytes, graph != nullptr ? nullptr : stream);
   } catch (...) {
     account_.credit(charge);
@@ -152,7 +154,7 @@ void TenantHeap::deallocate(CUdeviceptr address, CUstream stream) {
       if (CUgraph graph = graph_of(stream)) hold_for(graph, address);
     });
   } catch (const CudaError& error) {
-    // Work may still use it. It stays charged, and goes with the heap.
+    // Work may still use the block, so it stays charged until the heap is destroyed.
     if (!is_sticky(static_cast<CUresult>(error.code()))) return;
   }
   block->second.is_owned = false;

@@ -10,12 +10,12 @@
 
 namespace infill {
 
-/// A card's memory as the tenants of one scheduler see it: the ledger, and one stream-ordered pool,
-/// so that what one tenant frees can serve another. Unlike `cuMemFree`, freeing into a pool never
-/// waits for the device.
+/// Holds a card's memory for the tenants of one scheduler: a ledger of their quotas, and one
+/// stream-ordered pool, so that what one tenant frees can serve another. Unlike `cuMemFree`,
+/// freeing into a pool never waits for the device.
 class DeviceHeap {
  public:
-  /// The default capacity is what is free now.
+  /// Without a `capacity`, the heap may use all the memory that is free now.
   /// @throws InputError, CudaError
   DeviceHeap(int ordinal, std::optional<Bytes> capacity);
   DeviceHeap(const DeviceHeap&) = delete;
@@ -25,7 +25,8 @@ class DeviceHeap {
   [[nodiscard]] const PrimaryContext& context() const noexcept { return context_; }
   [[nodiscard]] MemoryLedger& ledger() noexcept { return ledger_; }
 
-  // Both want the context current, and a stream that is not being captured, or none.
+  // For both functions, the context must be current, and `stream` must be null or not capturing.
+  // `free` returns false if the block is still allocated.
   [[nodiscard]] CUdeviceptr allocate(std::size_t bytes, CUstream stream);
   [[nodiscard]] bool free(CUdeviceptr address, CUstream stream) const noexcept;
 
@@ -35,12 +36,13 @@ class DeviceHeap {
   PrimaryContext context_;
   MemoryLedger ledger_;
   std::mutex mutex_;
-  // From the first allocation on, so that a device without pools can still be scheduled.
+  // The pool is created at the first allocation, so that a device without pools can still be
+  // scheduled.
   Owned<CUmemoryPool, &Driver::cuMemPoolDestroy> pool_;
-  OwnedStream stream_;  // For callers who give none.
+  OwnedStream stream_;  // The stream for callers that pass a null one.
 };
 
-/// What is behind a `Memory`, which documents the members.
+/// Holds one tenant's allocations. This class implements `Memory`, which documents the members.
 class TenantHeap : public std::enable_shared_from_this<TenantHeap> {
  public:
   /// @throws InputError when the guarantee cannot be kept.
@@ -57,13 +59,13 @@ class TenantHeap : public std::enable_shared_from_this<TenantHeap> {
   [[nodiscard]] const PrimaryContext& context() const noexcept { return device_->context(); }
   [[nodiscard]] MemoryLedger::Account& account() noexcept { return account_; }
 
-  /// Frees, in all heaps, what was kept only for graphs that have since been destroyed.
+  /// Frees, in all heaps, the blocks that were kept only for graphs that have since been destroyed.
   static void sweep() noexcept;
 
  private:
   struct Block {
     Bytes bytes = 0;
-    bool is_owned = true;  // Not yet deallocated.
+    bool is_owned = true;  // False once the user has deallocated the block.
     int graphs = 0;
   };
   using Blocks = std::unordered_map<CUdeviceptr, Block>;

@@ -7,11 +7,12 @@
 
 namespace infill {
 
-/// Who may have how much of one card's memory. It counts the bytes asked for, and so gives the same
-/// answers whatever the order of the calls. Any thread may use it.
+/// Decides how much of one card's memory each account may have. The ledger counts the bytes
+/// requested, so an account's charges do not depend on the order of allocations. This class is
+/// thread-safe.
 ///
-/// It keeps the sum of max(used, guaranteed) over the accounts within the capacity: what is
-/// guaranteed is never lent, and the rest goes to whoever asks first.
+/// The sum of max(used, guaranteed) over all accounts stays within the capacity. Guaranteed memory
+/// is never lent, and the rest goes to whoever asks first.
 class MemoryLedger {
  public:
   class Account {
@@ -22,7 +23,7 @@ class MemoryLedger {
     Account& operator=(const Account&) = delete;
     ~Account();
 
-    /// @throws QuotaError, and then changes nothing.
+    /// @throws QuotaError, in which case nothing has changed.
     void charge(Bytes bytes);
     void credit(Bytes bytes) noexcept;
 

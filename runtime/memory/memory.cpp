@@ -13,7 +13,7 @@ void* Memory::allocate(std::size_t bytes, Stream stream) const {
 }
 
 void Memory::deallocate(void* address, Stream stream) const {
-  if (Fork::is_child()) return;  // The memory is the parent's.
+  if (Fork::is_child()) return;  // The memory belongs to the parent process.
   heap_->deallocate(std::bit_cast<CUdeviceptr>(address), stream);
 }
 

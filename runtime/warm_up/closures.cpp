@@ -1,4 +1,4 @@
-// The warm-up of a tenant's closures.
+// Implements the warm-up of a tenant's closures, which runs one closure and learns from it.
 
 #include "runtime/dispatch/request_demand.hpp"
 #include "runtime/scheduler/turn.hpp"
@@ -27,7 +27,7 @@ void Tenant::warm_up(Closure closure) {
 
   const std::optional<WarmUpRecording::Result> recorded = recording.finish();
   if (!recorded) {
-    // One cold run, timed on the host, is a rough guess. It never replaces a time that is known.
+    // One cold run, timed on the host, is a rough guess. That guess never replaces a known time.
     if (!catalog.knows_closures()) catalog.learn_closures({}, *took, {});
     return;
   }
@@ -41,7 +41,7 @@ void Tenant::warm_up(Closure closure) {
   catalog.check_profile(kernels, profile.kernel_time(), alone);
   const Demand demand = closure_demand(profile, profile.requests.at(0));
   // CUPTI and a cold start lengthen the gaps between kernels, so only the kernels' own time is
-  // evidence of the time alone. The first direct run replaces it.
+  // evidence of the time alone. The first direct run replaces that lower bound.
   catalog.learn_closures(demand, demand.duration,
                          alone ? TimeAlone::at_least(profile.busy) : TimeAlone());
 }

@@ -1,4 +1,5 @@
-// The warm-up of a graph: it is measured, cut again, and tried on its tenant's lane.
+// Implements the warm-up of a graph, which measures it, cuts it again, and tries it on its tenant's
+// narrow lane.
 
 #include <algorithm>
 #include <array>
@@ -21,8 +22,8 @@ Duration time_launches(CUgraphExec graph, int launches, CUstream stream) {
   return std::chrono::steady_clock::now() - start;
 }
 
-// Each step below is queued like a request of the tenant's, which is called a turn. Other tenants'
-// work and this one's requests can therefore run between the steps.
+// Runs the stages of one warm-up. Each stage is queued like one of the tenant's requests, and is
+// called a turn. Any tenant's requests can therefore run between the stages.
 class GraphWarmUp {
  public:
   GraphWarmUp(SchedulerCore& core, TenantRecord& tenant, std::shared_ptr<const GraphSource> source)
@@ -34,9 +35,9 @@ class GraphWarmUp {
           return RegionCopy(regions, stream);
         }).value;
     const std::optional<std::vector<Duration>> traced = trace_nodes();
-    const UncutTime uncut = time_uncut();  // CUPTI is off by now, since it slows a graph down.
+    const UncutTime uncut = time_uncut();  // CUPTI must be off here, since it slows a graph down.
     check_profile(traced, uncut);
-    // Both ways make new records of the nodes, since the dispatcher may be updating the old ones.
+    // Both branches make new estimates, since the dispatcher may be updating the old ones.
     const GraphPlan::Nodes nodes =
         traced ? tenant_.catalog->learn(source_->content.nodes, *traced) : time_pieces(uncut);
 
@@ -68,8 +69,8 @@ class GraphWarmUp {
     return outcome;
   }
 
-  // A graph may overwrite its inputs. The trial of a lane also wants the old outputs back before
-  // each run, or a piece that wrote nothing would pass.
+  // Returns the regions to save and restore. A graph may overwrite its inputs. The trial of a lane
+  // also needs the old outputs back before each run, or a piece that wrote nothing would pass.
   [[nodiscard]] std::vector<Region> regions_to_restore() const {
     const auto& [inputs, outputs, owner] = source_->layout;
     std::vector<Region> regions = inputs;
@@ -77,13 +78,14 @@ class GraphWarmUp {
     return regions;
   }
 
+  // Returns each node's time from CUPTI, or nullopt if CUPTI gave no usable records.
   std::optional<std::vector<Duration>> trace_nodes() {
     constexpr int runs = 3;
     WarmUpRecording recording(core_, tenant_);
     if (recording.trace()) {
       run_in_turn(core_, tenant_, Place::whole_device,
                   [source = source_, trace = recording.trace()](Stream stream) {
-                    // CUPTI instruments the graphs that it sees, so it gets one that serves no
+                    // CUPTI instruments the graphs that it sees, so give it a copy that serves no
                     // request.
                     const OwnedGraphExec spare =
                         source->clone ? instantiate(source->clone->get()) : OwnedGraphExec();
@@ -106,7 +108,8 @@ class GraphWarmUp {
   // waiting. Two launches in a row pay that round trip only once, so the difference is the graph's.
   UncutTime time_uncut() {
     constexpr int usual_trials = 3;
-    constexpr int most_trials = 5;  // The limit while no trial has had the device to itself.
+    // This limit applies while no trial has had the device to itself.
+    constexpr int most_trials = 5;
     Duration once = Duration::max();
     Duration twice = Duration::max();
     bool alone = false;
@@ -134,8 +137,8 @@ class GraphWarmUp {
       if (traced) kernel_time += (*traced)[i];
     }
     if (traced) return tenant_.catalog->check_profile(kernels, kernel_time, uncut.alone);
-    // The host's time includes copies and gaps, so it can show only that the profile's is too long.
-    // With branches it cannot show even that.
+    // The host's time includes copies and gaps, so it can only show that the profile's time is too
+    // long. For a graph with branches, it cannot show even that.
     tenant_.catalog->check_profile(
         kernels, content.is_chain() ? std::optional(uncut.queued) : std::nullopt, false);
   }
@@ -157,6 +160,7 @@ class GraphWarmUp {
     return nodes;
   }
 
+  // Tries the plan on the narrow lane. Returns why the lane cannot be used, or an empty string.
   std::string lane_fault(const std::shared_ptr<const GraphPlan>& plan,
                          const std::shared_ptr<RegionCopy>& start) {
     if (!plan->has_lane()) return "";

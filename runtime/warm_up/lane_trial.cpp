@@ -19,7 +19,8 @@ std::string try_lane(const GraphPlan& plan, CUstream lane, const RegionCopy& sta
     }
     return outputs_with(lane) == expected ? "" : "it gave other outputs there";
   } catch (const CudaError&) {
-    driver().cuStreamSynchronize(whole.get());  // The tenant's order does not cover this stream.
+    // The tenant's later requests do not wait for this stream, so drain it here.
+    driver().cuStreamSynchronize(whole.get());
     throw;
   }
 }

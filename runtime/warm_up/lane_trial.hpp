@@ -8,8 +8,8 @@
 namespace infill {
 
 /// Runs a plan's rebuilt pieces on `lane`, and compares the outputs bit for bit with those of a run
-/// on the whole device. Every run starts from the regions in `start`. It returns why the lane must
-/// not be used, or an empty text if it may.
+/// on the whole device. Every run starts from the regions in `start`. Returns why the lane must not
+/// be used, or an empty string if it may be.
 /// @throws CudaError
 [[nodiscard]] std::string try_lane(const GraphPlan& plan, CUstream lane, const RegionCopy& start);
 

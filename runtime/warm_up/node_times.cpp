@@ -13,14 +13,15 @@ namespace {
 // Later runs correct a node's time by multiplying it, so a time of 0 could never grow.
 constexpr Duration shortest_node_time = std::chrono::nanoseconds(100);
 
-// CUPTI and the driver count registers and shared memory a little differently, so those are left
-// out.
+// Returns the key that matches a record to a node. Registers and shared memory are left out, since
+// CUPTI and the driver count them a little differently.
 std::tuple<std::string, Dim3, Dim3> launch_key(std::string name, const Footprint& footprint) {
   return {std::move(name), footprint.grid, footprint.block};
 }
 
-// Equal kernels are paired with their nodes in the order in which they started. That can swap two
-// on parallel branches, which does no harm, because no cut separates parallel branches.
+// Returns each node's time in one run, or nullopt if the records do not match the nodes. Equal
+// kernels are paired with their nodes in the order in which they started. That can swap two on
+// parallel branches, which does no harm, because no cut separates parallel branches.
 std::optional<std::vector<Duration>> times_in_run(std::span<const GraphNode> nodes,
                                                   const TracedRun& run) {
   std::map<std::tuple<std::string, Dim3, Dim3>, std::deque<std::size_t>> waiting;
@@ -36,7 +37,9 @@ std::optional<std::vector<Duration>> times_in_run(std::span<const GraphNode> nod
   }
 
   std::vector<Duration> times(nodes.size());
-  std::vector<Duration> other_times;  // The driver carries some copies out with kernels of its own.
+  // The times of records that match no kernel node. The driver does some copies with its own
+  // kernels, so such records are not always copies.
+  std::vector<Duration> other_times;
   for (const TracedWork& work : run) {
     const Duration time = work.time.end - work.time.start;
     const auto equal = work.footprint
@@ -81,7 +84,7 @@ std::optional<std::vector<Duration>> traced_node_times(std::span<const GraphNode
 std::vector<Duration> even_node_times(std::span<const std::size_t> sizes,
                                       std::vector<Duration> piece_times, const UncutTime& uncut) {
   // Each time includes the host's round trip. That is noisy, and may exceed a short piece's whole
-  // time, so a piece keeps at least a sixteenth of what was seen.
+  // time, so a piece keeps at least a sixteenth of its measured time.
   for (Duration& time : piece_times) time = std::max(time - uncut.round_trip, time / 16);
   const Micros total = std::reduce(piece_times.begin(), piece_times.end());
   const double scale = total > uncut.queued ? uncut.queued / total : 1;

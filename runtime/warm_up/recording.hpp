@@ -8,7 +8,7 @@
 namespace infill {
 
 /// Records one tenant's warm-up with CUPTI. If CUPTI is missing or in use, or other tenants are
-/// serving, it warns the user instead. CUPTI is off again once this has finished or is destroyed.
+/// serving, it warns the user instead. CUPTI is off again after `finish` or the destructor.
 class WarmUpRecording {
  public:
   WarmUpRecording(SchedulerCore& core, TenantRecord& tenant);
@@ -16,15 +16,16 @@ class WarmUpRecording {
   WarmUpRecording& operator=(const WarmUpRecording&) = delete;
   ~WarmUpRecording();
 
-  /// It is null if CUPTI is not recording.
+  /// Returns the trace, or null if CUPTI is not recording.
   [[nodiscard]] const std::shared_ptr<RunTrace>& trace() const noexcept { return trace_; }
 
   struct Result {
     std::vector<TracedRun> runs;
-    Profile profile;  ///< It has a request for each run.
+    Profile profile;  ///< A profile with one request for each run.
   };
 
-  /// Returns what was recorded, if any kernel was, and makes that the tenant's latest profile.
+  /// Stops recording, and makes the result the tenant's latest profile. Returns nullopt if no
+  /// kernel was recorded.
   [[nodiscard]] std::optional<Result> finish();
 
   /// Tells the user why the warm-up goes without CUPTI's times.

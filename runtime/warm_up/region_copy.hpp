@@ -10,8 +10,8 @@
 
 namespace infill {
 
-/// A copy, in host memory, of some regions of a graph. The context must be current. Making the copy
-/// and restoring it both wait for the stream, and may throw `CudaError`.
+/// Holds a copy, in host memory, of some of a graph's input and output regions. The context must be
+/// current. Making the copy and restoring it both wait for the stream, and may throw `CudaError`.
 class RegionCopy {
  public:
   RegionCopy() = default;

@@ -1,7 +1,7 @@
 #pragma once
 
-// For tests that need a card, and skip without one. They also run against the test driver, with the
-// tiny workloads, so that no time on a card goes to finding faults in the tests.
+// The fixture for tests that need a card, and skip without one. The tests also run against the test
+// driver, with the tiny workloads, so that no time on a card is spent finding faults in the tests.
 
 #include <gtest/gtest.h>
 

@@ -98,14 +98,14 @@ TEST_F(Gpu, RecorderProfilesAWarmUpAndThenDetaches) {
     }
     const Profile profile = recorder.stop();
     EXPECT_THROW(recorder.stop(), Error);
-    workload.launch(probe->stream());  // The next round must not see this.
+    workload.launch(probe->stream());  // The next round must not record this launch.
     INFILL_CU(cuStreamSynchronize, probe->stream());
 
     EXPECT_TRUE(profile.complete);
     EXPECT_EQ(profile.gpu.sms, probe->gpu().sms);
     EXPECT_EQ(profile.launches(), 3 * builtin.launches);
     EXPECT_EQ(profile.requests.size(), 3);
-    // The scheduler finds a kernel's profile by these.
+    // The scheduler finds a kernel's profile by its footprint and name.
     Footprint expected = footprint_of(kernel.function(), kernel.geometry());
     expected.registers = std::max(expected.registers, 16);
     EXPECT_EQ(profile.kernels.at(0).footprint, expected);

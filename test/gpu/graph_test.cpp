@@ -40,11 +40,12 @@ TEST_F(Gpu, ACublasModelIsTheSameCutAndUncut) {
   EXPECT_FALSE(same_bits(uncut.values, other.values));
   EXPECT_EQ(uncut.segments, 1);
 
-  std::ignore = scheduler.add_tenant({.p99 = 1ms});  // Now there is something to protect.
+  // A tenant with a target makes the policy cut the other tenant's graph.
+  std::ignore = scheduler.add_tenant({.p99 = 1ms});
   const Outcome cut = run(1);
   EXPECT_TRUE(same_bits(cut.values, uncut.values));
   EXPECT_TRUE(same_bits(cut.values, model.run_alone(1)));
-  if (driver().is_test_driver) return;  // Its kernels are too short to need cutting.
+  if (driver().is_test_driver) return;  // The test driver's kernels are too short to need cutting.
   EXPECT_GT(cut.segments, 1);
   std::cout << "measured: " << uncut.time.count() << " us uncut, and " << cut.time.count()
             << " us in " << info.pieces.size() << " pieces\n";

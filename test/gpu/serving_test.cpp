@@ -1,5 +1,6 @@
-// Each feature of the runtime, with its results against those of a run alone. A workload's
-// reference is its result alone, which `WorkloadsMatchTheCpu` shows.
+// Tests each feature of the runtime by comparing its results with those of a run alone. A
+// workload's CPU reference stands for its result alone, since `WorkloadsMatchTheCpu` shows that
+// they agree.
 
 #include <algorithm>
 #include <bit>
@@ -38,7 +39,7 @@ class Reversal {
                                  std::ssize(values_));
   }
 
-  // The output, which is then spoiled for the next run.
+  // Returns the output, and clears it on the device for the next run.
   [[nodiscard]] std::vector<float> take() const {
     std::vector<float> values = download<float>(out_, values_.size(), probe_.stream());
     INFILL_CU(cuMemsetD8Async, out_.get(), 0, bytes(), probe_.stream());
@@ -72,12 +73,13 @@ TEST_F(Gpu, AnElasticKernelShrinksBesideALatencyRequestAndMatchesItsRunAlone) {
   const KernelLaunch kernel = reversal.kernel("infill_reverse_tiles");
   Scheduler scheduler;
   Tenant batch = scheduler.add_tenant();
-  Tenant web = scheduler.add_tenant({.p99 = 1us});  // So that it never has slack.
+  // The target is so tight that the tenant never has slack.
+  Tenant web = scheduler.add_tenant({.p99 = 1us});
   batch.submit(kernel).wait();
   const std::vector<float> alone = reversal.take();
   const KernelLaunch spin = probe->spin_kernel(1ms);
   web.submit(spin).wait();
-  // The test driver's kernels take no time, so there it can take a few rounds to meet one.
+  // The test driver's kernels take no time, so the two requests may need a few rounds to overlap.
   for (int round = 0; round < 200 && batch.stats().lane.shrunk_segments == 0; ++round) {
     const Ticket resident = web.submit(std::vector(50, spin));
     batch.submit(kernel).wait();
@@ -93,7 +95,8 @@ TEST_F(Gpu, GreenLanesKeepApartAndMatchARunAlone) {
 }
 
 TEST_F(Gpu, GreenLanesKeepATenantsOrder) {
-  const Workload workload(plain_builtin(Builtin::Kind::heat));  // Each kernel needs the one before.
+  // Each kernel of this workload depends on the one before.
+  const Workload workload(plain_builtin(Builtin::Kind::heat));
   Scheduler scheduler({.policy = "streams", .green_lanes = GreenLanes::all});
   Tenant tenant = scheduler.add_tenant({.sms = 8});
   bool is_cooperative = false;
@@ -129,7 +132,7 @@ TEST_F(Gpu, TenantMemoryServesAClosureAndACapture) {
     INFILL_CU(cuGraphLaunch, graph.get(), probe->stream());
     EXPECT_TRUE(reversal.take() == reversal.input());
   }
-  // The driver lets go of a graph's objects in its own time.
+  // The driver releases a graph's user objects asynchronously.
   for (int i = 0; i < 5000 && memory.usage().used > 0; ++i) std::this_thread::sleep_for(1ms);
   EXPECT_EQ(memory.usage().used, 0);
 }
@@ -198,7 +201,7 @@ TEST_F(Gpu, TheCApiMatchesARunAlone) {
   EXPECT_EQ(workload.wrong_values(), 0);
 }
 
-// It kills the context, so it needs a process of its own, and does not run unless it is named.
+// This test kills the context, so it needs a process of its own, and runs only when named.
 TEST_F(Gpu, DISABLED_AnIllegalAddressFailsEveryRequestAndTurnsHealthBad) {
   Scheduler scheduler({.policy = "serial"});
   Tenant culprit = scheduler.add_tenant();

@@ -110,8 +110,9 @@ TEST(Reef, PadsALatencyKernelOnlyWithOneThatIsNoLongerAndFitsTheOtherSms) {
   FakeDispatcher dispatcher("reef");
   dispatcher.add({demand(shape(100, 128), 50us), demand(shape(20, 128), 80us)}, 1ms);
   dispatcher.add({demand(shape(30, 128), 40us)});
-  dispatcher.add({demand(shape(40, 128), 40us)});  // Too wide for the first.
-  dispatcher.add({demand(small, 90us)});           // Too long for both.
+  // This kernel is too wide to run beside the first latency kernel.
+  dispatcher.add({demand(shape(40, 128), 40us)});
+  dispatcher.add({demand(small, 90us)});  // This kernel is longer than both latency kernels.
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 2), launch(1, 1)));
   EXPECT_EQ(dispatcher.now = dispatcher.last.retry_at, 50us);
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(2, 1)));
@@ -132,7 +133,7 @@ TEST(Orion, RunsBesideLatencyWorkOnlyResidentKernelsThatAreBoundByTheOtherResour
   dispatcher.add({loaded(small, 0.9F, 0.1F)});
   dispatcher.add({loaded(small, 0.1F, 0.9F)});
   dispatcher.add({loaded(filling, 0.1F, 0.9F)});
-  dispatcher.add({loaded(small, 0.2F, 0.2F)});  // Bound by neither.
+  dispatcher.add({loaded(small, 0.2F, 0.2F)});  // This kernel is bound by neither resource.
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(2, 1), launch(4, 1)));
 }
 

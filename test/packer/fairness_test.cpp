@@ -1,4 +1,4 @@
-// Shares of a device that each tenant's kernels would fill, on the model.
+// Tests on the model how the infill policy shares out a device that each tenant could fill alone.
 
 #include <gmock/gmock.h>
 
@@ -16,7 +16,8 @@ class ShareSimulation {
     for (const TenantConfig& config : tenants) dispatcher_.add_tenant(config);
   }
 
-  /// Each tenant keeps that many requests unfinished. Returns their parts of what was completed.
+  /// Runs for 200 ms while tenant `i` keeps `depths[i]` requests unfinished. Returns each tenant's
+  /// fraction of the completed requests.
   std::vector<double> shares(const std::vector<std::size_t>& depths) {
     Dispatcher::Completions completions;
     for (const Duration end = device_.now() + 200ms; device_.now() < end;) {

@@ -20,7 +20,7 @@ inline const Footprint small = shape(8, 128);
 inline const Footprint filling = shape(10'000, 256);
 inline constexpr Hardware h100_hardware{.sms = 132, .priorities = 6, .sm_group = 8};
 
-/// Stands in for the dispatcher. Each tenant has one request.
+/// Drives a policy by hand, in place of the real dispatcher. Each tenant has one request.
 class FakeDispatcher {
  public:
   explicit FakeDispatcher(std::string_view policy) : policy_(make_policy(policy)) {}
@@ -47,7 +47,7 @@ class FakeDispatcher {
     return views.size() - 1;
   }
 
-  /// What is launched until the policy declines: a tenant and a number of steps each.
+  /// Asks the policy until it launches nothing. Returns each launch's tenant and number of steps.
   std::vector<std::pair<TenantId, std::size_t>> dispatch() {
     for (TenantId id = 0; id < views.size(); ++id) policy_->update(views, id);
     std::vector<std::pair<TenantId, std::size_t>> launched;

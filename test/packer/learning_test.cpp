@@ -1,4 +1,4 @@
-// What the infill policy learns as it runs, by itself and on the model.
+// Tests what the infill policy learns as it runs, both in its parts and on the model.
 
 #include <random>
 
@@ -14,7 +14,7 @@ namespace {
 TEST(Pace, LearnsTrueSpeedAndInterferenceFromCompletions) {
   Pace pace(true);
   pace.set_tenants(std::vector(2, TenantView{.present = true}));
-  // It takes 1.2 times its profile alone, and 4 times beside the other.
+  // Tenant 0 takes 1.2 times its profiled time alone, and 4 times beside tenant 1.
   Duration now{};
   for (int round = 0; round < 400; ++round) {
     const Duration time = (100 + (50 * (round % 5))) * 1us;
@@ -32,7 +32,7 @@ TEST(Pace, LearnsTrueSpeedAndInterferenceFromCompletions) {
   EXPECT_TRUE(pace.runs_unknown_work(1));
 }
 
-// After 5,000 Poisson requests of 300 us that each inherit `delay`.
+// Returns the tolerated pressure after 5,000 Poisson requests of 300 us, each held up by `delay`.
 double pressure_after(Duration target, Micros delay) {
   Tolerance tolerance(target);
   std::mt19937 random(1);

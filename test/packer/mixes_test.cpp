@@ -1,4 +1,4 @@
-// Properties of the infill policy on 200 seeded random mixes, on the model.
+// Tests properties of the infill policy on 200 seeded random mixes of tenants, on the model.
 
 #include <random>
 
@@ -22,7 +22,7 @@ class MixGenerator {
     return mix;
   }
 
-  // Log-uniform.
+  // Returns a random number from a log-uniform distribution.
   std::uint32_t between(double least, double most) {
     return static_cast<std::uint32_t>(
         least * std::pow(most / least, std::uniform_real_distribution()(random_)));

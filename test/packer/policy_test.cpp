@@ -9,11 +9,12 @@ bool fit(const Footprint& a, const Footprint& b) {
 
 TEST(Demand, EachResourceCanKeepTwoKernelsApart) {
   EXPECT_TRUE(fit(shape(132, 1024), shape(132, 1024)));
-  EXPECT_FALSE(fit(shape(132, 1024), shape(264, 640, 16)));     // Threads.
-  EXPECT_FALSE(fit(shape(132, 1024), shape(132, 1024, 40)));    // Registers.
-  EXPECT_FALSE(fit(shape(132 * 20, 32), shape(132 * 20, 32)));  // Block slots.
+  EXPECT_FALSE(fit(shape(132, 1024), shape(264, 640, 16)));     // The threads do not fit.
+  EXPECT_FALSE(fit(shape(132, 1024), shape(132, 1024, 40)));    // The registers do not fit.
+  EXPECT_FALSE(fit(shape(132 * 20, 32), shape(132 * 20, 32)));  // The block slots do not suffice.
   EXPECT_FALSE(fit(shape(100, 32, 32, 120 * KiB), shape(40, 32, 32, 120 * KiB)));
-  EXPECT_TRUE(fit(shape(92, 32, 32, 120 * KiB), shape(40, 32, 32, 120 * KiB)));  // On other SMs.
+  // These two kernels fit on separate SMs.
+  EXPECT_TRUE(fit(shape(92, 32, 32, 120 * KiB), shape(40, 32, 32, 120 * KiB)));
   EXPECT_FALSE(fit(filling, small));
 }
 
@@ -55,7 +56,8 @@ TEST(InfillPolicy, BesideATargetLaunchesEachShortSegmentJustBeforeItIsNeeded) {
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 3)));
 }
 
-// When batch work first goes beside a request of 300 us, and whether on its narrow lane.
+// Returns when batch work is first launched beside a latency request of 300 us, and whether it is
+// launched on its narrow lane.
 std::pair<Duration, bool> first_beside(const char* policy, const TenantConfig& config) {
   FakeDispatcher dispatcher(policy);
   dispatcher.add({demand(small, 300us)}, 1ms);
@@ -85,7 +87,8 @@ TEST(InfillPolicy, HoldsALatencyTenantOnlyForAMuchMoreUrgentOne) {
   };
   EXPECT_EQ(launches_beside(300us, 2ms), 2);
   EXPECT_EQ(launches_beside(700us, 2ms), 1);
-  EXPECT_EQ(launches_beside(300us, 100ms), 1);  // It has time to make up for the wait.
+  // The tenant with the loose target has time to make up for the wait.
+  EXPECT_EQ(launches_beside(300us, 100ms), 1);
   EXPECT_EQ(launches_beside(50us, 100ms), 2);
 }
 
@@ -122,7 +125,8 @@ TEST(InfillPolicy, GivesAnElasticKernelAllOfAnIdleDeviceAndOtherwiseWhatItNeeds)
 TEST(InfillPolicy, ShrinksAnElasticKernelOnlyIfThatEndsItSoonerThanWaiting) {
   for (const Duration resident : {Duration(10ms), Duration(300us)}) {
     FakeDispatcher dispatcher("infill");
-    dispatcher.add({demand(shape(132 * 5, 256), resident)});  // Five eighths of the threads.
+    // The resident kernel holds five eighths of the threads.
+    dispatcher.add({demand(shape(132 * 5, 256), resident)});
     dispatcher.add({elastic(1)});
     dispatcher.dispatch();
     EXPECT_EQ(dispatcher.rooms, resident > 3ms ? (std::vector{1.0F, 0.25F}) : std::vector{1.0F});

@@ -1,4 +1,4 @@
-// Ring and Ranking against the standard containers, and the shapes of elastic kernels.
+// Tests `Ring` and `Ranking` against the standard containers, and the shapes of elastic kernels.
 
 #include <deque>
 #include <random>

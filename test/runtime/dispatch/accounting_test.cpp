@@ -1,4 +1,4 @@
-// The parts of the accounting that need no device.
+// Tests the parts of the accounting that need no device.
 
 #include <random>
 

@@ -27,10 +27,10 @@ TEST(GraphCut, PacksAChainIntoPiecesOfTheLength) {
 
 TEST(GraphCut, CutsOnlyWhereAllWorkPassesThroughOneEdge) {
   const std::vector<int> times(6, 100);
-  // 0 -> 1 -> {2, 3} -> 4 -> 5
+  // This graph forks and joins: 0 -> 1 -> {2, 3} -> 4 -> 5.
   EXPECT_THAT(pieces_of(times, {{0, 1}, {1, 2}, {1, 3}, {2, 4}, {3, 4}, {4, 5}}),
               ElementsAre(1, 4, 1));
-  // Two chains side by side, a branch that never joins, and an edge that others imply.
+  // These graphs have two parallel chains, a branch that never joins, and a redundant edge.
   EXPECT_THAT(pieces_of(times, {{0, 1}, {1, 2}, {3, 4}, {4, 5}}), ElementsAre(6));
   EXPECT_THAT(pieces_of(times, {{0, 1}, {1, 2}, {1, 3}, {3, 4}, {4, 5}}), ElementsAre(1, 5));
   EXPECT_THAT(pieces_of({100, 100, 100}, {{0, 1}, {1, 2}, {0, 2}}), ElementsAre(1, 1, 1));
@@ -40,7 +40,8 @@ TEST(GraphCut, OrdersNodesByTheirEdges) {
   EXPECT_THAT(order_graph(3, std::vector<Edge>{{2, 0}, {0, 1}}).nodes, ElementsAre(2, 0, 1));
 }
 
-// The segments and the time of one recorded request of batch work.
+// Runs one recorded request of batch work on the model. Returns its number of segments and its
+// time.
 std::pair<std::int64_t, Duration> replay(const Profile& profile, bool beside_a_target) {
   ModelDevice device(h100());
   Dispatcher dispatcher(device, make_policy("infill"));
@@ -63,7 +64,7 @@ TEST(GraphCut, TheModelCutsARecordedRequestAndPaysForIt) {
   EXPECT_EQ(uncut_segments, 1);
   EXPECT_EQ(segments, 20);
   EXPECT_EQ(time - uncut_time, 19 * (HostCosts().stream_gap - HostCosts().graph_gap));
-  // Kernels that overlapped were on a fork.
+  // Kernels that overlapped in the recording count as parallel branches, so they are not cut.
   EXPECT_EQ(replay(profile_of(shape(500, 128), 25us, 40, -1us), true).first, 1);
 }
 

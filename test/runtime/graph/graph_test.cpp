@@ -1,4 +1,4 @@
-// Captured requests on the test driver.
+// Tests captured requests on the test driver.
 
 #include <bit>
 #include <map>
@@ -20,12 +20,14 @@ class Graphs : public DriverTest {
     DriverTest::TearDown();
   }
 
-  /// Each `push` is taken to last an hour, so graphs of them are cut wherever they can be.
+  /// Returns options whose profile gives each `push` kernel an hour, so that graphs of such kernels
+  /// are cut wherever they can be.
   static TenantOptions slow(int sms = 0) {
     return {.profile = profile_of(shape(1, 1), 1h, 1, {}, "push"), .sms = sms};
   }
 
-  /// Node i logs i, after the nodes in `after[i]`. Each has a stream of its own.
+  /// Captures a graph in which node `i` logs `i` and depends on the nodes in `after[i]`. Each node
+  /// is captured on a stream of its own.
   Graph capture(Tenant& tenant, const std::vector<std::vector<std::size_t>>& after) {
     std::vector<OwnedStream> streams(after.size());
     std::vector<OwnedEvent> events(after.size() + 1);
@@ -44,7 +46,7 @@ class Graphs : public DriverTest {
     });
   }
 
-  /// How many kernels each graph launch had, from the `first` kernel on.
+  /// Returns the number of kernels in each graph launch, ignoring the kernels before index `first`.
   static std::vector<std::size_t> launched_pieces(std::size_t first = 0) {
     std::map<std::uint32_t, std::size_t> counts;
     const auto all = launches();
@@ -55,7 +57,8 @@ class Graphs : public DriverTest {
     return sizes;
   }
 
-  /// Of x to ((x * 3 + 1) * 3 + 2) * 3 + 3..., in six kernels, of which the fourth is cooperative.
+  /// Captures a graph that computes `polynomial` in place. Kernel `i` of the six turns x into x * 3
+  /// + i, and the fourth kernel is cooperative.
   static Graph capture_polynomial(Tenant& tenant) {
     Function step = define_kernel(
         {.name = "push", .parameters = {8, 4}, .body = [](auto&, void* const* arguments) {
@@ -113,8 +116,8 @@ TEST_F(Graphs, ALatencyRequestGetsInBetweenPieces) {
   EXPECT_THAT(launched_names(), ElementsAre("push", "urgent"));
 }
 
-// The pieces by their definition: a cut after a node whose ancestors are all the nodes so far,
-// where all the rest descend from the next.
+// Returns the sizes of the pieces, computed from the definition. There is a cut after a node if all
+// earlier nodes are its ancestors, and all later nodes descend from the next node.
 std::vector<std::size_t> expected_pieces(const std::vector<std::vector<std::size_t>>& after) {
   std::vector<std::uint32_t> lineage(after.size());
   for (std::size_t i = 0; i < after.size(); ++i) {
@@ -214,7 +217,8 @@ TEST_F(Graphs, QueuedRequestsGetTheirOwnOutputsAcrossLaneChanges) {
       for (std::size_t i = 0; i < requests; ++i) {
         submit(tenant, graph, &in[i], &out[i]);
         if (i == 50 && has_target)
-          std::ignore = scheduler.add_tenant({.p99 = 1ms});  // Lowers its priority.
+          // A tenant with a tighter target lowers this tenant's priority.
+          std::ignore = scheduler.add_tenant({.p99 = 1ms});
       }
     }
     tenant.leave().wait();
@@ -277,7 +281,7 @@ TEST_F(Graphs, Case6OneTenantCapturesAndLeavesWhileAnotherServes) {
     submit(server, served, cells, cells + 1).wait();
     EXPECT_EQ(cells[1], polynomial(x));
   };
-  // A device-wide wait would hang on this.
+  // A device-wide wait would hang on this kernel.
   const Hold hold("endless");
   scheduler.add_tenant({.p99 = 1s}).submit(plain_kernel("endless"));
   {

@@ -1,4 +1,4 @@
-// Pieces that are rebuilt for a lane, and what graphs keep alive.
+// Tests the pieces that are rebuilt for a narrow lane, and what graphs keep alive.
 
 #include <map>
 
@@ -17,7 +17,7 @@ class Rebuilds : public TimedTest {
     TimedTest::TearDown();
   }
 
-  /// Returns a graph whose one kernel writes what `value` gives to its output.
+  /// Returns a graph whose one kernel writes the result of `value` to the graph's output.
   Graph capture_writing(const std::function<int(const test_driver::Launch&)>& value) {
     return tenant->capture(in_a_row({kernel_that([value, out = cell->data<int>()](auto& launch) {
                              *out = value(launch);
@@ -136,7 +136,8 @@ TEST_F(Rebuilds, FallBackWhenTheyWriteNothing) {
 TEST_F(Rebuilds, FallBackWhenTheirLaunchFails) {
   const Graph graph = capture_writing([](auto&) { return 7; });
   tenant->warm_up(graph);
-  // Each launch of this graph is one kernel, so the same warm-up gets as far again before the lane.
+  // Each launch of this graph is one kernel. The kernels before the first on the lane therefore
+  // tell how many graph launches must succeed before the one that should fail.
   const auto all = launches();
   const auto on_lane =
       std::ranges::find_if(all, [](const auto& launch) { return !launch.sms.all(); });

@@ -160,7 +160,8 @@ TEST_F(MemoryTest, NeverWaitsForAnotherTenantAndOutlivesTheScheduler) {
     memory.deallocate(memory.allocate(100));
     survivor.emplace(memory, 100);
   }
-  std::fill_n(survivor->data<char>(), survivor->size(), 0);  // The test driver's is host memory.
+  // The test driver's device memory is host memory.
+  std::fill_n(survivor->data<char>(), survivor->size(), 0);
   EXPECT_EQ(test_driver::counts().device_waits, 0);
 }
 

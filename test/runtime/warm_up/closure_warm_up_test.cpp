@@ -1,4 +1,4 @@
-// The warm-up of a closure, from C++ and from C.
+// Tests the warm-up of a closure, from C++ and from C.
 
 #include <infill/infill.h>
 

@@ -1,4 +1,4 @@
-// Profiles that do not match the card or the work.
+// Tests profiles that do not match the card or the work.
 
 #include "base/units.hpp"
 #include "profiler/profile/profile_ops.hpp"
@@ -13,7 +13,8 @@ class GivenProfiles : public TimedTest {
     return profile_of(shape(1, 1), time, 1, {}, name);
   }
 
-  /// Has two tenants with this profile run each kind of request together, and returns the warnings.
+  /// Runs each kind of request on two tenants at once, both with this profile, and expects no time
+  /// to be saved. Returns the scheduler's warnings.
   static std::vector<std::string> expect_no_savings(const Profile& profile) {
     Scheduler scheduler({.policy = "streams"});
     const KernelLaunch kernel = timed_kernel("k", 10us);

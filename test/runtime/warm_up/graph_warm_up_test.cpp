@@ -1,4 +1,4 @@
-// What a graph's warm-up learns, with CUPTI and without.
+// Tests what a graph's warm-up learns, with and without CUPTI.
 
 #include <infill/recorder.hpp>
 
@@ -10,7 +10,7 @@ namespace {
 
 class GraphWarmUps : public TimedTest {
  protected:
-  /// Warms a graph of two kernels up, and expects that CUPTI took no part for this reason.
+  /// Warms up a graph of two kernels, and expects a warning that CUPTI was not used for `reason`.
   static void expect_no_cupti(Scheduler& scheduler, const std::string& reason) {
     Tenant tenant = scheduler.add_tenant({.name = "late"});
     const Graph graph = tenant.capture(in_a_row({timed_kernel("a", 1ms), timed_kernel("b", 1ms)}));

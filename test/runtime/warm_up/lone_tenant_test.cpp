@@ -1,5 +1,6 @@
-// A lone tenant saves nothing. This program replaces the clock with one that moves only while
-// something waits for the GPU, so that the load on the machine cannot change what it measures.
+// Tests that a lone tenant saves no time. This program replaces the clock with one that moves only
+// while something waits for the GPU, so that the load on the machine cannot change what it
+// measures.
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -22,7 +23,8 @@ CUresult after_a_moment(CUresult result) {
 }  // namespace
 
 extern "C" int clock_gettime(clockid_t /*clock*/, timespec* time) noexcept {
-  // No two readings of the scheduler's threads are the same. The test's own thread spins on it.
+  // Each reading by one of the scheduler's threads advances the clock, so that no two are equal.
+  // The test's own thread spins on the clock, so its readings do not advance it.
   const std::int64_t now = virtual_nanos += gettid() == getpid() ? 0 : 1;
   *time = {now / 1'000'000'000, now % 1'000'000'000};
   return 0;
@@ -42,7 +44,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
 namespace infill::test {
 namespace {
 
-// The parameters say whether CUPTI is there, whether the graph runs in pieces, and whether its
+// The parameters say whether CUPTI is available, whether the graph runs in pieces, and whether its
 // requests are queued.
 class LoneTenant : public TimedTest,
                    public testing::WithParamInterface<std::tuple<bool, bool, bool>> {};

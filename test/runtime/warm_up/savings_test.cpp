@@ -1,4 +1,4 @@
-// The time that a scheduler says it has saved.
+// Tests the time that a scheduler reports as saved.
 
 #include "test/runtime/warm_up/warm_up_fixture.hpp"
 

@@ -15,7 +15,8 @@ class TimedTest : public DriverTest {
     DriverTest::TearDown();
   }
 
-  /// Returns a loaded kernel. Those of one name look the same to a profile, whatever their times.
+  /// Returns a loaded kernel. Kernels with the same name look the same to a profile, whatever their
+  /// times.
   static KernelLaunch timed_kernel(const std::string& name, Duration time,
                                    const Geometry& geometry = {}) {
     Function function = define_kernel({.name = name, .duration = time});

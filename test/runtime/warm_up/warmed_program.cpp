@@ -1,5 +1,6 @@
-// Warms a graph of its own kernel up on the test driver, and serves one request on a lane. It
-// prints how many launches CUPTI saw, the SMs of the request, and the scheduler's warnings.
+// This program warms up a graph of its own kernel on the test driver, and serves one request on a
+// narrow lane. It prints how many launches CUPTI saw, the request's SMs, and the scheduler's
+// warnings.
 
 #include <iostream>
 
