@@ -1,5 +1,5 @@
-// Our rendering of XSched's priority policy (Shen et al., OSDI 2025): a bounded number of commands
-// in flight on each stream, and every queue below the highest that has work is held.
+// Reimplements XSched's priority policy (Shen et al., OSDI 2025). Each stream has a bounded number
+// of commands in flight. Only the highest class that has work may launch, and lower ones are held.
 
 #include <utility>
 
@@ -15,7 +15,7 @@ class XSched final : public Policy {
       : classes_(settings),
         piece_(piece_setting(settings)),
         depth_(settings.whole("depth", 16, 1, 256)),
-        marker_(std::max(1, depth_ / 2)) {}
+        commands_per_event_(std::max(1, depth_ / 2)) {}
 
   [[nodiscard]] bool is_rendering() const noexcept override { return true; }
   [[nodiscard]] Duration piece_length() const noexcept override { return piece_; }
@@ -33,7 +33,8 @@ class XSched final : public Policy {
     const TenantView& tenant = tenants[id];
     const int urgency = -classes_.of(id);
     busy_.set_if(tenant.is_busy(), id, urgency);
-    const bool has_room = is_never_held(id) || (tenant.in_flight + 1) * marker_ <= depth_;
+    const bool has_room =
+        is_never_held(id) || (tenant.in_flight + 1) * commands_per_event_ <= depth_;
     waiting_.set_if(tenant.ready && has_room, id, {urgency, tenant.sequence});
   }
 
@@ -42,20 +43,20 @@ class XSched final : public Policy {
     const TenantId id = waiting_.front().id;
     const std::span<const Demand> pending = tenants[id].pending;
     std::size_t steps = is_never_held(id) ? pending.size() : 0;
-    for (int command = 0; command < marker_ && steps < pending.size(); ++command) {
+    for (int command = 0; command < commands_per_event_ && steps < pending.size(); ++command) {
       steps += first_piece(pending.subspan(steps)).size();
     }
     return {.tenant = id, .steps = steps};
   }
 
  private:
-  // Then its requests go whole, which costs less.
+  // The top class is never held, so its requests are launched whole, which costs less.
   [[nodiscard]] bool is_never_held(TenantId id) const { return classes_.of(id) == classes_.top(); }
 
   Classes classes_;
   Duration piece_;
   int depth_;
-  int marker_;  // Commands between two events.
+  int commands_per_event_;  // The number of commands (pieces) in one segment.
   Ranking<int> busy_;
   Ranking<std::pair<int, std::uint64_t>> waiting_;
 };

@@ -7,6 +7,7 @@
 namespace infill {
 namespace {
 
+// Returns the time-weighted mean fraction of the SMs that the steps use, or 1 if any is unknown.
 float mean_spread(std::span<const Demand> steps) {
   double sum = 0;
   for (const Demand& step : steps) {
@@ -43,7 +44,7 @@ TenantId Dispatcher::add_tenant(const TenantConfig& config) {
     remove_tenant(id);
     throw;
   }
-  set_tenants();
+  reassign_lanes();
   return id;
 }
 
@@ -51,10 +52,10 @@ void Dispatcher::remove_tenant(TenantId id) {
   views_[id] = {};
   queues_[id] = {};
   usage_.remove_tenant(id);
-  set_tenants();
+  reassign_lanes();
 }
 
-void Dispatcher::set_tenants() {
+void Dispatcher::reassign_lanes() {
   const std::vector<Lane> lanes = policy_->set_tenants(views_, hardware_);
   for (TenantId id = 0; id < views_.size(); ++id) {
     queues_[id].wanted = views_[id].present ? lanes[id] : queues_[id].lane;
@@ -167,7 +168,8 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   Request& request = queue.requests[queue.next];
   const Work& work = *request.outcome.work;
   Segment segment{&work, request.launched, decision.steps, false, decision.room};
-  // A closure allows a lane only if it is meant for one.
+  // A closure's `min_sms` permits a narrow lane only if the closure is meant to run there, so
+  // closures use the lane whatever the policy says.
   segment.narrow = (decision.narrow || view.config.keeps_to_lane || work.is_closure) &&
                    !queue.lane.shared && may_narrow(segment.steps(), view.config.lane.count) &&
                    device_.fits_lane(id, segment);
@@ -194,7 +196,8 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   refresh(id);
 }
 
-// The tenant's oldest segment has the stream from now on.
+// Starts timing and charging the tenant's oldest segment, which has reached the front of its
+// stream.
 void Dispatcher::start_segment(TenantId id, Duration now) {
   Queue& queue = queues_[id];
   const Segment& segment = queue.segments.front();
@@ -204,21 +207,21 @@ void Dispatcher::start_segment(TenantId id, Duration now) {
                std::min({mean_spread(segment.steps()), segment.room, segment.narrow ? lane : 1.0F}),
                !segment.work->is_ours);
   const bool is_alone = usage_.running_tenants() == 1;
-  if (!is_alone) ++solo_breaks_;
+  if (!is_alone) ++overlaps_;
   queue.since = now;
-  queue.alone_at = is_alone ? std::optional(solo_breaks_) : std::nullopt;
+  queue.overlaps_at_start = is_alone ? std::optional(overlaps_) : std::nullopt;
 }
 
 void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completions& completions) {
   Queue& queue = queues_[event.tenant];
   const Segment segment = queue.segments.pop_front();
-  // One that ended unnoticed behind another shows no time of its own.
+  // A segment whose end was noticed in the same poll as its predecessor's has no time of its own.
   if (!event.error && segment.room >= 1 && queue.queued_in_poll != polls_) {
     segment.work->observe(segment.first, segment.count, now - queue.since,
-                          queue.alone_at == solo_breaks_);
+                          queue.overlaps_at_start == overlaps_);
   }
-  segment.work->account(
-      segment, {now - queue.since, usage_.share(event.tenant), queue.alone_at == solo_breaks_});
+  segment.work->account(segment, {now - queue.since, usage_.share(event.tenant),
+                                  queue.overlaps_at_start == overlaps_});
   queue.launches_in_flight -= segment.launches();
   if (queue.segments.empty()) {
     usage_.stop(event.tenant);
@@ -254,7 +257,7 @@ void Dispatcher::end_request(TenantId id, std::size_t index, Completions& comple
   queue.close_holes();
 }
 
-// Drops the holes at both ends, and all the others once they outnumber the requests.
+// Drops the holes at both ends, and all other holes once they outnumber the requests.
 void Dispatcher::Queue::close_holes() {
   for (; holes > 0 && requests.front().is_hole(); --holes) {
     requests.pop_front();
@@ -286,7 +289,8 @@ void Dispatcher::refresh(TenantId id) {
       device_.bind(id, queue.wanted);
       queue.lane = queue.wanted;
     } catch (const CudaError&) {
-      queue.wanted = queue.lane;  // A worse priority is better than no service.
+      // Keep the old lane: the wrong priority is better than no service.
+      queue.wanted = queue.lane;
     }
   }
 
@@ -307,8 +311,8 @@ void Dispatcher::refresh(TenantId id) {
     view.sequence = request.sequence;
     if (view.pending.empty()) continue;
     if (!view.pending.front().known) work.revise();
-    // Calls on a green context must not overlap, so nothing may be polled there while a closure
-    // runs.
+    // Calls on a green context must not overlap, so its events cannot be polled while a closure
+    // runs there. The closure therefore waits until the tenant has nothing in flight.
     waits_for_lane |=
         work.is_closure && view.in_flight > 0 && may_narrow(view.pending, view.config.lane.count);
     break;

@@ -10,8 +10,8 @@
 
 namespace infill {
 
-/// A copy, in host memory, of some regions of a graph. The context must be current. Making the copy
-/// and restoring it both wait for the stream, and may throw `CudaError`.
+/// Holds a copy, in host memory, of some of a graph's input and output regions. The context must be
+/// current. Making the copy and restoring it both wait for the stream, and may throw `CudaError`.
 class RegionCopy {
  public:
   RegionCopy() = default;
@@ -39,7 +39,7 @@ class RegionCopy {
   // A failed wait is tried again, since throwing would free the host's buffer while the GPU may
   // still be copying to or from it.
   static void wait_for(CUstream stream) {
-    insist([&] { INFILL_CU(cuStreamSynchronize, stream); });
+    with_retries([&] { INFILL_CU(cuStreamSynchronize, stream); });
   }
 
   std::vector<std::pair<CUdeviceptr, std::vector<std::byte>>> parts_;

@@ -1,4 +1,4 @@
-// Shares of a device that each tenant's kernels would fill, on the model.
+// Tests on the model how the infill policy shares out a device that each tenant could fill alone.
 
 #include <gmock/gmock.h>
 
@@ -9,14 +9,15 @@
 namespace infill::test {
 namespace {
 
-class Contest {
+class ShareSimulation {
  public:
-  explicit Contest(const std::vector<TenantConfig>& tenants, Duration kernel = 200us)
+  explicit ShareSimulation(const std::vector<TenantConfig>& tenants, Duration kernel = 200us)
       : work_(model_work(profile_of(shape(10'000, 256), kernel), LaunchMode::kernels)[0]) {
     for (const TenantConfig& config : tenants) dispatcher_.add_tenant(config);
   }
 
-  /// Each tenant keeps that many requests unfinished. Returns their parts of what was completed.
+  /// Runs for 200 ms while tenant `i` keeps `depths[i]` requests unfinished. Returns each tenant's
+  /// fraction of the completed requests.
   std::vector<double> shares(const std::vector<std::size_t>& depths) {
     Dispatcher::Completions completions;
     for (const Duration end = device_.now() + 200ms; device_.now() < end;) {
@@ -48,17 +49,19 @@ auto near(const std::vector<double>& shares) {
 
 TEST(Fairness, FollowsWeightsAndNotQueueLengths) {
   for (const Duration kernel : {Duration(50us), Duration(200us), Duration(1ms)}) {
-    EXPECT_THAT(Contest({{}, {}}, kernel).shares({40, 4}), near({0.5, 0.5})) << kernel.count();
-    EXPECT_THAT(Contest({{.weight = 1}, {.weight = 3}}, kernel).shares({40, 4}), near({0.25, 0.75}))
+    EXPECT_THAT(ShareSimulation({{}, {}}, kernel).shares({40, 4}), near({0.5, 0.5}))
+        << kernel.count();
+    EXPECT_THAT(ShareSimulation({{.weight = 1}, {.weight = 3}}, kernel).shares({40, 4}),
+                near({0.25, 0.75}))
         << kernel.count();
   }
 }
 
 TEST(Fairness, DependsOnlyOnTheRatiosOfWeights) {
   for (const double scale : {1e-5, 1e5}) {
-    Contest contest({{.weight = scale}, {.weight = 3 * scale}});
-    EXPECT_THAT(contest.shares({4, 0}), near({1, 0}));
-    EXPECT_THAT(contest.shares({4, 4}), near({0.25, 0.75})) << scale;
+    ShareSimulation simulation({{.weight = scale}, {.weight = 3 * scale}});
+    EXPECT_THAT(simulation.shares({4, 0}), near({1, 0}));
+    EXPECT_THAT(simulation.shares({4, 4}), near({0.25, 0.75})) << scale;
   }
 }
 
@@ -67,24 +70,25 @@ TEST(Fairness, AGroupsShareDoesNotGrowWithItsTenants) {
     for (const std::size_t members : {1U, 3U, 12U}) {
       std::vector<TenantConfig> tenants(members + 1, {.group = 7});
       tenants[0] = {};
-      EXPECT_NEAR(Contest(tenants, kernel).shares(std::vector<std::size_t>(members + 1, 4))[0], 0.5,
-                  0.025)
+      EXPECT_NEAR(
+          ShareSimulation(tenants, kernel).shares(std::vector<std::size_t>(members + 1, 4))[0], 0.5,
+          0.025)
           << members << " " << kernel.count();
     }
   }
 }
 
 TEST(Fairness, MembersDivideTheirGroupsShareByWeight) {
-  Contest contest({{}, {{}, 1, 7, 3}, {{}, 2, 7, 3}});
-  EXPECT_THAT(contest.shares({4, 4, 4}), near({0.25, 0.25, 0.5}));
-  EXPECT_THAT(contest.shares({4, 4, 0}), near({0.25, 0.75, 0}));
+  ShareSimulation simulation({{}, {{}, 1, 7, 3}, {{}, 2, 7, 3}});
+  EXPECT_THAT(simulation.shares({4, 4, 4}), near({0.25, 0.25, 0.5}));
+  EXPECT_THAT(simulation.shares({4, 4, 0}), near({0.25, 0.75, 0}));
 }
 
-TEST(Fairness, IdleShareIsLentAndTakenBackWithoutInterest) {
-  Contest contest({{.weight = 1}, {.weight = 3}});
-  EXPECT_THAT(contest.shares({4, 0}), near({1, 0}));
-  EXPECT_GT(contest.work_rate, 0.98);
-  EXPECT_THAT(contest.shares({4, 4}), near({0.25, 0.75}));
+TEST(Fairness, AnIdleTenantLendsItsShareAndEarnsNoCredit) {
+  ShareSimulation simulation({{.weight = 1}, {.weight = 3}});
+  EXPECT_THAT(simulation.shares({4, 0}), near({1, 0}));
+  EXPECT_GT(simulation.work_rate, 0.98);
+  EXPECT_THAT(simulation.shares({4, 4}), near({0.25, 0.75}));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The parts of the accounting that need no device.
+// Tests the parts of the accounting that need no device.
 
 #include <random>
 
@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Latencies, GiveQuantilesFromAbove) {
+TEST(Latencies, RoundQuantilesUp) {
   Latencies times;
   EXPECT_EQ(times.quantile(0.5), std::nullopt);
   for (int i = 1; i <= 1000; ++i) times.add(i * 1us);
