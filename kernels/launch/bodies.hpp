@@ -20,6 +20,9 @@ inline constexpr unsigned block_threads = 256;
 /// Values for each thread of the triad and the quadratic map: one 16-byte load.
 inline constexpr unsigned values_per_thread = 4;
 
+/// The `Shared` type of an elastic kernel that uses no shared memory.
+struct NoSharedMemory {};
+
 INFILL_HOST_DEVICE inline float triad(float b, float c) { return fmaf(3.0F, c, b); }
 
 /// Chaotic and bounded on [0, 1], so that a single missed step shows in the result.

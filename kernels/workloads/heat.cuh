@@ -1,0 +1,26 @@
+#pragma once
+
+#include "kernels/launch/bodies.hpp"
+
+namespace infill::kernels {
+
+// Small grid: each block diffuses heat around its own ring of cells. The steps cannot overlap, so
+// more SMs would not help.
+extern "C" __global__ void __launch_bounds__(block_threads)
+    infill_heat(float* __restrict__ out, const float* __restrict__ in, int steps) {
+  // Two rings, so that one barrier a step is enough.
+  __shared__ float rings[2][block_threads];
+  const unsigned cell = threadIdx.x;
+  const unsigned left = (cell + block_threads - 1) % block_threads;
+  const unsigned right = (cell + 1) % block_threads;
+  float heat = in[blockIdx.x * block_threads + cell];
+  for (int step = 0; step < steps; ++step) {
+    float* const ring = rings[step & 1];
+    ring[cell] = heat;
+    __syncthreads();
+    heat = heat_step(ring[left], heat, ring[right]);
+  }
+  out[blockIdx.x * block_threads + cell] = heat;
+}
+
+}  // namespace infill::kernels

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "kernels/launch/bodies.hpp"
+
+namespace infill::kernels {
+
+// Compute-bound: four independent chains for each thread keep the FMA pipe full.
+extern "C" __global__ void __launch_bounds__(block_threads)
+    infill_quadratic(float4* __restrict__ out, const float4* __restrict__ in, int steps) {
+  const unsigned i = blockIdx.x * block_threads + threadIdx.x;
+  float4 x = in[i];
+#pragma unroll 16
+  for (int step = 0; step < steps; ++step) {
+    x = {quadratic_step(x.x), quadratic_step(x.y), quadratic_step(x.z), quadratic_step(x.w)};
+  }
+  out[i] = x;
+}
+
+}  // namespace infill::kernels

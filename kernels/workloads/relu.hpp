@@ -1,0 +1,23 @@
+#pragma once
+
+#include "kernels/launch/bodies.hpp"
+
+namespace infill::kernels {
+
+/// Follows each of the perceptron's layers.
+struct Relu {
+  static constexpr const char* name = "infill_relu";
+  using Shared = NoSharedMemory;
+
+  float* values;
+  int count;
+
+  [[nodiscard]] int items() const { return count; }
+
+  template <class Block>
+  INFILL_DEVICE void run(const Block& block, Shared& /*shared*/) const {
+    block.each_item(count, [&](int i) { values[i] = fmaxf(values[i], 0); });
+  }
+};
+
+}  // namespace infill::kernels

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "kernels/launch/bodies.hpp"
+
+namespace infill::kernels {
+
+/// One Jacobi step of five points on a square. The edge keeps its values.
+struct Stencil {
+  static constexpr const char* name = "infill_stencil";
+  using Shared = NoSharedMemory;
+
+  float* out;
+  const float* in;
+  int side;
+
+  [[nodiscard]] int items() const { return side * side; }
+
+  template <class Block>
+  INFILL_DEVICE void run(const Block& block, Shared& /*shared*/) const {
+    block.each_item(side * side, [&](int i) {
+      const int row = i / side;
+      const int column = i % side;
+      const bool is_edge = row == 0 || row == side - 1 || column == 0 || column == side - 1;
+      out[i] =
+          is_edge ? in[i] : 0.2F * (in[i] + in[i - 1] + in[i + 1] + in[i - side] + in[i + side]);
+    });
+  }
+};
+
+}  // namespace infill::kernels
