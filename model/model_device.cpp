@@ -38,13 +38,13 @@ std::exception_ptr ModelDevice::launch(TenantId tenant, const Segment& launched)
   const std::size_t stream = stream_of_[tenant];
   auto& segments = streams_[stream].segments;
   Duration& host_free_at = streams_[has_one_launcher_ ? 0 : stream].host_free_at;
-  Run segment{.tenant = tenant,
-              .work = &request,
-              .next = launched.first,
-              .end = launched.first + launched.count,
-              .called = std::max(now_, host_free_at),
-              .narrow = launched.narrow,
-              .room = launched.room};
+  QueuedSegment segment{.tenant = tenant,
+                        .work = &request,
+                        .next = launched.first,
+                        .end = launched.first + launched.count,
+                        .called = std::max(now_, host_free_at),
+                        .narrow = launched.narrow,
+                        .room = launched.room};
   if (!segments.empty() && segments.back().narrow != segment.narrow) {
     segment.called += costs_.launch_call;  // It must wait for the other lane's event.
   }
@@ -106,8 +106,8 @@ void ModelDevice::connect(std::size_t stream) {
 }
 
 void ModelDevice::end_segment(std::size_t stream) {
-  Ring<Run>& segments = streams_[stream].segments;
-  const Run ended = segments.pop_front();
+  Ring<QueuedSegment>& segments = streams_[stream].segments;
+  const QueuedSegment ended = segments.pop_front();
   const bool changes_lane = !segments.empty() && segments.front().narrow != ended.narrow;
   streams_[stream].free_at = now_ + (changes_lane ? costs_.lane_gap : costs_.stream_gap);
   set_timer(now_ + costs_.completion_delay, Timer::Action::finished, ended.tenant);
@@ -118,7 +118,7 @@ void ModelDevice::end_segment(std::size_t stream) {
 
 // The next operation starts once the stream is free and the host's call has reached the device.
 void ModelDevice::schedule_next(std::size_t stream) {
-  const Run& segment = streams_[stream].segments.front();
+  const QueuedSegment& segment = streams_[stream].segments.front();
   Duration issued = segment.called;
   if (segment.work->mode == LaunchMode::recorded) {
     issued += segment.work->operations[segment.next].offset;
@@ -127,7 +127,7 @@ void ModelDevice::schedule_next(std::size_t stream) {
             Timer::Action::start_operation, stream);
 }
 
-const BlockTiming& ModelDevice::timing_of(const Run& segment) {
+const BlockTiming& ModelDevice::timing_of(const QueuedSegment& segment) {
   const ModelWork::Operation& operation = segment.work->operations[segment.next];
   if (!operation.elastic || segment.room >= 1) return *operation.timing;
   const Footprint& natural = operation.elastic->footprint;
@@ -143,7 +143,7 @@ const BlockTiming& ModelDevice::timing_of(const Run& segment) {
 }
 
 void ModelDevice::start_operation(std::size_t stream) {
-  Run& segment = streams_[stream].segments.front();
+  QueuedSegment& segment = streams_[stream].segments.front();
   const ModelWork::Operation& operation = segment.work->operations[segment.next];
   segment.released = now_;
   if (operation.kind == StepKind::kernel) {
@@ -161,7 +161,7 @@ void ModelDevice::start_operation(std::size_t stream) {
 
 void ModelDevice::end_operation(std::size_t stream) {
   Stream& state = streams_[stream];
-  Run& segment = state.segments.front();
+  QueuedSegment& segment = state.segments.front();
   const ModelWork::Operation& operation = segment.work->operations[segment.next];
   if (segment.released < window_.end && now_ > window_.start) {
     watched_.push_back({segment.tenant, {segment.released, now_}, operation.needed});

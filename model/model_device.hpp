@@ -45,7 +45,7 @@ class ModelDevice final : public Device {
   void poll(std::vector<DeviceEvent>& events) override;
 
  private:
-  struct Run {
+  struct QueuedSegment {
     TenantId tenant = 0;
     const ModelWork* work = nullptr;
     std::size_t next = 0;  // Operations.
@@ -59,7 +59,7 @@ class ModelDevice final : public Device {
 
   struct Stream {
     int priority = 0;
-    Ring<Run> segments{};
+    Ring<QueuedSegment> segments{};
     Duration free_at{};
     Duration host_free_at{};  // A launching thread makes one call at a time.
   };
@@ -80,7 +80,7 @@ class ModelDevice final : public Device {
   void connect(std::size_t stream);
   void end_segment(std::size_t stream);
   void schedule_next(std::size_t stream);
-  const BlockTiming& timing_of(const Run& segment);
+  const BlockTiming& timing_of(const QueuedSegment& segment);
   void start_operation(std::size_t stream);
   void end_operation(std::size_t stream);
 

@@ -41,7 +41,7 @@ Words random_words(std::size_t count) {
 }
 
 // Makes a problem of some inputs and of `solve`, a reference that takes them.
-struct Poser {
+struct ProblemMaker {
   bool solves = true;  // Otherwise the answer is left empty.
 
   template <class Solve, class... Inputs>
@@ -54,7 +54,7 @@ struct Poser {
 };
 
 // Rows of 8 to 24 values, within a band.
-Problem sparse_problem(Poser pose, std::size_t rows) {
+Problem sparse_problem(ProblemMaker make, std::size_t rows) {
   std::vector<int> starts = {0};
   std::vector<int> columns;
   for (std::size_t row = 0; row < rows; ++row) {
@@ -63,63 +63,63 @@ Problem sparse_problem(Poser pose, std::size_t rows) {
     }
     starts.push_back(static_cast<int>(columns.size()));
   }
-  return pose(rounding, spmv_reference, starts, columns, uniform(columns.size(), 65521, -1, 1),
+  return make(rounding, spmv_reference, starts, columns, uniform(columns.size(), 65521, -1, 1),
               uniform(rows, 1021));
 }
 
 // The bound on the weights keeps the values' size from layer to layer.
-Problem perceptron_problem(Poser pose, std::size_t batch, std::size_t layers) {
+Problem perceptron_problem(ProblemMaker make, std::size_t batch, std::size_t layers) {
   const std::size_t width = 4 * batch;
   const float bound = std::sqrt(6 / static_cast<float>(width));
-  return pose(
+  return make(
       10 * rounding, [&](auto& weights, auto& in) { return mlp_reference(weights, in, width); },
       uniform(layers * width * width, 1'000'003, -bound, bound),
       uniform(width * batch, 13 * width));
 }
 
-Problem problem_of(Poser pose, const Builtin& builtin) {
+Problem problem_of(ProblemMaker make, const Builtin& builtin) {
   using enum Builtin::Kind;
   const auto size = static_cast<std::size_t>(builtin.size);
   const auto launches = static_cast<std::size_t>(builtin.launches);
   const std::size_t values = builtin.values_per_launch();
   switch (builtin.kind) {
     case triad:
-      return pose(0, triad_reference, uniform(launches * values, 1021),
+      return make(0, triad_reference, uniform(launches * values, 1021),
                   uniform(launches * values, 65521));
     case quadratic:
-      return pose(
+      return make(
           0, [&](auto& in) { return quadratic_reference(in, builtin.steps); },
           uniform(launches * values, 1021));
     case heat:
-      return pose(
+      return make(
           0, [&](auto& in) { return heat_reference(in, builtin.steps * builtin.launches); },
           uniform(values, 1021));
     case saxpy:  // The triad is the same sum.
-      return pose(
+      return make(
           0, [](auto& x, auto& y) { return triad_reference(y, x); }, uniform(size, 1021),
           uniform(size, 65521));
     case stencil:
-      return pose(
+      return make(
           rounding, [&](auto& in) { return stencil_reference(in, size); },
           uniform(size * size, 65521));
     case black_scholes:
-      return pose(rounding, black_scholes_reference, uniform(size, 1021, 5, 30),
+      return make(rounding, black_scholes_reference, uniform(size, 1021, 5, 30),
                   uniform(size, 65521, 1, 100), uniform(size, 251, 0.25F, 10));
     case matmul:
-      return pose(
+      return make(
           rounding, [&](auto& a, auto& b) { return matmul_reference(a, b, size); },
           uniform(size * size, 65521, -1, 1), uniform(size * size, 1021, -1, 1));
     case histogram:
-      return pose(0, histogram_reference, random_words(size * Histogram::words_per_item));
-    case spmv: return sparse_problem(pose, size);
+      return make(0, histogram_reference, random_words(size * Histogram::words_per_item));
+    case spmv: return sparse_problem(make, size);
     case nbody:
-      return pose(10 * rounding, nbody_reference, uniform(4 * size, std::size_t{4} * 1021));
-    case sort: return pose(0, sort_reference, random_words(size));
-    case scan: return pose(0, scan_reference, random_words(size));
-    case reduce: return pose(0, reduce_reference, random_words(size));
+      return make(10 * rounding, nbody_reference, uniform(4 * size, std::size_t{4} * 1021));
+    case sort: return make(0, sort_reference, random_words(size));
+    case scan: return make(0, scan_reference, random_words(size));
+    case reduce: return make(0, reduce_reference, random_words(size));
     case mlp: break;
   }
-  return perceptron_problem(pose, size, launches);
+  return perceptron_problem(make, size, launches);
 }
 
 }  // namespace

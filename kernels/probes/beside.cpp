@@ -27,10 +27,10 @@ void poll_until_idle(CUstream stream) {
   check_cuda(result, "cuStreamQuery");
 }
 
-Duration time_batch(const Feed& feed, int requests) {
+Duration time_batch(const StreamWork& work, int requests) {
   return kernels::time_of([&] {
-    for (int i = 0; i < requests; ++i) feed.enqueue();
-    wait_for(feed.stream);
+    for (int i = 0; i < requests; ++i) work.enqueue();
+    wait_for(work.stream);
   });
 }
 
@@ -42,8 +42,8 @@ OwnedGraphExec capture_repeated(CUstream stream, const KernelLaunch& kernel, int
   });
 }
 
-Json time_round_trips(const Feed& feed) {
-  std::ignore = time_batch(feed, 1);
+Json time_round_trips(const StreamWork& work) {
+  std::ignore = time_batch(work, 1);
   std::minstd_rand random;
   std::vector<Duration> times;
   for (const auto end = Clock::now() + longest_series;
@@ -52,8 +52,8 @@ Json time_round_trips(const Feed& feed) {
     for (const auto start = Clock::now() + (random() % 200 * 1us); Clock::now() < start;) {
     }
     times.push_back(kernels::time_of([&] {
-      feed.enqueue();
-      poll_until_idle(feed.stream);
+      work.enqueue();
+      poll_until_idle(work.stream);
     }));
   }
   std::ranges::sort(times);
@@ -63,16 +63,16 @@ Json time_round_trips(const Feed& feed) {
           {"max_us", us(times.back())}};
 }
 
-Json time_beside(const ProbeContext& probe, const Feed& feed, const Feed& neighbour) {
+Json time_beside(const ProbeContext& context, const StreamWork& work, const StreamWork& neighbour) {
   // Each runs once on the idle card, where loading its kernels stalls nothing.
-  for (const Feed* each : {&feed, &neighbour}) std::ignore = time_batch(*each, 1);
+  for (const StreamWork* each : {&work, &neighbour}) std::ignore = time_batch(*each, 1);
   const Duration one = std::max<Duration>(time_batch(neighbour, 1), 10us);
   const int batch = static_cast<int>(shortest_batch / one) + 1;
 
   std::atomic<bool> has_started = false;
   std::atomic<bool> should_stop = false;
   auto neighbours_time = std::async(std::launch::async, [&] {
-    const ContextScope scope(probe.context());
+    const ContextScope scope(context.primary());
     Duration total{};
     int requests = 0;
     neighbour.enqueue();
@@ -84,7 +84,7 @@ Json time_beside(const ProbeContext& probe, const Feed& feed, const Feed& neighb
   }
   Json times;
   try {
-    times = time_round_trips(feed);
+    times = time_round_trips(work);
   } catch (...) {
     should_stop = true;
     throw;

@@ -8,7 +8,7 @@
 namespace infill::probes {
 
 /// A stream, and what puts one request on it.
-struct Feed {
+struct StreamWork {
   CUstream stream = nullptr;
   std::function<void()> enqueue;
 };
@@ -21,7 +21,7 @@ inline void launch_graph(const OwnedGraphExec& graph, CUstream stream) {
   INFILL_CU(cuGraphLaunch, graph.get(), stream);
 }
 
-[[nodiscard]] inline Feed feed_of(const KernelLaunch& kernel, CUstream stream) {
+[[nodiscard]] inline StreamWork work_of(const KernelLaunch& kernel, CUstream stream) {
   return {stream, [kernel, stream] { launch_kernel(kernel, stream); }};
 }
 
@@ -31,10 +31,11 @@ inline void launch_graph(const OwnedGraphExec& graph, CUstream stream) {
 
 /// Times requests one at a time, from the launch until a poll sees the end. Returns their number,
 /// and their mean, median and longest time.
-[[nodiscard]] Json time_round_trips(const Feed& feed);
+[[nodiscard]] Json time_round_trips(const StreamWork& work);
 
 /// Does the same while another thread keeps the neighbour's stream busy, and adds the neighbour's
 /// mean time for a request meanwhile. The two streams must not be of one green context.
-[[nodiscard]] Json time_beside(const ProbeContext& probe, const Feed& feed, const Feed& neighbour);
+[[nodiscard]] Json time_beside(const ProbeContext& context, const StreamWork& work,
+                               const StreamWork& neighbour);
 
 }  // namespace infill::probes

@@ -33,12 +33,12 @@ Duration period_in_graph(const KernelLaunch& kernel, CUstream stream) {
 
 // Gaps on the device are differences between periods of one kernel, which is long enough for the
 // host to stay ahead of it. In a graph it runs with next to none.
-HostCosts measure_costs(const ProbeContext& probe) {
-  CUstream stream = probe.stream();
+HostCosts measure_costs(const ProbeContext& context) {
+  CUstream stream = context.stream();
   const OwnedStream other = make_stream();
   const OwnedEvent event = make_event();
-  const KernelLaunch empty = probe.empty_kernel();
-  const KernelLaunch spin = probe.spin_kernel(Micros(20));
+  const KernelLaunch empty = context.empty_kernel();
+  const KernelLaunch spin = context.spin_kernel(Micros(20));
   const auto launch_marked = [&](CUstream on) {
     launch_kernel(spin, on);
     INFILL_CU(cuEventRecord, event.get(), on);

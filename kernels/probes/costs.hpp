@@ -6,6 +6,6 @@
 namespace infill::probes {
 
 /// Times empty and spinning kernels, on streams and in graphs, for the costs that the model takes.
-[[nodiscard]] HostCosts measure_costs(const ProbeContext& probe);
+[[nodiscard]] HostCosts measure_costs(const ProbeContext& context);
 
 }  // namespace infill::probes

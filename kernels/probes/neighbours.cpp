@@ -9,13 +9,13 @@
 namespace infill::probes {
 namespace {
 
-Feed feed_of_requests(const kernels::Workload& workload, CUstream stream) {
+StreamWork work_of_requests(const kernels::Workload& workload, CUstream stream) {
   return {stream, [&workload, stream] { workload.launch(stream); }};
 }
 
 }  // namespace
 
-void probe_neighbours(const ProbeContext& probe, const Report& report) {
+void probe_neighbours(const ProbeContext& context, const Report& report) {
   const OwnedStream other = make_stream();
   // One is bound by memory, one by arithmetic, and one by the latency of its few blocks.
   const std::array names = {"triad", "quadratic", "heat"};
@@ -23,43 +23,44 @@ void probe_neighbours(const ProbeContext& probe, const Report& report) {
   for (const char* name : names) neighbours.emplace_back(ProbeContext::workload(name));
   for (const char* name : names) {
     const kernels::Workload workload(ProbeContext::workload(name));
-    const Feed feed = feed_of_requests(workload, probe.stream());
+    const StreamWork work = work_of_requests(workload, context.stream());
     report({{"workload", name},
-            {"back_to_back_us", us(kernels::time_alone(workload, probe.stream()))},
-            {"alone", time_round_trips(feed)}});
+            {"back_to_back_us", us(kernels::time_alone(workload, context.stream()))},
+            {"alone", time_round_trips(work)}});
     for (std::size_t i = 0; i < names.size(); ++i) {
       report({{"workload", name},
               {"beside", names[i]},
-              {"times", time_beside(probe, feed, feed_of_requests(neighbours[i], other.get()))}});
+              {"times", time_beside(context, work, work_of_requests(neighbours[i], other.get()))}});
     }
   }
 }
 
-void probe_short_beside_long(const ProbeContext& probe, const Report& report) {
+void probe_short_beside_long(const ProbeContext& context, const Report& report) {
   const OwnedStream other = make_stream();
-  const OwnedGraphExec chain = capture_repeated(probe.stream(), probe.spin_kernel(Micros(5)), 10);
-  const Feed feed{probe.stream(), [&] { launch_graph(chain, probe.stream()); }};
-  report({{"short_kernels", 10}, {"each_us", 5}, {"alone", time_round_trips(feed)}});
+  const OwnedGraphExec chain =
+      capture_repeated(context.stream(), context.spin_kernel(Micros(5)), 10);
+  const StreamWork work{context.stream(), [&] { launch_graph(chain, context.stream()); }};
+  report({{"short_kernels", 10}, {"each_us", 5}, {"alone", time_round_trips(work)}});
   for (const double block_us : {10, 100, 1000}) {
     for (const bool fills : {false, true}) {
       const Micros time(block_us);
-      const KernelLaunch kernel = fills ? probe.survey_kernel(time) : probe.spin_kernel(time);
+      const KernelLaunch kernel = fills ? context.survey_kernel(time) : context.spin_kernel(time);
       report({{"beside_blocks", kernel.geometry().grid.x},
               {"block_us", block_us},
-              {"times", time_beside(probe, feed, feed_of(kernel, other.get()))}});
+              {"times", time_beside(context, work, work_of(kernel, other.get()))}});
     }
   }
 }
 
 // Each graph is like a small model's: 60 kernels of 5 us, which leave the card almost empty.
-void probe_small_graphs(const ProbeContext& probe, const Report& report) {
+void probe_small_graphs(const ProbeContext& context, const Report& report) {
   constexpr int nodes = 60;
   constexpr int rounds = 20;
   std::vector<OwnedStream> streams;
   std::vector<OwnedGraphExec> graphs;
   while (graphs.size() < 8) {
     streams.push_back(make_stream());
-    graphs.push_back(capture_repeated(streams.back().get(), probe.spin_kernel(Micros(5)), nodes));
+    graphs.push_back(capture_repeated(streams.back().get(), context.spin_kernel(Micros(5)), nodes));
     const auto run = [&] {
       for (int round = 0; round < rounds; ++round) {
         for (std::size_t i = 0; i < graphs.size(); ++i) launch_graph(graphs[i], streams[i].get());

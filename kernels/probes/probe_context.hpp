@@ -32,7 +32,7 @@ class ProbeContext {
  public:
   explicit ProbeContext(int ordinal = 0);
 
-  [[nodiscard]] const PrimaryContext& context() const noexcept { return context_; }
+  [[nodiscard]] const PrimaryContext& primary() const noexcept { return context_; }
   [[nodiscard]] CUdevice device() const noexcept { return context_.device(); }
   [[nodiscard]] const GpuSpec& gpu() const noexcept { return gpu_; }
   [[nodiscard]] CUstream stream() const noexcept { return stream_.get(); }

@@ -15,9 +15,10 @@ namespace {
 using kernels::time_back_to_back;
 using kernels::time_of;
 
-void compare_cut(const ProbeContext& probe, const kernels::Builtin& builtin, const Report& report) {
+void compare_cut(const ProbeContext& context, const kernels::Builtin& builtin,
+                 const Report& report) {
   const kernels::Workload workload(builtin);
-  CUstream stream = probe.stream();
+  CUstream stream = context.stream();
   workload.launch(stream);  // Loads the kernel, which a capture may not.
   wait_for(stream);
   std::vector<OwnedGraphExec> whole;
@@ -41,8 +42,8 @@ void compare_cut(const ProbeContext& probe, const kernels::Builtin& builtin, con
 }  // namespace
 
 // Two dependent kernels on each stream: those that share a connection then wait for each other.
-void probe_connections(const ProbeContext& probe, const Report& report) {
-  const KernelLaunch spin = probe.spin_kernel(Micros(1000));
+void probe_connections(const ProbeContext& context, const Report& report) {
+  const KernelLaunch spin = context.spin_kernel(Micros(1000));
   std::vector<OwnedStream> streams;
   for (const std::size_t count : {1U, 1U, 8U, 16U, 32U, 48U}) {  // The first warms up.
     while (streams.size() < count) streams.push_back(make_stream());
@@ -57,15 +58,15 @@ void probe_connections(const ProbeContext& probe, const Report& report) {
   }
 }
 
-void probe_costs(const ProbeContext& probe, const Report& report) {
-  const HostCosts costs = measure_costs(probe);
+void probe_costs(const ProbeContext& context, const Report& report) {
+  const HostCosts costs = measure_costs(context);
   Json all = Json::object();
   for (const auto& [name, cost] : cost_fields) all[name] = us(costs.*cost);
   report({{"connections", driver().connections}, {"costs_us", all}});
 
-  CUstream stream = probe.stream();
+  CUstream stream = context.stream();
   for (const int nodes : {1, 10, 100, 1000}) {
-    const OwnedGraphExec graph = capture_repeated(stream, probe.empty_kernel(), nodes);
+    const OwnedGraphExec graph = capture_repeated(stream, context.empty_kernel(), nodes);
     std::vector<Duration> calls;
     const Json round_trips = time_round_trips(
         {stream, [&] { calls.push_back(time_of([&] { launch_graph(graph, stream); })); }});
@@ -76,21 +77,21 @@ void probe_costs(const ProbeContext& probe, const Report& report) {
   }
 }
 
-void probe_cutting(const ProbeContext& probe, const Report& report) {
+void probe_cutting(const ProbeContext& context, const Report& report) {
   for (const kernels::Builtin& builtin : ProbeContext::plain_workloads())
-    compare_cut(probe, builtin, report);
+    compare_cut(context, builtin, report);
 }
 
-void probe_graphs(const ProbeContext& probe, const Report& report) {
-  const Split split = probe.split(16, 2);
-  const GreenLane first(probe.device(), split.groups.at(0));
-  const GreenLane second(probe.device(), split.groups.at(1));
-  const KernelLaunch survey = probe.survey_kernel();
+void probe_graphs(const ProbeContext& context, const Report& report) {
+  const Split split = context.split(16, 2);
+  const GreenLane first(context.device(), split.groups.at(0));
+  const GreenLane second(context.device(), split.groups.at(1));
+  const KernelLaunch survey = context.survey_kernel();
   const std::array<std::pair<const char*, CUstream>, 3> lanes = {
-      {{"whole device", probe.stream()}, {"first", first.stream()}, {"second", second.stream()}}};
+      {{"whole device", context.stream()}, {"first", first.stream()}, {"second", second.stream()}}};
   for (const auto& [name, stream] : lanes) {
     launch_kernel(survey, stream);
-    report({{"launched_on", name}, {"sm_ids", probe.sms_seen(stream)}});
+    report({{"launched_on", name}, {"sm_ids", context.sms_seen(stream)}});
   }
   for (const auto& source : lanes) {
     const OwnedGraphExec graph =
@@ -100,21 +101,21 @@ void probe_graphs(const ProbeContext& probe, const Report& report) {
       report({{"captured_on", source.first},
               {"launched_on", name},
               {"result", result},
-              {"sm_ids", result == CUDA_SUCCESS ? Json(probe.sms_seen(stream)) : Json()}});
+              {"sm_ids", result == CUDA_SUCCESS ? Json(context.sms_seen(stream)) : Json()}});
     }
   }
 }
 
-void probe_workloads(const ProbeContext& probe, const Report& report) {
+void probe_workloads(const ProbeContext& context, const Report& report) {
   constexpr int requests = 20;
   for (const kernels::Builtin& builtin : ProbeContext::all_workloads()) {
     const kernels::Workload workload(builtin);
     for (int request = 0; request < requests; ++request) {
       nvtxRangePushA(std::string(builtin.name).c_str());
-      workload.launch(probe.stream());
+      workload.launch(context.stream());
       nvtxRangePop();
     }
-    wait_for(probe.stream());
+    wait_for(context.stream());
     report({{"workload", builtin.name},
             {"requests", requests},
             {"wrong_values", workload.wrong_values()}});

@@ -17,10 +17,10 @@ constexpr Micros large_block_time = 100us;
 // Two green contexts that share no SM, and the primary context, which has them all.
 class ThreeLanes {
  public:
-  explicit ThreeLanes(const ProbeContext& probe)
-      : split_(probe.split(static_cast<unsigned>(probe.gpu().sms / 3), 2)),
-        first_(probe.device(), {split_.groups.at(0)}),
-        second_(probe.device(), {split_.groups.at(1)}) {}
+  explicit ThreeLanes(const ProbeContext& context)
+      : split_(context.split(static_cast<unsigned>(context.gpu().sms / 3), 2)),
+        first_(context.device(), {split_.groups.at(0)}),
+        second_(context.device(), {split_.groups.at(1)}) {}
 
   [[nodiscard]] OwnedStream stream_on(std::string_view lane, int priority = 0) const {
     if (lane == "primary") return make_stream(priority);
@@ -39,29 +39,29 @@ constexpr auto layouts = std::to_array<std::pair<const char*, const char*>>(
 
 }  // namespace
 
-void probe_waiting_lines(const ProbeContext& probe, const Report& report) {
-  const ThreeLanes lanes(probe);
+void probe_waiting_lines(const ProbeContext& context, const Report& report) {
+  const ThreeLanes lanes(context);
   for (const auto& [large, tiny] : layouts) {
     const OwnedStream busy = lanes.stream_on(large);
     const OwnedStream timed = lanes.stream_on(tiny);
-    const Feed feed = feed_of(probe.empty_kernel(), timed.get());
+    const StreamWork work = work_of(context.empty_kernel(), timed.get());
     report({{"large_grid_on", large},
             {"tiny_kernel_on", tiny},
-            {"alone", time_round_trips(feed)},
-            {"beside", time_beside(probe, feed,
-                                   feed_of(probe.survey_kernel(large_block_time), busy.get()))}});
+            {"alone", time_round_trips(work)},
+            {"beside", time_beside(context, work,
+                                   work_of(context.survey_kernel(large_block_time), busy.get()))}});
   }
 }
 
 // The graph is captured at the lowest priority, as a tenant's is, and then launched at each.
-void probe_priorities(const ProbeContext& probe, const Report& report) {
+void probe_priorities(const ProbeContext& context, const Report& report) {
   constexpr int launches = 5;
-  const ThreeLanes lanes(probe);
+  const ThreeLanes lanes(context);
   const auto [least, greatest] = priority_range();
-  const KernelLaunch kernel = probe.spin_kernel(5us);
+  const KernelLaunch kernel = context.spin_kernel(5us);
   for (const auto& [large, urgent] : layouts) {
     const OwnedStream busy = lanes.stream_on(large, least);
-    const Feed neighbour = feed_of(probe.survey_kernel(large_block_time), busy.get());
+    const StreamWork neighbour = work_of(context.survey_kernel(large_block_time), busy.get());
     const OwnedGraphExec graph =
         capture_repeated(lanes.stream_on(urgent, least).get(), kernel, launches);
     for (const int priority : {least, greatest}) {
@@ -73,20 +73,20 @@ void probe_priorities(const ProbeContext& probe, const Report& report) {
       report({{"large_grid_on", large},
               {"timed_on", urgent},
               {"priority", priority},
-              {"kernels", time_beside(probe, {timed.get(), as_kernels}, neighbour)},
-              {"graph", time_beside(probe, {timed.get(), as_graph}, neighbour)}});
+              {"kernels", time_beside(context, {timed.get(), as_kernels}, neighbour)},
+              {"graph", time_beside(context, {timed.get(), as_graph}, neighbour)}});
     }
   }
 }
 
 // A one-block kernel keeps the card busy and leaves room, so any long wait comes from the load.
-void probe_lazy_load(const ProbeContext& probe, const Report& report) {
+void probe_lazy_load(const ProbeContext& context, const Report& report) {
   constexpr Micros busy_time = 200ms;
   const OwnedStream busy = make_stream();
   const OwnedStream bystander = make_stream();
   const OwnedModule unused = ProbeContext::load_kernels();
-  const KernelLaunch loaded = probe.empty_kernel();
-  const KernelLaunch spin = probe.spin_kernel(busy_time);
+  const KernelLaunch loaded = context.empty_kernel();
+  const KernelLaunch spin = context.spin_kernel(busy_time);
   launch_kernel(loaded, bystander.get());
   wait_for(bystander.get());
 
@@ -94,7 +94,7 @@ void probe_lazy_load(const ProbeContext& probe, const Report& report) {
     launch_kernel(spin, busy.get());
     std::atomic<bool> should_stop = false;
     auto longest = std::async(std::launch::async, [&] {
-      const ContextScope scope(probe.context());
+      const ContextScope scope(context.primary());
       Duration most{};
       // The limit ends this thread even if the launch below throws.
       for (const auto end = std::chrono::steady_clock::now() + (5 * busy_time);
@@ -108,8 +108,8 @@ void probe_lazy_load(const ProbeContext& probe, const Report& report) {
     });
     std::this_thread::sleep_for(busy_time / 10);
     const Duration launch = kernels::time_of([&] {
-      launch_kernel({get_function(unused, "infill_empty"), loaded.geometry()}, probe.stream());
-      wait_for(probe.stream());
+      launch_kernel({get_function(unused, "infill_empty"), loaded.geometry()}, context.stream());
+      wait_for(context.stream());
     });
     should_stop = true;
     report({{"first_use", is_first},

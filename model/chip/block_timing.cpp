@@ -63,9 +63,9 @@ BlockTiming block_timing(const KernelProfile& kernel, const GpuSpec& gpu,
   for (double* time : {&timing.latency, &timing.sm_time, &timing.dram_time}) *time /= total;
   timing.usage = usage_of(kernel, gpu, timing.sm_time, timing.dram_time, constants);
 
-  timing.stretch.assign(static_cast<std::size_t>(gpu.sms) + 1, 1);
+  timing.curve_correction.assign(static_cast<std::size_t>(gpu.sms) + 1, 1);
   for (int sms = 1; sms < gpu.sms && whole.count() > 0; ++sms) {
-    timing.stretch[static_cast<std::size_t>(sms)] =
+    timing.curve_correction[static_cast<std::size_t>(sms)] =
         static_cast<float>(kernel.scaling.at(sms) / whole / timing.kernel_time(sms));
   }
   return timing;

@@ -23,7 +23,7 @@ struct BlockTiming {
   double dram_time = 0;  ///< How long a block keeps the card's DRAM busy.
   Usage usage{};
   /// By the SMs of a lane: what those times are multiplied by there, to follow the scaling curve.
-  std::vector<float> stretch{};
+  std::vector<float> curve_correction{};
 
   /// The time of a block among `resident`, of which the fullest SM holds `on_fullest_sm`.
   [[nodiscard]] double block_time(double resident, double on_fullest_sm) const noexcept {

@@ -11,9 +11,9 @@ namespace {
 constexpr std::size_t max_resident_grids = 128;
 constexpr double same_moment = 1e-3;  // Nanoseconds; covers rounding in the sums of progress.
 
-double stretch_on_lane(const Chip::Kernel& kernel) {
+double correction_on_lane(const Chip::Kernel& kernel) {
   const auto sms = static_cast<std::size_t>(kernel.lane.count);
-  return sms < kernel.timing->stretch.size() ? kernel.timing->stretch[sms] : 1;
+  return sms < kernel.timing->curve_correction.size() ? kernel.timing->curve_correction[sms] : 1;
 }
 
 double nanoseconds(Duration time) { return static_cast<double>(time.count()); }
@@ -22,22 +22,23 @@ double nanoseconds(Duration time) { return static_cast<double>(time.count()); }
 
 // Waves in which it only replaces its own blocks change nothing for anyone else.
 double Chip::Grid::time_to_event() const noexcept {
-  const std::int64_t quiet_waves = refills && unplaced > placed ? (unplaced - 1) / placed : 0;
-  return (cohorts.front().ends_at + static_cast<double>(quiet_waves) - progress) * block_time;
+  const std::int64_t skipped_waves =
+      reuses_slots && unplaced > placed ? (unplaced - 1) / placed : 0;
+  return (groups.front().ends_at + static_cast<double>(skipped_waves) - progress) * block_time;
 }
 
 void Chip::release(Kernel kernel) {
   if (kernel.context == 0) kernel.lane = whole_;
   kernel.alone = std::max(kernel.alone, Duration(1));
-  if (solo_) {
-    const double now = std::exchange(now_, solo_->since);
-    admit(solo_->kernel);
-    solo_.reset();
+  if (lone_) {
+    const double now = std::exchange(now_, lone_->since);
+    admit(lone_->kernel);
+    lone_.reset();
     while (advance(now)) {
     }
   } else if (running_.empty() && waiting_.empty()) {
-    const double time = kernel.timing->kernel_time(kernel.lane.count) * stretch_on_lane(kernel);
-    solo_ = {kernel, now_, now_ + (time * nanoseconds(kernel.alone))};
+    const double time = kernel.timing->kernel_time(kernel.lane.count) * correction_on_lane(kernel);
+    lone_ = {kernel, now_, now_ + (time * nanoseconds(kernel.alone))};
     return;
   }
   admit(kernel);
@@ -52,18 +53,18 @@ void Chip::admit(const Kernel& kernel) {
   grid.progress = 0;
   const auto place = std::ranges::upper_bound(waiting_, kernel.priority, std::greater(),
                                               [](const Grid* other) { return other->priority; });
-  changed_ |= std::none_of(waiting_.begin(), place,
-                           [&](const Grid* other) { return other->context == kernel.context; });
+  needs_placement_ |= std::none_of(
+      waiting_.begin(), place, [&](const Grid* other) { return other->context == kernel.context; });
   waiting_.insert(place, &grid);
 }
 
 Duration Chip::run_until(Duration limit, std::vector<std::size_t>& ended) {
   const double until = std::max(now_, nanoseconds(limit));
-  if (solo_ && ended_.empty()) {
-    now_ = std::min(solo_->until, until);
-    if (solo_->until <= until + same_moment) {
-      ended_.push_back(solo_->kernel.tag);
-      solo_.reset();
+  if (lone_ && ended_.empty()) {
+    now_ = std::min(lone_->until, until);
+    if (lone_->until <= until + same_moment) {
+      ended_.push_back(lone_->kernel.tag);
+      lone_.reset();
     }
   } else {
     while (ended_.empty() && advance(until)) {
@@ -77,7 +78,7 @@ Duration Chip::run_until(Duration limit, std::vector<std::size_t>& ended) {
 
 // To the next moment at which blocks leave room. Returns false if `limit` came first.
 bool Chip::advance(double limit) {
-  if (std::exchange(changed_, false)) {
+  if (std::exchange(needs_placement_, false)) {
     place_waiting();
     update_speeds();
   }
@@ -88,7 +89,7 @@ bool Chip::advance(double limit) {
   now_ += step;
   std::erase_if(running_, [&](Grid* grid) {
     grid->progress += step / grid->block_time;
-    if (end_cohorts(*grid)) return false;
+    if (retire_blocks(*grid)) return false;
     if (grid->unplaced == 0) {
       ended_.push_back(grid->tag);
       spare_grids_.push_back(grid);
@@ -99,47 +100,47 @@ bool Chip::advance(double limit) {
 }
 
 // Ends those that are due. Returns whether the grid still has blocks on SMs.
-bool Chip::end_cohorts(Grid& grid) {
+bool Chip::retire_blocks(Grid& grid) {
   const double due = grid.progress + (same_moment / grid.block_time);
-  std::vector<Cohort>& cohorts = grid.cohorts;
-  if (grid.refills && due - cohorts.front().ends_at >= 1) {
-    const std::int64_t waves = std::min(static_cast<std::int64_t>(due - cohorts.front().ends_at),
+  std::vector<BlockGroup>& groups = grid.groups;
+  if (grid.reuses_slots && due - groups.front().ends_at >= 1) {
+    const std::int64_t waves = std::min(static_cast<std::int64_t>(due - groups.front().ends_at),
                                         (grid.unplaced - 1) / grid.placed);
     grid.unplaced -= waves * grid.placed;
-    for (Cohort& cohort : cohorts) cohort.ends_at += static_cast<double>(waves);
+    for (BlockGroup& group : groups) group.ends_at += static_cast<double>(waves);
   }
-  while (!cohorts.empty() && cohorts.front().ends_at <= due) {
-    Cohort& oldest = cohorts.front();
-    if (grid.refills && grid.unplaced > oldest.count) {
+  while (!groups.empty() && groups.front().ends_at <= due) {
+    BlockGroup& oldest = groups.front();
+    if (grid.reuses_slots && grid.unplaced > oldest.count) {
       grid.unplaced -= oldest.count;
       oldest.ends_at += 1;
-      std::ranges::rotate(cohorts, cohorts.begin() + 1);
+      std::ranges::rotate(groups, groups.begin() + 1);
       continue;
     }
     sms_.remove(*grid.timing, oldest.blocks);
     grid.placed -= oldest.count;
     if (grid.placed > 0) grid.resident.update(oldest.blocks, scratch_, std::minus());
-    grid.own_time = 0;
+    grid.uncontended_time = 0;
     spare_arrays_.push_back(std::move(oldest.blocks));
-    cohorts.erase(cohorts.begin());
-    changed_ = true;
+    groups.erase(groups.begin());
+    needs_placement_ = true;
   }
-  return !cohorts.empty();
+  return !groups.empty();
 }
 
 void Chip::place_waiting() {
-  fronts_.clear();
+  queue_heads_.clear();
   std::erase_if(waiting_, [&](Grid* grid) {
-    grid->refills = false;
-    if (std::ranges::any_of(fronts_,
-                            [&](auto* front) { return front->context == grid->context; })) {
+    grid->reuses_slots = false;
+    if (std::ranges::any_of(queue_heads_,
+                            [&](auto* head) { return head->context == grid->context; })) {
       return false;
     }
     if (grid->placed > 0 || running_.size() < max_resident_grids) place(*grid);
     if (grid->unplaced == 0) return true;
-    grid->refills = std::ranges::none_of(
-        fronts_, [&](auto* front) { return front->lane.overlaps(grid->lane); });
-    fronts_.push_back(grid);
+    grid->reuses_slots = std::ranges::none_of(
+        queue_heads_, [&](auto* head) { return head->lane.overlaps(grid->lane); });
+    queue_heads_.push_back(grid);
     return false;
   });
 }
@@ -157,12 +158,12 @@ void Chip::place(Grid& grid) {
   }
   grid.unplaced -= count;
   grid.placed += count;
-  grid.own_time = 0;
-  if (!grid.cohorts.empty() && grid.cohorts.back().ends_at == grid.progress + 1) {
-    grid.cohorts.back().blocks.update(blocks, scratch_, std::plus());
-    grid.cohorts.back().count += count;
+  grid.uncontended_time = 0;
+  if (!grid.groups.empty() && grid.groups.back().ends_at == grid.progress + 1) {
+    grid.groups.back().blocks.update(blocks, scratch_, std::plus());
+    grid.groups.back().count += count;
   } else {
-    grid.cohorts.push_back({std::move(blocks), count, grid.progress + 1});
+    grid.groups.push_back({std::move(blocks), count, grid.progress + 1});
     spare_arrays_.pop_back();
   }
 }
@@ -170,38 +171,40 @@ void Chip::place(Grid& grid) {
 void Chip::update_speeds() {
   bool pipes_differ = false;
   for (Grid* grid : running_) {
-    if (grid->own_time == 0) {
-      grid->fullest = std::ranges::max(grid->resident, {}, &PerSm<int>::Run::value).value;
-      grid->own_time = stretch_on_lane(*grid) *
-                       grid->timing->block_time(static_cast<double>(grid->placed), grid->fullest);
+    if (grid->uncontended_time == 0) {
+      grid->on_fullest_sm = std::ranges::max(grid->resident, {}, &PerSm<int>::Run::value).value;
+      grid->uncontended_time =
+          correction_on_lane(*grid) *
+          grid->timing->block_time(static_cast<double>(grid->placed), grid->on_fullest_sm);
     }
     grid->slowdown = 1;
-    pipes_differ |= grid->timing->usage.tells_pipes_apart();
+    pipes_differ |= grid->timing->usage.has_pipe_breakdown();
   }
   if (running_.size() > 1) {
     for (std::size_t pipe = 0; pipe < (pipes_differ ? pipe_count : 1); ++pipe) share_pipe(pipe);
     for (std::size_t memory = 0; memory < Usage{}.memory.size(); ++memory) share_memory(memory);
   }
   for (Grid* grid : running_) {
-    grid->block_time =
-        grid->own_time * nanoseconds(grid->alone) * (1 + (interference_ * (grid->slowdown - 1)));
+    grid->block_time = grid->uncontended_time * nanoseconds(grid->alone) *
+                       (1 + (interference_ * (grid->slowdown - 1)));
   }
 }
 
 // An SM's warps take turns, so all that use an overloaded pipe slow down alike.
 void Chip::share_pipe(std::size_t pipe) {
   const auto use_of = [pipe](const Grid* grid) {
-    return std::min(grid->timing->usage.pipes[pipe] / grid->own_time, 1 / grid->fullest);
+    return std::min(grid->timing->usage.pipes[pipe] / grid->uncontended_time,
+                    1 / grid->on_fullest_sm);
   };
   double at_most = 0;
-  for (const Grid* grid : running_) at_most += grid->fullest * use_of(grid);
+  for (const Grid* grid : running_) at_most += grid->on_fullest_sm * use_of(grid);
   if (at_most <= 1) return;
   for (const Grid* grid : running_) load_.add(grid->resident, use_of(grid));
-  load_.settle();
+  load_.accumulate();
   for (Grid* grid : running_) {
     if (grid->timing->usage.pipes[pipe] == 0) continue;
-    grid->slowdown =
-        std::max(grid->slowdown, load_.felt_by(grid->resident) / static_cast<double>(grid->placed));
+    grid->slowdown = std::max(
+        grid->slowdown, load_.sum_over_blocks(grid->resident) / static_cast<double>(grid->placed));
   }
 }
 
@@ -209,7 +212,7 @@ void Chip::share_memory(std::size_t memory) {
   uses_.clear();
   for (const Grid* grid : running_) {
     uses_.push_back(std::min(1.0, static_cast<double>(grid->placed) *
-                                      grid->timing->usage.memory[memory] / grid->own_time));
+                                      grid->timing->usage.memory[memory] / grid->uncontended_time));
   }
   const double delay = queueing_delay(uses_);
   for (std::size_t i = 0; i < running_.size(); ++i) {

@@ -37,7 +37,7 @@ class Chip {
 
  private:
   // Blocks of one kernel that were placed together, and so end together.
-  struct Cohort {
+  struct BlockGroup {
     PerSm<int> blocks;
     std::int64_t count = 0;
     double ends_at = 0;  // In its grid's progress.
@@ -47,11 +47,11 @@ class Chip {
     std::int64_t unplaced = 0;
     std::int64_t placed = 0;  // On SMs now.
     PerSm<int> resident;
-    std::vector<Cohort> cohorts;  // Oldest first.
-    bool refills = false;         // No other kernel can get at the room that its blocks leave.
-    double progress = 0;          // Grows by 1 in the life of a block.
-    double own_time = 0;          // That life by itself, in units of `alone`; 0 when out of date.
-    double fullest = 0;           // Its blocks on the SM that has most.
+    std::vector<BlockGroup> groups;  // Oldest first.
+    bool reuses_slots = false;       // No other kernel can get at the room that its blocks leave.
+    double progress = 0;             // Grows by 1 in the life of a block.
+    double uncontended_time = 0;  // That life by itself, in units of `alone`; 0 when out of date.
+    double on_fullest_sm = 0;     // Its blocks on the SM that has most.
     double slowdown = 1;
     double block_time = 0;  // That life as things stand, in nanoseconds as all times here.
 
@@ -59,7 +59,7 @@ class Chip {
   };
 
   // Most kernels have the chip to themselves. Their blocks are placed only if another comes.
-  struct Solo {
+  struct LoneKernel {
     Kernel kernel;
     double since = 0;
     double until = 0;
@@ -67,7 +67,7 @@ class Chip {
 
   void admit(const Kernel& kernel);
   bool advance(double limit);
-  bool end_cohorts(Grid& grid);
+  bool retire_blocks(Grid& grid);
   void place_waiting();
   void place(Grid& grid);
   void update_speeds();
@@ -77,18 +77,18 @@ class Chip {
   SmArray sms_;
   SmSpan whole_;
   double interference_;
-  std::optional<Solo> solo_;
+  std::optional<LoneKernel> lone_;
   std::vector<Grid*> waiting_;  // With blocks to place, the next first.
   std::vector<Grid*> running_;  // With blocks on SMs, or between two waves.
   std::vector<std::size_t> ended_;
   double now_ = 0;
-  bool changed_ = false;  // Since blocks were last placed.
+  bool needs_placement_ = false;  // Since blocks were last placed.
 
   // Kept for reuse, and scratch space.
   std::deque<Grid> grids_;
   std::vector<Grid*> spare_grids_;
   std::vector<PerSm<int>> spare_arrays_;
-  std::vector<const Grid*> fronts_;
+  std::vector<const Grid*> queue_heads_;
   std::vector<double> uses_;
   PerSm<int> scratch_;
   SmLoad load_;

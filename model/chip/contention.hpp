@@ -27,7 +27,7 @@ struct Usage {
   std::array<double, 2> memory{};         ///< DRAM and L2.
 
   /// Otherwise nothing says which pipe it uses, and it contends for them all.
-  [[nodiscard]] bool tells_pipes_apart() const noexcept {
+  [[nodiscard]] bool has_pipe_breakdown() const noexcept {
     return pipes[0] != pipes[1] || pipes[0] != pipes[2] || pipes[0] != pipes[3];
   }
 };

@@ -6,50 +6,50 @@ SmArray::SmArray(const GpuSpec& gpu) : sms_(gpu.sms) { free_.extend(gpu.sms, {sm
 
 std::int64_t SmArray::place(const BlockTiming& kernel, std::int64_t blocks, SmSpan lane,
                             PerSm<int>& placed) {
-  rooms_.clear();
+  open_ranges_.clear();
   int level = 0;
   int first = lane.first;
   for (const auto& [end, free] : free_) {
     if (end <= first) continue;
-    int room = kernel.blocks_per_sm;
+    int slots = kernel.blocks_per_sm;
     for (std::size_t r = 0; r < sm_resource_count; ++r) {
-      if (free[r] < room * kernel.cost[r]) room = free[r] / kernel.cost[r];
+      if (free[r] < slots * kernel.cost[r]) slots = free[r] / kernel.cost[r];
     }
-    if (room > 0) rooms_.push_back({first, std::min(end, lane.end()), room});
-    level = std::max(level, room);
+    if (slots > 0) open_ranges_.push_back({first, std::min(end, lane.end()), slots});
+    level = std::max(level, slots);
     first = end;
     if (first >= lane.end()) break;
   }
-  if (rooms_.empty()) return 0;
+  if (open_ranges_.empty()) return 0;
 
   // One at a time, the blocks would wear the roomiest SMs down to a common level.
-  const auto above = [&](int floor) {
+  const auto slots_above = [&](int floor) {
     int sum = 0;
-    for (const Room& room : rooms_)
-      sum += (room.end - room.first) * std::max(0, room.blocks - floor);
+    for (const OpenRange& range : open_ranges_)
+      sum += (range.end - range.first) * std::max(0, range.slots - floor);
     return sum;
   };
-  const int all = above(0);
+  const int all = slots_above(0);
   const auto count = static_cast<int>(std::min<std::int64_t>(blocks, all));
   if (count == all) level = 0;
-  for (int missing = count; missing > 0 && level > 0; missing = count - above(level)) {
+  for (int missing = count; missing > 0 && level > 0; missing = count - slots_above(level)) {
     level -= ceil_div(missing, lane.count);
   }
 
   // Those that bring an SM from just above that level down to it go to the first SMs.
-  int left = count - above(level + 1);
+  int left = count - slots_above(level + 1);
   placed.clear();
   int done = 0;
   const auto give = [&](int end, int each) {
     if (end > done) placed.extend(done = end, each);
   };
-  for (const Room& room : rooms_) {
-    if (room.blocks <= level) continue;
-    const int lucky = std::min(left, room.end - room.first);
-    left -= lucky;
-    give(room.first, 0);
-    give(room.first + lucky, room.blocks - level);
-    give(room.end, room.blocks - level - 1);
+  for (const OpenRange& range : open_ranges_) {
+    if (range.slots <= level) continue;
+    const int with_extra = std::min(left, range.end - range.first);
+    left -= with_extra;
+    give(range.first, 0);
+    give(range.first + with_extra, range.slots - level);
+    give(range.end, range.slots - level - 1);
   }
   give(sms_, 0);
   add(kernel, placed, -1);

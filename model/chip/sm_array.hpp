@@ -31,16 +31,16 @@ class SmArray {
     }
   };
 
-  struct Room {
+  struct OpenRange {
     int first;
     int end;
-    int blocks;
+    int slots;
   };
 
   int sms_;
   PerSm<Free> free_;
   PerSm<Free> scratch_;
-  std::vector<Room> rooms_;
+  std::vector<OpenRange> open_ranges_;
 };
 
 }  // namespace infill

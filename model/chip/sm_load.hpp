@@ -27,7 +27,7 @@ class SmLoad {
   }
 
   /// Ends a round of `add`.
-  void settle() noexcept {
+  void accumulate() noexcept {
     std::size_t first = 0;
     double load = 0;
     for (std::size_t word = 0; word < marks_.size(); ++word) {
@@ -41,7 +41,7 @@ class SmLoad {
   }
 
   /// The sum, over blocks that were added, of their SM's load or 1, whichever is more.
-  [[nodiscard]] double felt_by(const PerSm<int>& blocks) const noexcept {
+  [[nodiscard]] double sum_over_blocks(const PerSm<int>& blocks) const noexcept {
     double total = 0;
     double before = 0;
     for (const auto& [end, count] : blocks) {

@@ -13,7 +13,7 @@
 namespace infill {
 namespace {
 
-constexpr double close_enough = 0.15;
+constexpr double error_tolerance = 0.15;
 
 struct Constant {
   const char* name;
@@ -73,7 +73,7 @@ std::string summary(const std::vector<Comparison>& pairs) {
   int hits = 0;
   for (const Comparison& pair : pairs) {
     sum += std::abs(pair.error());
-    hits += std::abs(pair.error()) <= close_enough ? 1 : 0;
+    hits += std::abs(pair.error()) <= error_tolerance ? 1 : 0;
   }
   return fmt::format("{} of {} within 15%, mean error {:.1f}%", hits, pairs.size(),
                      100 * sum / static_cast<double>(pairs.size()));
@@ -97,7 +97,7 @@ void report_json() {
     return list;
   };
   nlohmann::ordered_json json = {{"format", 1},
-                                 {"tolerance", close_enough},
+                                 {"tolerance", error_tolerance},
                                  {"slowdowns", encode(compare_slowdowns())},
                                  {"pairs", encode(compare_pairs())}};
   for (const Comparison& pair : compare_slowdowns()) {
@@ -114,7 +114,7 @@ void report() {
   for (const Comparison& pair : matrix) {
     if (kernels.empty() || kernels.back() != pair.kernel)
       fmt::print("\n| {} |", kernels.emplace_back(pair.kernel));
-    fmt::print(" {0}{1:.2f} / {2:.2f}{0} |", std::abs(pair.error()) > close_enough ? "**" : "",
+    fmt::print(" {0}{1:.2f} / {2:.2f}{0} |", std::abs(pair.error()) > error_tolerance ? "**" : "",
                pair.predicted, pair.measured);
   }
   fmt::print("\n\nPairs, in ms: measured, predicted, error\n");

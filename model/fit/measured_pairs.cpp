@@ -11,19 +11,19 @@ namespace {
 
 using Millis = std::chrono::duration<double, std::milli>;
 
-struct Probe {
+struct Microbenchmark {
   const char* name;
   std::uint32_t blocks;
   std::uint32_t threads;
   double dram, l2, l1, issue, fma, fp64;  // Alone, in % of peak.
 
-  [[nodiscard]] Probe reshaped(std::uint32_t new_blocks, std::uint32_t new_threads,
-                               double speed = 1) const {
+  [[nodiscard]] Microbenchmark reshaped(std::uint32_t new_blocks, std::uint32_t new_threads,
+                                        double speed = 1) const {
     return {name, new_blocks, new_threads, dram * speed, l2 * speed, l1, issue, fma, fp64};
   }
 };
 
-constexpr auto probes = std::to_array<Probe>({
+constexpr auto benchmarks = std::to_array<Microbenchmark>({
     {"sleep", 170, 768, 0, 0, 0, 0.6, 0, 0},
     {"dram", 170, 512, 69.0, 27.3, 13.9, 3.2, 0.4, 0},
     {"l2", 170, 512, 0.1, 76.3, 39.6, 12.2, 1.3, 0},
@@ -32,7 +32,7 @@ constexpr auto probes = std::to_array<Probe>({
     {"fp64", 170, 128, 0, 0, 0, 7.7, 0, 99.5},
 });
 
-constexpr std::array<std::array<double, probes.size()>, probes.size()> slowdowns = {{
+constexpr std::array<std::array<double, benchmarks.size()>, benchmarks.size()> slowdowns = {{
     {1.00, 1.00, 1.00, 1.00, 1.00, 1.00},
     {1.00, 1.98, 1.07, 1.01, 1.01, 1.00},
     {0.98, 1.40, 2.01, 1.28, 1.59, 1.25},
@@ -47,33 +47,34 @@ const GpuSpec& rtx5090() {
   return gpu;
 }
 
-struct Entrant {
-  Probe probe;
+struct TimedKernel {
+  Microbenchmark benchmark;
   double alone_ms = 0;
 };
 
 // By the way that a profile with counters takes into a prediction.
-BlockTiming timing_of(const Entrant& entrant, const ContentionConstants& constants) {
-  const Probe& probe = entrant.probe;
-  const double sm =
-      std::max({probe.issue, probe.fma, probe.fp64}) * std::min(1.0, probe.blocks / 170.0);
-  KernelProfile kernel{.name = probe.name,
-                       .footprint = {{probe.blocks}, {probe.threads}, 32},
-                       .launches = 1,
-                       .total = std::chrono::round<Duration>(Millis(entrant.alone_ms)),
-                       .counters = {probe.dram / 100, sm / 100, probe.l2 / 100, probe.l1 / 100,
-                                    probe.issue / 100, probe.fma / 100, probe.fp64 / 100}};
+BlockTiming timing_of(const TimedKernel& timed, const ContentionConstants& constants) {
+  const Microbenchmark& benchmark = timed.benchmark;
+  const double sm = std::max({benchmark.issue, benchmark.fma, benchmark.fp64}) *
+                    std::min(1.0, benchmark.blocks / 170.0);
+  KernelProfile kernel{
+      .name = benchmark.name,
+      .footprint = {{benchmark.blocks}, {benchmark.threads}, 32},
+      .launches = 1,
+      .total = std::chrono::round<Duration>(Millis(timed.alone_ms)),
+      .counters = {benchmark.dram / 100, sm / 100, benchmark.l2 / 100, benchmark.l1 / 100,
+                   benchmark.issue / 100, benchmark.fma / 100, benchmark.fp64 / 100}};
   predict_scaling(kernel, rtx5090());
   return block_timing(kernel, rtx5090(), constants);
 }
 
 // When each ends, if they start together.
-std::array<double, 2> race(const std::array<Entrant, 2>& entrants,
-                           const ContentionConstants& constants) {
-  const std::array timings = {timing_of(entrants[0], constants), timing_of(entrants[1], constants)};
+std::array<double, 2> end_times(const std::array<TimedKernel, 2>& pair,
+                                const ContentionConstants& constants) {
+  const std::array timings = {timing_of(pair[0], constants), timing_of(pair[1], constants)};
   Chip chip(rtx5090());
   for (std::size_t i = 0; i < 2; ++i) {
-    chip.release({&timings[i], std::chrono::round<Duration>(Millis(entrants[i].alone_ms)), 0, i});
+    chip.release({&timings[i], std::chrono::round<Duration>(Millis(pair[i].alone_ms)), 0, i});
   }
   std::array<double, 2> ends{};
   for (std::vector<std::size_t> ended; std::ranges::count(ends, 0) > 0; ended.clear()) {
@@ -87,11 +88,12 @@ std::array<double, 2> race(const std::array<Entrant, 2>& entrants,
 
 std::vector<Comparison> compare_slowdowns(const ContentionConstants& constants) {
   std::vector<Comparison> comparisons;
-  for (std::size_t row = 0; row < probes.size(); ++row) {
-    for (std::size_t column = 0; column < probes.size(); ++column) {
-      const double time = race({{{probes[row], 100}, {probes[column], 10'000}}}, constants)[0];
+  for (std::size_t row = 0; row < benchmarks.size(); ++row) {
+    for (std::size_t column = 0; column < benchmarks.size(); ++column) {
+      const double time =
+          end_times({{{benchmarks[row], 100}, {benchmarks[column], 10'000}}}, constants)[0];
       comparisons.push_back(
-          {probes[row].name, probes[column].name, slowdowns[row][column], time / 100});
+          {benchmarks[row].name, benchmarks[column].name, slowdowns[row][column], time / 100});
     }
   }
   return comparisons;
@@ -100,11 +102,12 @@ std::vector<Comparison> compare_slowdowns(const ContentionConstants& constants) 
 // These come without counters. Each has those of the kernel of its kind above; on half the SMs, the
 // copy's are scaled by its measured speed there (1,067 against 1,182 GiB/s).
 std::vector<Comparison> compare_pairs(const ContentionConstants& constants) {
-  const auto& [sleep, dram, l2, l1, fma, fp64] = probes;
-  const auto pair = [&](const char* first, const char* second, Entrant a, Entrant b, double both) {
-    return Comparison{first, second, both, std::ranges::max(race({a, b}, constants))};
+  const auto& [sleep, dram, l2, l1, fma, fp64] = benchmarks;
+  const auto pair = [&](const char* first, const char* second, TimedKernel a, TimedKernel b,
+                        double both) {
+    return Comparison{first, second, both, std::ranges::max(end_times({a, b}, constants))};
   };
-  const auto twice = [&](const char* name, Entrant each, double both) {
+  const auto twice = [&](const char* name, TimedKernel each, double both) {
     return pair(name, "the same", each, each, both);
   };
   return {

@@ -56,7 +56,7 @@ TEST(Suite, TheSmallSizesMatchTheReferenceToo) {
   }
 }
 
-TEST(Suite, AToleranceIsOfTheLargestValueAndLetsNoNanPass) {
+TEST(Suite, AToleranceIsRelativeToTheLargestValueAndRejectsNan) {
   const auto bits = [](float a, float b) {
     return Words{std::bit_cast<std::uint32_t>(a), std::bit_cast<std::uint32_t>(b)};
   };
@@ -126,7 +126,7 @@ TEST(Sweep, FindsTheFewestGroupsOfSmsByWhatWasGranted) {
   EXPECT_LE(curve.points.size(), 6);
 }
 
-TEST(Sweep, ItsCurveIsKeptInTheProfile) {
+TEST(Sweep, TheGeometryCurveIsKeptInTheProfile) {
   const Profile profile = builtin_profile(find_builtin("saxpy"));
   ASSERT_TRUE(profile.kernels[0].elastic.has_value());
   EXPECT_EQ(parse_profile(serialize_profile(profile)), profile);

@@ -13,7 +13,7 @@ ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_byte
   for (const auto& [name, kernel] : compiled_kernels())
     test_driver::define_runtime_kernel({name, kernel.registers, kernel.static_shared});
 
-  const probes::ProbeContext probe;
+  const probes::ProbeContext context;
   const std::size_t bytes = static_cast<std::size_t>(builtin.size) * sizeof(std::uint32_t);
   const OwnedMemory in = allocate(bytes);
   const OwnedMemory out = allocate(bytes);
@@ -24,16 +24,16 @@ ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_byte
   const auto run = [&] {
     return infill_thrust_run(thrust_algorithm(builtin), pointer_to<std::uint32_t>(out),
                              pointer_to<std::uint32_t>(in), builtin.size, pointer_to<char>(scratch),
-                             scratch_bytes, probe.stream());
+                             scratch_bytes, context.stream());
   };
   std::ignore = run();  // The driver loads each kernel at its first launch, and waits to do so.
-  INFILL_CU(cuStreamSynchronize, probe.stream());
+  INFILL_CU(cuStreamSynchronize, context.stream());
 
   const std::size_t earlier_launches = test_driver::launches().size();
   const std::int64_t earlier_waits = waits();
   const char* const error = run();
   ThrustCall call{.waits = waits() - earlier_waits};
-  INFILL_CU(cuStreamSynchronize, probe.stream());
+  INFILL_CU(cuStreamSynchronize, context.stream());
   if (error != nullptr) throw std::runtime_error(error);
 
   const std::vector<test_driver::Launch> launches = test_driver::launches();
@@ -41,7 +41,7 @@ ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_byte
     call.kernels.push_back({launch.kernel.name,
                             {launch.geometry.grid, launch.geometry.block, launch.kernel.registers,
                              launch.kernel.static_shared + launch.geometry.dynamic_shared}});
-    call.kept_to_its_stream &= launch.stream == probe.stream();
+    call.kept_to_its_stream &= launch.stream == context.stream();
   }
   return call;
 }

@@ -15,36 +15,37 @@ using kernels::Builtin;
 using kernels::Workload;
 
 TEST(Workloads, EveryKindCanBeCapturedAndItsGraphLaunchesTheSameKernels) {
-  const probes::ProbeContext probe;
+  const probes::ProbeContext context;
   const auto count_launches = [&](const std::function<void()>& launch) {
     const std::size_t before = test_driver::launches().size();
     launch();
-    INFILL_CU(cuStreamSynchronize, probe.stream());
+    INFILL_CU(cuStreamSynchronize, context.stream());
     return test_driver::launches().size() - before;
   };
   for (const Builtin& builtin : kernels::builtins) {
     if (&builtin != &kernels::smallest_like(builtin)) continue;
     SCOPED_TRACE(builtin.name);
     const Workload workload(builtin);
-    const std::size_t direct = count_launches([&] { workload.launch(probe.stream()); });
-    const auto graph = probes::capture(probe.stream(), [&] { workload.launch(probe.stream()); });
+    const std::size_t direct = count_launches([&] { workload.launch(context.stream()); });
+    const auto graph =
+        probes::capture(context.stream(), [&] { workload.launch(context.stream()); });
     EXPECT_GT(direct, 0);
-    EXPECT_EQ(count_launches([&] { INFILL_CU(cuGraphLaunch, graph.get(), probe.stream()); }),
+    EXPECT_EQ(count_launches([&] { INFILL_CU(cuGraphLaunch, graph.get(), context.stream()); }),
               direct);
   }
   EXPECT_THAT(test_driver::take_violations(), testing::IsEmpty());
 }
 
 TEST(Workloads, ALargeOneIsCheckedAgainstItsSamples) {
-  const probes::ProbeContext probe;
+  const probes::ProbeContext context;
   Workload workload(kernels::find_builtin("heat"));
   EXPECT_GT(workload.wrong_values(), 0);
   workload.adopt_run_alone();
   EXPECT_EQ(workload.wrong_values(), 0);
 }
 
-TEST(Workloads, ThrustsAreNeverCalledRightOrWrongOnTheTestDriver) {
-  const probes::ProbeContext probe;
+TEST(Workloads, ThrustOutputCannotBeCheckedOnTheTestDriver) {
+  const probes::ProbeContext context;
   const Workload workload(kernels::find_builtin("scan-small"));
   EXPECT_FALSE(workload.has_output());
   EXPECT_THROW(std::ignore = workload.wrong_values(), Error);

@@ -159,7 +159,7 @@ TEST(Order, AKernelThatFitsWaitsBehindOneThatDoesNot) {
   EXPECT_EQ(ends[8], 1100ms + 1s);
 }
 
-TEST(Order, EachGreenContextHasItsOwnLine) {
+TEST(Order, EachGreenContextHasItsOwnQueue) {
   const Release large{0ms, 8, 1024, 1s, 0, 1, {0, 1}};
   EXPECT_THAT(end_times({large, {1ms, 1, 32, 1s, 0}}), ElementsAre(4s, 1001ms));
   EXPECT_THAT(end_times({large, {1ms, 1, 32, 1s, 0, 1, {0, 1}}}), ElementsAre(4s, 5s));
@@ -198,10 +198,10 @@ TEST(Chip, AloneAKernelFollowsItsCurveOnAnyLane) {
     const BlockTiming timing = block_timing(kernel, h100());
     const BlockTiming bystander = spinning(1, 32, h100());
     for (const int sms : {8, 40, 68, 128}) {
-      for (const bool is_watched :
+      for (const bool has_bystander :
            {false, true}) {  // Then its blocks are placed one wave at a time.
         Chip chip(h100());
-        if (is_watched) chip.release({&bystander, 1s, 0, 1, 2, {128, 4}});
+        if (has_bystander) chip.release({&bystander, 1s, 0, 1, 2, {128, 4}});
         chip.release({&timing, 30us, 0, 0, 1, {0, sms}});
         std::vector<std::size_t> ended;
         EXPECT_NEAR(Micros(chip.run_until(1s, ended)).count(), kernel.scaling.at(sms).count(),

@@ -110,7 +110,7 @@ TEST(ModelDevice, ChargesForEachChangeOfLane) {
   EXPECT_EQ(time_with({0, 16}) - time_with({}), 2 * (costs.lane_gap - costs.graph_gap));
 }
 
-TEST(ModelDevice, AWrongProfileMisleadsThePackerAndLeavesTheTruth) {
+TEST(ModelDevice, AProfileErrorChangesThePackersEstimateButNotTheTrueTime) {
   const Profile profile = profile_of(shape(500, 128), 120us);
   const auto right = model_work(profile, LaunchMode::graph)[0];
   const auto wrong = model_work(profile, LaunchMode::graph, {}, {.profile_error = 0.2})[0];
