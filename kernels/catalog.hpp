@@ -11,14 +11,14 @@
 
 namespace infill::kernels {
 
-/// A built-in workload. This much is known without a CUDA toolkit.
+/// A `Builtin` names a built-in workload and gives its size. Using one needs no CUDA toolkit.
 struct Builtin {
   enum class Kind : std::uint8_t {
-    // Plain kernels.
+    // These are plain kernels, which have a fixed geometry.
     triad,
     quadratic,
     heat,
-    // Elastic kernels.
+    // These are elastic kernels.
     saxpy,
     stencil,
     black_scholes,
@@ -26,21 +26,22 @@ struct Builtin {
     histogram,
     spmv,
     nbody,
-    // Closures of Thrust calls.
+    // These are closures of Thrust calls.
     sort,
     scan,
     reduce,
-    // A graph of cuBLAS calls.
+    // This multilayer perceptron is a graph of cuBLAS calls.
     mlp,
   };
 
   std::string_view name;
   Kind kind;
-  /// Of a plain kernel, its blocks. Of a square, its side. Of the perceptron, its batch, which is a
-  /// quarter of its width. Of any other, its items.
+  /// The problem's size: the number of blocks for a plain kernel, the side for `stencil` and
+  /// `matmul`, the batch for `mlp` (whose width is four times that), and the number of items for
+  /// the others.
   int size;
-  int launches = 1;  ///< Of a plain kernel in one request; of the perceptron, its layers.
-  int steps = 0;
+  int launches = 1;  ///< The launches in one request of a plain kernel, or the layers of `mlp`.
+  int steps = 0;     ///< The iterations in one launch of `quadratic` or `heat`.
 
   [[nodiscard]] constexpr bool is_plain() const noexcept { return kind < Kind::saxpy; }
   [[nodiscard]] constexpr bool is_elastic() const noexcept {
@@ -54,15 +55,16 @@ struct Builtin {
     return !name.ends_with("-small") && !name.ends_with("-tiny");
   }
 
-  /// Of a plain kernel.
+  /// Returns the number of values that one launch of a plain kernel writes.
   [[nodiscard]] constexpr std::size_t values_per_launch() const noexcept {
     return static_cast<std::size_t>(size) * block_threads *
            (kind == Kind::heat ? 1 : values_per_thread);
   }
 };
 
-/// The large size fills an H100, and the small one leaves most of it idle. The tiny one checks the
-/// path quickly: under a sanitizer, or on the test driver.
+/// Lists every built-in workload. The large size, which has no suffix, fills an H100. The small
+/// size leaves most of an H100 idle. The tiny size is for quick checks under a sanitizer or on the
+/// test driver.
 inline constexpr auto builtins = [] {
   using enum Builtin::Kind;
   return std::to_array<Builtin>({
@@ -105,19 +107,19 @@ inline constexpr auto builtins = [] {
   });
 }();
 
-/// @throws InputError listing the known names.
+/// @throws InputError, which lists the known names, if no workload has this name.
 [[nodiscard]] const Builtin& find_builtin(std::string_view name);
 
 /// Returns the workload of the same kind in its smallest size.
 [[nodiscard]] const Builtin& smallest_like(const Builtin& builtin) noexcept;
 
-/// Of a workload that `is_thrust`.
+/// Returns the algorithm of a workload for which `is_thrust()` is true.
 [[nodiscard]] constexpr ThrustAlgorithm thrust_algorithm(const Builtin& builtin) noexcept {
   if (builtin.kind == Builtin::Kind::sort) return ThrustAlgorithm::sort;
   return builtin.kind == Builtin::Kind::scan ? ThrustAlgorithm::scan : ThrustAlgorithm::reduce;
 }
 
-/// The checked-in profile, from kernels/profiles/.
+/// Returns the workload's checked-in profile, which is embedded from kernels/profiles/.
 [[nodiscard]] Profile builtin_profile(const Builtin& builtin);
 
 }  // namespace infill::kernels

@@ -6,7 +6,7 @@ infill_add_library(model
   fit/measured_pairs.cpp
   model_device.cpp
   model_work.cpp)
-# Unoptimised, a prediction takes ten times as long, so even the sanitizers' builds optimise this.
+# Even sanitizer builds optimise the model, or a prediction would take ten times as long.
 target_compile_options(infill_model PRIVATE -O3)
 target_link_libraries(infill_model PUBLIC infill::dispatch)
 

@@ -6,7 +6,8 @@
 namespace infill {
 namespace {
 
-// The least that a green context can have, and so the size of the groups that the runtime makes.
+// Returns the fewest SMs that a green context can have, which is also the size of the groups into
+// which the runtime splits a card.
 int sm_group(const GpuSpec& gpu) {
   if (gpu.capability.major >= 9) return 8;
   return gpu.capability.major == 8 ? 4 : 2;
@@ -14,9 +15,10 @@ int sm_group(const GpuSpec& gpu) {
 
 }  // namespace
 
+// Current cards have 6 stream priorities.
 ModelDevice::ModelDevice(const GpuSpec& gpu, const Conditions& conditions)
     : gpu_(gpu),
-      hardware_{.sms = gpu.sms, .priorities = 6, .sm_group = sm_group(gpu)},  // 6 on current cards.
+      hardware_{.sms = gpu.sms, .priorities = 6, .sm_group = sm_group(gpu)},
       costs_(conditions.costs),
       has_one_launcher_(conditions.has_one_launcher),
       chip_(std::make_unique<Chip>(gpu, conditions.interference)) {}
@@ -46,7 +48,8 @@ std::exception_ptr ModelDevice::launch(TenantId tenant, const Segment& launched)
                         .narrow = launched.narrow,
                         .room = launched.room};
   if (!segments.empty() && segments.back().narrow != segment.narrow) {
-    segment.called += costs_.launch_call;  // It must wait for the other lane's event.
+    // A change of lane costs a call that waits for the other lane's event.
+    segment.called += costs_.launch_call;
   }
   if (request.is_closure) {
     segment.end = request.operations.size();
@@ -96,6 +99,7 @@ void ModelDevice::fire(const Timer& timer) {
   }
 }
 
+// Gives the stream a connection for its first segment, or queues the stream until one is free.
 void ModelDevice::connect(std::size_t stream) {
   if (free_connections_ == 0) {
     unconnected_.push_back(stream);
@@ -127,6 +131,7 @@ void ModelDevice::schedule_next(std::size_t stream) {
             Timer::Action::start_operation, stream);
 }
 
+// Returns the timing of the segment's current kernel, shrunk if the packer limited its room.
 const BlockTiming& ModelDevice::timing_of(const QueuedSegment& segment) {
   const ModelWork::Operation& operation = segment.work->operations[segment.next];
   if (!operation.elastic || segment.room >= 1) return *operation.timing;
@@ -169,7 +174,7 @@ void ModelDevice::end_operation(std::size_t stream) {
   state.free_at = now_ + operation.gap_after;
   if (!segment.work->is_closure && !segment.is_uncut &&
       !segment.work->steps[segment.next].joins_next) {
-    // What follows is another launch.
+    // The next operation is a separate launch, which costs a host call and a gap on the stream.
     state.free_at = std::max(state.free_at, now_ + costs_.stream_gap);
     segment.called += costs_.launch_call;
   }

@@ -9,23 +9,28 @@
 namespace infill {
 namespace {
 
+// Returns the idle time that follows an operation. After a short operation, the rate at which
+// launches can be issued sets the gap.
 Duration gap_after(Duration duration, LaunchMode mode, const HostCosts& costs) {
   switch (mode) {
     case LaunchMode::graph: return std::max(costs.graph_gap, costs.graph_period - duration);
     case LaunchMode::kernels: return std::max(costs.stream_gap, costs.launch_call - duration);
     case LaunchMode::recorded: break;
   }
-  return {};  // The recorded offsets have the gaps in them.
+  return {};  // The recorded offsets include the gaps.
 }
 
-// The graph that a capture would give: a chain, with a fork where steps overlapped.
+// Returns the graph that capturing the request would give: a chain of groups, where each group
+// holds steps that overlapped in the recording.
 GraphOrder recorded_graph(const RequestProfile& request) {
   std::vector<Edge> edges;
-  std::size_t last_fork = 0;  // The steps from here to `fork` ran side by side.
+  // The previous group starts at `last_fork`, and the current one at `fork`.
+  std::size_t last_fork = 0;
   std::size_t fork = 0;
   for (std::size_t i = 1; i < request.steps.size(); ++i) {
     if (request.steps[i].gap >= Duration{}) last_fork = std::exchange(fork, i);
-    // One edge in and one out say as much about where it can be cut as all of them would.
+    // A group's first step depends on the whole previous group, and its other steps only on that
+    // group's first step. These edges allow the same cuts as the full set would.
     for (std::size_t before = last_fork;
          before < (i == fork ? fork : std::min(fork, last_fork + 1)); ++before) {
       edges.push_back({before, i});
@@ -34,6 +39,7 @@ GraphOrder recorded_graph(const RequestProfile& request) {
   return order_graph(request.steps.size(), edges);
 }
 
+// Makes the packer's estimate of the step too low by `factor`.
 void apply_profile_error(Demand& step, double factor) {
   step.duration = std::chrono::round<Duration>(Micros(step.duration) / factor);
   step.sm_load = std::min(1.0F, step.sm_load / static_cast<float>(factor));
@@ -49,7 +55,7 @@ std::vector<std::shared_ptr<const ModelWork>> model_work(const Profile& profile,
   std::vector<std::shared_ptr<const KernelProfile>> elastic;
   for (const KernelProfile& kernel : profile.kernels) {
     timings.push_back(std::make_shared<BlockTiming>(block_timing(kernel, profile.gpu)));
-    // A graph or a closure has its geometry fixed.
+    // The kernels of a graph or a closure have a fixed geometry.
     const bool is_elastic = kernel.elastic && mode == LaunchMode::kernels;
     elastic.push_back(is_elastic ? std::make_shared<KernelProfile>(kernel) : nullptr);
   }

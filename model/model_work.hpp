@@ -13,32 +13,35 @@
 
 namespace infill {
 
-/// How a recorded request is launched again.
+/// A `LaunchMode` says how the model replays a recorded request.
 enum class LaunchMode : std::uint8_t {
-  graph,     ///< Back to back, with one call for the whole or for each piece.
-  kernels,   ///< Back to back, with one call for each kernel.
-  recorded,  ///< By a closure that keeps the host's gaps.
+  graph,     ///< Kernels run back to back, with one launch call for the graph or for each piece.
+  kernels,   ///< Kernels run back to back, with one launch call each.
+  recorded,  ///< A closure launches the kernels, and keeps the recorded gaps between them.
 };
 
-/// A recorded request, ready for `ModelDevice`.
+/// A `ModelWork` is a recorded request in the form that `ModelDevice` runs. The inherited `steps`
+/// are the estimates that the packer sees, and `operations` are what really runs.
 struct ModelWork final : Work {
+  /// An `Operation` is one kernel, copy or memset.
   struct Operation {
     StepKind kind = StepKind::kernel;
-    std::shared_ptr<const BlockTiming> timing{};     ///< For a kernel.
-    std::shared_ptr<const KernelProfile> elastic{};  ///< If the packer chooses its geometry.
+    std::shared_ptr<const BlockTiming> timing{};  ///< The timing of a kernel, or null.
+    /// The kernel's profile if the packer chooses its geometry, or null.
+    std::shared_ptr<const KernelProfile> elastic{};
     Duration duration{};
-    Micros needed{};       ///< Its part of N.
-    Duration gap_after{};  ///< Before the next one of the same segment can start.
-    Duration offset{};     ///< For a closure: when it is issued, from the first.
+    Micros needed{};  ///< The time that the kernel would take if its needs were packed perfectly.
+    Duration gap_after{};  ///< The delay before the segment's next operation can start.
+    Duration offset{};     ///< The time from a closure's start until it issues the operation.
   };
 
   LaunchMode mode = LaunchMode::graph;
   std::vector<Operation> operations;
-  /// What one more such request adds when they are launched directly, back to back.
+  /// The time that each request adds when requests are launched directly, back to back.
   Duration time_alone{};
 };
 
-/// One for each of the profile's requests.
+/// Returns a `ModelWork` for each of the profile's requests.
 [[nodiscard]] std::vector<std::shared_ptr<const ModelWork>> model_work(
     const Profile& profile, LaunchMode mode, const CutOptions& cut_options = {},
     const Conditions& conditions = {});

@@ -11,7 +11,7 @@ namespace {
 
 using Floats = std::vector<float>;
 
-// For sums of floats against the reference's doubles.
+// The tolerance for a kernel that sums in floats where the reference sums in doubles.
 constexpr double rounding = 1e-4;
 
 template <class T>
@@ -24,8 +24,8 @@ Words words_of(const std::vector<T>& values) {
 
 std::uint32_t noise(std::size_t i) { return scramble(scramble(static_cast<std::uint32_t>(i + 1))); }
 
-// They repeat with a period that has an odd prime factor, so that no block's slice equals the
-// next's, and yet a reference can remember its results.
+// Returns pseudo-random values that repeat every `period`, so that a reference can cache its
+// results. Give the period an odd prime factor, so that no block's slice equals the next block's.
 Floats uniform(std::size_t count, std::size_t period, float low = 0, float high = 1) {
   Floats values(count);
   for (std::size_t i = 0; i < std::min(count, period); ++i)
@@ -40,9 +40,9 @@ Words random_words(std::size_t count) {
   return words;
 }
 
-// Makes a problem of some inputs and of `solve`, a reference that takes them.
+// A `ProblemMaker` builds a `Problem` from inputs and from `solve`, the reference that takes them.
 struct ProblemMaker {
-  bool solves = true;  // Otherwise the answer is left empty.
+  bool solves = true;  // If this is false, the answer is left empty.
 
   template <class Solve, class... Inputs>
   Problem operator()(double tolerance, Solve solve, const Inputs&... inputs) const {
@@ -53,7 +53,7 @@ struct ProblemMaker {
   }
 };
 
-// Rows of 8 to 24 values, within a band.
+// Returns the problem for `spmv`: a banded matrix with 8 to 24 values in each row.
 Problem sparse_problem(ProblemMaker make, std::size_t rows) {
   std::vector<int> starts = {0};
   std::vector<int> columns;
@@ -67,7 +67,8 @@ Problem sparse_problem(ProblemMaker make, std::size_t rows) {
               uniform(rows, 1021));
 }
 
-// The bound on the weights keeps the values' size from layer to layer.
+// Returns the problem for `mlp`. The bound on the weights keeps the values' magnitude steady from
+// layer to layer.
 Problem perceptron_problem(ProblemMaker make, std::size_t batch, std::size_t layers) {
   const std::size_t width = 4 * batch;
   const float bound = std::sqrt(6 / static_cast<float>(width));
@@ -94,7 +95,7 @@ Problem problem_of(ProblemMaker make, const Builtin& builtin) {
       return make(
           0, [&](auto& in) { return heat_reference(in, builtin.steps * builtin.launches); },
           uniform(values, 1021));
-    case saxpy:  // The triad is the same sum.
+    case saxpy:  // SAXPY with a factor of 3 computes the same sum as the triad.
       return make(
           0, [](auto& x, auto& y) { return triad_reference(y, x); }, uniform(size, 1021),
           uniform(size, 65521));

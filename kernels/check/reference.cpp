@@ -10,7 +10,8 @@
 namespace infill::kernels {
 namespace {
 
-// Gives each run of `width` inputs as many outputs. Runs that repeat are computed once.
+// Applies `compute` to each run of `width` inputs, and concatenates the outputs. A run that repeats
+// is computed only once.
 template <class Compute>
 std::vector<float> map_runs(std::span<const float> in, std::size_t width, Compute compute) {
   std::map<std::vector<float>, std::vector<double>> results;
@@ -24,7 +25,7 @@ std::vector<float> map_runs(std::span<const float> in, std::size_t width, Comput
   return out;
 }
 
-// The sum of the square matrix's runs, each times its factor.
+// Returns the row vector `factors` times the square row-major `matrix`.
 std::vector<double> combine(std::span<const float> matrix, const std::vector<double>& factors) {
   std::vector<double> sum(factors.size());
   for (std::size_t run = 0; run < sum.size(); ++run) {

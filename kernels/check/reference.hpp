@@ -4,15 +4,15 @@
 #include <span>
 #include <vector>
 
-// What the built-in kernels must produce, computed on the CPU. Those of the suite share no code
-// with its bodies, and sum in doubles.
+// These functions compute on the CPU what the built-in kernels must produce. The references of the
+// elastic kernels share no code with those kernels, and sum in doubles.
 
 namespace infill::kernels {
 
 [[nodiscard]] std::vector<float> triad_reference(std::span<const float> b,
                                                  std::span<const float> c);
 [[nodiscard]] std::vector<float> quadratic_reference(std::span<const float> in, int steps);
-/// `in` is whole rings of `block_threads` cells.
+/// `in` must hold whole rings of `block_threads` cells.
 [[nodiscard]] std::vector<float> heat_reference(std::span<const float> in, int steps);
 
 [[nodiscard]] std::vector<float> stencil_reference(std::span<const float> in, std::size_t side);
@@ -26,14 +26,15 @@ namespace infill::kernels {
                                                 std::span<const int> columns,
                                                 std::span<const float> values,
                                                 std::span<const float> x);
-/// Four values to a body.
+/// `bodies` holds four values for each body: x, y, z and the mass.
 [[nodiscard]] std::vector<float> nbody_reference(std::span<const float> bodies);
 
 [[nodiscard]] std::vector<std::uint32_t> sort_reference(std::span<const std::uint32_t> in);
 [[nodiscard]] std::vector<std::uint32_t> scan_reference(std::span<const std::uint32_t> in);
 [[nodiscard]] std::vector<std::uint32_t> reduce_reference(std::span<const std::uint32_t> in);
 
-/// A square matrix for each layer, and a column of `in` for each sample; both by columns.
+/// `weights` holds a square matrix for each layer, and `in` a column for each sample. Both are
+/// column-major.
 [[nodiscard]] std::vector<float> mlp_reference(std::span<const float> weights,
                                                std::span<const float> in, std::size_t width);
 

@@ -17,15 +17,15 @@ namespace {
 
 constexpr std::size_t sample_count = 256;
 
-// Even steps would always hit the same thread of a block, so each sample is shifted within its
-// step.
+// Returns the index of a sample in an output of `size` values. Even spacing would always hit the
+// same thread of a block, so each sample is shifted within its interval.
 std::size_t place_of(std::size_t sample, std::size_t samples, std::size_t size) {
   if (sample + 1 == samples) return size - 1;
   const std::size_t step = size / samples;
   return (sample * size / samples) + (scramble(static_cast<std::uint32_t>(sample)) % step);
 }
 
-// This is FNV-1a over whole words, so it also notices values that have changed places.
+// Returns FNV-1a over whole words, which also notices values that have swapped places.
 std::uint64_t checksum_of(std::span<const std::uint32_t> words) {
   std::uint64_t sum = 0xCBF29CE484222325;
   for (const std::uint32_t word : words) sum = (sum ^ word) * 0x100000001B3;

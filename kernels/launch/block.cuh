@@ -4,10 +4,11 @@
 
 namespace infill::kernels {
 
-/// What a body of kernels/workloads/suite.hpp sees of its block on the device. `HostBlock` is its
-/// twin.
+/// A `DeviceBlock` is the interface through which an elastic kernel's `run` (see
+/// kernels/workloads/suite.hpp) uses its thread block on the GPU. `HostBlock` has the same
+/// interface on the CPU.
 struct DeviceBlock {
-  /// A value for each thread, which lasts from one `each_thread` to the next.
+  /// A `Local` holds a value for each thread, which lasts from one `each_thread` to the next.
   template <class T>
   struct Local {
     __device__ T& operator[](int /*thread*/) { return value; }
@@ -18,14 +19,14 @@ struct DeviceBlock {
   __device__ int count() const { return static_cast<int>(gridDim.x); }
   __device__ int threads() const { return static_cast<int>(blockDim.x); }
 
-  /// Calls `visit(thread)` on every thread, and waits for them all.
+  /// Calls `visit(thread)` on every thread, and ends with a barrier.
   template <class Visit>
   __device__ void each_thread(Visit visit) const {
     visit(static_cast<int>(threadIdx.x));
     __syncthreads();
   }
 
-  /// Calls `visit(i)` for this block's part of the items, and waits for nothing.
+  /// Calls `visit(i)` for this block's part of the items, with no barrier.
   template <class Visit>
   __device__ void each_item(int items, Visit visit) const {
     for_each_item(items, [&](std::int64_t i) { visit(static_cast<int>(i)); });

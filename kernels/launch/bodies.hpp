@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstdint>
 
-// The arithmetic of the built-in kernels, for the device and for the host. Multiply-adds are
-// spelled out, so that neither compiler has a choice and the two agree bit for bit.
+// This header holds the arithmetic that the built-in kernels share with the host. Multiply-adds are
+// written as `fmaf`, so that the GPU and the CPU agree bit for bit.
 
 #ifdef __CUDACC__
 #define INFILL_HOST_DEVICE __host__ __device__
@@ -17,7 +17,7 @@
 namespace infill::kernels {
 
 inline constexpr unsigned block_threads = 256;
-/// Values for each thread of the triad and the quadratic map: one 16-byte load.
+/// The number of values that a thread of `triad` or `quadratic` handles, which is one 16-byte load.
 inline constexpr unsigned values_per_thread = 4;
 
 /// The `Shared` type of an elastic kernel that uses no shared memory.
@@ -25,7 +25,8 @@ struct NoSharedMemory {};
 
 INFILL_HOST_DEVICE inline float triad(float b, float c) { return fmaf(3.0F, c, b); }
 
-/// Chaotic and bounded on [0, 1], so that a single missed step shows in the result.
+/// Applies one step of a map that is chaotic, and stays bounded for inputs in [0, 1]. A single
+/// missed step therefore shows in the result.
 INFILL_HOST_DEVICE inline float quadratic_step(float x) { return fmaf(x, x, -1.9F); }
 
 INFILL_HOST_DEVICE inline float heat_step(float left, float centre, float right) {

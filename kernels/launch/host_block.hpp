@@ -8,8 +8,8 @@
 
 namespace infill::kernels {
 
-/// `DeviceBlock` on the CPU. Between two barriers the threads run one after another, and
-/// `backwards` turns that order round, so that a missing barrier changes the result.
+/// A `HostBlock` emulates `DeviceBlock` on the CPU. Between two barriers the threads run one after
+/// another. `backwards` reverses their order, so that a missing barrier changes the result.
 struct HostBlock {
   template <class T>
   struct Local {
@@ -43,8 +43,8 @@ struct HostBlock {
   bool backwards;
 };
 
-/// Runs a kernel of kernels/workloads/suite.hpp at any geometry. Shared memory starts out as
-/// rubbish.
+/// Runs a kernel of kernels/workloads/suite.hpp on the CPU, at any geometry. Shared memory starts
+/// filled with 0xFF, so that reading it before writing shows in the result.
 template <class Kernel>
 void run_on_host(const Kernel& kernel, int blocks, int threads, bool backwards = false) {
   for (int i = 0; i < blocks; ++i) {

@@ -10,7 +10,7 @@
 
 namespace infill::kernels {
 
-/// Without waiting.
+/// Returns whether the event has completed, without waiting for it.
 /// @throws CudaError
 [[nodiscard]] inline bool has_passed(CUevent event) {
   const CUresult result = driver().cuEventQuery(event);
@@ -30,8 +30,9 @@ template <class Action>
   return std::chrono::steady_clock::now() - start;
 }
 
-/// The time that each call of `enqueue` adds to `stream`: the median of five batches. Batches
-/// double until one takes 10 ms, which also loads the kernels and raises the clocks.
+/// Returns the time that each call of `enqueue` adds to `stream`, as the median of five batches.
+/// The batch size first doubles until a batch takes 10 ms, which also loads the kernels and raises
+/// the clocks.
 template <class Enqueue>
 [[nodiscard]] Duration time_back_to_back(CUstream stream, Enqueue enqueue) {
   int count = 1;

@@ -22,7 +22,8 @@ GeometryCurve sweep_geometry(const Footprint& natural, const GpuSpec& gpu,
     return point.duration <= limit;
   };
 
-  // First fewer blocks, all resident at once: on some of the SMs, or as many on each.
+  // First try fewer blocks, all resident at once: one on each of some SMs, or an equal number on
+  // every SM.
   std::vector<std::int64_t> grids;
   for (std::int64_t blocks = 1; blocks < gpu.sms; blocks *= 2) grids.push_back(blocks);
   for (int each = 1; each <= occupancy(natural, gpu).blocks_per_sm; ++each) {
@@ -32,7 +33,7 @@ GeometryCurve sweep_geometry(const Footprint& natural, const GpuSpec& gpu,
   std::ignore = std::ranges::partition_point(
       grids, [&](std::int64_t blocks) { return !suffices(blocks, best.threads); });
 
-  // Then smaller blocks: as many, or half as many again.
+  // Next halve the block size, with the same number of blocks or with 1.5 times as many.
   while (best.threads % (2 * warp_size) == 0 &&
          (suffices(best.blocks, best.threads / 2) ||
           (best.blocks > 1 && suffices(3 * best.blocks / 2, best.threads / 2)))) {

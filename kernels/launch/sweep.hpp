@@ -4,16 +4,18 @@
 
 #include <infill/profile.hpp>
 
-// Searches for the least that a kernel needs. They bisect, since each run on a card takes 0.1 s.
+// These sweeps search for the fewest threads or SMs that keep a kernel close to its full speed.
+// They bisect, because each run on a card takes 0.1 s.
 
 namespace infill::kernels {
 
-/// Over the blocks and threads of an elastic kernel whose textbook launch is `natural`, in at most
-/// a dozen runs. `time` runs it alone at a geometry.
+/// Sweeps the grid and block sizes of an elastic kernel, in at most a dozen runs. `natural` is the
+/// launch with one thread for each item. `time` runs the kernel alone at a given geometry.
 [[nodiscard]] GeometryCurve sweep_geometry(const Footprint& natural, const GpuSpec& gpu,
                                            const std::function<Micros(const Footprint&)>& time);
 
-/// Over lanes of whole groups of SMs. `run` is given a number of SMs, and returns how many it got.
+/// Sweeps lanes whose sizes are multiples of `group` SMs. `whole` is the run on the whole device.
+/// `run` takes the number of SMs to ask for, and returns the number granted with the time.
 [[nodiscard]] ScalingCurve sweep_sms(ScalingPoint whole, int group,
                                      const std::function<ScalingPoint(int)>& run);
 

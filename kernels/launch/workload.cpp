@@ -11,8 +11,8 @@ extern "C" const char infill_workloads_fatbin[];  // NOLINT(modernize-avoid-c-ar
 namespace infill::kernels {
 namespace {
 
-// The plugin holds the real CUDA runtime, which refuses the test driver. That driver comes with a
-// copy that is linked to a stand-in.
+// Loads the Thrust plugin. The plugin contains the real CUDA runtime, which refuses the test
+// driver, so the test driver comes with a copy that is linked to a stand-in runtime.
 decltype(&infill_thrust_run) load_thrust() {
   const std::string file = driver().is_test_driver
                                ? "libinfill_test_thrust.so"
@@ -108,7 +108,8 @@ void Workload::prepare_perceptron(const Builtin& builtin) {
   const int batch = builtin.size;
   const int width = 4 * batch;
   scratch_ = allocate(std::span(downloaded_).size_bytes());
-  std::vector<std::pair<float*, KernelLaunch>> relus;  // With the output of each layer.
+  // Holds each layer's output buffer and its ReLU launch.
+  std::vector<std::pair<float*, KernelLaunch>> relus;
   for (int left = builtin.launches; left > 0; --left) {
     auto* const out = pointer_to<float>(left % 2 == 1 ? output_ : scratch_);
     relus.emplace_back(out, launch_of(Relu{out, width * batch}));
@@ -122,7 +123,8 @@ void Workload::prepare_perceptron(const Builtin& builtin) {
       weights += std::ptrdiff_t{width} * width;
     }
   };
-  closure_(stream_.get());  // So that cuBLAS has chosen and loaded its kernels.
+  // Run once before the capture, so that cuBLAS has chosen and loaded its kernels.
+  closure_(stream_.get());
   INFILL_CU(cuStreamSynchronize, stream_.get());
   graph_ = instantiate(capture_graph(stream_.get(), [&] { closure_(stream_.get()); }).get());
 }

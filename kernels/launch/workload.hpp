@@ -13,8 +13,9 @@
 
 namespace infill::kernels {
 
-/// A built-in workload with its buffers on the card. Every request computes the same output from
-/// the same input. All members, the destructor too, want the primary context current.
+/// A `Workload` is a built-in workload with its buffers on the card. Every request computes the
+/// same output from the same input. The primary context must be current for every member, including
+/// the destructor.
 class Workload {
  public:
   /// @throws CudaError, or NoGpuError if the Thrust plugin or cuBLAS cannot be loaded.
@@ -22,35 +23,39 @@ class Workload {
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
 
-  /// Library work goes as a closure. The workload must outlive the request.
+  /// Submits one request. Thrust and cuBLAS workloads are submitted as closures. The workload must
+  /// outlive the request.
   Ticket submit(Tenant& tenant) const;
 
-  /// Returns what submits a request: as above, but the perceptron as a captured request.
+  /// Returns a function that submits one request as `submit` does, except that `mlp` is submitted
+  /// as a captured request.
   [[nodiscard]] std::function<Ticket()> serve(Tenant tenant) const;
 
-  /// One request straight onto a stream, without infill: the perceptron as an uncut graph, and
-  /// elastic kernels at their textbook launch. The stream may be capturing.
+  /// Launches one request directly on `stream`, without infill. `mlp` runs as an uncut graph, and
+  /// elastic kernels with one thread for each item. The stream may be capturing.
   void launch(CUstream stream) const;
 
-  /// The same without a graph, which would keep to the SMs that it was captured on.
+  /// Launches one request as `launch` does, but never as a graph, because a graph keeps to the SMs
+  /// on which it was captured.
   void enqueue(CUstream stream) const;
 
-  /// Empty for library work.
+  /// Returns the kernels of one request. The list is empty for Thrust and cuBLAS workloads.
   [[nodiscard]] const std::vector<KernelLaunch>& kernels() const noexcept { return kernels_; }
 
-  /// Spoils the output, so that the next check shows whether a request really ran.
+  /// Overwrites the output with 0xFF, so that the next check shows whether a request really ran.
   void clear_output() const;
 
   /// Returns false for Thrust's workloads on the test driver, where their kernels compute nothing.
   [[nodiscard]] bool has_output() const noexcept { return has_output_; }
 
-  /// Returns how many output values differ from the CPU reference, or for a large workload from
-  /// its samples. No request may be running.
-  /// @throws Error unless it `has_output`.
+  /// Returns how many output values differ from the CPU reference, or for a large workload from the
+  /// reference's samples. No request may be running.
+  /// @throws Error if `has_output()` is false.
   [[nodiscard]] std::size_t wrong_values() const;
 
-  /// Runs a request alone. From then on, `wrong_values` compares every bit with its output.
-  /// @throws Error if that differs from the CPU reference.
+  /// Runs a request alone, and makes its output the expected one. From then on, `wrong_values`
+  /// requires every bit to match.
+  /// @throws Error if the output differs from the CPU reference.
   void adopt_run_alone();
 
  private:
@@ -62,23 +67,26 @@ class Workload {
 
   std::string_view name_;
   bool has_output_;
-  OwnedStream stream_;  // For uploads and checks.
+  OwnedStream stream_;  // The stream for uploads and checks.
   OwnedModule module_;
   std::vector<OwnedMemory> inputs_;
   OwnedMemory scratch_;
   OwnedMemory output_;
   std::variant<Answer, Samples> expected_;
-  mutable Words downloaded_;  // It is kept, since fresh pages cost more than the download.
+  // This buffer is reused, because faulting in fresh pages costs more than the download.
+  mutable Words downloaded_;
   std::vector<KernelLaunch> kernels_;
   Closure closure_;
   std::optional<Gemm> gemm_;
   OwnedGraphExec graph_;
 };
 
-/// Its own geometry; or if it is elastic, a thread for each item.
+/// Returns the geometry that the kernel would have without infill: its fixed geometry, or for an
+/// elastic kernel one thread for each item.
 [[nodiscard]] Geometry textbook_geometry(const KernelLaunch& kernel) noexcept;
 
-/// The mean time of a request when they are launched directly and back to back on `stream`.
+/// Returns the mean time of a request when requests are launched directly, back to back, on
+/// `stream`.
 [[nodiscard]] Duration time_alone(const Workload& workload, CUstream stream);
 
 }  // namespace infill::kernels

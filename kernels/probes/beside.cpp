@@ -20,7 +20,7 @@ constexpr Duration longest_series = 150ms;
 // The neighbour's stream runs dry only between batches, which are at least this long.
 constexpr Duration shortest_batch = 20ms;
 
-// An event would belong to one context, so this asks the stream.
+// Polls the stream itself, because an event would belong to only one context.
 void poll_until_idle(CUstream stream) {
   CUresult result = CUDA_ERROR_NOT_READY;
   while (result == CUDA_ERROR_NOT_READY) result = driver().cuStreamQuery(stream);
@@ -64,7 +64,7 @@ Json time_round_trips(const StreamWork& work) {
 }
 
 Json time_beside(const ProbeContext& context, const StreamWork& work, const StreamWork& neighbour) {
-  // Each runs once on the idle card, where loading its kernels stalls nothing.
+  // Run both once on the idle card, where loading their kernels stalls nothing.
   for (const StreamWork* each : {&work, &neighbour}) std::ignore = time_batch(*each, 1);
   const Duration one = std::max<Duration>(time_batch(neighbour, 1), 10us);
   const int batch = static_cast<int>(shortest_batch / one) + 1;

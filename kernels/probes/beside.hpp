@@ -2,12 +2,12 @@
 
 #include "kernels/probes/probes.hpp"
 
-// What the probes share for timing work, alone or beside other work. All times are on the host's
-// clock, as a tenant would see them.
+// These helpers time work, alone or beside other work. All times are on the host's clock, as a
+// tenant would see them.
 
 namespace infill::probes {
 
-/// A stream, and what puts one request on it.
+/// A `StreamWork` is a stream with a function that enqueues one request on it.
 struct StreamWork {
   CUstream stream = nullptr;
   std::function<void()> enqueue;
@@ -33,8 +33,9 @@ inline void launch_graph(const OwnedGraphExec& graph, CUstream stream) {
 /// and their mean, median and longest time.
 [[nodiscard]] Json time_round_trips(const StreamWork& work);
 
-/// Does the same while another thread keeps the neighbour's stream busy, and adds the neighbour's
-/// mean time for a request meanwhile. The two streams must not be of one green context.
+/// Runs `time_round_trips` while another thread keeps the neighbour's stream busy. The result also
+/// has the neighbour's mean time for a request. The two streams must not belong to the same green
+/// context.
 [[nodiscard]] Json time_beside(const ProbeContext& context, const StreamWork& work,
                                const StreamWork& neighbour);
 

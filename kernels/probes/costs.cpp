@@ -21,6 +21,7 @@ Duration median_time(CUstream stream, Action action) {
   return times[times.size() / 2];
 }
 
+// Returns the time from one node's start to the next's, in a graph that repeats the kernel.
 Duration period_in_graph(const KernelLaunch& kernel, CUstream stream) {
   constexpr int nodes = 100;
   const OwnedGraphExec graph = capture(stream, [&] {
@@ -31,8 +32,9 @@ Duration period_in_graph(const KernelLaunch& kernel, CUstream stream) {
 
 }  // namespace
 
-// Gaps on the device are differences between periods of one kernel, which is long enough for the
-// host to stay ahead of it. In a graph it runs with next to none.
+// A gap on the device is the period of a repeated spinning kernel minus the kernel's length. The
+// kernel is long enough for the host to stay ahead of it. Its length comes from a graph, whose
+// nodes have almost no gaps.
 HostCosts measure_costs(const ProbeContext& context) {
   CUstream stream = context.stream();
   const OwnedStream other = make_stream();
@@ -60,7 +62,8 @@ HostCosts measure_costs(const ProbeContext& context) {
                                       }) /
                     2) -
                    length;
-  // A host sees only the sum of these two, so the time of one poll divides it.
+  // The host sees only the sum of the launch latency and the completion delay. The time of one poll
+  // is taken as the delay, and the rest as the latency.
   const Duration round_trip = median_time(stream, [&] {
     launch_marked(stream);
     poll_until_done(event.get());

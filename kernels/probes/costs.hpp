@@ -5,7 +5,8 @@
 
 namespace infill::probes {
 
-/// Times empty and spinning kernels, on streams and in graphs, for the costs that the model takes.
+/// Measures the launch costs that the model needs, by timing empty and spinning kernels on streams
+/// and in graphs.
 [[nodiscard]] HostCosts measure_costs(const ProbeContext& context);
 
 }  // namespace infill::probes

@@ -1,4 +1,4 @@
-// Probes of the device and its green contexts.
+// These probes examine the device and its green contexts.
 
 #include <deque>
 #include <optional>

@@ -1,5 +1,5 @@
-// infill-probe NAME: asks the card one question, and prints the answers as lines of JSON.
-// One probe to a process, because some of them may hang or spoil the context.
+// `infill-probe NAME` runs one probe on the card, and prints its findings as lines of JSON. Each
+// probe gets a process of its own, because some may hang or corrupt the context.
 
 #include <iostream>
 
@@ -40,7 +40,8 @@ bool run(std::string_view name) {
   const ProbeContext context;
   bool right = true;
   const Report report = [&](const Json& finding) {
-    const Json wrong = finding.value("wrong_values", Json());  // It is null if nothing was checked.
+    // `wrong` is null if the probe checked nothing.
+    const Json wrong = finding.value("wrong_values", Json());
     right &= wrong.is_null() || wrong == 0;
     std::cout << finding << '\n' << std::flush;
   };

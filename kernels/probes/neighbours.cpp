@@ -1,4 +1,4 @@
-// Probes of what work costs other work on the same SMs, on plain streams.
+// These probes measure how work on plain streams slows other work on the same SMs.
 
 #include <deque>
 
@@ -17,7 +17,8 @@ StreamWork work_of_requests(const kernels::Workload& workload, CUstream stream) 
 
 void probe_neighbours(const ProbeContext& context, const Report& report) {
   const OwnedStream other = make_stream();
-  // One is bound by memory, one by arithmetic, and one by the latency of its few blocks.
+  // `triad` is bound by memory, `quadratic` by arithmetic, and `heat` by the latency of its few
+  // blocks.
   const std::array names = {"triad", "quadratic", "heat"};
   std::deque<kernels::Workload> neighbours;
   for (const char* name : names) neighbours.emplace_back(ProbeContext::workload(name));

@@ -11,7 +11,7 @@
 
 namespace infill::probes {
 
-/// A green context with one stream.
+/// A `GreenLane` owns a green context and one stream on it.
 class GreenLane {
  public:
   GreenLane(CUdevice device, CUdevResource sms) : context_(device, {sms}) {}
@@ -23,11 +23,11 @@ class GreenLane {
   OwnedStream stream_ = context_.make_stream();
 };
 
-/// What `enqueue` puts on `stream`, as a graph that is ready to launch.
+/// Captures what `enqueue` puts on `stream`, and returns it as a graph that is ready to launch.
 [[nodiscard]] OwnedGraphExec capture(CUstream stream, const std::function<void()>& enqueue);
 
-/// What every probe starts from: a GPU's primary context, current, with a stream and the probe
-/// kernels.
+/// A `ProbeContext` is what every probe starts from. It keeps a GPU's primary context current, and
+/// holds a stream and the kernels of probe_kernels.cu.
 class ProbeContext {
  public:
   explicit ProbeContext(int ordinal = 0);
@@ -42,24 +42,25 @@ class ProbeContext {
     return split_sms(device(), sms, most);
   }
 
-  /// Loads probe_kernels.cu once more, so that none of its kernels has been used yet.
+  /// Loads a fresh copy of probe_kernels.cu, none of whose kernels has been used yet.
   [[nodiscard]] static OwnedModule load_kernels();
-  /// One of probe_kernels.cu.
+  /// Returns the kernel of this name from probe_kernels.cu.
   [[nodiscard]] CUfunction function(const char* name) const { return get_function(module_, name); }
   [[nodiscard]] KernelLaunch empty_kernel() const;
-  /// One block that stays for `time`.
+  /// Returns a launch of one block that spins for `time`.
   [[nodiscard]] KernelLaunch spin_kernel(Micros time) const;
-  /// Four waves of blocks that fill every SM and stay for `time`. `sms_seen` then says which SMs
-  /// they reached.
+  /// Returns a launch that fills every SM with four waves of blocks. Each block records its SM and
+  /// spins for `time`.
   [[nodiscard]] KernelLaunch survey_kernel(Micros time = Micros(20)) const;
+  /// Waits for `stream`, and returns the SMs on which the last `survey_kernel` ran.
   [[nodiscard]] std::set<unsigned> sms_seen(CUstream stream) const;
 
-  /// The built-in workloads that are plain kernels.
+  /// Returns those of `all_workloads` that are plain kernels.
   [[nodiscard]] static std::vector<kernels::Builtin> plain_workloads();
   /// Returns the workload of this name, or on the test driver its smallest size.
   [[nodiscard]] static const kernels::Builtin& workload(std::string_view name);
-  /// Returns all that can load here, in their small and large sizes. On the test driver, it returns
-  /// the tiny ones, which leaves Thrust's out.
+  /// Returns the built-in workloads whose libraries can be loaded, in their small and large sizes.
+  /// On the test driver it returns the tiny sizes instead, which Thrust's workloads do not have.
   [[nodiscard]] static std::vector<kernels::Builtin> all_workloads();
 
  private:

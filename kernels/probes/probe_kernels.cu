@@ -1,10 +1,10 @@
-// Kernels that report on the hardware, and two that try the elastic header.
+// This file holds kernels that report on the hardware, and two that test <infill/elastic.cuh>.
 
 #include "include/infill/elastic.cuh"
 
 extern "C" __global__ void infill_empty() {}
 
-// Notes each block's SM, and stays for `cycles` so that the other blocks must go elsewhere.
+// Records each block's SM, and spins for `cycles` so that the other blocks must go to other SMs.
 extern "C" __global__ void infill_sm_id(unsigned* ids, long long cycles) {
   unsigned id = 0;
   asm volatile("mov.u32 %0, %%smid;" : "=r"(id));
@@ -17,7 +17,7 @@ extern "C" __global__ void infill_reverse_items(float* out, const float* in, std
   infill::for_each_item(count, [&](std::int64_t i) { out[count - 1 - i] = in[i]; });
 }
 
-// The same through shared memory, of which it needs a float for each thread.
+// Reverses the array through dynamic shared memory, which must hold a float for each thread.
 extern "C" __global__ void infill_reverse_tiles(float* out, const float* in, std::int64_t count) {
   extern __shared__ float tile[];
   infill::for_each_tile(count, [&](std::int64_t first, unsigned size) {

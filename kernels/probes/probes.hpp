@@ -6,8 +6,8 @@
 
 #include "kernels/probes/probe_context.hpp"
 
-// Questions that only a card can answer. A probe reports each finding as soon as it has it, so
-// that a later hang or crash loses nothing.
+// A probe is an experiment that answers a question about a real card. It reports each finding as
+// soon as it has it, so that a later hang or crash loses nothing.
 
 namespace infill::probes {
 
@@ -25,7 +25,7 @@ void probe_green_kernels(const ProbeContext& context, const Report& report);
 /// Tries Thrust and cuBLAS on a green stream.
 void probe_green_libraries(const ProbeContext& context, const Report& report);
 
-/// Compares a cut graph with the whole, in result and in time.
+/// Compares the results and the times of a graph that is cut into pieces and of the whole graph.
 void probe_cutting(const ProbeContext& context, const Report& report);
 /// Captures a graph on one lane and launches it on another.
 void probe_graphs(const ProbeContext& context, const Report& report);
@@ -40,7 +40,7 @@ void probe_workloads(const ProbeContext& context, const Report& report);
 void probe_neighbours(const ProbeContext& context, const Report& report);
 /// Times short kernels beside longer and longer ones.
 void probe_short_beside_long(const ProbeContext& context, const Report& report);
-/// Times 1 to 8 small graphs at once.
+/// Times 1 to 8 small graphs that run concurrently.
 void probe_small_graphs(const ProbeContext& context, const Report& report);
 
 /// Asks whether a large grid on one lane holds up a tiny kernel on another.

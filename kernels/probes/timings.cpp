@@ -1,4 +1,4 @@
-// Probes that time things. All times are on the host's clock.
+// These probes time launches, graphs and workloads. All times are on the host's clock.
 
 #include <nvtx3/nvToolsExt.h>
 
@@ -19,7 +19,7 @@ void compare_cut(const ProbeContext& context, const kernels::Builtin& builtin,
                  const Report& report) {
   const kernels::Workload workload(builtin);
   CUstream stream = context.stream();
-  workload.launch(stream);  // Loads the kernel, which a capture may not.
+  workload.launch(stream);  // This launch loads the kernel, which is not allowed during a capture.
   wait_for(stream);
   std::vector<OwnedGraphExec> whole;
   whole.push_back(capture(stream, [&] { workload.launch(stream); }));
@@ -41,11 +41,11 @@ void compare_cut(const ProbeContext& context, const kernels::Builtin& builtin,
 
 }  // namespace
 
-// Two dependent kernels on each stream: those that share a connection then wait for each other.
+// Each stream gets two dependent kernels, so streams that share a connection wait for each other.
 void probe_connections(const ProbeContext& context, const Report& report) {
   const KernelLaunch spin = context.spin_kernel(Micros(1000));
   std::vector<OwnedStream> streams;
-  for (const std::size_t count : {1U, 1U, 8U, 16U, 32U, 48U}) {  // The first warms up.
+  for (const std::size_t count : {1U, 1U, 8U, 16U, 32U, 48U}) {  // The first is a warm-up.
     while (streams.size() < count) streams.push_back(make_stream());
     const Duration time = time_of([&] {
       for (const OwnedStream& stream : streams) {

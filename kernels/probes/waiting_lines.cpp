@@ -1,4 +1,5 @@
-// Probes of who waits for whom: across lanes, across priorities, and behind a lazy load.
+// These probes find out which work waits for which: across lanes, across priorities, and behind a
+// kernel that is loaded lazily.
 
 #include <atomic>
 #include <future>
@@ -11,10 +12,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The blocks of the large grid stay this long, so a kernel behind all of them waits much longer.
+// Each block of the large grid spins this long, so a kernel that queues behind all of them waits
+// much longer.
 constexpr Micros large_block_time = 100us;
 
-// Two green contexts that share no SM, and the primary context, which has them all.
+// `ThreeLanes` makes streams on two green contexts that share no SM ("first" and "second"), and on
+// the primary context, which has every SM.
 class ThreeLanes {
  public:
   explicit ThreeLanes(const ProbeContext& context)
@@ -79,7 +82,8 @@ void probe_priorities(const ProbeContext& context, const Report& report) {
   }
 }
 
-// A one-block kernel keeps the card busy and leaves room, so any long wait comes from the load.
+// A one-block kernel keeps the card busy but leaves SMs free, so any long wait comes from loading
+// the new kernel.
 void probe_lazy_load(const ProbeContext& context, const Report& report) {
   constexpr Micros busy_time = 200ms;
   const OwnedStream busy = make_stream();

@@ -4,7 +4,8 @@
 
 namespace infill::kernels {
 
-/// European options: the calls' prices, and then the puts'.
+/// Prices European options. `out` receives the prices of the `count` calls, followed by those of
+/// the puts.
 struct BlackScholes {
   static constexpr const char* name = "infill_black_scholes";
   static constexpr float rate = 0.02F;

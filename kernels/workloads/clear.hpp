@@ -4,7 +4,7 @@
 
 namespace infill::kernels {
 
-/// Empties the histogram's bins.
+/// Sets `out` to zero. A `histogram` request runs this kernel first, to empty its bins.
 struct Clear {
   static constexpr const char* name = "infill_clear";
   using Shared = NoSharedMemory;

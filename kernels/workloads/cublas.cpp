@@ -53,7 +53,8 @@ Gemm::Gemm() : workspace_(allocate(workspace_bytes)), handle_(nullptr, cublas().
 void Gemm::multiply(CUstream stream, float* out, const float* square, const float* in, int width,
                     int batch) const {
   check_cublas(cublas().set_stream(handle_.get(), stream), "cublasSetStream");
-  // After the stream, which resets it. Without one, cuBLAS puts allocation nodes into a capture.
+  // Setting the stream resets the workspace, so the workspace is set second. Without a workspace,
+  // cuBLAS adds allocation nodes to a captured graph.
   check_cublas(cublas().set_workspace(handle_.get(), pointer_to<void>(workspace_), workspace_bytes),
                "cublasSetWorkspace");
   const float one = 1;

@@ -9,8 +9,9 @@ struct cublasContext;
 
 namespace infill::kernels {
 
-/// The little of cuBLAS that infill's own workloads call. It is loaded at run time and declared
-/// here, so that building needs none of it; a test checks these against its header.
+/// Holds the few cuBLAS functions that infill's own workloads call. They are declared here and
+/// loaded at run time, so that the build does not need cuBLAS. A test checks the declarations
+/// against cuBLAS's header.
 struct Cublas {
   int (*create)(cublasContext**) = nullptr;
   int (*destroy)(cublasContext*) = nullptr;
@@ -21,17 +22,19 @@ struct Cublas {
                const float* beta, float* c, int ldc) = nullptr;
 };
 
-/// @throws NoGpuError
+/// Returns the functions, and loads cuBLAS at the first call.
+/// @throws NoGpuError if the library or one of the functions is missing.
 [[nodiscard]] const Cublas& cublas();
 
-/// A cuBLAS handle with a workspace, for one tenant. All members, the destructor too, want the
-/// primary context current.
+/// A `Gemm` owns a cuBLAS handle and a workspace for one tenant. The primary context must be
+/// current for every member, including the destructor.
 class Gemm {
  public:
-  /// @throws NoGpuError without cuBLAS, Error, CudaError
+  /// @throws NoGpuError if cuBLAS cannot be loaded, and Error or CudaError if a call fails.
   Gemm();
 
-  /// A square matrix times `batch` columns.
+  /// Enqueues `out = square * in`. `square` is `width` by `width`, `in` and `out` are `width` by
+  /// `batch`, and all are column-major.
   void multiply(CUstream stream, float* out, const float* square, const float* in, int width,
                 int batch) const;
 

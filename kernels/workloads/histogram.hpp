@@ -4,7 +4,8 @@
 
 namespace infill::kernels {
 
-/// Adds the counts of each byte value to `out`. An item is 16 words, `count` apart.
+/// Adds the number of occurrences of each byte value to `out`. An item is 16 words that lie `count`
+/// words apart.
 struct Histogram {
   static constexpr const char* name = "infill_histogram";
   static constexpr int bins = 256;

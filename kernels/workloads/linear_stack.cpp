@@ -7,7 +7,7 @@
 namespace infill::kernels {
 namespace {
 
-constexpr int layers = 24;  // Even, so that the last writes the output.
+constexpr int layers = 24;  // The count is even, so that the last layer writes `output_`.
 
 std::vector<float> uniform_values(std::size_t count, float bound, unsigned seed) {
   std::mt19937 random(seed);
@@ -21,7 +21,8 @@ float* floats(const OwnedMemory& memory) { return pointer_to<float>(memory); }
 
 }  // namespace
 
-// The test driver multiplies on the CPU. The bound on the weights keeps the values' variance.
+// The layers are tiny on the test driver, which multiplies on the CPU. The bound on the weights
+// keeps the values' variance steady from layer to layer.
 LinearStack::LinearStack()
     : width_(driver().is_test_driver ? 8 : 1024),
       batch_(width_ / 4),
@@ -46,7 +47,8 @@ void LinearStack::enqueue(CUstream stream) const {
 }
 
 Graph LinearStack::capture(Tenant& tenant) const {
-  std::ignore = run_alone(0);  // So that cuBLAS has chosen and loaded its kernels.
+  // Run once before the capture, so that cuBLAS has chosen and loaded its kernels.
+  std::ignore = run_alone(0);
   const std::size_t bytes = values() * sizeof(float);
   Graph graph = tenant.capture([this](Stream stream) { enqueue(stream); },
                                {{{floats(input_), bytes}}, {{floats(output_), bytes}}});

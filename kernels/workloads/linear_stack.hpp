@@ -9,26 +9,28 @@
 
 namespace infill::kernels {
 
-/// A model of stock cuBLAS calls: 24 square layers, on a batch. All members, the destructor too,
-/// want the primary context current.
+/// A `LinearStack` is a small network of stock cuBLAS calls: 24 square linear layers applied to a
+/// batch. The primary context must be current for every member, including the destructor.
 class LinearStack {
  public:
-  /// @throws NoGpuError without cuBLAS, Error, CudaError
+  /// @throws NoGpuError if cuBLAS cannot be loaded, and Error or CudaError if a call fails.
   LinearStack();
 
-  /// Captures it for the tenant, and warms it up. The model must outlive the graph's requests.
+  /// Captures one request for the tenant, and warms the graph up. This object must outlive the
+  /// graph's requests.
   [[nodiscard]] Graph capture(Tenant& tenant) const;
 
-  /// Submits one request, whose input depends on `seed`, and returns its output.
+  /// Runs `graph` on an input that is generated from `seed`, and returns the output.
   [[nodiscard]] std::vector<float> run(Tenant& tenant, const Graph& graph, unsigned seed) const;
 
-  /// The same, as a closure.
+  /// Runs the request for `seed` as a closure, and returns the output.
   [[nodiscard]] std::vector<float> run(Tenant& tenant, unsigned seed) const;
 
-  /// The same, launched directly.
+  /// Runs the request for `seed` directly, without infill, and returns the output.
   [[nodiscard]] std::vector<float> run_alone(unsigned seed) const;
 
-  /// Submits a request on whatever the graph's own buffers hold, and so without copies.
+  /// Submits a request on the current contents of the graph's own buffers, so that nothing is
+  /// copied.
   Ticket submit_in_place(Tenant& tenant, const Graph& graph) const;
 
  private:

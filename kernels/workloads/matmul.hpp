@@ -6,8 +6,8 @@
 // NOLINTBEGIN(modernize-avoid-c-arrays, bugprone-implicit-widening-of-multiplication-result)
 namespace infill::kernels {
 
-/// Of square matrices by rows, whose side is a multiple of 32. A tile is 32 columns wide, and has a
-/// row for each warp of the block.
+/// Multiplies two square row-major matrices, whose side must be a multiple of 32. A block computes
+/// one tile at a time, which is 32 columns wide and has a row for each warp.
 struct Matmul {
   static constexpr const char* name = "infill_matmul";
   static constexpr int width = 32;

@@ -8,7 +8,8 @@ struct alignas(16) Body {
   float x, y, z, mass;
 };
 
-/// The acceleration of each body by all of them, which pass through shared memory a tile at a time.
+/// Computes each body's acceleration due to all the bodies, which pass through shared memory a tile
+/// at a time.
 struct Nbody {
   static constexpr const char* name = "infill_nbody";
   static constexpr float softening = 0.01F;

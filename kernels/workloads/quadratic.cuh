@@ -4,7 +4,8 @@
 
 namespace infill::kernels {
 
-// Compute-bound: four independent chains for each thread keep the FMA pipe full.
+// This compute-bound kernel iterates the quadratic map. Four independent chains in each thread keep
+// the FMA pipe full. It needs blocks of `block_threads`, and a grid that exactly covers the arrays.
 extern "C" __global__ void __launch_bounds__(block_threads)
     infill_quadratic(float4* __restrict__ out, const float4* __restrict__ in, int steps) {
   const unsigned i = blockIdx.x * block_threads + threadIdx.x;

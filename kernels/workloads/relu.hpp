@@ -4,7 +4,7 @@
 
 namespace infill::kernels {
 
-/// Follows each of the perceptron's layers.
+/// Replaces negative values by zero, in place. An `mlp` request runs this kernel after each layer.
 struct Relu {
   static constexpr const char* name = "infill_relu";
   using Shared = NoSharedMemory;

@@ -4,6 +4,7 @@
 
 namespace infill::kernels {
 
+/// Computes `out = a * x + y`.
 struct Saxpy {
   static constexpr const char* name = "infill_saxpy";
   using Shared = NoSharedMemory;

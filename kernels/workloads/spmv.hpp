@@ -4,7 +4,7 @@
 
 namespace infill::kernels {
 
-/// A sparse matrix, in compressed rows, times a vector.
+/// Multiplies a sparse matrix in compressed sparse row (CSR) form by the vector `x`.
 struct Spmv {
   static constexpr const char* name = "infill_spmv";
   using Shared = NoSharedMemory;

@@ -4,7 +4,8 @@
 
 namespace infill::kernels {
 
-/// One Jacobi step of five points on a square. The edge keeps its values.
+/// Computes one Jacobi step of a five-point stencil on a square. Cells on the edge keep their
+/// values.
 struct Stencil {
   static constexpr const char* name = "infill_stencil";
   using Shared = NoSharedMemory;

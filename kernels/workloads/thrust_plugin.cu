@@ -18,8 +18,9 @@ struct Scramble {
   __device__ std::uint32_t operator()(std::uint32_t x) const { return scramble(x); }
 };
 
-// Thrust's default for temporary storage is cudaMalloc and cudaFree, which stall every tenant.
-// Each algorithm here borrows once and the stream keeps them in order, so one buffer serves all.
+// `Scratch` is Thrust's allocator for temporary storage. The default calls cudaMalloc and cudaFree,
+// which stall every tenant. Each algorithm here allocates once and the stream runs them in order,
+// so one buffer serves them all.
 struct Scratch {
   using value_type = char;
 
@@ -50,8 +51,8 @@ const char* infill_thrust_run(infill::kernels::ThrustAlgorithm algorithm, std::u
       thrust::transform(policy, in, in + count, out, infill::kernels::Scramble{});
       thrust::inclusive_scan(policy, out, out + count, out);
     } else {
-      // thrust::reduce would wait for the stream to return its sum, which no graph can capture.
-      // This is the call beneath it, which leaves the sum on the device.
+      // thrust::reduce would wait for the stream to return its sum, which no graph can capture. The
+      // CUB call beneath it leaves the sum on the device.
       const cudaError_t result =
           cub::DeviceReduce::Sum(scratch, scratch_bytes, in, out, count, stream);
       if (result != cudaSuccess) return cudaGetErrorString(result);

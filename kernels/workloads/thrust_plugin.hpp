@@ -5,8 +5,8 @@
 
 struct CUstream_st;
 
-// The interface of libinfill_thrust.so. Thrust needs the real CUDA runtime, which needs a real
-// driver, so it is kept in a library that is loaded only on a card.
+// This header is the interface of libinfill_thrust.so. Thrust needs the real CUDA runtime, which
+// needs a real driver, so Thrust's code is kept in a library that is loaded only on a card.
 
 namespace infill::kernels {
 
@@ -16,15 +16,16 @@ enum class ThrustAlgorithm : int {
   reduce,
 };
 
-/// Enough for any of them.
+/// Returns a size of scratch space that is enough for any of the algorithms on `count` values.
 [[nodiscard]] constexpr std::size_t thrust_scratch_bytes(std::size_t count) noexcept {
   return (5 * count) + (std::size_t{1} << 20U);
 }
 
 }  // namespace infill::kernels
 
-/// Puts the algorithm on `stream`. It neither allocates nor waits, so a graph can capture it.
-/// Returns null, or an error's text, which lasts until this thread's next call.
+/// Enqueues the algorithm on `stream`. The call neither allocates nor waits, so a graph can capture
+/// it. Returns null on success, or else an error message that is valid until this thread's next
+/// call.
 extern "C" __attribute__((visibility("default"))) const char* infill_thrust_run(
     infill::kernels::ThrustAlgorithm algorithm, std::uint32_t* out, const std::uint32_t* in,
     int count, char* scratch, std::size_t scratch_bytes, CUstream_st* stream);

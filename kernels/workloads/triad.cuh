@@ -4,7 +4,8 @@
 
 namespace infill::kernels {
 
-// Memory-bound: STREAM's triad, with 12 bytes moved for each multiply-add.
+// This memory-bound kernel is STREAM's triad, which moves 12 bytes for each multiply-add. It needs
+// blocks of `block_threads`, and a grid that exactly covers the arrays.
 extern "C" __global__ void __launch_bounds__(block_threads)
     infill_triad(float4* __restrict__ out, const float4* __restrict__ b,
                  const float4* __restrict__ c) {

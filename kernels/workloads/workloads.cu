@@ -1,4 +1,5 @@
-// The built-in kernels.
+// This file compiles the built-in kernels into one module. The plain kernels come from the .cuh
+// files, and each elastic kernel gets its entry point here.
 
 #include "kernels/launch/block.cuh"
 #include "kernels/workloads/heat.cuh"

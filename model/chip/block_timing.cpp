@@ -7,8 +7,9 @@
 namespace infill {
 namespace {
 
-// The register file is in parts, so an SM may hold fewer blocks than its sums allow. A block then
-// counts for as much as makes the sums come out right.
+// Returns the resources that the model charges for a block. The register file is partitioned, so an
+// SM may hold fewer blocks than its totals suggest. The cost in the limiting resource is therefore
+// raised until no more blocks fit than the occupancy calculation allows.
 SmResources effective_cost(const Footprint& footprint, const GpuSpec& gpu) {
   const auto [blocks, limit] = occupancy(footprint, gpu);
   const auto r = static_cast<std::size_t>(limit);
@@ -38,7 +39,8 @@ BlockTiming block_timing(const KernelProfile& kernel, const GpuSpec& gpu,
   const auto blocks = static_cast<double>(timing.blocks);
   timing.dram_time = kernel.dram_share / blocks;
 
-  // Each point of the curve bounds a block's SM time and its latency from above.
+  // Each point of the scaling curve gives an upper bound on a block's SM time, and another (`high`)
+  // on its latency.
   const Micros whole = kernel.scaling.points.back().duration;
   timing.sm_time = std::numeric_limits<double>::infinity();
   double high = timing.sm_time;
@@ -49,11 +51,13 @@ BlockTiming block_timing(const KernelProfile& kernel, const GpuSpec& gpu,
     high = std::min(high, time / static_cast<double>(waves));
   }
 
-  // The curve cannot tell an SM that is busy from one that is full and waiting. A counter can.
+  // The curve cannot tell a busy SM from one that is full of stalled blocks, but a counter can.
   if (const auto busy = kernel.counters.sm)
     timing.sm_time = std::min(timing.sm_time, *busy * gpu.sms / blocks);
 
-  // Latency explains what the SMs and DRAM leave unexplained, as far as the curve allows.
+  // Latency accounts for the time that the SMs and DRAM do not explain. Bisect for the latency at
+  // which the kernel takes its recorded time, and then scale all three times so that it does so
+  // exactly.
   double low = 0;
   for (int halving = 0; halving < 30; ++halving) {
     timing.latency = (low + high) / 2;
@@ -77,19 +81,22 @@ BlockTiming shrunk_timing(const KernelProfile& kernel, const BlockTiming& natura
                      .blocks_per_sm = occupancy(launch, gpu).blocks_per_sm,
                      .cost = effective_cost(launch, gpu),
                      .usage = natural.usage};
+  // Each block of the shrunk launch does the work of this many natural blocks.
   const double work = static_cast<double>(natural.blocks) / static_cast<double>(timing.blocks);
   timing.sm_time = work * natural.sm_time;
   timing.dram_time = work * natural.dram_time;
   for (float& use : timing.usage.pipes) use *= static_cast<float>(work);
   for (double& use : timing.usage.memory) use *= work;
 
+  // A block lives as long as the whole kernel, so its latency is the kernel's slowdown from having
+  // fewer SMs or fewer threads, whichever is greater.
   const auto slowdown = [](const ScalingCurve& curve, int at) {
     const Micros whole = curve.points.back().duration;
     return whole > Micros{} ? curve.at(at) / whole : 1;
   };
   timing.latency = slowdown(kernel.scaling, sms);
   if (!kernel.elastic) return timing;
-  ScalingCurve by_warps;  // Time follows them as it follows SMs.
+  ScalingCurve by_warps;  // This curve is indexed by warps in place of SMs.
   const auto warps = [](std::int64_t threads) {
     return static_cast<int>(std::min<std::int64_t>(threads / warp_size, 1 << 30));
   };

@@ -11,36 +11,43 @@
 
 namespace infill {
 
-/// A kernel as the model runs it: what a block takes from an SM, and what sets its time.
-/// Times are fractions of the kernel's time alone, so one of these serves all its launches.
+/// A `BlockTiming` describes one kernel to the model: the resources that a block takes from an SM,
+/// and the three limits on a block's time (its own latency, the SM's throughput and DRAM's
+/// bandwidth). Times are fractions of the kernel's time alone on the whole device, so one
+/// `BlockTiming` serves all launches of the kernel.
 struct BlockTiming {
-  std::int64_t blocks = 0;
-  int blocks_per_sm = 0;
-  SmResources cost{};
+  std::int64_t blocks = 0;  ///< The number of blocks in the grid.
+  int blocks_per_sm = 0;    ///< The most blocks that fit on an empty SM.
+  SmResources cost{};       ///< The resources that one block holds on its SM.
 
-  double latency = 0;    ///< A block's time when nothing is in its way.
-  double sm_time = 0;    ///< How long a block keeps its SM busy.
-  double dram_time = 0;  ///< How long a block keeps the card's DRAM busy.
+  double latency = 0;    ///< A block's time when it waits for no other block.
+  double sm_time = 0;    ///< The time for which a block keeps its SM busy.
+  double dram_time = 0;  ///< The time for which a block keeps the card's DRAM busy.
   Usage usage{};
-  /// By the SMs of a lane: what those times are multiplied by there, to follow the scaling curve.
+  /// The factor for a block's time on a lane, indexed by the lane's number of SMs. The factor makes
+  /// the kernel's time on that lane match its scaling curve. A missing entry counts as 1.
   std::vector<float> curve_correction{};
 
-  /// The time of a block among `resident`, of which the fullest SM holds `on_fullest_sm`.
+  /// Returns a block's time when the kernel has `resident` blocks on the card and at most
+  /// `on_fullest_sm` of them on one SM. The tightest of the three limits decides.
   [[nodiscard]] double block_time(double resident, double on_fullest_sm) const noexcept {
     return std::max({latency, on_fullest_sm * sm_time, resident * dram_time});
   }
 
-  /// By those times alone, on an empty lane.
+  /// Returns the time of all the kernel's waves on an idle lane of `sms` SMs, without
+  /// `curve_correction`.
   [[nodiscard]] double kernel_time(int sms) const noexcept;
 };
 
-/// Derives the three times from the kernel's scaling curve and DRAM share, such that the kernel
-/// alone takes exactly its recorded time on `gpu`, and its curve's on fewer SMs.
+/// Derives the timing from the kernel's scaling curve and DRAM share. Alone, the modelled kernel
+/// takes exactly its recorded time on `gpu`, and follows its curve on fewer SMs.
 [[nodiscard]] BlockTiming block_timing(const KernelProfile& kernel, const GpuSpec& gpu,
                                        const ContentionConstants& constants = {});
 
-/// Of the same work in the resident blocks of `launch`, on a lane of `sms`. Alone, it takes the
-/// time that the kernel's sweep gives for as many threads. `natural` is of its textbook launch.
+/// Returns the timing of an elastic kernel that is shrunk to `launch`, whose blocks are all
+/// resident at once on a lane of `sms` SMs. Alone, the kernel takes the time that its geometry
+/// sweep gives for that many threads. `natural` is the timing of the unshrunk launch, which has one
+/// thread for each item.
 [[nodiscard]] BlockTiming shrunk_timing(const KernelProfile& kernel, const BlockTiming& natural,
                                         const Footprint& launch, int sms, const GpuSpec& gpu);
 

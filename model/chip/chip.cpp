@@ -9,7 +9,8 @@ namespace infill {
 namespace {
 
 constexpr std::size_t max_resident_grids = 128;
-constexpr double same_moment = 1e-3;  // Nanoseconds; covers rounding in the sums of progress.
+// Events within this many nanoseconds count as simultaneous, which absorbs rounding errors.
+constexpr double same_moment = 1e-3;
 
 double correction_on_lane(const Chip::Kernel& kernel) {
   const auto sms = static_cast<std::size_t>(kernel.lane.count);
@@ -20,7 +21,8 @@ double nanoseconds(Duration time) { return static_cast<double>(time.count()); }
 
 }  // namespace
 
-// Waves in which it only replaces its own blocks change nothing for anyone else.
+// Returns the nanoseconds until the grid next frees slots. Waves in which the grid only replaces
+// its own blocks affect no other kernel, and are skipped.
 double Chip::Grid::time_to_event() const noexcept {
   const std::int64_t skipped_waves =
       reuses_slots && unplaced > placed ? (unplaced - 1) / placed : 0;
@@ -31,6 +33,7 @@ void Chip::release(Kernel kernel) {
   if (kernel.context == 0) kernel.lane = whole_;
   kernel.alone = std::max(kernel.alone, Duration(1));
   if (lone_) {
+    // A second kernel ends the fast path, so simulate the first from its start up to the present.
     const double now = std::exchange(now_, lone_->since);
     admit(lone_->kernel);
     lone_.reset();
@@ -44,6 +47,7 @@ void Chip::release(Kernel kernel) {
   admit(kernel);
 }
 
+// Creates the kernel's grid, and queues it behind those of equal or higher priority.
 void Chip::admit(const Kernel& kernel) {
   if (spare_grids_.empty()) spare_grids_.push_back(&grids_.emplace_back());
   Grid& grid = *spare_grids_.back();
@@ -76,7 +80,8 @@ Duration Chip::run_until(Duration limit, std::vector<std::size_t>& ended) {
   return std::min(limit, Duration(std::llround(now_)));
 }
 
-// To the next moment at which blocks leave room. Returns false if `limit` came first.
+// Advances to the next moment at which blocks free their slots. Returns false if `limit` came
+// first.
 bool Chip::advance(double limit) {
   if (std::exchange(needs_placement_, false)) {
     place_waiting();
@@ -99,10 +104,11 @@ bool Chip::advance(double limit) {
   return reaches_event;
 }
 
-// Ends those that are due. Returns whether the grid still has blocks on SMs.
+// Ends the grid's blocks that are due. Returns whether the grid still has blocks on SMs.
 bool Chip::retire_blocks(Grid& grid) {
   const double due = grid.progress + (same_moment / grid.block_time);
   std::vector<BlockGroup>& groups = grid.groups;
+  // Skip whole waves at once while the grid only replaces its own blocks.
   if (grid.reuses_slots && due - groups.front().ends_at >= 1) {
     const std::int64_t waves = std::min(static_cast<std::int64_t>(due - groups.front().ends_at),
                                         (grid.unplaced - 1) / grid.placed);
@@ -111,6 +117,7 @@ bool Chip::retire_blocks(Grid& grid) {
   }
   while (!groups.empty() && groups.front().ends_at <= due) {
     BlockGroup& oldest = groups.front();
+    // New blocks take over the same slots, so the SMs' free resources do not change.
     if (grid.reuses_slots && grid.unplaced > oldest.count) {
       grid.unplaced -= oldest.count;
       oldest.ends_at += 1;
@@ -128,6 +135,8 @@ bool Chip::retire_blocks(Grid& grid) {
   return !groups.empty();
 }
 
+// Lets the head of each context's queue place blocks. A head that cannot place them all blocks the
+// rest of its queue.
 void Chip::place_waiting() {
   queue_heads_.clear();
   std::erase_if(waiting_, [&](Grid* grid) {
@@ -145,6 +154,7 @@ void Chip::place_waiting() {
   });
 }
 
+// Places as many of the grid's remaining blocks as fit. They end one block lifetime from now.
 void Chip::place(Grid& grid) {
   if (spare_arrays_.empty()) spare_arrays_.emplace_back();
   PerSm<int>& blocks = spare_arrays_.back();
@@ -168,6 +178,8 @@ void Chip::place(Grid& grid) {
   }
 }
 
+// Recomputes each running grid's `block_time`. The most contended resource that a grid uses sets
+// its slowdown.
 void Chip::update_speeds() {
   bool pipes_differ = false;
   for (Grid* grid : running_) {
@@ -181,6 +193,7 @@ void Chip::update_speeds() {
     pipes_differ |= grid->timing->usage.has_pipe_breakdown();
   }
   if (running_.size() > 1) {
+    // If no kernel has counters for each pipe, all pipes have the same load, so one is enough.
     for (std::size_t pipe = 0; pipe < (pipes_differ ? pipe_count : 1); ++pipe) share_pipe(pipe);
     for (std::size_t memory = 0; memory < Usage{}.memory.size(); ++memory) share_memory(memory);
   }
@@ -190,8 +203,11 @@ void Chip::update_speeds() {
   }
 }
 
-// An SM's warps take turns, so all that use an overloaded pipe slow down alike.
+// Slows the grids that use an oversubscribed pipe. An SM's warps take turns, so all its blocks that
+// use the pipe slow down alike. A grid's slowdown is the mean over its blocks.
 void Chip::share_pipe(std::size_t pipe) {
+  // Returns the fraction of the time for which one block keeps the pipe busy. The cap ensures that
+  // no kernel oversubscribes the pipe by itself.
   const auto use_of = [pipe](const Grid* grid) {
     return std::min(grid->timing->usage.pipes[pipe] / grid->uncontended_time,
                     1 / grid->on_fullest_sm);
@@ -208,6 +224,7 @@ void Chip::share_pipe(std::size_t pipe) {
   }
 }
 
+// Slows the grids that queue for DRAM (`memory` is 0) or for L2 (1), which all SMs share.
 void Chip::share_memory(std::size_t memory) {
   uses_.clear();
   for (const Grid* grid : running_) {

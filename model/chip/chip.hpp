@@ -9,56 +9,69 @@
 
 namespace infill {
 
-/// The SMs and their work distributor, in virtual time.
+/// A `Chip` simulates a GPU's SMs and its block scheduler (the work distributor) in virtual time.
 ///
-/// Released kernels wait in order of priority and then of release, in one line for each context.
-/// Only the first of a line places blocks, and a running block is never evicted. Kernels that run
-/// together slow down by the pipes of the SMs that they share, and by DRAM and L2.
+/// A kernel is released when its stream lets it start. Released kernels wait in one queue for each
+/// context, ordered by priority and then by time of release. Only the head of a queue places blocks
+/// on SMs, and a running block is never evicted. Kernels that run together slow down when they
+/// oversubscribe a pipe of an SM that they share, or DRAM, or L2.
+///
+/// The simulation jumps from one event to the next, where an event is a release or the end of some
+/// blocks. At each event it places waiting blocks and recomputes every running kernel's speed.
+/// Speeds are constant between events.
 class Chip {
  public:
   struct Kernel {
-    const BlockTiming* timing = nullptr;  ///< It must outlive the kernel.
-    Duration alone{};                     ///< On the whole device.
+    const BlockTiming* timing = nullptr;  ///< The timing must outlive the kernel's run.
+    Duration alone{};                     ///< The kernel's time alone on the whole device.
     int priority = 0;
-    std::size_t tag = 0;      ///< Comes back when it ends.
-    std::size_t context = 0;  ///< 0 is the primary one, with every SM.
-    SmSpan lane{};            ///< Of any other.
+    std::size_t tag = 0;      ///< The value that `run_until` reports when the kernel ends.
+    std::size_t context = 0;  ///< The kernel's context. 0 is the primary, which has every SM.
+    SmSpan lane{};            ///< The SMs of the context, unless it is the primary.
   };
 
-  /// Every slowdown counts `interference` times.
+  /// `interference` multiplies the time that contention between kernels adds.
   explicit Chip(const GpuSpec& gpu, double interference = 1)
       : sms_(gpu), whole_{0, gpu.sms}, interference_(interference), load_(gpu.sms) {}
 
+  /// Queues the kernel at the current virtual time.
   void release(Kernel kernel);
 
-  /// Runs until a kernel ends or until `limit`, and returns that time. Appends the tags of the
-  /// kernels that ended.
+  /// Runs until a kernel ends or until `limit`, and returns the time reached. Appends the tags of
+  /// the kernels that ended to `ended`.
   Duration run_until(Duration limit, std::vector<std::size_t>& ended);
 
  private:
-  // Blocks of one kernel that were placed together, and so end together.
+  // A `BlockGroup` holds blocks of one kernel that were placed together, and so end together.
   struct BlockGroup {
     PerSm<int> blocks;
     std::int64_t count = 0;
-    double ends_at = 0;  // In its grid's progress.
+    double ends_at = 0;  // The value of `Grid::progress` at which the blocks end.
   };
 
+  // A `Grid` is the state of a released kernel. Its blocks all advance at one speed, so one
+  // counter, `progress`, tracks them all.
   struct Grid : Kernel {
-    std::int64_t unplaced = 0;
-    std::int64_t placed = 0;  // On SMs now.
-    PerSm<int> resident;
-    std::vector<BlockGroup> groups;  // Oldest first.
-    bool reuses_slots = false;       // No other kernel can get at the room that its blocks leave.
-    double progress = 0;             // Grows by 1 in the life of a block.
-    double uncontended_time = 0;  // That life by itself, in units of `alone`; 0 when out of date.
-    double on_fullest_sm = 0;     // Its blocks on the SM that has most.
-    double slowdown = 1;
-    double block_time = 0;  // That life as things stand, in nanoseconds as all times here.
+    std::int64_t unplaced = 0;       // The number of blocks that have not started.
+    std::int64_t placed = 0;         // The number of blocks that are on SMs.
+    PerSm<int> resident;             // The number of blocks on each SM.
+    std::vector<BlockGroup> groups;  // The running blocks, oldest first.
+    // Whether the kernel's own next blocks are sure to take the slots that its ending blocks free,
+    // because no kernel ahead of it waits for the same SMs. Such waves need no placement.
+    bool reuses_slots = false;
+    double progress = 0;  // The elapsed time, counted in lifetimes of a block.
+    // A block's lifetime without other kernels, as a fraction of `alone`. 0 means out of date.
+    double uncontended_time = 0;
+    double on_fullest_sm = 0;  // The largest value in `resident`.
+    double slowdown = 1;       // The factor by which other kernels lengthen a block's lifetime.
+    double block_time = 0;     // A block's lifetime at the current speed, in nanoseconds.
 
     [[nodiscard]] double time_to_event() const noexcept;
   };
 
-  // Most kernels have the chip to themselves. Their blocks are placed only if another comes.
+  // A `LoneKernel` is the fast path for a kernel that has the chip to itself, as most do. Its end
+  // is computed directly, and its blocks are simulated only if a second kernel is released before
+  // then. Times are in nanoseconds.
   struct LoneKernel {
     Kernel kernel;
     double since = 0;
@@ -78,13 +91,14 @@ class Chip {
   SmSpan whole_;
   double interference_;
   std::optional<LoneKernel> lone_;
-  std::vector<Grid*> waiting_;  // With blocks to place, the next first.
-  std::vector<Grid*> running_;  // With blocks on SMs, or between two waves.
+  std::vector<Grid*> waiting_;  // Grids with blocks to place, in the order of service.
+  std::vector<Grid*> running_;  // Grids with blocks on SMs, or between two waves.
   std::vector<std::size_t> ended_;
-  double now_ = 0;
-  bool needs_placement_ = false;  // Since blocks were last placed.
+  double now_ = 0;  // The virtual time, in nanoseconds.
+  // Whether slots were freed or a queue got a new head since blocks were last placed.
+  bool needs_placement_ = false;
 
-  // Kept for reuse, and scratch space.
+  // These pools and scratch buffers avoid an allocation at each event.
   std::deque<Grid> grids_;
   std::vector<Grid*> spare_grids_;
   std::vector<PerSm<int>> spare_arrays_;

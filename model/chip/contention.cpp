@@ -15,10 +15,12 @@ Usage usage_of(const KernelProfile& kernel, const GpuSpec& gpu, double sm_time, 
   usage.pipes.fill(static_cast<float>(sm_time));
   if (!counters.issue) return usage;
 
+  // The issue, L1, FMA and FP64 counters are means over the SMs on which the kernel has blocks.
   const double sms = std::min<double>(blocks, gpu.sms);
   const auto of_sm = [&](double use) { return static_cast<float>(sms * of_card(use)); };
   const double fma = counters.fma.value_or(0);
   const double fp64 = counters.fp64.value_or(0);
+  // If the SM's busiest unit is clearly none of the named pipes, it goes in the last entry.
   const double busiest = counters.sm.value_or(0) * gpu.sms / sms;
   usage.pipes = {of_sm((*counters.issue + (constants.l1_weight * counters.l1.value_or(0))) /
                        constants.path_ceiling),
@@ -27,8 +29,8 @@ Usage usage_of(const KernelProfile& kernel, const GpuSpec& gpu, double sm_time, 
   return usage;
 }
 
-// The delay at which the slowed kernels just saturate it, by Newton's method. The first guess is
-// exact for equal uses, and never too high.
+// Newton's method finds the delay at which the slowed kernels just saturate the memory. The first
+// guess is exact for equal uses, and never too high.
 double queueing_delay(std::span<const double> uses) noexcept {
   double total = 0;
   double squares = 0;

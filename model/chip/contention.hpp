@@ -7,37 +7,43 @@
 
 namespace infill {
 
-/// `infill-fit-contention` prints these; the data is from pairs of kernels on an RTX 5090.
+/// Holds the fitted constants of the contention model. `infill-fit-contention` derives them from
+/// published timings of pairs of kernels on an RTX 5090.
 struct ContentionConstants {
-  double dram_ceiling = 0.7;  ///< The part of DRAM's peak rate at which it is saturated.
-  double l2_ceiling = 0.82;
-  /// Instructions and L1 accesses share an SM's data path. It is saturated when the issue rate,
-  /// plus L1's use times this weight, reaches the ceiling.
+  double dram_ceiling = 0.7;  ///< The fraction of DRAM's peak rate at which it saturates.
+  double l2_ceiling = 0.82;   ///< The fraction of L2's peak rate at which it saturates.
+  /// Instructions and L1 accesses share an SM's data path. The path saturates when the issue rate
+  /// plus `l1_weight` times L1's utilisation reaches `path_ceiling`.
   double l1_weight = 2.1;
   double path_ceiling = 1.15;
 };
 
-/// An SM's data path, its FMA and FP64 pipes, and whichever other part a kernel keeps busiest.
+/// The number of pipes that the model gives an SM: the data path, the FMA pipe, the FP64 pipe, and
+/// one that stands for whichever other unit a kernel keeps busiest.
 inline constexpr std::size_t pipe_count = 4;
 
-/// For how long one block keeps each shared part of the card saturated, in units of its kernel's
-/// time alone.
+/// A `Usage` says for how long one block keeps each shared unit of the card saturated, as a
+/// fraction of its kernel's time alone.
 struct Usage {
-  std::array<float, pipe_count> pipes{};  ///< Of its SM.
-  std::array<double, 2> memory{};         ///< DRAM and L2.
+  std::array<float, pipe_count> pipes{};  ///< The pipes of the block's SM.
+  std::array<double, 2> memory{};         ///< The card's DRAM and L2, in that order.
 
-  /// Otherwise nothing says which pipe it uses, and it contends for them all.
+  /// Returns whether the pipes' usages differ. A kernel without counters for each pipe is charged
+  /// the same on all of them, and so contends for all.
   [[nodiscard]] bool has_pipe_breakdown() const noexcept {
     return pipes[0] != pipes[1] || pipes[0] != pipes[2] || pipes[0] != pipes[3];
   }
 };
 
-/// From the kernel's counters. Where it has none, its blocks' times on an SM and on DRAM stand in.
+/// Returns a block's usage, from the kernel's hardware counters. Where counters are missing,
+/// `sm_time` and `dram_time`, the block's busy times on its SM and on DRAM, stand in.
 [[nodiscard]] Usage usage_of(const KernelProfile& kernel, const GpuSpec& gpu, double sm_time,
                              double dram_time, const ContentionConstants& constants);
 
-/// How much longer every access to a memory takes, as a part of its time alone, when kernels that
-/// would each keep it busy for `uses` of their time share it. A kernel slows by that times its use.
+/// Returns the extra time that each access to a memory (DRAM or L2) takes, as a fraction of
+/// the access's time alone. `uses` has, for each kernel, the fraction of the time for which it
+/// would keep that memory busy alone. A kernel slows by the factor 1 + use * delay. The delay is 0
+/// unless the uses add up to more than 1.
 [[nodiscard]] double queueing_delay(std::span<const double> uses) noexcept;
 
 }  // namespace infill

@@ -5,11 +5,12 @@
 
 namespace infill {
 
-/// A value for each SM, kept as runs of neighbours that have the same. Blocks are placed in the
-/// order of the SMs, so there are few runs.
+/// A `PerSm` holds a value for each SM, run-length encoded. Blocks are placed in the order of the
+/// SMs, so neighbours mostly have equal values and there are few runs.
 template <class T>
 class PerSm {
  public:
+  /// A `Run` covers the SMs from the previous run's `end` up to, but not including, its own.
   struct Run {
     int end = 0;
     T value{};
@@ -17,7 +18,7 @@ class PerSm {
 
   void clear() noexcept { runs_.clear(); }
 
-  /// Gives `value` to the SMs after the last run, up to `end`, which must be beyond it.
+  /// Gives `value` to the SMs from the end of the last run up to `end`, which must be greater.
   void extend(int end, const T& value) {
     if (!runs_.empty() && runs_.back().value == value) {
       runs_.back().end = end;
@@ -26,7 +27,7 @@ class PerSm {
     }
   }
 
-  /// Replaces each value by `combine(value, other's value)`.
+  /// Replaces each SM's value by `combine(value, other's value)`. Both must cover the same SMs.
   template <class U, class Combine>
   void update(const PerSm<U>& other, PerSm& scratch, Combine combine) {
     scratch.clear();

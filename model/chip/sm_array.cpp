@@ -22,7 +22,8 @@ std::int64_t SmArray::place(const BlockTiming& kernel, std::int64_t blocks, SmSp
   }
   if (open_ranges_.empty()) return 0;
 
-  // One at a time, the blocks would wear the roomiest SMs down to a common level.
+  // Placed one at a time, the blocks would bring the SMs with the most free slots down to a common
+  // level. Find that level directly: it is the highest with at least `count` slots above it.
   const auto slots_above = [&](int floor) {
     int sum = 0;
     for (const OpenRange& range : open_ranges_)
@@ -36,7 +37,8 @@ std::int64_t SmArray::place(const BlockTiming& kernel, std::int64_t blocks, SmSp
     level -= ceil_div(missing, lane.count);
   }
 
-  // Those that bring an SM from just above that level down to it go to the first SMs.
+  // Every SM fills until it has `level + 1` free slots. The `left` blocks that remain go to the
+  // first of those SMs, one each.
   int left = count - slots_above(level + 1);
   placed.clear();
   int done = 0;

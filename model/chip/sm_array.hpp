@@ -6,24 +6,25 @@
 
 namespace infill {
 
-/// The free resources of every SM, and the hardware's rule for placing blocks.
+/// An `SmArray` tracks the free resources of every SM, and places blocks by the hardware's rule.
 class SmArray {
  public:
   explicit SmArray(const GpuSpec& gpu);
 
-  /// Places as many of `blocks` as fit on the lane, and returns that number. Each goes to the SM
-  /// that could still take the most blocks of its kernel, and in a tie to the first such SM.
-  /// Unless it is none, `placed` then has how many went to each.
+  /// Places as many of `blocks` as fit on the lane, and returns that number. Each block goes to the
+  /// SM that could still take the most blocks of its kernel, and in a tie to the first such SM.
+  /// `placed` receives the number that went to each SM, unless the result is 0.
   std::int64_t place(const BlockTiming& kernel, std::int64_t blocks, SmSpan lane,
                      PerSm<int>& placed);
 
+  /// Frees the resources of blocks that have ended.
   void remove(const BlockTiming& kernel, const PerSm<int>& blocks);
 
  private:
   void add(const BlockTiming& kernel, const PerSm<int>& blocks, int sign);
 
   struct Free : SmResources {
-    // An array's own comparison calls memcmp, which was a seventh of a prediction's time.
+    // std::array's comparison calls memcmp, which would take a seventh of a prediction's time.
     bool operator==(const Free& other) const noexcept {
       int differs = 0;
       for (std::size_t r = 0; r < size(); ++r) differs |= (*this)[r] ^ other[r];
@@ -31,6 +32,7 @@ class SmArray {
     }
   };
 
+  // An `OpenRange` is a range of SMs, each of which could take `slots` more blocks of a kernel.
   struct OpenRange {
     int first;
     int end;

@@ -9,13 +9,15 @@
 
 namespace infill {
 
-/// How far the kernels on each SM oversubscribe it. It looks only at the SMs where some kernel's
-/// number of blocks changes.
+/// An `SmLoad` adds up the load that running kernels put on one pipe of each SM. A load above 1
+/// means that the pipe is oversubscribed. Call `add` for each kernel, then `accumulate`, and then
+/// `sum_over_blocks`. For speed, it visits only the edges: the SMs at which some kernel's number of
+/// blocks changes.
 class SmLoad {
  public:
   explicit SmLoad(int sms) : edges_(at(sms) + 1), marks_((at(sms) / 64) + 1) {}
 
-  /// Each block keeps its SM busy for `use` of the time.
+  /// Adds a kernel's blocks, each of which keeps the pipe busy for the fraction `use` of the time.
   void add(const PerSm<int>& blocks, double use) noexcept {
     std::size_t first = 0;
     int before = 0;
@@ -26,7 +28,7 @@ class SmLoad {
     }
   }
 
-  /// Ends a round of `add`.
+  /// Turns the added loads into prefix sums over the SMs. The next `add` starts from no load.
   void accumulate() noexcept {
     std::size_t first = 0;
     double load = 0;
@@ -40,7 +42,8 @@ class SmLoad {
     }
   }
 
-  /// The sum, over blocks that were added, of their SM's load or 1, whichever is more.
+  /// Returns the sum of the blocks' slowdowns, where a block's slowdown is its SM's load but at
+  /// least 1. `blocks` must have been passed to `add` before the last `accumulate`.
   [[nodiscard]] double sum_over_blocks(const PerSm<int>& blocks) const noexcept {
     double total = 0;
     double before = 0;
@@ -53,14 +56,14 @@ class SmLoad {
 
  private:
   struct Edge {
-    double change = 0;  // In the load, from the SM before.
-    double sum = 0;     // Over the SMs before.
+    double change = 0;  // This SM's load minus the previous SM's.
+    double sum = 0;     // The sum of max(1, load) over all earlier SMs.
   };
 
   static std::size_t at(int sm) noexcept { return static_cast<std::size_t>(sm); }
 
   std::vector<Edge> edges_;
-  std::vector<std::uint64_t> marks_;
+  std::vector<std::uint64_t> marks_;  // A bit for each SM, set if the SM is an edge.
 };
 
 }  // namespace infill

@@ -1,5 +1,5 @@
-// infill-fit-contention: judges the model on kernels that were timed in pairs, and fits its
-// constants again. It prints the tables of docs/model.md; or with --json, their figures.
+// infill-fit-contention compares the model with kernels that were timed in pairs, and refits the
+// `ContentionConstants`. It prints the tables of docs/model.md, or with --json their figures.
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +18,7 @@ constexpr double error_tolerance = 0.15;
 struct Constant {
   const char* name;
   double ContentionConstants::* member;
-  double guess;  // From first principles. The fit is drawn gently back to it.
+  double guess;  // An estimate from first principles. The loss pulls the fit gently toward it.
   double least, most, step;
 };
 
@@ -33,7 +33,8 @@ bool involves(const Comparison& pair, std::string_view kernel) {
   return pair.kernel == kernel || pair.beside == kernel;
 }
 
-// Cauchy's loss, so that pairs which the model cannot explain do not spoil the rest.
+// Returns the loss over the pairs that do not involve the kernel `left_out`. The Cauchy loss keeps
+// pairs that the model cannot explain from spoiling the fit of the rest.
 double loss_of(const ContentionConstants& constants, std::string_view left_out) {
   double loss = 0;
   for (const Comparison& pair : compare_slowdowns(constants)) {
@@ -45,7 +46,8 @@ double loss_of(const ContentionConstants& constants, std::string_view left_out) 
   return loss;
 }
 
-// The loss has many dips, so each pair of constants in turn is searched over its whole range.
+// Returns the constants with the least loss. The loss has many local minima, so a grid search
+// covers the whole range of two constants at a time.
 ContentionConstants fit(std::string_view left_out) {
   ContentionConstants best;
   for (const Constant& constant : fitted) best.*constant.member = constant.guess;
@@ -79,6 +81,7 @@ std::string summary(const std::vector<Comparison>& pairs) {
                      100 * sum / static_cast<double>(pairs.size()));
 }
 
+// Cross-validates: predicts the kernel's pairs with constants that were fitted without them.
 std::vector<Comparison> pairs_left_out(const std::string& kernel) {
   std::vector<Comparison> own = compare_slowdowns(fit(kernel));
   std::erase_if(own, [&](const Comparison& pair) { return !involves(pair, kernel); });

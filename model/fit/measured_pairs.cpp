@@ -15,7 +15,7 @@ struct Microbenchmark {
   const char* name;
   std::uint32_t blocks;
   std::uint32_t threads;
-  double dram, l2, l1, issue, fma, fp64;  // Alone, in % of peak.
+  double dram, l2, l1, issue, fma, fp64;  // The kernel's counters alone, in % of peak.
 
   [[nodiscard]] Microbenchmark reshaped(std::uint32_t new_blocks, std::uint32_t new_threads,
                                         double speed = 1) const {
@@ -32,6 +32,7 @@ constexpr auto benchmarks = std::to_array<Microbenchmark>({
     {"fp64", 170, 128, 0, 0, 0, 7.7, 0, 99.5},
 });
 
+// The measured slowdown of each benchmark (row) beside each benchmark (column).
 constexpr std::array<std::array<double, benchmarks.size()>, benchmarks.size()> slowdowns = {{
     {1.00, 1.00, 1.00, 1.00, 1.00, 1.00},
     {1.00, 1.98, 1.07, 1.01, 1.01, 1.00},
@@ -52,7 +53,8 @@ struct TimedKernel {
   double alone_ms = 0;
 };
 
-// By the way that a profile with counters takes into a prediction.
+// Derives the kernel's timing through the same code that a prediction uses for a profile with
+// counters.
 BlockTiming timing_of(const TimedKernel& timed, const ContentionConstants& constants) {
   const Microbenchmark& benchmark = timed.benchmark;
   const double sm = std::max({benchmark.issue, benchmark.fma, benchmark.fp64}) *
@@ -68,7 +70,7 @@ BlockTiming timing_of(const TimedKernel& timed, const ContentionConstants& const
   return block_timing(kernel, rtx5090(), constants);
 }
 
-// When each ends, if they start together.
+// Returns the milliseconds at which each kernel ends, if the two start together.
 std::array<double, 2> end_times(const std::array<TimedKernel, 2>& pair,
                                 const ContentionConstants& constants) {
   const std::array timings = {timing_of(pair[0], constants), timing_of(pair[1], constants)};
@@ -99,8 +101,9 @@ std::vector<Comparison> compare_slowdowns(const ContentionConstants& constants) 
   return comparisons;
 }
 
-// These come without counters. Each has those of the kernel of its kind above; on half the SMs, the
-// copy's are scaled by its measured speed there (1,067 against 1,182 GiB/s).
+// These measurements have no counters, so each kernel borrows those of the benchmark of its kind.
+// For the copy on half the SMs, the counters are scaled by its measured speed there (1,067 against
+// 1,182 GiB/s).
 std::vector<Comparison> compare_pairs(const ContentionConstants& constants) {
   const auto& [sleep, dram, l2, l1, fma, fp64] = benchmarks;
   const auto pair = [&](const char* first, const char* second, TimedKernel a, TimedKernel b,

@@ -5,11 +5,12 @@
 
 #include "model/chip/contention.hpp"
 
-// Kernels that were timed in pairs on an RTX 5090, by 852866031/GPU-interfere in a rerun of
-// eth-easl/gpu-util-interference, and what the model makes of them.
+// These functions compare the model with published timings of pairs of kernels on an RTX 5090. The
+// timings are from 852866031/GPU-interfere, a rerun of eth-easl/gpu-util-interference.
 
 namespace infill {
 
+/// A `Comparison` holds a measured and a predicted figure for `kernel` running next to `beside`.
 struct Comparison {
   std::string kernel;
   std::string beside;
@@ -19,10 +20,11 @@ struct Comparison {
   [[nodiscard]] double error() const noexcept { return (predicted / measured) - 1; }
 };
 
-/// Each of six kernels' slowdown while each runs throughout, row by row.
+/// Returns the slowdown of each of six kernels beside each of the six, ordered by `kernel`. The
+/// neighbour runs throughout.
 [[nodiscard]] std::vector<Comparison> compare_slowdowns(const ContentionConstants& constants = {});
 
-/// The milliseconds until both of two kernels have ended.
+/// Returns, for several pairs that start together, the milliseconds until both kernels have ended.
 [[nodiscard]] std::vector<Comparison> compare_pairs(const ContentionConstants& constants = {});
 
 }  // namespace infill

@@ -1,5 +1,5 @@
-// Derives the built-in profiles from the compiled kernels, and compares them with those checked in.
-// With INFILL_UPDATE_PROFILES=1 it rewrites the estimated ones.
+// This test derives the built-in profiles from the compiled kernels, and compares them with those
+// checked in. With INFILL_UPDATE_PROFILES=1 it overwrites the checked-in files with the estimates.
 
 #include <cstdlib>
 

@@ -16,13 +16,14 @@ namespace {
 using kernels::Builtin;
 using namespace std::chrono_literals;
 
-constexpr Micros shortest_kernel = 1.5us;  // In PyTorch's traces of an H100.
+constexpr Micros shortest_kernel = 1.5us;  // This is the shortest in PyTorch's traces of an H100.
 constexpr double lanes_per_sm = 128;
-// The rest is assumed. An SM has a quarter as many lanes for loads and stores.
+// The constants below are assumptions. A load or store costs as much as 4 instructions, because an
+// SM has a quarter as many load/store units as FP32 lanes.
 constexpr double load = 4;
 constexpr double dram_cycles = 700;
 constexpr double l2_cycles = 300;
-// A shared store, a barrier, a shared load and three dependent operations.
+// A step of `heat` is a shared store, a barrier, a shared load and three dependent operations.
 constexpr double cycles_per_heat_step = 64;
 
 struct Counts {
@@ -31,7 +32,7 @@ struct Counts {
   double serial_cycles = 0;
 };
 
-// Of one item, in blocks of `threads`, as read from its body.
+// Returns the counts for one item in blocks of `threads` threads, as read from the kernel's source.
 Counts item_counts(const kernels::ElasticKernel& kernel, double size, double threads) {
   using namespace kernels;
   if (std::holds_alternative<Saxpy>(kernel)) return {12, 16, dram_cycles};
@@ -63,7 +64,8 @@ Times times_of(Counts counts, const GpuSpec& gpu) {
                                       Micros(counts.serial_cycles / gpu.clock_mhz)})};
 }
 
-// Fewer threads hide less latency. The knee is rounded, as in the scaling model.
+// Returns an elastic kernel's times at the geometry `launch`. Fewer threads hide less latency. The
+// knee between the throughput and latency limits is rounded, as in the scaling model.
 Times times_of(const kernels::ElasticKernel& kernel, double size, const Footprint& launch,
                const GpuSpec& gpu) {
   const double items = std::visit([](const auto& one) { return one.items(); }, kernel);
@@ -113,7 +115,8 @@ class Estimator {
  private:
   KernelProfile& add(KernelKey key, const Times& times) {
     key.name = demangle(key.name);
-    key.footprint.registers = std::max(key.footprint.registers, 16);  // As CUPTI reports them.
+    // CUPTI reports at least 16 registers.
+    key.footprint.registers = std::max(key.footprint.registers, 16);
     const auto part = [&](Micros busy) { return std::round(100 * (busy / times.total)) / 100; };
     auto kernel = std::ranges::find(profile.kernels, key.name, &KernelProfile::name);
     if (kernel == profile.kernels.end()) {
@@ -161,7 +164,8 @@ class Estimator {
     });
   }
 
-  // Kernels of a few blocks only set others up, or sum what those leave.
+  // Adds Thrust's kernels. Those with only a few blocks are taken to move no data, because they
+  // only set up other kernels or sum their partial results.
   void add_thrust() {
     const double values = builtin_.size;
     const ThrustCall call = call_thrust(builtin_);
@@ -176,7 +180,8 @@ class Estimator {
     }
   }
 
-  // cuBLAS chooses its kernel on the card. This has the footprint of one that it often chooses.
+  // Adds the kernels of `mlp`. cuBLAS chooses its kernel on the card, so the estimate uses the
+  // footprint of one that it often chooses.
   void add_perceptron() {
     const int batch = builtin_.size;
     const int width = 4 * batch;

@@ -1,6 +1,6 @@
-// This goes into the tests' copy of the Thrust plugin. Thrust loads each kernel at its first
-// launch, behind the one before it, so the test driver must stall there as a card does, and not
-// refuse.
+// This file is linked into the tests' copy of the Thrust plugin. Thrust loads each kernel at its
+// first launch, while the previous kernel may still run. The test driver must stall there as a card
+// does, instead of refusing the load.
 
 #include "test/driver/test_driver.hpp"
 

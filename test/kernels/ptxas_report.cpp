@@ -5,7 +5,8 @@
 namespace infill::test {
 namespace {
 
-// 40 in "Used 40 registers"; 0 if the unit is not on the line.
+// Returns the number before `unit`, such as 40 in "Used 40 registers", or 0 if the line lacks the
+// unit.
 int number_before(const std::string& line, const std::string& unit) {
   const auto end = line.find(" " + unit);
   return end == std::string::npos ? 0 : std::stoi(line.substr(line.rfind(' ', end - 1)));

@@ -10,7 +10,7 @@ struct CompiledKernel {
   int static_shared = 0;
 };
 
-/// What `ptxas -v` said of each of our kernels on sm_90, by mangled name.
+/// Returns what `ptxas -v` reported for each of our kernels on sm_90, by mangled name.
 [[nodiscard]] const std::map<std::string, CompiledKernel>& compiled_kernels();
 
 }  // namespace infill::test

@@ -34,7 +34,8 @@ TEST(Suite, AnyGeometryGivesTheSameBitsAndTheyMatchTheReference) {
     if (!builtin.is_elastic() || !builtin.name.ends_with("-tiny")) continue;
     SCOPED_TRACE(builtin.name);
     ++kinds;
-    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;  // Several tiles each way.
+    // This size has several tiles in each direction.
+    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;
     const Problem problem = make_problem(builtin);
     const Words first = run_at(builtin, problem, 1, 32, false);
     EXPECT_EQ(problem.answer.count_wrong(first), 0);
@@ -66,7 +67,7 @@ TEST(Suite, AToleranceIsRelativeToTheLargestValueAndRejectsNan) {
   EXPECT_EQ(Answer{bits(1, 0)}.count_wrong(bits(1, -0.0F)), 1);
 }
 
-// With INFILL_UPDATE_REFERENCES=1, and run from the project's folder, it rewrites the samples.
+// With INFILL_UPDATE_REFERENCES=1, this test rewrites the samples. Run it from the project's root.
 TEST(Samples, AreInStepWithTheReferencesOfTheLargeWorkloads) {
   // NOLINTBEGIN(concurrency-mt-unsafe)
   if (std::getenv("INFILL_SANITIZED") != nullptr) GTEST_SKIP() << "It is slow under a sanitizer.";

@@ -9,7 +9,8 @@
 namespace infill::test {
 
 ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_bytes) {
-  // Thrust sizes some grids by their kernels' occupancy, so the stand-in needs their true needs.
+  // Thrust sizes some grids by their kernels' occupancy, so the stand-in runtime must know each
+  // kernel's true registers and shared memory.
   for (const auto& [name, kernel] : compiled_kernels())
     test_driver::define_runtime_kernel({name, kernel.registers, kernel.static_shared});
 
@@ -26,7 +27,8 @@ ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_byte
                              pointer_to<std::uint32_t>(in), builtin.size, pointer_to<char>(scratch),
                              scratch_bytes, context.stream());
   };
-  std::ignore = run();  // The driver loads each kernel at its first launch, and waits to do so.
+  // Warm up, because the driver waits for the device when it loads a kernel at its first launch.
+  std::ignore = run();
   INFILL_CU(cuStreamSynchronize, context.stream());
 
   const std::size_t earlier_launches = test_driver::launches().size();

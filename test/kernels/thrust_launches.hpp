@@ -7,17 +7,19 @@
 
 namespace infill::test {
 
-/// What a warm call of the Thrust plugin did on the test driver, where its kernels compute nothing.
+/// A `ThrustCall` records what a warmed-up call of the Thrust plugin did on the test driver, where
+/// Thrust's kernels compute nothing.
 struct ThrustCall {
-  std::vector<KernelKey> kernels;  ///< They have mangled names, and the footprints of an H100.
+  std::vector<KernelKey> kernels;  ///< The launches, with mangled names and H100 footprints.
   bool kept_to_its_stream = true;
-  std::int64_t waits = 0;  ///< This counts waits for a stream and for the device.
+  std::int64_t waits = 0;  ///< The number of waits for a stream or for the device.
 };
 
-/// @throws std::runtime_error with what the plugin reports.
+/// Calls the plugin with `scratch_bytes` of scratch space, and returns what the call did.
+/// @throws std::runtime_error with the plugin's error message.
 [[nodiscard]] ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_bytes);
 
-/// Does the same with as much scratch space as a workload gives it.
+/// Calls the plugin with as much scratch space as a `Workload` gives it.
 [[nodiscard]] ThrustCall call_thrust(const kernels::Builtin& builtin);
 
 }  // namespace infill::test

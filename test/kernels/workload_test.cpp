@@ -1,4 +1,5 @@
-// The built-in workloads on the test driver. Thrust's run on the stand-in for the CUDA runtime.
+// These tests run the built-in workloads on the test driver. Thrust's workloads use the stand-in
+// for the CUDA runtime.
 
 #include "kernels/launch/workload.hpp"
 

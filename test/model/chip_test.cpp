@@ -1,4 +1,5 @@
-// Placements measured by Gilman et al. (2020), and orders by Amert et al. (RTSS 2017).
+// The expected placements were measured by Gilman et al. (2020), and the expected orders by Amert
+// et al. (RTSS 2017).
 
 #include "model/chip/chip.hpp"
 
@@ -21,21 +22,21 @@ GpuSpec card(ComputeCapability capability, int sms) {
   return complete_gpu({.capability = capability, .sms = sms});
 }
 
-// Blocks that spin for the whole of the time that `release` is given.
+// Returns the timing of a kernel in which each block spins for the whole of `Kernel::alone`.
 BlockTiming spinning(std::uint32_t blocks, std::uint32_t threads, const GpuSpec& gpu) {
   const Footprint footprint = shape(blocks, threads, 16);
   return {blocks, occupancy(footprint, gpu).blocks_per_sm, block_cost(footprint, gpu), 1};
 }
 
-// The SMs, numbered in the order of ties, that a kernel gets beside one whose block on `freed`
-// ended.
+// Puts one resident block on every SM, ends the one on SM `freed`, and returns the SMs on which a
+// new kernel's blocks then land. SMs are numbered in the order in which they win ties.
 std::vector<int> placement(const GpuSpec& gpu, std::uint32_t resident_threads, int freed,
                            std::uint32_t blocks, std::uint32_t threads) {
   SmArray sms(gpu);
   const BlockTiming resident = spinning(1, resident_threads, gpu);
   PerSm<int> placed;
   EXPECT_EQ(sms.place(resident, gpu.sms, {0, gpu.sms}, placed), gpu.sms);
-  EXPECT_EQ(placed.begin()->end, gpu.sms);  // One on each.
+  EXPECT_EQ(placed.begin()->end, gpu.sms);  // Every SM got one block.
   PerSm<int> ended;
   for (int sm = 0; sm < gpu.sms; ++sm) ended.extend(sm + 1, sm == freed ? 1 : 0);
   sms.remove(resident, ended);
@@ -113,6 +114,7 @@ struct Release {
   SmSpan lane{};
 };
 
+// Releases the kernels on a chip, and returns the time at which each ends.
 std::vector<Duration> end_times(const std::vector<Release>& releases,
                                 const GpuSpec& gpu = card({6, 2}, 2)) {
   std::vector<BlockTiming> timings;
@@ -198,8 +200,8 @@ TEST(Chip, AloneAKernelFollowsItsCurveOnAnyLane) {
     const BlockTiming timing = block_timing(kernel, h100());
     const BlockTiming bystander = spinning(1, 32, h100());
     for (const int sms : {8, 40, 68, 128}) {
-      for (const bool has_bystander :
-           {false, true}) {  // Then its blocks are placed one wave at a time.
+      // A bystander turns off the fast path for a lone kernel, so every wave is simulated.
+      for (const bool has_bystander : {false, true}) {
         Chip chip(h100());
         if (has_bystander) chip.release({&bystander, 1s, 0, 1, 2, {128, 4}});
         chip.release({&timing, 30us, 0, 0, 1, {0, sms}});
@@ -211,7 +213,7 @@ TEST(Chip, AloneAKernelFollowsItsCurveOnAnyLane) {
   }
 }
 
-// The time until two copies have both ended, in units of one alone.
+// Returns the time until two copies of a kernel have both ended, in units of its time alone.
 double time_of_pair(const Footprint& footprint, Counters counters, double interference = 1) {
   Profile profile = profile_of(footprint, 1ms);
   profile.kernels[0].counters = counters;
@@ -227,10 +229,10 @@ double time_of_pair(const Footprint& footprint, Counters counters, double interf
 }
 
 TEST(Interference, KernelsThatFitTogetherGainOnlyWhatTheyDoNotShare) {
-  EXPECT_NEAR(time_of_pair(shape(60, 256), {.dram = 0, .sm = 0.4}), 1, 0.01);  // Other SMs.
-  EXPECT_NEAR(time_of_pair(shape(132, 256), {.dram = 0, .sm = 0.95}), 1.9,
-              0.01);                                                        // The same pipes.
-  EXPECT_GT(time_of_pair(shape(132, 256), {.dram = 0.9, .sm = 0.1}), 1.7);  // DRAM.
+  // The three pairs run on separate SMs, share the same pipes, and share DRAM.
+  EXPECT_NEAR(time_of_pair(shape(60, 256), {.dram = 0, .sm = 0.4}), 1, 0.01);
+  EXPECT_NEAR(time_of_pair(shape(132, 256), {.dram = 0, .sm = 0.95}), 1.9, 0.01);
+  EXPECT_GT(time_of_pair(shape(132, 256), {.dram = 0.9, .sm = 0.1}), 1.7);
 }
 
 TEST(Interference, CanBeDoubled) {

@@ -91,7 +91,8 @@ TEST(ModelDevice, AStreamBeyondTheConnectionsWaitsForOne) {
 
 TEST(ModelDevice, ChargesForEachChangeOfLane) {
   Profile profile = profile_of(shape(8, 1024), 20us, 3);
-  profile.kernels.push_back(profile_of(shape(132, 1024), 20us).kernels[0]);  // Could hang there.
+  // This kernel could hang on the narrow lane, so it runs on the whole device.
+  profile.kernels.push_back(profile_of(shape(132, 1024), 20us).kernels[0]);
   profile.requests[0].steps[1].kernel = 1;
   const auto time_with = [&](SmSpan lane) {
     const auto work = model_work(profile, LaunchMode::graph, {.lane_sms = lane.count})[0];

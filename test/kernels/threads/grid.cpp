@@ -12,7 +12,8 @@ thread_local std::optional<int> barriers_before_missing;
 
 }  // namespace
 
-// ThreadSanitizer calls this. One report is enough, and a racy kernel would give hundreds.
+// ThreadSanitizer calls this function for its options. One report is enough, and a racy kernel
+// would give hundreds.
 extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
 
 void __syncthreads() {
@@ -34,7 +35,8 @@ void infill::test::launch(const Grid& grid, const std::function<void()>& kernel)
       block_barrier = &within_block[blockIdx.x];
       barriers_before_missing = grid.missing_barrier;
       kernel();
-      block_barrier->arrive_and_drop();  // As on a GPU, none waits for a thread that has returned.
+      // A barrier on a GPU does not wait for threads that have returned, so this one must not.
+      block_barrier->arrive_and_drop();
     }
   };
   std::vector<std::jthread> threads;

@@ -5,10 +5,11 @@
 #include <functional>
 #include <optional>
 
-// This is enough of CUDA for the host's compiler to read our .cu files, and to run their kernels
-// with a thread of the system for each CUDA thread. Define __shared__ before including a .cu file.
+// This header emulates enough of CUDA for the host's compiler to compile our .cu files, and to run
+// their kernels with an OS thread for each CUDA thread. Define __shared__ before including a .cu
+// file.
 
-// Being inline, a kernel that no test calls is never assembled, so it may hold the GPU's assembly.
+// An inline kernel that no test calls is never assembled, so it may contain PTX assembly.
 #define __global__ inline
 #define __device__
 #define __launch_bounds__(threads)
@@ -29,7 +30,7 @@ inline Index gridDim;
 void __syncthreads();
 long long clock64();
 
-// It is relaxed, as CUDA's is, so that it orders nothing else.
+// The addition is relaxed, as CUDA's is, so that it orders no other access.
 inline unsigned atomicAdd(unsigned* to, unsigned value) {
   return std::atomic_ref(*to).fetch_add(value, std::memory_order_relaxed);
 }
@@ -51,8 +52,8 @@ struct Grid {
   std::optional<int> missing_barrier{};
 };
 
-/// Calls `kernel` on every thread of the grid. Blocks run one after another, since they have one
-/// copy of the shared memory between them, so only races within a block show.
+/// Calls `kernel` on every thread of the grid. Blocks run one after another, because they use the
+/// same copy of shared memory, so only races within a block show.
 void launch(const Grid& grid, const std::function<void()>& kernel);
 
 }  // namespace infill::test

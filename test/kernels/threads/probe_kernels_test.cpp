@@ -1,4 +1,4 @@
-// The two probe kernels that try <infill/elastic.cuh>.
+// These tests run the two probe kernels that use <infill/elastic.cuh> on CPU threads.
 
 #include <numeric>
 #include <vector>

@@ -1,4 +1,5 @@
-// The built-in kernels as a card runs them, with `DeviceBlock` and not its twin for the host.
+// These tests run the built-in kernels on CPU threads with `DeviceBlock`, the code that a card
+// runs, and not with `HostBlock`.
 
 #include <gtest/gtest.h>
 
@@ -11,7 +12,7 @@
 namespace infill::test {
 namespace {
 
-// A kernel that joins `ElasticKernel` does not compile until it is listed here.
+// A kernel that is added to `ElasticKernel` must be listed here, or this file does not compile.
 constexpr std::tuple entry_points(&infill_saxpy, &infill_stencil, &infill_black_scholes,
                                   &infill_matmul, &infill_histogram, &infill_spmv, &infill_nbody,
                                   &infill_clear, &infill_relu);
@@ -95,7 +96,8 @@ TEST(WorkloadsOnThreadsDeathTest, AMissingBarrierIsReportedAsARace) {
   for (const auto& [name, barrier] :
        {std::pair("heat-tiny", 0), {"histogram-tiny", 1}, {"matmul-tiny", 1}, {"nbody-tiny", 1}}) {
     Builtin builtin = find_builtin(name);
-    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;  // It then reuses its tiles.
+    // At this size, a block reuses its tiles.
+    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;
     EXPECT_DEATH(std::ignore = wrong_values(builtin, {2, 32, barrier}), "data race") << name;
   }
 }
