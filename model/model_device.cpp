@@ -6,7 +6,8 @@
 namespace infill {
 namespace {
 
-// The least that a green context can have, and so the size of the groups that the runtime makes.
+// Returns the fewest SMs that a green context can have, which is also the size of the groups into
+// which the runtime splits a card.
 int sm_group(const GpuSpec& gpu) {
   if (gpu.capability.major >= 9) return 8;
   return gpu.capability.major == 8 ? 4 : 2;
@@ -14,9 +15,10 @@ int sm_group(const GpuSpec& gpu) {
 
 }  // namespace
 
+// Current cards have 6 stream priorities.
 ModelDevice::ModelDevice(const GpuSpec& gpu, const Conditions& conditions)
     : gpu_(gpu),
-      hardware_{.sms = gpu.sms, .priorities = 6, .sm_group = sm_group(gpu)},  // 6 on current cards.
+      hardware_{.sms = gpu.sms, .priorities = 6, .sm_group = sm_group(gpu)},
       costs_(conditions.costs),
       has_one_launcher_(conditions.has_one_launcher),
       chip_(std::make_unique<Chip>(gpu, conditions.interference)) {}
@@ -38,15 +40,16 @@ std::exception_ptr ModelDevice::launch(TenantId tenant, const Segment& launched)
   const std::size_t stream = stream_of_[tenant];
   auto& segments = streams_[stream].segments;
   Duration& host_free_at = streams_[has_one_launcher_ ? 0 : stream].host_free_at;
-  Run segment{.tenant = tenant,
-              .work = &request,
-              .next = launched.first,
-              .end = launched.first + launched.count,
-              .called = std::max(now_, host_free_at),
-              .narrow = launched.narrow,
-              .room = launched.room};
+  QueuedSegment segment{.tenant = tenant,
+                        .work = &request,
+                        .next = launched.first,
+                        .end = launched.first + launched.count,
+                        .called = std::max(now_, host_free_at),
+                        .narrow = launched.narrow,
+                        .room = launched.room};
   if (!segments.empty() && segments.back().narrow != segment.narrow) {
-    segment.called += costs_.launch_call;  // It must wait for the other lane's event.
+    // A change of lane costs a call that waits for the other lane's event.
+    segment.called += costs_.launch_call;
   }
   if (request.is_closure) {
     segment.end = request.operations.size();
@@ -96,6 +99,7 @@ void ModelDevice::fire(const Timer& timer) {
   }
 }
 
+// Gives the stream a connection for its first segment, or queues the stream until one is free.
 void ModelDevice::connect(std::size_t stream) {
   if (free_connections_ == 0) {
     unconnected_.push_back(stream);
@@ -106,8 +110,8 @@ void ModelDevice::connect(std::size_t stream) {
 }
 
 void ModelDevice::end_segment(std::size_t stream) {
-  Ring<Run>& segments = streams_[stream].segments;
-  const Run ended = segments.pop_front();
+  Ring<QueuedSegment>& segments = streams_[stream].segments;
+  const QueuedSegment ended = segments.pop_front();
   const bool changes_lane = !segments.empty() && segments.front().narrow != ended.narrow;
   streams_[stream].free_at = now_ + (changes_lane ? costs_.lane_gap : costs_.stream_gap);
   set_timer(now_ + costs_.completion_delay, Timer::Action::finished, ended.tenant);
@@ -118,7 +122,7 @@ void ModelDevice::end_segment(std::size_t stream) {
 
 // The next operation starts once the stream is free and the host's call has reached the device.
 void ModelDevice::schedule_next(std::size_t stream) {
-  const Run& segment = streams_[stream].segments.front();
+  const QueuedSegment& segment = streams_[stream].segments.front();
   Duration issued = segment.called;
   if (segment.work->mode == LaunchMode::recorded) {
     issued += segment.work->operations[segment.next].offset;
@@ -127,7 +131,8 @@ void ModelDevice::schedule_next(std::size_t stream) {
             Timer::Action::start_operation, stream);
 }
 
-const BlockTiming& ModelDevice::timing_of(const Run& segment) {
+// Returns the timing of the segment's current kernel, shrunk if the packer limited its room.
+const BlockTiming& ModelDevice::timing_of(const QueuedSegment& segment) {
   const ModelWork::Operation& operation = segment.work->operations[segment.next];
   if (!operation.elastic || segment.room >= 1) return *operation.timing;
   const Footprint& natural = operation.elastic->footprint;
@@ -143,7 +148,7 @@ const BlockTiming& ModelDevice::timing_of(const Run& segment) {
 }
 
 void ModelDevice::start_operation(std::size_t stream) {
-  Run& segment = streams_[stream].segments.front();
+  QueuedSegment& segment = streams_[stream].segments.front();
   const ModelWork::Operation& operation = segment.work->operations[segment.next];
   segment.released = now_;
   if (operation.kind == StepKind::kernel) {
@@ -161,7 +166,7 @@ void ModelDevice::start_operation(std::size_t stream) {
 
 void ModelDevice::end_operation(std::size_t stream) {
   Stream& state = streams_[stream];
-  Run& segment = state.segments.front();
+  QueuedSegment& segment = state.segments.front();
   const ModelWork::Operation& operation = segment.work->operations[segment.next];
   if (segment.released < window_.end && now_ > window_.start) {
     watched_.push_back({segment.tenant, {segment.released, now_}, operation.needed});
@@ -169,7 +174,7 @@ void ModelDevice::end_operation(std::size_t stream) {
   state.free_at = now_ + operation.gap_after;
   if (!segment.work->is_closure && !segment.is_uncut &&
       !segment.work->steps[segment.next].joins_next) {
-    // What follows is another launch.
+    // The next operation is a separate launch, which costs a host call and a gap on the stream.
     state.free_at = std::max(state.free_at, now_ + costs_.stream_gap);
     segment.called += costs_.launch_call;
   }

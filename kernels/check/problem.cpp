@@ -11,7 +11,7 @@ namespace {
 
 using Floats = std::vector<float>;
 
-// For sums of floats against the reference's doubles.
+// The tolerance for a kernel that sums in floats where the reference sums in doubles.
 constexpr double rounding = 1e-4;
 
 template <class T>
@@ -24,8 +24,8 @@ Words words_of(const std::vector<T>& values) {
 
 std::uint32_t noise(std::size_t i) { return scramble(scramble(static_cast<std::uint32_t>(i + 1))); }
 
-// They repeat with a period that has an odd prime factor, so that no block's slice equals the
-// next's, and yet a reference can remember its results.
+// Returns pseudo-random values that repeat every `period`, so that a reference can cache its
+// results. Give the period an odd prime factor, so that no block's slice equals the next block's.
 Floats uniform(std::size_t count, std::size_t period, float low = 0, float high = 1) {
   Floats values(count);
   for (std::size_t i = 0; i < std::min(count, period); ++i)
@@ -40,9 +40,9 @@ Words random_words(std::size_t count) {
   return words;
 }
 
-// Makes a problem of some inputs and of `solve`, a reference that takes them.
-struct Poser {
-  bool solves = true;  // Otherwise the answer is left empty.
+// A `ProblemMaker` builds a `Problem` from inputs and from `solve`, the reference that takes them.
+struct ProblemMaker {
+  bool solves = true;  // If this is false, the answer is left empty.
 
   template <class Solve, class... Inputs>
   Problem operator()(double tolerance, Solve solve, const Inputs&... inputs) const {
@@ -53,8 +53,8 @@ struct Poser {
   }
 };
 
-// Rows of 8 to 24 values, within a band.
-Problem sparse_problem(Poser pose, std::size_t rows) {
+// Returns the problem for `spmv`: a banded matrix with 8 to 24 values in each row.
+Problem sparse_problem(ProblemMaker make, std::size_t rows) {
   std::vector<int> starts = {0};
   std::vector<int> columns;
   for (std::size_t row = 0; row < rows; ++row) {
@@ -63,63 +63,64 @@ Problem sparse_problem(Poser pose, std::size_t rows) {
     }
     starts.push_back(static_cast<int>(columns.size()));
   }
-  return pose(rounding, spmv_reference, starts, columns, uniform(columns.size(), 65521, -1, 1),
+  return make(rounding, spmv_reference, starts, columns, uniform(columns.size(), 65521, -1, 1),
               uniform(rows, 1021));
 }
 
-// The bound on the weights keeps the values' size from layer to layer.
-Problem perceptron_problem(Poser pose, std::size_t batch, std::size_t layers) {
+// Returns the problem for `mlp`. The bound on the weights keeps the values' magnitude steady from
+// layer to layer.
+Problem perceptron_problem(ProblemMaker make, std::size_t batch, std::size_t layers) {
   const std::size_t width = 4 * batch;
   const float bound = std::sqrt(6 / static_cast<float>(width));
-  return pose(
+  return make(
       10 * rounding, [&](auto& weights, auto& in) { return mlp_reference(weights, in, width); },
       uniform(layers * width * width, 1'000'003, -bound, bound),
       uniform(width * batch, 13 * width));
 }
 
-Problem problem_of(Poser pose, const Builtin& builtin) {
+Problem problem_of(ProblemMaker make, const Builtin& builtin) {
   using enum Builtin::Kind;
   const auto size = static_cast<std::size_t>(builtin.size);
   const auto launches = static_cast<std::size_t>(builtin.launches);
   const std::size_t values = builtin.values_per_launch();
   switch (builtin.kind) {
     case triad:
-      return pose(0, triad_reference, uniform(launches * values, 1021),
+      return make(0, triad_reference, uniform(launches * values, 1021),
                   uniform(launches * values, 65521));
     case quadratic:
-      return pose(
+      return make(
           0, [&](auto& in) { return quadratic_reference(in, builtin.steps); },
           uniform(launches * values, 1021));
     case heat:
-      return pose(
+      return make(
           0, [&](auto& in) { return heat_reference(in, builtin.steps * builtin.launches); },
           uniform(values, 1021));
-    case saxpy:  // The triad is the same sum.
-      return pose(
+    case saxpy:  // SAXPY with a factor of 3 computes the same sum as the triad.
+      return make(
           0, [](auto& x, auto& y) { return triad_reference(y, x); }, uniform(size, 1021),
           uniform(size, 65521));
     case stencil:
-      return pose(
+      return make(
           rounding, [&](auto& in) { return stencil_reference(in, size); },
           uniform(size * size, 65521));
     case black_scholes:
-      return pose(rounding, black_scholes_reference, uniform(size, 1021, 5, 30),
+      return make(rounding, black_scholes_reference, uniform(size, 1021, 5, 30),
                   uniform(size, 65521, 1, 100), uniform(size, 251, 0.25F, 10));
     case matmul:
-      return pose(
+      return make(
           rounding, [&](auto& a, auto& b) { return matmul_reference(a, b, size); },
           uniform(size * size, 65521, -1, 1), uniform(size * size, 1021, -1, 1));
     case histogram:
-      return pose(0, histogram_reference, random_words(size * Histogram::words_per_item));
-    case spmv: return sparse_problem(pose, size);
+      return make(0, histogram_reference, random_words(size * Histogram::words_per_item));
+    case spmv: return sparse_problem(make, size);
     case nbody:
-      return pose(10 * rounding, nbody_reference, uniform(4 * size, std::size_t{4} * 1021));
-    case sort: return pose(0, sort_reference, random_words(size));
-    case scan: return pose(0, scan_reference, random_words(size));
-    case reduce: return pose(0, reduce_reference, random_words(size));
+      return make(10 * rounding, nbody_reference, uniform(4 * size, std::size_t{4} * 1021));
+    case sort: return make(0, sort_reference, random_words(size));
+    case scan: return make(0, scan_reference, random_words(size));
+    case reduce: return make(0, reduce_reference, random_words(size));
     case mlp: break;
   }
-  return perceptron_problem(pose, size, launches);
+  return perceptron_problem(make, size, launches);
 }
 
 }  // namespace

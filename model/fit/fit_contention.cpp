@@ -1,5 +1,5 @@
-// infill-fit-contention: judges the model on kernels that were timed in pairs, and fits its
-// constants again. It prints the tables of docs/model.md; or with --json, their figures.
+// infill-fit-contention compares the model with kernels that were timed in pairs, and refits the
+// `ContentionConstants`. It prints the tables of docs/model.md, or with --json their figures.
 
 #include <algorithm>
 #include <cmath>
@@ -13,12 +13,12 @@
 namespace infill {
 namespace {
 
-constexpr double close_enough = 0.15;
+constexpr double error_tolerance = 0.15;
 
 struct Constant {
   const char* name;
   double ContentionConstants::* member;
-  double guess;  // From first principles. The fit is drawn gently back to it.
+  double guess;  // An estimate from first principles. The loss pulls the fit gently toward it.
   double least, most, step;
 };
 
@@ -33,7 +33,8 @@ bool involves(const Comparison& pair, std::string_view kernel) {
   return pair.kernel == kernel || pair.beside == kernel;
 }
 
-// Cauchy's loss, so that pairs which the model cannot explain do not spoil the rest.
+// Returns the loss over the pairs that do not involve the kernel `left_out`. The Cauchy loss keeps
+// pairs that the model cannot explain from spoiling the fit of the rest.
 double loss_of(const ContentionConstants& constants, std::string_view left_out) {
   double loss = 0;
   for (const Comparison& pair : compare_slowdowns(constants)) {
@@ -45,7 +46,8 @@ double loss_of(const ContentionConstants& constants, std::string_view left_out) 
   return loss;
 }
 
-// The loss has many dips, so each pair of constants in turn is searched over its whole range.
+// Returns the constants with the least loss. The loss has many local minima, so a grid search
+// covers the whole range of two constants at a time.
 ContentionConstants fit(std::string_view left_out) {
   ContentionConstants best;
   for (const Constant& constant : fitted) best.*constant.member = constant.guess;
@@ -73,12 +75,13 @@ std::string summary(const std::vector<Comparison>& pairs) {
   int hits = 0;
   for (const Comparison& pair : pairs) {
     sum += std::abs(pair.error());
-    hits += std::abs(pair.error()) <= close_enough ? 1 : 0;
+    hits += std::abs(pair.error()) <= error_tolerance ? 1 : 0;
   }
   return fmt::format("{} of {} within 15%, mean error {:.1f}%", hits, pairs.size(),
                      100 * sum / static_cast<double>(pairs.size()));
 }
 
+// Cross-validates: predicts the kernel's pairs with constants that were fitted without them.
 std::vector<Comparison> pairs_left_out(const std::string& kernel) {
   std::vector<Comparison> own = compare_slowdowns(fit(kernel));
   std::erase_if(own, [&](const Comparison& pair) { return !involves(pair, kernel); });
@@ -97,7 +100,7 @@ void report_json() {
     return list;
   };
   nlohmann::ordered_json json = {{"format", 1},
-                                 {"tolerance", close_enough},
+                                 {"tolerance", error_tolerance},
                                  {"slowdowns", encode(compare_slowdowns())},
                                  {"pairs", encode(compare_pairs())}};
   for (const Comparison& pair : compare_slowdowns()) {
@@ -114,7 +117,7 @@ void report() {
   for (const Comparison& pair : matrix) {
     if (kernels.empty() || kernels.back() != pair.kernel)
       fmt::print("\n| {} |", kernels.emplace_back(pair.kernel));
-    fmt::print(" {0}{1:.2f} / {2:.2f}{0} |", std::abs(pair.error()) > close_enough ? "**" : "",
+    fmt::print(" {0}{1:.2f} / {2:.2f}{0} |", std::abs(pair.error()) > error_tolerance ? "**" : "",
                pair.predicted, pair.measured);
   }
   fmt::print("\n\nPairs, in ms: measured, predicted, error\n");

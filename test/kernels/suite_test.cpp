@@ -34,7 +34,8 @@ TEST(Suite, AnyGeometryGivesTheSameBitsAndTheyMatchTheReference) {
     if (!builtin.is_elastic() || !builtin.name.ends_with("-tiny")) continue;
     SCOPED_TRACE(builtin.name);
     ++kinds;
-    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;  // Several tiles each way.
+    // This size has several tiles in each direction.
+    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;
     const Problem problem = make_problem(builtin);
     const Words first = run_at(builtin, problem, 1, 32, false);
     EXPECT_EQ(problem.answer.count_wrong(first), 0);
@@ -56,7 +57,7 @@ TEST(Suite, TheSmallSizesMatchTheReferenceToo) {
   }
 }
 
-TEST(Suite, AToleranceIsOfTheLargestValueAndLetsNoNanPass) {
+TEST(Suite, AToleranceIsRelativeToTheLargestValueAndRejectsNan) {
   const auto bits = [](float a, float b) {
     return Words{std::bit_cast<std::uint32_t>(a), std::bit_cast<std::uint32_t>(b)};
   };
@@ -66,7 +67,7 @@ TEST(Suite, AToleranceIsOfTheLargestValueAndLetsNoNanPass) {
   EXPECT_EQ(Answer{bits(1, 0)}.count_wrong(bits(1, -0.0F)), 1);
 }
 
-// With INFILL_UPDATE_REFERENCES=1, and run from the project's folder, it rewrites the samples.
+// With INFILL_UPDATE_REFERENCES=1, this test rewrites the samples. Run it from the project's root.
 TEST(Samples, AreInStepWithTheReferencesOfTheLargeWorkloads) {
   // NOLINTBEGIN(concurrency-mt-unsafe)
   if (std::getenv("INFILL_SANITIZED") != nullptr) GTEST_SKIP() << "It is slow under a sanitizer.";
@@ -126,7 +127,7 @@ TEST(Sweep, FindsTheFewestGroupsOfSmsByWhatWasGranted) {
   EXPECT_LE(curve.points.size(), 6);
 }
 
-TEST(Sweep, ItsCurveIsKeptInTheProfile) {
+TEST(Sweep, TheGeometryCurveIsKeptInTheProfile) {
   const Profile profile = builtin_profile(find_builtin("saxpy"));
   ASSERT_TRUE(profile.kernels[0].elastic.has_value());
   EXPECT_EQ(parse_profile(serialize_profile(profile)), profile);
