@@ -67,7 +67,7 @@ class Policy {
 
   /// Returns whether the policy reimplements the published policy of the system that it is named
   /// after. Reports point that out.
-  [[nodiscard]] virtual bool is_rendering() const noexcept { return false; }
+  [[nodiscard]] virtual bool is_reimplementation() const noexcept { return false; }
 
   /// Returns the shortest segment that the policy needs. Graphs are cut ahead of time into pieces
   /// of this length.

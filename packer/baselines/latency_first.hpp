@@ -14,7 +14,7 @@ class LatencyFirst : public Policy {
  public:
   explicit LatencyFirst(Settings& settings) : classes_(settings), piece_(piece_setting(settings)) {}
 
-  [[nodiscard]] bool is_rendering() const noexcept override { return true; }
+  [[nodiscard]] bool is_reimplementation() const noexcept override { return true; }
   [[nodiscard]] Duration piece_length() const noexcept override { return piece_; }
   std::vector<Lane> set_tenants(Tenants tenants, const Hardware& hardware) override;
   void update(Tenants tenants, TenantId id) override;

@@ -17,7 +17,7 @@ class XSched final : public Policy {
         depth_(settings.whole("depth", 16, 1, 256)),
         commands_per_event_(std::max(1, depth_ / 2)) {}
 
-  [[nodiscard]] bool is_rendering() const noexcept override { return true; }
+  [[nodiscard]] bool is_reimplementation() const noexcept override { return true; }
   [[nodiscard]] Duration piece_length() const noexcept override { return piece_; }
 
   [[nodiscard]] std::vector<Knob> knobs(std::span<const TenantConfig> tenants,

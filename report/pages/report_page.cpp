@@ -149,7 +149,7 @@ void add_baselines(Page& page, const Report& report) {
   std::vector<std::string> renderings;
   for (const PolicyReport& policy : report.policies) {
     const std::string& name = policy.choice.name;
-    if (is_policy(name) && make_policy(name)->is_rendering() &&
+    if (is_policy(name) && make_policy(name)->is_reimplementation() &&
         std::ranges::count(renderings, name) == 0)
       renderings.push_back(name);
     Row row = {"  " + policy.choice.text()};

@@ -14,11 +14,11 @@ def deeper(batch):
 
 def drifting(batch):
     """Its output differs from call to call, even where kernels compute nothing but copies work."""
-    from infill.bench import player
+    from infill.bench import loaded_model
 
     calls = iter(range(1_000_000))
-    player.kernels_compute = lambda: True
-    player.agree = lambda a, b: torch.equal(a.cpu(), b.cpu())
+    loaded_model.kernels_compute = lambda: True
+    loaded_model.agree = lambda a, b: torch.equal(a.cpu(), b.cpu())
 
     def module(x):
         (x + 1).sum()
