@@ -49,7 +49,5 @@ if(INFILL_TESTS)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
-  add_custom_target(lint COMMAND scripts/lint ${PROJECT_BINARY_DIR}
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} USES_TERMINAL)
   include(cmake/Bundle.cmake)
 endif()

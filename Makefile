@@ -1,30 +1,38 @@
 # Thin wrappers over the presets in CMakePresets.json. Each installs what it lacks.
 
-.PHONY: build demo test test-gpu lint bundle paper clean
+.PHONY: build demo test test-all test-gpu lint bundle paper clean
 .NOTPARALLEL:
 
-# A job for each core: Ninja's default of two more runs small machines out of memory.
+# Ninja's default of two more jobs than cores runs small machines out of memory.
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 export CTEST_PARALLEL_LEVEL ?= $(shell nproc)
+# With relative paths, ccache can serve one build folder with the objects of another.
+export CCACHE_BASEDIR ?= $(CURDIR)
 
 build:
 	scripts/install-deps build cuda-if-gpu
 	cmake --preset release
 	cmake --build --preset program
 
-# Exit code 3 means that there is no usable GPU.
-demo: build
-	@build/bin/infill bench builtin:demo || { [ $$? -eq 3 ] && \
-	  echo "No usable GPU, so the same mix runs on the model." && \
-	  build/bin/infill predict builtin:demo; }
+demo:
+	@scripts/demo
 
+# This is one build, and every test but those that test-all adds.
 test:
 	scripts/install-deps build cuda promtool browser pytorch drivers
-	for preset in release sanitize thread no-cuda; do \
-	  cmake --preset $$preset && cmake --build --preset $$preset && ctest --preset $$preset || exit; \
-	done
+	cmake --preset release
+	cmake --build --preset release
+	ctest --preset release
 
-# All that scripts/with-test-gpu needs, and PyTorch to run under it.
+# This adds the oldest PyTorch, the install with pip, and two builds under the sanitizers.
+test-all: test
+	scripts/install-deps oldest-pytorch
+	for preset in sanitize thread; do \
+	  cmake --preset $$preset && cmake --build --preset $$preset || exit; \
+	done
+	for preset in extended sanitize thread; do ctest --preset $$preset || exit; done
+
+# This builds all that scripts/with-test-gpu needs, and PyTorch to run under it.
 test-gpu:
 	scripts/install-deps build cuda pytorch
 	cmake --preset release
@@ -32,8 +40,8 @@ test-gpu:
 
 lint:
 	scripts/install-deps build cuda lint
-	cmake --preset lint
-	cmake --build --preset lint
+	cmake --preset release
+	scripts/lint build
 
 bundle:
 	scripts/install-deps build cuda

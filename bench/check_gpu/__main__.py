@@ -12,11 +12,11 @@ from pathlib import Path
 
 from .archive import Archive
 from .plan import Plan, choose
-from .session import Session
+from .visit import Visit
 
 BUNDLE = Path(__file__).absolute().parents[2]
 
-# A session should fit in 7 minutes. The default leaves a few seconds of those to kill a step that
+# A visit should fit in 7 minutes. The default leaves a few seconds of those to kill a step that
 # hangs and to write the last archive.
 DEFAULT_SECONDS = 412
 
@@ -60,26 +60,26 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def run_session(session: Session, plan: Plan, names: list[str]) -> int:
+def run_visit(visit: Visit, plan: Plan, names: list[str]) -> int:
     """Finds the GPU, runs the named steps (all if `names` is empty), and returns the exit code."""
-    if not session.find_card(plan.first()):
+    if not visit.find_card(plan.first()):
         return 3
-    if session.on_test_driver and not plan.is_brief:
+    if visit.on_test_driver and not plan.is_brief:
         print("check-gpu: the test driver is too slow for full sizes. Add --brief", file=sys.stderr)
         return 2
-    groups = replace(plan, on_test_driver=session.on_test_driver).groups()
+    groups = replace(plan, on_test_driver=visit.on_test_driver).groups()
     others = [name for name in names if name != plan.first().name]
     steps = choose(groups, others) if others or not names else []
     # The "extras" group runs before "hangers", and must leave that group enough time.
     hangers = [step for step in groups["hangers"] if step in steps and not plan.is_brief]
     reserved = 1.5 * sum(step.seconds for step in hangers)
-    session.expect(steps)
+    visit.expect(steps)
     with contextlib.ExitStack() as stack:
         if any("transformers" in step.modules for step in steps):
-            stack.enter_context(session.preloading_pytorch())
+            stack.enter_context(visit.preloading_pytorch())
         for step in steps:
-            session.run(step, reserved if step in groups["extras"] else 0)
-    return int(any(outcome.has_failed for outcome in session.outcomes.values()))
+            visit.run(step, reserved if step in groups["extras"] else 0)
+    return int(any(outcome.has_failed for outcome in visit.outcomes.values()))
 
 
 def main() -> int:
@@ -96,15 +96,15 @@ def main() -> int:
         signal.signal(ending, signal.default_int_handler)
 
     work = Path(tempfile.mkdtemp(prefix="check-gpu-"))
-    session = Session(
+    visit = Visit(
         BUNDLE, work, archive, about | {"source": None, "device": None}, options.seconds
     )
     try:
-        code = run_session(session, Plan(BUNDLE, options.brief), options.steps)
+        code = run_visit(visit, Plan(BUNDLE, options.brief), options.steps)
     except KeyboardInterrupt:
-        session.was_interrupted, code = True, 1
-    failure = session.save()
-    print(f"\n{session.conclusion()}")
+        visit.was_interrupted, code = True, 1
+    failure = visit.save()
+    print(f"\n{visit.conclusion()}")
     if failure:
         kept = f"What the visit gathered is in {work}"
         print(

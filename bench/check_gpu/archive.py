@@ -1,4 +1,4 @@
-"""Writes the two files that a session leaves: a summary, and an archive of all its output."""
+"""Writes the two files that a visit leaves: a summary, and an archive of all its output."""
 
 import itertools
 import os
@@ -16,7 +16,7 @@ BULKY = ("recordings", "pages", "logs")
 
 class Archive:
     def __init__(self, folder: Path, stem: str) -> None:
-        """Creates an empty archive in `folder`, under a name that no earlier session has used."""
+        """Creates an empty archive in `folder`, under a name that no earlier visit has used."""
         folder.mkdir(parents=True, exist_ok=True)
         for copy in itertools.count(1):
             name = stem if copy == 1 else f"{stem}-{copy}"
@@ -29,7 +29,7 @@ class Archive:
         self.left_out: list[str] = []
 
     def write(self, contents: Path) -> None:
-        """Replaces the archive atomically, so that an interrupted session leaves a complete one.
+        """Replaces the archive atomically, so that an interrupted visit leaves a complete one.
 
         While the archive is too large, its largest recording, page or log is left out. Once those
         are gone, the largest of the other files is.

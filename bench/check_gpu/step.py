@@ -12,7 +12,7 @@ class Step:
 
     name: str
     seconds: int
-    """The estimated time on an H100, from which `Session` derives the step's time limit."""
+    """The estimated time on an H100, from which `Visit` derives the step's time limit."""
     command: tuple[str, ...]
     output: str = ""
     """The file that keeps the step's standard output, or empty if that output is not a result."""

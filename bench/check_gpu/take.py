@@ -50,7 +50,7 @@ class Importer:
 
     @property
     def started(self) -> str:
-        """The session's start time. It becomes a file name, so any folders in it are dropped."""
+        """The visit's start time. It becomes a file name, so any folders in it are dropped."""
         return Path(self._manifest["started"]).name
 
     def import_all(self) -> None:
@@ -168,7 +168,7 @@ def main() -> int:
         if not infill.exists():
             raise Refusal(f"predicting needs {infill}. Run `make build`")
         importers = [import_archive(archive, infill) for archive in options.archives]
-        importers.sort(key=lambda importer: importer.started)  # The latest session's files win.
+        importers.sort(key=lambda importer: importer.started)  # The latest visit's files win.
         files = {name: text for importer in importers for name, text in importer.files.items()}
         for name, text in sorted(files.items()):
             (options.into / name).parent.mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,7 @@ struct Scramble {
 struct Scratch {
   using value_type = char;
 
-  char* allocate(std::ptrdiff_t bytes) const {
+  [[nodiscard]] char* allocate(std::ptrdiff_t bytes) const {
     if (static_cast<std::size_t>(bytes) > size) throw std::bad_alloc();
     return data;
   }

@@ -19,15 +19,12 @@ TEST_DRIVER = {
     "CUDA_VISIBLE_DEVICES": "0",
 }
 WITH_TEST_GPU = ROOT / "scripts" / "with-test-gpu"
-# scripts/install-deps installs these: the oldest PyTorch that infill supports, and the newest.
-TORCH_PYTHONS = {v: ROOT / ".tools" / f"torch-{v}" / "bin" / "python" for v in ("2.11", "2.16")}
+TORCH_PYTHON = ROOT / ".tools" / "torch-2.16" / "bin" / "python"
 
 needs_corpus = unittest.skipUnless(CORPUS.is_dir(), f"no corpus at {CORPUS}")
 needs_cuda = unittest.skipUnless((BUILD / "test-driver").is_dir(), "built without CUDA")
 unsanitized = unittest.skipIf("INFILL_SANITIZED" in os.environ, "not with a sanitized build")
-needs_pytorch = unittest.skipUnless(
-    all(python.exists() for python in TORCH_PYTHONS.values()), "run scripts/install-deps pytorch"
-)
+needs_pytorch = unittest.skipUnless(TORCH_PYTHON.exists(), "run scripts/install-deps pytorch")
 
 
 class CommandTest(unittest.TestCase):

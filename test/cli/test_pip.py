@@ -1,39 +1,64 @@
-"""`pip install`, into a new environment, and its result outside the checkout.
+"""Tests `pip install` in a new environment, and the build without CUDA that it makes.
 
-It is a whole build, so each run of the tests makes one: with the `no-cuda` preset, and without
-CUDA. INFILL_PIP_CUDA=1 makes it the install that users get.
+With INFILL_PIP_CUDA=1 the install has CUDA, as users' does.
 """
 
 import json
 import os
+import shutil
+import subprocess
 import sys
+import tempfile
 import unittest
+from pathlib import Path
 
-from harness import BUILD, NO_GPU, ROOT, CommandTest
+from harness import NO_GPU, ROOT, CommandTest
 
 WITH_CUDA = "INFILL_PIP_CUDA" in os.environ
+PIP_BUILD = ROOT / "build-pip"
 
 
-@unittest.skipIf((BUILD / "test-driver").is_dir() and not WITH_CUDA, "runs with the no-cuda preset")
 class Pip(CommandTest):
     timeout = 900
 
-    def test_gives_the_package_and_the_command(self):
-        self.run_program(sys.executable, "-m", "venv", "env")
-        programs = self.folder / "env" / "bin"
-        quick = ["cmake.define.INFILL_CUDA=OFF", "cmake.define.CMAKE_CXX_FLAGS_RELEASE="]
-        settings = [] if WITH_CUDA else [f"--config-settings={setting}" for setting in quick]
-        self.run_program(programs / "pip", "install", "--quiet", *settings, ROOT)
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(folder.cleanup)
+        cls.programs = Path(folder.name) / "bin"
+        subprocess.run([sys.executable, "-m", "venv", folder.name], check=True)
+        # The flags and the folder's depth are those of build/, so ccache has most of the objects.
+        settings = [
+            f"build-dir={PIP_BUILD}",
+            f"cmake.define.INFILL_CUDA={'ON' if WITH_CUDA else 'OFF'}",
+            "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG",
+            f"cmake.define.INFILL_WERROR={os.environ.get('CI', 'OFF')}",
+        ]
+        options = [f"--config-settings={setting}" for setting in settings]
+        shutil.rmtree(PIP_BUILD, ignore_errors=True)
+        subprocess.run([cls.programs / "pip", "install", "--quiet", *options, ROOT], check=True)
 
-        report = self.run_program(programs / "infill", "predict", "builtin:smoke", "--json").stdout
+    def test_gives_the_package_and_the_command(self):
+        infill, python = self.programs / "infill", self.programs / "python"
+        report = self.run_program(infill, "predict", "builtin:smoke", "--json").stdout
         self.assertEqual(json.loads(report)["source"], "predicted")
-        self.run_program(programs / "infill", "bench", code=3, env=NO_GPU)
+        self.run_program(infill, "bench", code=3, env=NO_GPU)
         script = (
             "import importlib.resources as r, infill, json\n"
             "assert (r.files('infill') / 'py.typed').is_file()\n"
             "print(json.dumps(infill.predict('builtin:smoke')))"
         )
-        imported = self.run_program(programs / "python", "-I", "-c", script).stdout
+        imported = self.run_program(python, "-I", "-c", script).stdout
         self.assertEqual(json.loads(imported), json.loads(report))
         if WITH_CUDA:
-            self.run_package_tests(programs / "python", None)
+            self.run_package_tests(python, None)
+
+    @unittest.skipIf(WITH_CUDA, "this install has CUDA")
+    def test_a_build_without_cuda_passes_the_tests_of_the_commands(self):
+        others = [path for path in ROOT.glob("test/*/test_*.py") if path != Path(__file__)]
+        for path in others:
+            if path.parent.name in ("python", "pytorch"):
+                continue
+            with self.subTest(path.name):
+                command = ("-B", "-m", "unittest", "discover", "-s", path.parent, "-p", path.name)
+                self.run_program(sys.executable, *command, env={"INFILL_BUILD": str(PIP_BUILD)})

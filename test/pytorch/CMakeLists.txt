@@ -7,7 +7,7 @@ add_test(NAME Gpu.PyTorchModels
 set_tests_properties(Gpu.PyTorchModels PROPERTIES LABELS gpu SKIP_RETURN_CODE 3
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 
-# Real PyTorch on the test driver, with no network. `scripts/install-deps pytorch` provides it.
+# Real PyTorch on the test driver, with no network. scripts/install-deps provides it.
 foreach(version 2.11 2.16)
   add_test(NAME pytorch.${version}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/with-test-gpu
@@ -16,3 +16,4 @@ foreach(version 2.11 2.16)
   set_tests_properties(pytorch.${version} PROPERTIES LABELS pytorch TIMEOUT 600 ENVIRONMENT
     "INFILL_BUILD=${PROJECT_BINARY_DIR};HF_HUB_OFFLINE=1;HF_HUB_CACHE=${PROJECT_SOURCE_DIR}/.tools/models")
 endforeach()
+set_property(TEST pytorch.2.11 APPEND PROPERTY LABELS extended)

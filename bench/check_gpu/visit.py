@@ -26,13 +26,13 @@ LEAST_LIMIT_SECONDS = 20
 FIRST_LIMIT_SECONDS = 60
 
 
-class Session:
+class Visit:
     """One run of `check-gpu`, which holds the deadline and the outcome of each step."""
 
     def __init__(
         self, bundle: Path, work: Path, archive: Archive, about: dict[str, Any], seconds: float
     ) -> None:
-        """Starts a session of `seconds`, which only `find_card` may exceed.
+        """Starts a visit of `seconds`, which only `find_card` may exceed.
 
         `about` holds the first keys of the manifest, visit.json.
         """
@@ -51,7 +51,7 @@ class Session:
             "PYTHONUNBUFFERED": "1",
             "HF_HUB_OFFLINE": "1",
             "TMPDIR": str(work),  # A killed step's temporary files are deleted with `work`.
-            # `infill doctor` caches the lane proof here, so only this session's proof counts.
+            # `infill doctor` caches the lane proof here, so only this visit's proof counts.
             "XDG_CACHE_HOME": str(work / "cache"),
         }
 
@@ -85,7 +85,7 @@ class Session:
         return running(command, self._folder, self._environment, *self._logs("versions"))
 
     def expect(self, steps: list[Step]) -> None:
-        """Marks the coming steps as skipped, so an interrupted session lists what is left."""
+        """Marks the coming steps as skipped, so an interrupted visit lists what is left."""
         for step in steps:
             self._note(step, Outcome("skipped", detail="the visit ended before it"))
 
@@ -189,7 +189,7 @@ class Session:
     def _run_within(
         self, step: Step, limit: float, *, is_limited_by_deadline: bool = False
     ) -> None:
-        # This outcome stays in the archive if the session is killed during the step.
+        # This outcome stays in the archive if the visit is killed during the step.
         self._note(step, Outcome("FAILED", detail="the visit was cut short in this step"))
         began = time.monotonic()
         try:
