@@ -31,6 +31,6 @@ if(INFILL_HAS_CUDA)
 endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-foreach(folder base profiler packer runtime model kernels bench fleet cli fuzz pytorch)
+foreach(folder base profiler packer runtime model kernels bench fleet cli compatibility fuzz pytorch)
   add_subdirectory(${folder})
 endforeach()

@@ -96,9 +96,7 @@ def main() -> int:
         signal.signal(ending, signal.default_int_handler)
 
     work = Path(tempfile.mkdtemp(prefix="check-gpu-"))
-    visit = Visit(
-        BUNDLE, work, archive, about | {"source": None, "device": None}, options.seconds
-    )
+    visit = Visit(BUNDLE, work, archive, about | {"source": None, "device": None}, options.seconds)
     try:
         code = run_visit(visit, Plan(BUNDLE, options.brief), options.steps)
     except KeyboardInterrupt:
