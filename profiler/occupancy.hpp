@@ -4,8 +4,24 @@
 #include <cstdint>
 
 #include <infill/footprint.hpp>
+#include <infill/gpu.hpp>
 
 namespace infill {
+
+/// The resources of an SM. A block needs some of each, all on one SM.
+enum class SmResource { threads, blocks, registers, shared_memory };
+
+[[nodiscard]] const char* to_string(SmResource resource) noexcept;
+
+/// How many blocks of a kernel fit on one SM, and the resource that runs out first.
+struct Occupancy {
+  int blocks_per_sm = 0;  ///< The count is 0 when the kernel cannot launch on the card.
+  SmResource limited_by = SmResource::threads;
+};
+
+/// Returns how many of the kernel's blocks one SM holds. Assumes that the kernel opted in to all
+/// the shared memory that it asks for.
+[[nodiscard]] Occupancy occupancy(const Footprint& footprint, const GpuSpec& gpu) noexcept;
 
 inline constexpr std::size_t sm_resource_count = 4;
 

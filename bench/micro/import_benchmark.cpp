@@ -7,6 +7,7 @@
 #include <infill/profile.hpp>
 
 #include "base/output/output_file.hpp"
+#include "profiler/cards/gpu_table.hpp"
 
 namespace infill {
 namespace {

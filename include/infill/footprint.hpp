@@ -3,7 +3,6 @@
 #include <compare>
 #include <cstdint>
 
-#include <infill/gpu.hpp>
 #include <infill/units.hpp>
 
 namespace infill {
@@ -29,19 +28,5 @@ struct Footprint {
 
   friend auto operator<=>(const Footprint&, const Footprint&) = default;
 };
-
-/// The resources of an SM. A block needs some of each, all on one SM.
-enum class SmResource { threads, blocks, registers, shared_memory };
-
-[[nodiscard]] const char* to_string(SmResource resource) noexcept;
-
-struct Occupancy {
-  int blocks_per_sm = 0;  ///< 0 when the kernel cannot launch on the card.
-  SmResource limited_by = SmResource::threads;
-};
-
-/// How many of the kernel's blocks one SM holds. Assumes that the kernel opted in to all the
-/// shared memory that it asks for.
-[[nodiscard]] Occupancy occupancy(const Footprint& footprint, const GpuSpec& gpu) noexcept;
 
 }  // namespace infill

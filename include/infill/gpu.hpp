@@ -2,7 +2,6 @@
 
 #include <compare>
 #include <string>
-#include <string_view>
 
 #include <infill/units.hpp>
 
@@ -32,9 +31,5 @@ struct GpuSpec {
 
   friend bool operator==(const GpuSpec&, const GpuSpec&) = default;
 };
-
-/// A card from infill's table, by a name such as "h100" or "a100-80gb".
-/// @throws InputError listing the known names.
-[[nodiscard]] GpuSpec find_gpu(std::string_view name);
 
 }  // namespace infill

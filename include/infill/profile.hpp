@@ -120,11 +120,6 @@ struct LoadOptions {
 [[nodiscard]] Profile load_profile(const std::filesystem::path& path,
                                    const LoadOptions& options = {});
 
-/// Adds the launches and requests of another recording of the workload. Where only one of the two
-/// is a timeline, the other adds its counters and measured curves to the kernels that they share.
-/// @throws InputError when the two are from different cards.
-void merge(Profile& profile, Profile more);
-
 /// Replaces `path` in one step, so that no reader sees half a file.
 /// @throws InputError when it cannot be written.
 void save_profile(const Profile& profile, const std::filesystem::path& path);

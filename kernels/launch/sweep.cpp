@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "profiler/cards/gpu_table.hpp"
+#include "profiler/occupancy.hpp"
 
 namespace infill::kernels {
 

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/input/input_file.hpp"
 #include "base/text.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/profile/profile_file.hpp"
 
 namespace infill {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include <infill/gpu.hpp>
 
@@ -23,6 +24,10 @@ struct Architecture {
 };
 
 [[nodiscard]] std::span<const Architecture> architectures() noexcept;
+
+/// Returns a card from the table, by a name such as "h100" or "a100-80gb".
+/// @throws InputError for an unknown name. The message lists the known ones.
+[[nodiscard]] GpuSpec find_gpu(std::string_view name);
 
 /// The entry for `capability`, or the closest older one.
 [[nodiscard]] const Architecture& architecture(ComputeCapability capability) noexcept;

@@ -6,6 +6,11 @@
 
 namespace infill {
 
+/// Adds the launches and requests of another recording of the workload to `profile`. If only one of
+/// the two is a timeline, the other adds its counters and measured curves to their common kernels.
+/// @throws InputError when the two are from different cards.
+void merge(Profile& profile, Profile more);
+
 /// Gives every kernel its DRAM share and, unless it has a measured one, its curve.
 /// @throws InputError when a kernel could not have run on the profile's card.
 void predict_curves(Profile& profile, const ScalingConstants& constants = {});

@@ -12,6 +12,7 @@
 
 #include "base/errors.hpp"
 #include "base/exit_code.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/csv_formats.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/scaling/scaling_model.hpp"

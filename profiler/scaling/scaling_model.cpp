@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "profiler/cards/gpu_table.hpp"
+#include "profiler/occupancy.hpp"
 #include "profiler/scaling/kernel_kind.hpp"
 
 namespace infill {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <infill/gpu.hpp>
 #include <infill/kernel_launch.hpp>
 
 #include "runtime/cuda/driver.hpp"

@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "bench/scenario/scenario_file.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/profile/profile_ops.hpp"
 #include "test/support/files.hpp"
 #include "test/support/workloads.hpp"

@@ -50,6 +50,7 @@ class Installed(CommandTest):
         exported = {name for _, name in self.symbols("-D", library)}
         for name in exported - {"INFILL_0"}:
             self.assertRegex(name, r"^(infill_|infill::|(typeinfo|vtable).* infill::\w*Error$)")
+            self.assertNotRegex(name, r"^infill::\w+::State::")  # These are private types.
         archives = [*BUILD.glob("profiler/libinfill_profiler.a"), *BUILD.glob("runtime/*.a")]
         defined = {name for kind, name in self.symbols(*archives) if kind == "T"}
         self.assertGreater(len(defined & exported), 80)

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "bench/scenario/scenario_file.hpp"
 #include "model/model_work.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/kernel_name.hpp"
 #include "profiler/profile/profile_file.hpp"
 #include "profiler/scaling/scaling_model.hpp"

@@ -4,6 +4,7 @@
 
 #include "kernels/check/problem.hpp"
 #include "kernels/launch/sweep.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/kernel_name.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/profile/profile_ops.hpp"

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "planner/trials.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "test/support/files.hpp"
 
 namespace infill::test {

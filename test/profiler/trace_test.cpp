@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "profiler/import/load.hpp"
+#include "profiler/occupancy.hpp"
 #include "profiler/timeline.hpp"
 #include "test/support/files.hpp"
 #include "test/support/workloads.hpp"

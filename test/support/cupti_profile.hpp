@@ -2,6 +2,7 @@
 
 #include <infill/profile.hpp>
 
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/cupti/decode.hpp"
 #include "profiler/cupti/spool_session.hpp"
 #include "test/driver/cupti_records.hpp"

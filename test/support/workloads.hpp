@@ -6,6 +6,7 @@
 
 #include <infill/profile.hpp>
 
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/recording.hpp"
 
 namespace infill::test {

@@ -1,6 +1,7 @@
 // Profiles that do not match the card or the work.
 
 #include "base/units.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "profiler/profile/profile_ops.hpp"
 #include "test/runtime/warm_up/warm_up_fixture.hpp"
 
