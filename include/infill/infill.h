@@ -7,8 +7,8 @@
  * its message for infill_last_error. Each handle is released once, in any order; NULL is ignored.
  * In a child that was forked after a scheduler had started, that status is INFILL_ERROR_CLOSED.
  *
- * Set every options struct to zero, and then its struct_size to its sizeof. A field left at zero
- * takes its default, so later versions can add fields. Times are nanoseconds. */
+ * Set every options struct to zero, and then its struct_size to its sizeof; any other size is
+ * refused. A field left at zero takes its default. Times are nanoseconds. */
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,7 @@
 #include "runtime/c/bridge.hpp"
 
 #include <array>
+#include <cstring>
 #include <thread>
 
 #include "runtime/c/callouts.hpp"

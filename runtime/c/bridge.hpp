@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <string>
 
 #include <infill/infill.h>
@@ -70,21 +69,18 @@ T* required(T* pointer, const char* name) {
 /// @throws InputError when it is null.
 [[nodiscard]] Closure wrap(infill_closure closure, std::shared_ptr<void> data);
 
-/// The caller's struct, with zeros for the fields that its version lacks.
-/// @throws InputError
+/// Returns a copy of the caller's struct, or a struct of zeros if `given` is null.
+/// @throws InputError when its `struct_size` is not the size of the struct.
 template <class Struct>
-[[nodiscard]] Struct read_struct(const void* given) {
-  Struct whole{};
-  if (given == nullptr) return whole;
-  std::size_t size = 0;
-  std::memcpy(&size, given, sizeof size);
-  if (size < sizeof size || size > sizeof whole) {
+[[nodiscard]] Struct checked_struct(const Struct* given) {
+  if (given == nullptr) return {};
+  if (given->struct_size != sizeof(Struct)) {
     throw InputError(
-        "struct_size is wrong. Set it to the struct's sizeof, with a header no newer than the "
-        "library");
+        "struct_size is " + std::to_string(given->struct_size) + ", but the struct has " +
+        std::to_string(sizeof(Struct)) +
+        " bytes. Set it to the struct's sizeof, and build with this library's infill.h");
   }
-  std::memcpy(&whole, given, size);
-  return whole;
+  return *given;
 }
 
 /// For an enum whose values count up from 0 to `last`.

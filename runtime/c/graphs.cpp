@@ -18,7 +18,7 @@ std::vector<Region> read_regions(const infill_region* regions, std::size_t count
 }
 
 GraphLayout read_layout(const infill_graph_layout* given) {
-  const auto layout = read_struct<infill_graph_layout>(given);
+  const auto layout = checked_struct(given);
   std::shared_ptr<void> owner = own(layout.owner, layout.release);
   return {read_regions(layout.inputs, layout.input_count),
           read_regions(layout.outputs, layout.output_count), std::move(owner)};
@@ -83,7 +83,7 @@ infill_status infill_graph_pieces(infill_graph* graph, size_t* nodes, size_t* co
 infill_status infill_submit_graph(infill_tenant* tenant, infill_graph* graph,
                                   const infill_buffers* buffers, infill_ticket** ticket) {
   return guarded([&] {
-    const auto given = read_struct<infill_buffers>(buffers);
+    const auto given = checked_struct(buffers);
     std::shared_ptr<void> owner = own(given.owner, given.release);
     if (given.input_count > 0) required(given.inputs, "inputs");
     if (given.output_count > 0) required(given.outputs, "outputs");

@@ -37,9 +37,8 @@ KernelLaunch convert(const infill_kernel& given) {
 }  // namespace
 
 infill_status infill_prepare_kernel(infill_tenant* tenant, const infill_kernel* kernel) {
-  return guarded([&] {
-    tenant_of(tenant).prepare(convert(read_struct<infill_kernel>(required(kernel, "kernel"))));
-  });
+  return guarded(
+      [&] { tenant_of(tenant).prepare(convert(checked_struct(required(kernel, "kernel")))); });
 }
 
 infill_status infill_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
@@ -47,10 +46,8 @@ infill_status infill_submit_kernels(infill_tenant* tenant, const infill_kernel* 
   return guarded([&] {
     thread_local std::vector<KernelLaunch> launches;  // Kept, to spare the allocation.
     launches.clear();
-    // The caller's elements may be shorter than ours.
-    const auto* next = reinterpret_cast<const std::byte*>(required(kernels, "kernels"));
-    for (std::size_t i = 0; i < count; ++i, next += kernels->struct_size) {
-      launches.push_back(convert(read_struct<infill_kernel>(next)));
+    for (const infill_kernel& kernel : std::span(required(kernels, "kernels"), count)) {
+      launches.push_back(convert(checked_struct(&kernel)));
     }
     hand_over_ticket(ticket, [&] { return tenant_of(tenant).submit(launches); });
   });

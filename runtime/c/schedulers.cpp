@@ -51,8 +51,8 @@ infill_status infill_scheduler_create(const infill_scheduler_options* options,
                                       infill_scheduler** scheduler) {
   return guarded([&] {
     required(scheduler, "scheduler");
-    *scheduler = new infill_scheduler{
-        std::make_shared<Scheduler>(convert(read_struct<infill_scheduler_options>(options)))};
+    *scheduler =
+        new infill_scheduler{std::make_shared<Scheduler>(convert(checked_struct(options)))};
   });
 }
 
@@ -138,8 +138,7 @@ infill_status infill_tenant_add(infill_scheduler* scheduler, const infill_tenant
                                 infill_tenant** tenant) {
   return guarded([&] {
     required(tenant, "tenant");
-    *tenant = new infill_tenant{
-        of(scheduler).add_tenant(convert(read_struct<infill_tenant_options>(options)))};
+    *tenant = new infill_tenant{of(scheduler).add_tenant(convert(checked_struct(options)))};
   });
 }
 

@@ -140,16 +140,29 @@ TEST_F(CApi, LoadsTenantsAndChargesTheirMemory) {
   EXPECT_EQ(infill_memory_free(tenant, address, nullptr), INFILL_ERROR_INPUT);
 }
 
-TEST_F(CApi, TakesAnOlderStructAndRefusesBadArguments) {
-  infill_tenant_options options{.struct_size = offsetof(infill_tenant_options, weight),
-                                .weight = -1};
-  EXPECT_EQ(infill_tenant_add(scheduler, &options, &tenant), INFILL_OK);
-  infill_tenant* other = nullptr;
-  for (const std::size_t size : {std::size_t{0}, sizeof options, sizeof options + 8}) {
+TEST_F(CApi, RefusesAnyStructSizeButTheStructsOwn) {
+  infill_tenant_options options{};
+  for (const std::size_t size :
+       {std::size_t{0}, offsetof(infill_tenant_options, weight), sizeof options + 8}) {
     options.struct_size = size;
-    EXPECT_EQ(infill_tenant_add(scheduler, &options, &other), INFILL_ERROR_INPUT);
+    EXPECT_EQ(infill_tenant_add(scheduler, &options, &tenant), INFILL_ERROR_INPUT);
+    EXPECT_THAT(infill_last_error(),
+                HasSubstr("struct_size is " + std::to_string(size) + ", but the struct has " +
+                          std::to_string(sizeof options) + " bytes"));
   }
-  EXPECT_EQ(other, nullptr);
+  EXPECT_EQ(tenant, nullptr);
+
+  join();
+  std::array kernels = {kernel, kernel};
+  kernels[1].struct_size -= 8;
+  EXPECT_EQ(infill_submit_kernels(tenant, kernels.data(), 2, &ticket), INFILL_ERROR_INPUT);
+  EXPECT_THAT(launches(), IsEmpty());
+}
+
+TEST_F(CApi, RefusesBadArguments) {
+  const infill_tenant_options options{.struct_size = sizeof options, .weight = -1};
+  EXPECT_EQ(infill_tenant_add(scheduler, &options, &tenant), INFILL_ERROR_INPUT);
+  EXPECT_EQ(tenant, nullptr);
   EXPECT_EQ(infill_submit_kernels(nullptr, &kernel, 1, &ticket), INFILL_ERROR_INPUT);
   EXPECT_STREQ(infill_last_error(), "tenant is NULL");
   EXPECT_EQ(infill_scheduler_shutdown(scheduler, 5, 0), INFILL_ERROR_INPUT);
