@@ -18,7 +18,7 @@ infill_add_library(dispatch
   metrics/snapshot_json.cpp)
 target_link_libraries(infill_dispatch
   PUBLIC infill::packer
-  PRIVATE infill_rapidjson nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 if(NOT INFILL_HAS_CUDA)
   return()
