@@ -55,6 +55,9 @@ struct LaneStats {
   std::int64_t segments = 0;         ///< Launched in all.
   std::int64_t narrow_segments = 0;  ///< Of them, on its green context.
   std::int64_t shrunk_segments = 0;  ///< Of them, elastic kernels that the packer shrank.
+  /// Why the tenant got no lane, or why one of its graphs runs on the whole device instead of its
+  /// lane. This is the latest such warning, and is empty if there has been none.
+  std::string fallback_reason{};
 };
 
 /// Since the tenant joined.

@@ -12,9 +12,16 @@
 namespace infill::probes {
 namespace {
 
+// Work that falls back to the whole device would pass the checks there, and prove nothing.
+void require_no_fallback(const Tenant& tenant) {
+  const LaneStats lane = tenant.stats().lane;
+  if (!lane.fallback_reason.empty()) throw Error(lane.fallback_reason);
+  if (lane.sms_granted == 0) throw Error("the tenant was given no lane");
+}
+
 Tenant tenant_on_a_lane(Scheduler& scheduler) {
   Tenant tenant = scheduler.add_tenant({.sms = std::max(1, scheduler.gpu().sms / 8)});
-  if (tenant.stats().lane.sms_granted == 0) throw Error(scheduler.warnings().back());
+  require_no_fallback(tenant);
   return tenant;
 }
 
@@ -65,10 +72,7 @@ std::string prove_library_lanes(int ordinal) {
   Tenant tenant = tenant_on_a_lane(scheduler);
   const kernels::LinearStack model;
   const Graph graph = model.capture(tenant);
-  // A graph that fails on its lane falls back to the whole device, where it would pass.
-  for (const std::string& warning : scheduler.warnings()) {
-    if (warning.find("not on its lane") != std::string::npos) throw Error(warning);
-  }
+  require_no_fallback(tenant);
   if (model.run(tenant, graph, 1) != model.run_alone(1)) {
     throw Error("a cuBLAS graph gave other results on a lane than alone");
   }

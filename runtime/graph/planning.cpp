@@ -61,7 +61,8 @@ std::shared_ptr<const GraphPlan> GraphPlanner::prepare(const GraphPlan::Nodes& n
 
 void GraphPlanner::give_up_lane(std::string_view cause) {
   green_.reset();
-  core_.warn(
+  core_.report_lane_fallback(
+      tenant_,
       fmt::format("{}: a graph of {} nodes runs on the whole device, and not on its lane: {}",
                   tenant_.label, source_->content.nodes.size(), cause));
 }

@@ -61,15 +61,16 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   }
   tenant->heap =
       std::make_shared<TenantHeap>(heap_, tenant->label, options.memory, memory_limit_of(options));
+  tenant->stats = {.name = *tenant->name,
+                   .group = options.group ? options.group->name : "",
+                   .target = options.p99,
+                   .lane = {.sms_asked = options.sms}};
   // Without the lock: it can take milliseconds.
   auto green = open_lane(*tenant, partitioned.lane, options.sms > 0);
   tenant->green = green;
   tenant->config.lane = {partitioned.lane.first, green ? green->sms() : 0};
   tenant->config.keeps_to_lane = partitioned.keeps_to_lane;
-  tenant->stats = {.name = *tenant->name,
-                   .group = options.group ? options.group->name : "",
-                   .target = options.p99,
-                   .lane = {.sms_asked = options.sms, .sms_granted = tenant->config.lane.count}};
+  tenant->stats.lane.sms_granted = tenant->config.lane.count;
   auto side =
       std::make_unique<CudaTenant>(context().get(), gpu(), tenant->worker, std::move(green));
 
@@ -129,13 +130,14 @@ TenantConfig SchedulerCore::config_of(const TenantOptions& options) {
   return config;
 }
 
-std::shared_ptr<const GreenContext> SchedulerCore::open_lane(const TenantRecord& tenant,
-                                                             SmSpan lane, bool is_own) {
+std::shared_ptr<const GreenContext> SchedulerCore::open_lane(TenantRecord& tenant, SmSpan lane,
+                                                             bool is_own) {
   const int sms = lane.count;
   if (sms == 0) return nullptr;
   const auto fall_back = [&](std::string_view cause) {
-    warn(fmt::format("{}: it has no lane of {} SMs, and runs on priority streams: {}", tenant.label,
-                     sms, cause));
+    report_lane_fallback(
+        tenant, fmt::format("{}: it has no lane of {} SMs, and runs on priority streams: {}",
+                            tenant.label, sms, cause));
     return nullptr;
   };
   const bool needs_proof = options_.green_lanes == GreenLanes::proved;

@@ -112,4 +112,10 @@ void SchedulerCore::warn(std::string warning) {
   if (warnings_.size() > kept) warnings_.pop_front();
 }
 
+void SchedulerCore::report_lane_fallback(TenantRecord& tenant, std::string warning) {
+  warn(warning);
+  const Lock lock = enter();
+  tenant.stats.lane.fallback_reason = std::move(warning);
+}
+
 }  // namespace infill

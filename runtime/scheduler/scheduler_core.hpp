@@ -54,6 +54,9 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   [[nodiscard]] RequestLog request_log();
   [[nodiscard]] std::vector<std::string> warnings();
   void warn(std::string warning) override;
+  /// Warns that work of the tenant runs on the whole device instead of a lane, and keeps the
+  /// warning in the tenant's statistics.
+  void report_lane_fallback(TenantRecord& tenant, std::string warning);
   /// Returns whether a tenant other than `joining` is serving requests, which a stall would delay.
   [[nodiscard]] bool others_are_serving(const TenantRecord& joining);
 
@@ -73,8 +76,8 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
 
   [[nodiscard]] Lock enter();
   void serve();
-  [[nodiscard]] std::shared_ptr<const GreenContext> open_lane(const TenantRecord& tenant,
-                                                              SmSpan lane, bool is_own);
+  [[nodiscard]] std::shared_ptr<const GreenContext> open_lane(TenantRecord& tenant, SmSpan lane,
+                                                              bool is_own);
 
   // The rest want the lock held and the context current.
   void rest(Lock& lock);

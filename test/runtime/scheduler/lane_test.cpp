@@ -32,6 +32,7 @@ TEST_F(Lanes, Case5PlansWithWhatWasGrantedAndShowsBoth) {
   Tenant tenant = scheduler.add_tenant({.name = "wide", .sms = 120});
   EXPECT_EQ(tenant.stats().lane.sms_asked, 120);
   EXPECT_EQ(tenant.stats().lane.sms_granted, 114);
+  EXPECT_EQ(tenant.stats().lane.fallback_reason, "");
   EXPECT_THAT(scheduler.warnings(),
               ElementsAre(HasSubstr("asked for 120 SMs and was granted 114")));
   // Two of these blocks fill an SM.
@@ -131,6 +132,7 @@ TEST_F(Lanes, FallBackToPriorityStreamsAndSayWhy) {
     EXPECT_EQ(sms_of(tenant, plain_kernel("k")), 132);
     EXPECT_EQ(launches().back().priority, -5);
     EXPECT_EQ(tenant.stats().lane.sms_granted, 0);
+    EXPECT_EQ(tenant.stats().lane.fallback_reason, scheduler.warnings().at(0));
     return scheduler.warnings().at(0);
   };
   EXPECT_THAT(fall_back(GreenLanes::off), HasSubstr("turned off"));
@@ -138,6 +140,22 @@ TEST_F(Lanes, FallBackToPriorityStreamsAndSayWhy) {
   EXPECT_THAT(fall_back(GreenLanes::all), HasSubstr("cuGreenCtxCreate"));
   doctor_found({.kernels = false});
   EXPECT_THAT(fall_back(GreenLanes::proved), HasSubstr("infill doctor"));
+}
+
+TEST_F(Lanes, SayWhyAGraphFellBackToTheWholeDevice) {
+  Scheduler scheduler({.green_lanes = GreenLanes::all});
+  Tenant tenant = scheduler.add_tenant({.sms = 8});
+  const KernelLaunch kernel = plain_kernel("k");
+  tenant.prepare(kernel);
+  const auto capture = [&] {
+    return tenant.capture([&](Stream stream) { launch_kernel(kernel, stream); });
+  };
+  EXPECT_EQ(sms_of(tenant, capture()), 8);
+  EXPECT_EQ(tenant.stats().lane.fallback_reason, "");
+  // The first call begins the user's capture, and the second one the rebuild for the lane.
+  test_driver::fail_call("cuStreamBeginCapture", CUDA_ERROR_NOT_SUPPORTED, 1);
+  EXPECT_EQ(sms_of(tenant, capture()), 132);
+  EXPECT_THAT(tenant.stats().lane.fallback_reason, HasSubstr("CUDA_ERROR_NOT_SUPPORTED"));
 }
 
 TEST_F(Lanes, TakeLibraryWorkOnlyByOptInOrAfterAProof) {
