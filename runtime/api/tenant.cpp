@@ -35,7 +35,7 @@ std::optional<Duration> Tenant::expected_time(const KernelLaunch& kernel) {
 
 Ticket Tenant::leave(Pending pending) {
   Ticket departure = core_->leave(*record_, pending);
-  record_->departure->belong_to(record_->name);
+  record_->departure->set_owner(record_->name);
   return departure;
 }
 

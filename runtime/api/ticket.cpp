@@ -30,8 +30,8 @@ void poll_for_a_while(const TicketState& ticket, Clock::time_point deadline) {
 TicketState::Running::Running(const TicketState& ticket) noexcept { running_ticket = &ticket; }
 TicketState::Running::~Running() { running_ticket = nullptr; }
 
-std::shared_ptr<TicketState> TicketState::make(std::weak_ptr<TicketHost> office) {
-  return std::allocate_shared<TicketState>(PoolAllocator<TicketState>(), std::move(office));
+std::shared_ptr<TicketState> TicketState::make(std::weak_ptr<TicketHost> host) {
+  return std::allocate_shared<TicketState>(PoolAllocator<TicketState>(), std::move(host));
 }
 
 void TicketState::end(const RequestTimes& times, std::exception_ptr error) {
@@ -44,12 +44,12 @@ void TicketState::end(const RequestTimes& times, std::exception_ptr error) {
   callbacks_.clear();
 }
 
-void TicketState::belong_to(const std::shared_ptr<const void>& owner) {
+void TicketState::set_owner(const std::shared_ptr<const void>& owner) {
   const std::scoped_lock lock(mutex_);
   if (!owner_) owner_ = owner;
 }
 
-void TicketState::refuse_wait_from_ahead() const {
+void TicketState::refuse_deadlocking_wait() const {
   const TicketState* const running = running_ticket;
   if (running == nullptr || running->owner_ != owner_ || running->sequence > sequence) return;
   throw InputError(
@@ -59,7 +59,7 @@ void TicketState::refuse_wait_from_ahead() const {
 void TicketState::wait_until(Clock::time_point deadline) {
   if (done()) return;
   Fork::refuse_in_child();
-  refuse_wait_from_ahead();
+  refuse_deadlocking_wait();
   poll_for_a_while(*this, deadline);
   if (done()) return;
   std::unique_lock lock(mutex_);
@@ -71,14 +71,14 @@ void TicketState::call(Ticket::Callback callback) {
     try {
       callback(self->ticket());
     } catch (...) {
-      if (const auto office = self->office_.lock()) {
-        office->warn("a callback threw: " + message_of(std::current_exception()));
+      if (const auto host = self->host_.lock()) {
+        host->warn("a callback threw: " + message_of(std::current_exception()));
       }
     }
   };
-  const auto office = office_.lock();
+  const auto host = host_.lock();
   // NOLINTNEXTLINE(bugprone-use-after-move): a task that is refused is left as it was.
-  if (!office || !office->post_callback(owner_.get(), std::move(task))) task();
+  if (!host || !host->post_callback(owner_.get(), std::move(task))) task();
 }
 
 bool Ticket::done() const noexcept { return state_->done(); }
@@ -96,8 +96,8 @@ bool Ticket::wait_for(Duration limit) const {
 
 bool Ticket::cancel() const {
   Fork::refuse_in_child();
-  const auto office = state_->office_.lock();
-  return office && office->cancel(*state_);
+  const auto host = state_->host_.lock();
+  return host && host->cancel(*state_);
 }
 
 void Ticket::then(Callback callback) const {

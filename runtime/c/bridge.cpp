@@ -4,7 +4,7 @@
 #include <cstring>
 #include <thread>
 
-#include "runtime/c/callouts.hpp"
+#include "runtime/c/user_calls.hpp"
 #include "runtime/scheduler/submit_attempt.hpp"
 #include "runtime/scheduler/ticket_state.hpp"
 
@@ -55,7 +55,7 @@ infill_status current_status() noexcept {
 
 std::shared_ptr<void> own(void* data, infill_release release) {
   if (release == nullptr) return {std::shared_ptr<void>(), data};
-  const auto deleter = [release](void* owned) { Callouts::make([&] { release(owned); }); };
+  const auto deleter = [release](void* owned) { UserCalls::make([&] { release(owned); }); };
   return {data, deleter, PoolAllocator<std::byte>()};
 }
 
@@ -63,7 +63,7 @@ Closure wrap(infill_closure closure, std::shared_ptr<void> data) {
   required(closure, "closure");
   return [closure, data = std::move(data)](Stream stream) {
     int code = 0;
-    if (!Callouts::make([&] { code = closure(stream, data.get()); })) {
+    if (!UserCalls::make([&] { code = closure(stream, data.get()); })) {
       throw ClosedError("the program is ending, and its closures are no longer called");
     }
     if (code != 0) {
@@ -87,11 +87,11 @@ int infill_last_cuda_error() { return infill::c::last_cuda_error; }
 void infill_text_release(char* text) { delete[] text; }
 
 infill_status infill_stop_calling_back(int64_t limit) {
-  using infill::c::Callouts;
+  using infill::c::UserCalls;
   return infill::c::guarded([&] {
-    Callouts::stop();
+    UserCalls::stop();
     const auto deadline = infill::deadline_after(infill::Duration(limit));
-    while (Callouts::are_under_way()) {
+    while (UserCalls::are_under_way()) {
       if (std::chrono::steady_clock::now() >= deadline) return INFILL_NOT_READY;
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }

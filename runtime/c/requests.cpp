@@ -1,5 +1,5 @@
 #include "runtime/c/bridge.hpp"
-#include "runtime/c/callouts.hpp"
+#include "runtime/c/user_calls.hpp"
 #include "runtime/scheduler/submit_attempt.hpp"
 
 using namespace infill;
@@ -7,7 +7,7 @@ using namespace infill::c;
 
 namespace {
 
-const Ticket& of(infill_ticket* handle) {
+const Ticket& ticket_of(infill_ticket* handle) {
   const std::optional<Ticket>& ticket = required(handle, "ticket")->ticket;
   if (!ticket) throw InputError("the ticket has been released");
   return *ticket;
@@ -83,8 +83,9 @@ infill_status infill_try_submit_graph(infill_tenant* tenant, infill_graph* graph
 
 infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit) {
   return guarded([&] {
-    if (limit != INFILL_FOREVER && !of(ticket).wait_for(Duration(limit))) return INFILL_NOT_READY;
-    of(ticket).wait();
+    if (limit != INFILL_FOREVER && !ticket_of(ticket).wait_for(Duration(limit)))
+      return INFILL_NOT_READY;
+    ticket_of(ticket).wait();
     return INFILL_OK;
   });
 }
@@ -92,8 +93,8 @@ infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit) {
 infill_status infill_ticket_times(infill_ticket* ticket, int64_t* submitted, int64_t* started,
                                   int64_t* finished) {
   return guarded([&] {
-    if (!of(ticket).done()) return INFILL_NOT_READY;
-    const RequestTimes times = of(ticket).wait();
+    if (!ticket_of(ticket).done()) return INFILL_NOT_READY;
+    const RequestTimes times = ticket_of(ticket).wait();
     for (const auto& [out, time] : {std::pair(submitted, times.submitted),
                                     {started, times.started},
                                     {finished, times.finished}}) {
@@ -105,16 +106,16 @@ infill_status infill_ticket_times(infill_ticket* ticket, int64_t* submitted, int
 
 int infill_ticket_cancel(infill_ticket* ticket) {
   bool cancelled = false;
-  guarded([&] { cancelled = of(ticket).cancel(); });
+  guarded([&] { cancelled = ticket_of(ticket).cancel(); });
   return cancelled ? 1 : 0;
 }
 
 infill_status infill_ticket_then(infill_ticket* ticket, infill_callback callback, void* data) {
   return guarded([&] {
     required(callback, "callback");
-    of(ticket).then([=](const Ticket& ended) {
+    ticket_of(ticket).then([=](const Ticket& ended) {
       const infill_status status = guarded([&] { ended.wait(); });
-      Callouts::make([&] { callback(status, data); });
+      UserCalls::make([&] { callback(status, data); });
     });
   });
 }

@@ -12,7 +12,9 @@ struct infill_metrics_server {
 
 namespace {
 
-Scheduler& of(infill_scheduler* handle) { return *required(handle, "scheduler")->scheduler; }
+Scheduler& scheduler_of(infill_scheduler* handle) {
+  return *required(handle, "scheduler")->scheduler;
+}
 
 SchedulerOptions convert(const infill_scheduler_options& given) {
   SchedulerOptions options{
@@ -58,7 +60,8 @@ infill_status infill_scheduler_create(const infill_scheduler_options* options,
 
 infill_status infill_scheduler_shutdown(infill_scheduler* scheduler, int pending, int64_t limit) {
   return guarded([&] {
-    if (!of(scheduler).shutdown(read_enum(pending, Pending::cancel, "pending"), Duration(limit))) {
+    if (!scheduler_of(scheduler).shutdown(read_enum(pending, Pending::cancel, "pending"),
+                                          Duration(limit))) {
       throw StatusFailure(INFILL_NOT_READY, "not everything had ended within the limit");
     }
   });
@@ -67,28 +70,30 @@ infill_status infill_scheduler_shutdown(infill_scheduler* scheduler, int pending
 infill_status infill_scheduler_wind_down(infill_scheduler* scheduler, int pending, int64_t limit) {
   return guarded([&] {
     const Pending choice = read_enum(pending, Pending::cancel, "pending");
-    return of(scheduler).wind_down(choice, Duration(limit)) ? INFILL_OK : INFILL_NOT_READY;
+    return scheduler_of(scheduler).wind_down(choice, Duration(limit)) ? INFILL_OK
+                                                                      : INFILL_NOT_READY;
   });
 }
 
 void infill_scheduler_release(infill_scheduler* scheduler) { delete scheduler; }
 
 infill_status infill_scheduler_health(infill_scheduler* scheduler, int* health) {
-  return guarded(
-      [&] { *required(health, "health") = static_cast<int>(of(scheduler).health().state); });
+  return guarded([&] {
+    *required(health, "health") = static_cast<int>(scheduler_of(scheduler).health().state);
+  });
 }
 
 infill_status infill_scheduler_snapshot(infill_scheduler* scheduler, char** json) {
   return guarded([&] {
     required(json, "json");
-    *json = copy_text(to_json(of(scheduler).snapshot()));
+    *json = copy_text(to_json(scheduler_of(scheduler).snapshot()));
   });
 }
 
 infill_status infill_scheduler_metrics(infill_scheduler* scheduler, char** text) {
   return guarded([&] {
     required(text, "text");
-    *text = copy_text(to_prometheus(of(scheduler).snapshot()));
+    *text = copy_text(to_prometheus(scheduler_of(scheduler).snapshot()));
   });
 }
 
@@ -96,7 +101,7 @@ infill_status infill_scheduler_warnings(infill_scheduler* scheduler, char** text
   return guarded([&] {
     required(text, "text");
     std::string lines;
-    for (std::string& warning : of(scheduler).warnings()) {
+    for (std::string& warning : scheduler_of(scheduler).warnings()) {
       std::ranges::replace(warning, '\n', ' ');
       lines.append(warning).push_back('\n');
     }
@@ -105,7 +110,7 @@ infill_status infill_scheduler_warnings(infill_scheduler* scheduler, char** text
 }
 
 infill_status infill_scheduler_write_timeline(infill_scheduler* scheduler, const char* path) {
-  return guarded([&] { of(scheduler).write_timeline(required(path, "path")); });
+  return guarded([&] { scheduler_of(scheduler).write_timeline(required(path, "path")); });
 }
 
 infill_status infill_metrics_server_create(infill_scheduler* const* schedulers, size_t count,
@@ -138,19 +143,21 @@ infill_status infill_tenant_add(infill_scheduler* scheduler, const infill_tenant
                                 infill_tenant** tenant) {
   return guarded([&] {
     required(tenant, "tenant");
-    *tenant = new infill_tenant{of(scheduler).add_tenant(convert(checked_struct(options)))};
+    *tenant =
+        new infill_tenant{scheduler_of(scheduler).add_tenant(convert(checked_struct(options)))};
   });
 }
 
 infill_status infill_tenants_load(infill_scheduler* scheduler, const char* path) {
-  return guarded([&] { of(scheduler).add_tenants(load_tenants(required(path, "path"))); });
+  return guarded(
+      [&] { scheduler_of(scheduler).add_tenants(load_tenants(required(path, "path"))); });
 }
 
 infill_status infill_tenant_find(infill_scheduler* scheduler, const char* name,
                                  infill_tenant** tenant) {
   return guarded([&] {
     required(tenant, "tenant");
-    *tenant = new infill_tenant{of(scheduler).tenant(required(name, "name"))};
+    *tenant = new infill_tenant{scheduler_of(scheduler).tenant(required(name, "name"))};
   });
 }
 

@@ -31,7 +31,7 @@ std::shared_ptr<SchedulerCore> SchedulerCore::start(const SchedulerOptions& opti
   auto core = std::make_shared<SchedulerCore>(options);
   Fork::watch();
   core->callbacks_.start();
-  core->cleanup_worker_.start("infill-janitor");
+  core->cleanup_worker_.start("infill-cleanup");
   // With a reference of its own, since a shutdown that runs out of time leaves it behind.
   core->thread_ = std::thread([core] { core->serve(); });
   ::pthread_setname_np(core->thread_.native_handle(), "infill-dispatch");
@@ -50,14 +50,14 @@ SchedulerCore::SchedulerCore(const SchedulerOptions& options)
       log_(options.timeline_length) {}
 
 // The lock is held for microseconds, and a thread that slept for it would wake much later.
-SchedulerCore::Lock SchedulerCore::enter() {
+SchedulerCore::Lock SchedulerCore::acquire_lock() {
   Fork::refuse_in_child();
   Lock lock(mutex_, std::try_to_lock);
   if (lock) return lock;
-  entering_.fetch_add(1, std::memory_order_relaxed);
+  lock_waiters_.fetch_add(1, std::memory_order_relaxed);
   for (int tries = 0; tries < 16 && !lock.try_lock(); ++tries) std::this_thread::yield();
   if (!lock) lock.lock();
-  entering_.fetch_sub(1, std::memory_order_relaxed);
+  lock_waiters_.fetch_sub(1, std::memory_order_relaxed);
   return lock;
 }
 
@@ -67,8 +67,8 @@ void SchedulerCore::serve() {
     Lock lock(mutex_);
     while (!is_closed_ || tenant_count_ > 0) {
       dispatcher_.collect(completions_);
-      settle();
-      rest(lock);
+      process_completions();
+      wait_between_polls(lock);
     }
   }
   cleanup_worker_.stop();  // First, since its departures have callbacks.
@@ -76,19 +76,19 @@ void SchedulerCore::serve() {
   TenantHeap::sweep();
   // No later trim may come. The first call finds what is spare now, and the second frees it.
   for (int call = 0; call < 2; ++call) FreeList::destroy_unused();
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   has_ended_ = true;
   ended_.notify_all();
 }
 
 // Waking a thread costs more than most kernels take, so it polls while work is in flight, and for a
 // moment after. It naps between polls once nothing has ended for a while, and sleeps when idle.
-void SchedulerCore::rest(Lock& lock) {
+void SchedulerCore::wait_between_polls(Lock& lock) {
   const Duration now = device_.now();
   const Duration quiet = now - dispatcher_.last_activity();
   if (now >= next_trim_) {
     next_trim_ = now + trim_period;
-    give_memory_back(dispatcher_.idle() && quiet >= trim_period);
+    trim_memory(dispatcher_.idle() && quiet >= trim_period);
   }
   if (dispatcher_.idle() && quiet > 50us) {
     wake_.wait_for(lock, next_trim_ - now,
@@ -100,13 +100,13 @@ void SchedulerCore::rest(Lock& lock) {
     int turns = 0;
     do {
       std::this_thread::yield();
-    } while (entering_.load(std::memory_order_relaxed) > 0 && ++turns < 4);
-    lock = enter();
+    } while (lock_waiters_.load(std::memory_order_relaxed) > 0 && ++turns < 4);
+    lock = acquire_lock();
   }
 }
 
 // Frees what a peak of requests has left behind.
-void SchedulerCore::give_memory_back(bool is_idle) {
+void SchedulerCore::trim_memory(bool is_idle) {
   dispatcher_.shrink_queues();
   if (completions_.capacity() > 1024) completions_.shrink_to_fit();
   cleanup_worker_.post([this, is_idle] {
@@ -125,14 +125,14 @@ void SchedulerCore::close(Pending pending) {
   for (const Record& tenant : tenants_) {
     if (tenant) begin_leaving(*tenant, pending);
   }
-  settle();
+  process_completions();
   wake_.notify_one();
 }
 
 bool SchedulerCore::wind_down(Pending pending, Duration limit) {
   const auto deadline = deadline_after(limit);
   const ContextScope scope(context(), std::nothrow);
-  Lock lock = enter();
+  Lock lock = acquire_lock();
   close(pending);
   if (!has_ended_ && Worker::is_inside()) {
     throw InputError("a closure or a callback cannot wait for a scheduler to shut down");
@@ -144,7 +144,7 @@ bool SchedulerCore::wind_down(Pending pending, Duration limit) {
 bool SchedulerCore::shutdown(Pending pending, Duration limit) {
   const auto deadline = deadline_after(limit);
   const ContextScope scope(context(), std::nothrow);
-  Lock lock = enter();
+  Lock lock = acquire_lock();
   close(pending);
   if (!Worker::is_inside() && !ended_.wait_until(lock, deadline, [&] { return has_ended_; })) {
     abandon();
@@ -162,7 +162,7 @@ void SchedulerCore::abandon() {
     if (tenant) dispatcher_.abort(tenant->id, error, completions_);
   }
   is_abandoned_ |= !dispatcher_.idle() || !completions_.empty();
-  settle();
+  process_completions();
   // Their work stays with the dispatcher until the GPU lets go of it.
   const Duration now = device_.now();
   for (const Record& tenant : tenants_) {
@@ -178,10 +178,10 @@ void SchedulerCore::abandon() {
 // NOLINTNEXTLINE(bugprone-exception-escape): only a forked child is refused, and it returns first.
 void SchedulerCore::release() noexcept {
   if (Fork::is_child()) {
-    inherited_ = shared_from_this();
+    self_in_child_ = shared_from_this();
     return;
   }
-  Lock lock = enter();
+  Lock lock = acquire_lock();
   const bool was_closed = is_closed_;
   lock.unlock();
   if (!was_closed) shutdown(Pending::drain, options_.shutdown_limit);

@@ -13,18 +13,18 @@ namespace infill {
 
 std::vector<TenantConfig> SchedulerCore::partition_sms(
     std::span<const TenantOptions> joining) const {
-  std::vector<TenantConfig> config;
+  std::vector<TenantConfig> configs;
   for (const TenantOptions& options : joining) {
-    config.push_back({.target = options.p99, .lane = {0, options.sms}});
+    configs.push_back({.target = options.p99, .lane = {0, options.sms}});
   }
-  dispatcher_.partition_sms(config);
+  dispatcher_.partition_sms(configs);
   // A lane that no one asked for is worth no risk.
   const bool is_proved = options_.green_lanes == GreenLanes::all ||
                          (options_.green_lanes == GreenLanes::proved && proof_ && proof_->kernels);
-  for (TenantConfig& partitioned : config) {
+  for (TenantConfig& partitioned : configs) {
     if (!partitioned.keeps_to_lane && !is_proved) partitioned.lane = {};
   }
-  return config;
+  return configs;
 }
 
 SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
@@ -37,11 +37,11 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   tenant->when_full = options.when_full;
 
   list_scheduler(weak_from_this());
-  const std::scoped_lock one_at_a_time(joining_);
+  const std::scoped_lock one_at_a_time(join_mutex_);
   {
-    const Lock lock = enter();
+    const Lock lock = acquire_lock();
     check_open(nullptr);
-    tenant->name = std::make_shared<std::string>(settle_name(options));
+    tenant->name = std::make_shared<std::string>(choose_name(options));
     tenant->label = tenant_label(*tenant->name);
     tenant->config = config_of(options);
   }
@@ -71,18 +71,19 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   tenant->config.lane = {partitioned.lane.first, green ? green->sms() : 0};
   tenant->config.keeps_to_lane = partitioned.keeps_to_lane;
   tenant->stats.lane.sms_granted = tenant->config.lane.count;
-  auto side =
+  auto cuda_tenant =
       std::make_unique<CudaTenant>(context().get(), gpu(), tenant->worker, std::move(green));
 
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   check_open(nullptr);
   tenant->id = dispatcher_.free_id();
   tenants_.resize(std::max(tenants_.size(), tenant->id + 1));
-  device_.exchange(tenant->id, std::move(side));
+  device_.exchange(tenant->id, std::move(cuda_tenant));
   try {
     dispatcher_.add_tenant(tenant->config);
   } catch (...) {
-    side = device_.exchange(tenant->id, nullptr);  // To be destroyed after the lock has gone.
+    cuda_tenant =
+        device_.exchange(tenant->id, nullptr);  // To be destroyed after the lock has gone.
     throw;
   }
   tenants_[tenant->id] = tenant;
@@ -100,7 +101,7 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   return tenant;
 }
 
-std::string SchedulerCore::settle_name(const TenantOptions& options) {
+std::string SchedulerCore::choose_name(const TenantOptions& options) {
   const auto is_taken = [&](const std::string& name) {
     return std::ranges::any_of(tenants_, [&](const Record& t) { return t && *t->name == name; });
   };
@@ -167,7 +168,7 @@ std::shared_ptr<const GreenContext> SchedulerCore::open_lane(TenantRecord& tenan
 }
 
 SchedulerCore::Record SchedulerCore::find_tenant(std::string_view name) {
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   std::vector<std::string_view> names;
   for (const Record& tenant : tenants_) {
     if (!tenant) continue;
@@ -179,9 +180,9 @@ SchedulerCore::Record SchedulerCore::find_tenant(std::string_view name) {
 
 Ticket SchedulerCore::leave(TenantRecord& tenant, Pending pending) {
   const ContextScope scope(context(), std::nothrow);
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   if (!tenant.is_gone) begin_leaving(tenant, pending);
-  settle();
+  process_completions();
   return tenant.departure->ticket();
 }
 
@@ -203,18 +204,19 @@ void SchedulerCore::depart(TenantRecord& tenant) {
   dispatcher_.remove_tenant(tenant.id);
   --tenant_count_;
   wake_.notify_one();
-  cleanup_worker_.post([this, record = std::move(tenants_[tenant.id]),
-                        side = std::shared_ptr(device_.exchange(tenant.id, nullptr))]() mutable {
-    record->worker.stop();
-    const ContextScope scope(context(), std::nothrow);
-    side.reset();
-    record->capture_stream.close();
-    record->heap->account().give_up_guarantee();
-    const std::shared_ptr<TicketState> departure = record->departure;
-    record.reset();
-    const auto now = std::chrono::steady_clock::now();
-    departure->end({now, now, now}, nullptr);
-  });
+  cleanup_worker_.post(
+      [this, record = std::move(tenants_[tenant.id]),
+       cuda_tenant = std::shared_ptr(device_.exchange(tenant.id, nullptr))]() mutable {
+        record->worker.stop();
+        const ContextScope scope(context(), std::nothrow);
+        cuda_tenant.reset();
+        record->capture_stream.close();
+        record->heap->account().give_up_guarantee();
+        const std::shared_ptr<TicketState> departure = record->departure;
+        record.reset();
+        const auto now = std::chrono::steady_clock::now();
+        departure->end({now, now, now}, nullptr);
+      });
 }
 
 }  // namespace infill

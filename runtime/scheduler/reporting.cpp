@@ -12,14 +12,14 @@ namespace infill {
 
 Health SchedulerCore::health() {
   const ContextScope scope(context(), std::nothrow);
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   return current_health();
 }
 
 Health SchedulerCore::current_health() {
-  notice_death();  // Work that infill never saw may have killed the context.
-  settle();
-  if (death_) return {Health::State::bad, message_of(death_)};
+  check_sticky_error();  // Work that infill never saw may have killed the context.
+  process_completions();
+  if (sticky_error_) return {Health::State::bad, message_of(sticky_error_)};
   for (const Record& tenant : tenants_) {
     if (const auto time = tenant ? stuck_for(*tenant) : std::nullopt) {
       return {Health::State::stuck, fmt::format("{}: a request has been running for {}",
@@ -38,7 +38,7 @@ std::optional<Duration> SchedulerCore::stuck_for(const TenantRecord& tenant) con
 
 TenantStats SchedulerCore::stats(const TenantRecord& tenant) {
   TenantHeap::sweep();
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   dispatcher_.update_usage();
   return current_stats(tenant);
 }
@@ -67,7 +67,7 @@ Snapshot SchedulerCore::snapshot() {
                     .memory = heap_->ledger().capacity(),
                     .warnings = warnings()};
   const ContextScope scope(context(), std::nothrow);
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   snapshot.health = current_health();
   dispatcher_.update_usage();
   const UsageMeter& usage = dispatcher_.usage();
@@ -86,7 +86,7 @@ Snapshot SchedulerCore::snapshot() {
 // A tenant that is idle between two requests is serving too, so one request is enough.
 bool SchedulerCore::others_are_serving(const TenantRecord& joining) {
   return std::ranges::any_of(listed_schedulers(), [&](const auto& scheduler) {
-    const Lock lock = scheduler->enter();
+    const Lock lock = scheduler->acquire_lock();
     return std::ranges::any_of(scheduler->tenants_, [&](const Record& tenant) {
       return tenant && tenant.get() != &joining && tenant->stats.requests.accepted > 0;
     });
@@ -94,7 +94,7 @@ bool SchedulerCore::others_are_serving(const TenantRecord& joining) {
 }
 
 RequestLog SchedulerCore::request_log() {
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   return log_;
 }
 
@@ -114,7 +114,7 @@ void SchedulerCore::warn(std::string warning) {
 
 void SchedulerCore::report_lane_fallback(TenantRecord& tenant, std::string warning) {
   warn(warning);
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   tenant.stats.lane.fallback_reason = std::move(warning);
 }
 

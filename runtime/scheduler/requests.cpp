@@ -34,12 +34,12 @@ Duration count_completed(TenantRecord& tenant, const CudaWork& work, const Reque
 Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
   work->ticket = TicketState::make(weak_from_this());
   work->ticket->tenant = tenant.id;
-  work->ticket->belong_to(tenant.name);
+  work->ticket->set_owner(tenant.name);
   // Our own work is always waited for, and must not run after its caller has given up.
-  if (work->is_ours) work->ticket->refuse_wait_from_ahead();
+  if (work->is_ours) work->ticket->refuse_deadlocking_wait();
   Ticket ticket = work->ticket->ticket();
 
-  Lock lock = enter();
+  Lock lock = acquire_lock();
   try {
     work->is_ours ? check_open(&tenant) : wait_for_room(tenant, lock);
   } catch (const NoRoomYet&) {
@@ -53,7 +53,7 @@ Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
   }
   work->ticket->sequence = dispatcher_.submit(tenant.id, *work);
   if (!work->is_ours) ++tenant.stats.requests.accepted;
-  std::ignore = work.release();  // `settle` takes it back.
+  std::ignore = work.release();  // `process_completions` takes it back.
   ++tenant.unfinished;
   dispatcher_.dispatch();  // Here, to spare the request a hand-off between threads.
   lock.unlock();
@@ -64,7 +64,7 @@ Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
 void SchedulerCore::check_open(const TenantRecord* tenant) const {
   if (is_closed_) throw ClosedError("the scheduler has shut down");
   if (tenant != nullptr && tenant->departure) throw ClosedError(tenant->label + ": it has left");
-  if (death_) std::rethrow_exception(death_);
+  if (sticky_error_) std::rethrow_exception(sticky_error_);
 }
 
 void SchedulerCore::wait_for_room(TenantRecord& tenant, Lock& lock) {
@@ -89,10 +89,10 @@ bool SchedulerCore::cancel(const TicketState& ticket) {
   if (ticket.done()) return false;
   const auto error = std::make_exception_ptr(CancelledError("the request was cancelled"));
   const ContextScope scope(context(), std::nothrow);
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   // Sequences are never reused, so it does no harm if the id is another tenant's by now.
   if (!dispatcher_.cancel(ticket.tenant, ticket.sequence, error, completions_)) return false;
-  settle();
+  process_completions();
   return true;
 }
 
@@ -101,10 +101,10 @@ bool SchedulerCore::post_callback(const void* owner, std::function<void()>&& tas
 }
 
 // Launches what can go, and then ends the requests in `completions_`.
-void SchedulerCore::settle() {
+void SchedulerCore::process_completions() {
   // First, so that health is already bad for whoever sees the error.
   if (std::ranges::any_of(completions_, [](auto& done) { return done.error && done.started; })) {
-    notice_death();
+    check_sticky_error();
   }
   dispatcher_.dispatch();
 
@@ -137,7 +137,7 @@ void SchedulerCore::end_ticket(TenantRecord& tenant, const Dispatcher::Completio
   const char* outcome = "request";
   if (!completion.error) {
     time_alone_ += count_completed(tenant, work, times);
-  } else if (!completion.started && completion.error != death_) {
+  } else if (!completion.started && completion.error != sticky_error_) {
     outcome = "cancelled";
     ++stats.requests.cancelled;
   } else {
@@ -150,14 +150,14 @@ void SchedulerCore::end_ticket(TenantRecord& tenant, const Dispatcher::Completio
 }
 
 // If the context has died, fails all that waits. What is in flight fails as it is polled.
-void SchedulerCore::notice_death() {
-  if (death_) return;
+void SchedulerCore::check_sticky_error() {
+  if (sticky_error_) return;
   const std::optional<CudaError> error = device_.probe();
   if (!error) return;
-  death_ = std::make_exception_ptr(*error);
+  sticky_error_ = std::make_exception_ptr(*error);
   for (const Record& tenant : tenants_) {
     if (!tenant) continue;
-    dispatcher_.abort(tenant->id, death_, completions_);
+    dispatcher_.abort(tenant->id, sticky_error_, completions_);
     tenant->has_room.notify_all();
   }
 }

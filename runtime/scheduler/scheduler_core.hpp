@@ -74,27 +74,27 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  [[nodiscard]] Lock enter();
+  [[nodiscard]] Lock acquire_lock();
   void serve();
   [[nodiscard]] std::shared_ptr<const GreenContext> open_lane(TenantRecord& tenant, SmSpan lane,
                                                               bool is_own);
 
   // The rest want the lock held and the context current.
-  void rest(Lock& lock);
-  void give_memory_back(bool is_idle);
+  void wait_between_polls(Lock& lock);
+  void trim_memory(bool is_idle);
   void close(Pending pending);
   void abandon();
 
-  [[nodiscard]] std::string settle_name(const TenantOptions& options);
+  [[nodiscard]] std::string choose_name(const TenantOptions& options);
   [[nodiscard]] TenantConfig config_of(const TenantOptions& options);
   void begin_leaving(TenantRecord& tenant, Pending pending);
   void depart(TenantRecord& tenant);
 
   void check_open(const TenantRecord* tenant) const;
   void wait_for_room(TenantRecord& tenant, Lock& lock);
-  void settle();
+  void process_completions();
   void end_ticket(TenantRecord& tenant, const Dispatcher::Completion& completion);
-  void notice_death();
+  void check_sticky_error();
 
   [[nodiscard]] Health current_health();
   [[nodiscard]] std::optional<Duration> stuck_for(const TenantRecord& tenant) const;
@@ -108,12 +108,13 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   const std::shared_ptr<DeviceHeap> heap_;
   SmGroups sm_groups_;
 
-  std::mutex joining_;  // One tenant joins at a time, mostly without `mutex_`. Taken before it.
+  std::mutex join_mutex_;  // One tenant joins at a time, mostly without `mutex_`. Taken before it.
   std::size_t unnamed_ = 0;
   std::size_t groups_ = 0;
 
   std::mutex mutex_;
-  std::atomic<int> entering_ = 0;  // Threads that want `mutex_`, to which the polling gives way.
+  std::atomic<int> lock_waiters_ =
+      0;  // Threads that want `mutex_`, to which the polling gives way.
   Dispatcher dispatcher_;
   Dispatcher::Completions completions_;
   std::vector<Record> tenants_;  // By id; null where one has left.
@@ -121,7 +122,7 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   RequestLog log_;
   Seconds time_alone_{};
   Duration next_trim_{};
-  std::exception_ptr death_;  // The sticky error.
+  std::exception_ptr sticky_error_;  // The sticky error.
   std::condition_variable wake_;
   bool is_closed_ = false;
   bool is_abandoned_ = false;
@@ -136,7 +137,7 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   Worker cleanup_worker_;  // Takes down tenants that have left, which can block.
   std::thread thread_;
   // In a forked child it owns itself, since its destructor would wait for the parent's threads.
-  std::shared_ptr<SchedulerCore> inherited_;
+  std::shared_ptr<SchedulerCore> self_in_child_;
 };
 
 }  // namespace infill

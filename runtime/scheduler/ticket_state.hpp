@@ -44,8 +44,8 @@ class TicketState : public std::enable_shared_from_this<TicketState> {
     ~Running();
   };
 
-  [[nodiscard]] static std::shared_ptr<TicketState> make(std::weak_ptr<TicketHost> office);
-  explicit TicketState(std::weak_ptr<TicketHost> office) : office_(std::move(office)) {}
+  [[nodiscard]] static std::shared_ptr<TicketState> make(std::weak_ptr<TicketHost> host);
+  explicit TicketState(std::weak_ptr<TicketHost> host) : host_(std::move(host)) {}
 
   [[nodiscard]] Ticket ticket() { return Ticket(shared_from_this()); }
   [[nodiscard]] bool done() const noexcept { return done_.load(std::memory_order_acquire); }
@@ -55,10 +55,10 @@ class TicketState : public std::enable_shared_from_this<TicketState> {
 
   /// Says whose it is, before anyone else has the ticket; later calls change nothing. `owner` is
   /// any object of the tenant's own, since its id passes to another tenant once it has left.
-  void belong_to(const std::shared_ptr<const void>& owner);
+  void set_owner(const std::shared_ptr<const void>& owner);
 
   /// @throws InputError if this thread is running a closure that the request is queued behind.
-  void refuse_wait_from_ahead() const;
+  void refuse_deadlocking_wait() const;
 
   // Set before anyone else has the ticket.
   std::size_t tenant = 0;
@@ -70,7 +70,7 @@ class TicketState : public std::enable_shared_from_this<TicketState> {
   void wait_until(std::chrono::steady_clock::time_point deadline);
   void call(Ticket::Callback callback);
 
-  std::weak_ptr<TicketHost> office_;
+  std::weak_ptr<TicketHost> host_;
   std::shared_ptr<const void> owner_;
   std::atomic<bool> done_ = false;
   RequestTimes times_;  // These two never change once it is done.

@@ -5,10 +5,10 @@
 namespace infill {
 
 bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure closure) {
-  const auto estimates = std::make_shared<WorkEstimate>(
+  const auto estimate = std::make_shared<WorkEstimate>(
       Demand{.min_sms = place == Place::lane ? 1 : Demand::whole_device});
   CudaWork::Pointer work = CudaWork::make();
-  work->add_step(estimates);
+  work->add_step(estimate);
   work->is_closure = true;
   work->is_ours = true;
   // The error comes back by itself, so that this thread is its only owner. ThreadSanitizer cannot
@@ -24,7 +24,7 @@ bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure
   tenant.worker.start("infill-tenant");
   core.submit(tenant, std::move(work)).wait();
   if (*error) std::rethrow_exception(std::exchange(*error, nullptr));
-  return estimates->time_alone.get().has_value();  // Only a run alone gives it one.
+  return estimate->time_alone.get().has_value();  // Only a run alone gives it one.
 }
 
 }  // namespace infill

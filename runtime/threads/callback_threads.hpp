@@ -85,7 +85,7 @@ class CallbackThreads {
   }
 
   void serve() {
-    Worker::count_this_thread();
+    Worker::mark_this_thread();
     ::pthread_setname_np(::pthread_self(), "infill-callback");
     Lock lock(mutex_);
     while (wait_for_owner(lock)) {

@@ -21,8 +21,7 @@ class FreeList {
   /// returns their number.
   static std::size_t destroy_unused() noexcept {
     std::size_t destroyed = 0;
-    for (FreeList* shelf = first_; shelf != nullptr; shelf = shelf->next_)
-      destroyed += shelf->trim();
+    for (FreeList* list = first_; list != nullptr; list = list->next_) destroyed += list->trim();
     return destroyed;
   }
 

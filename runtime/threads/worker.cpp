@@ -11,7 +11,7 @@ thread_local bool inside_worker = false;
 
 bool Worker::is_inside() noexcept { return inside_worker; }
 
-void Worker::count_this_thread() noexcept { inside_worker = true; }
+void Worker::mark_this_thread() noexcept { inside_worker = true; }
 
 void Worker::start(const char* name) {
   const std::scoped_lock lock(mutex_);
@@ -39,7 +39,7 @@ void Worker::stop() noexcept {
 }
 
 void Worker::serve() {
-  count_this_thread();
+  mark_this_thread();
   std::unique_lock lock(mutex_);
   while (true) {
     if (tasks_.empty()) tasks_.shrink();

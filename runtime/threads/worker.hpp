@@ -22,7 +22,7 @@ class Worker {
   /// Whether the calling thread is any worker's.
   [[nodiscard]] static bool is_inside() noexcept;
   /// Makes `is_inside` true on the calling thread, which runs users' code as a worker does.
-  static void count_this_thread() noexcept;
+  static void mark_this_thread() noexcept;
 
   /// Does nothing if it has started, or stopped. `name` is for debuggers: 15 characters at most.
   /// @throws std::system_error

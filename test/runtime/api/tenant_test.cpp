@@ -60,14 +60,14 @@ TEST_F(Tenants, ABlockingSubmitIsRefusedInAClosureOrACallback) {
 
 TEST_F(Tenants, LeaveDrainsOrCancelsWhileAnotherServes) {
   Scheduler scheduler;
-  Tenant stayer = scheduler.add_tenant({.p99 = 1s});
+  Tenant staying = scheduler.add_tenant({.p99 = 1s});
   for (const Pending pending : {Pending::drain, Pending::cancel}) {
     Tenant tenant = scheduler.add_tenant({.name = "guest"});
     Gate gate(tenant);
     const Ticket queued = tenant.submit(plain_kernel("k"));
     const Ticket gone = tenant.leave(pending);
     EXPECT_THROW(tenant.submit(plain_kernel("k")), ClosedError);
-    stayer.submit(plain_kernel("k")).wait();
+    staying.submit(plain_kernel("k")).wait();
     EXPECT_FALSE(gone.done());
     EXPECT_FALSE(gone.cancel());
     gate.open();
@@ -80,7 +80,7 @@ TEST_F(Tenants, LeaveDrainsOrCancelsWhileAnotherServes) {
   EXPECT_EQ(test_driver::counts().device_waits, 0);
 }
 
-TEST_F(Tenants, TheHandleOfOneThatLeftDoesNotReachItsSuccessor) {
+TEST_F(Tenants, TheHandleOfATenantThatLeftDoesNotReachItsSuccessor) {
   Scheduler scheduler;
   Tenant old = scheduler.add_tenant();
   old.leave().wait();
@@ -127,7 +127,7 @@ TEST_F(Tenants, NamesAreUniqueTextAndAGroupHasOneWeight) {
   EXPECT_THAT(refusal({.memory = GiB, .memory_limit = MiB}), HasSubstr("memory_limit"));
 }
 
-TEST_F(Tenants, TenThreadsBuyNoMoreThanOne) {
+TEST_F(Tenants, TenSubmittingThreadsGetNoLargerShareThanOne) {
   Scheduler scheduler;
   // They fill the device for so long that only the end of one lets the next go.
   const Geometry filling{{10'000}, {256}};

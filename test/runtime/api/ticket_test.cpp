@@ -131,7 +131,7 @@ TEST_F(Tickets, CallbacksRunOnceInOrderOnAThreadThatMayBlock) {
   EXPECT_THROW(gate.ticket.then({}), InputError);
 }
 
-TEST_F(Tickets, ABlockedCallbackDelaysOnlyItsOwnTenantsAndHoldsAThreadOnlyMeanwhile) {
+TEST_F(Tickets, ABlockedCallbackDelaysOnlyItsOwnTenantAndItsThreadEndsAfterwards) {
   constexpr int blockers = 8;
   std::latch unblock(1);
   std::atomic<int> blocked = 0;

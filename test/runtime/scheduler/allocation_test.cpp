@@ -87,7 +87,7 @@ TEST_F(Allocations, ACapturedRequestInSteadyStateMakesNone) {
       0);
 }
 
-TEST_F(Allocations, NorDoesOneFromC) {
+TEST_F(Allocations, ALaunchFromCInSteadyStateMakesNone) {
   infill_scheduler* scheduler = nullptr;
   infill_tenant* tenant = nullptr;
   ASSERT_EQ(infill_scheduler_create(nullptr, &scheduler), INFILL_OK);

@@ -78,8 +78,8 @@ TEST_F(Lanes, Case5AreDisjointAndGoBackWhenTheirTenantsLeave) {
   EXPECT_EQ(sms_of(late, plain_kernel("k")), 132);
   EXPECT_THAT(scheduler.warnings(), ElementsAre(HasSubstr("lanes have all the SMs")));
   tenants[1].leave().wait();
-  Tenant heir = scheduler.add_tenant({.sms = 16});
-  heir.submit(plain_kernel("k")).wait();
+  Tenant successor = scheduler.add_tenant({.sms = 16});
+  successor.submit(plain_kernel("k")).wait();
   EXPECT_EQ(launches().back().sms, launches()[1].sms);
 }
 

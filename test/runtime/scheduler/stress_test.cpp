@@ -22,7 +22,7 @@ constexpr std::array driver_functions = {INFILL_DRIVER_FUNCTIONS(INFILL_NAME)};
 
 // One request's story. Its kernels write to it, under the driver's lock.
 struct Trace {
-  std::int64_t* clock = nullptr;  // Of its thread and tenant: the last request seen to run.
+  std::int64_t* last_run = nullptr;  // Of its thread and tenant: the last request seen to run.
   std::int64_t number = 0;
   int kernels = 0;
   std::atomic<int> runs = 0;
@@ -33,14 +33,14 @@ struct Trace {
 class Stress : public DriverTest {
  protected:
   static constexpr int threads = 16;
-  static constexpr std::size_t seats = 4;
+  static constexpr std::size_t slots = 4;
   static constexpr int graph_kernels = 7;  // Enough for two pieces.
 
-  struct Seat {
+  struct TenantSlot {
     std::mutex mutex;
     std::optional<Tenant> tenant;
-    std::optional<Graph> graph;      // Its input says which trace its kernels write to.
-    std::int64_t* clocks = nullptr;  // One for each thread.
+    std::optional<Graph> graph;         // Its input says which trace its kernels write to.
+    std::int64_t* last_runs = nullptr;  // One for each thread.
   };
 
   std::optional<Graph> capture(Tenant& tenant) const {
@@ -65,7 +65,7 @@ class Stress : public DriverTest {
     return tenant.submit(graph, {std::array<const void*, 1>{input->data()}, {}, nullptr, input});
   }
 
-  void join(Seat& seat, std::mt19937& random) {
+  void join(TenantSlot& slot, std::mt19937& random) {
     TenantOptions options{.weight = 1.0 + static_cast<double>(random() % 3),
                           .memory = MiB,
                           .queue = 1 + (random() % 32),
@@ -75,11 +75,11 @@ class Stress : public DriverTest {
     if (random() % 2 == 0) options.group = {"team"};
     Tenant tenant = scheduler_->add_tenant(options);
     const std::optional<Graph> graph = capture(tenant);
-    const std::scoped_lock lock(seat.mutex, mutex_);
-    if (seat.tenant) seat.tenant->leave(random() % 2 == 0 ? Pending::drain : Pending::cancel);
-    seat.tenant = all_tenants_.emplace_back(tenant);
-    seat.graph = graph;
-    seat.clocks = clocks_.emplace_back().data();
+    const std::scoped_lock lock(slot.mutex, mutex_);
+    if (slot.tenant) slot.tenant->leave(random() % 2 == 0 ? Pending::drain : Pending::cancel);
+    slot.tenant = all_tenants_.emplace_back(tenant);
+    slot.graph = graph;
+    slot.last_runs = last_runs_.emplace_back().data();
   }
 
   Ticket submit(Tenant& tenant, Trace& trace, std::mt19937& random) const {
@@ -114,14 +114,14 @@ class Stress : public DriverTest {
     ++trace.ends;
   }
 
-  void act(int thread, Trace& trace, std::mt19937& random) {
-    Seat& seat = seats_[random() % seats];
-    std::unique_lock lock(seat.mutex);
-    std::optional<Tenant> tenant = seat.tenant;
-    const std::optional<Graph> graph = random() % 8 == 0 ? seat.graph : std::nullopt;
-    if (tenant) trace.clock = seat.clocks + thread;
+  void random_action(int thread, Trace& trace, std::mt19937& random) {
+    TenantSlot& slot = slots_[random() % slots];
+    std::unique_lock lock(slot.mutex);
+    std::optional<Tenant> tenant = slot.tenant;
+    const std::optional<Graph> graph = random() % 8 == 0 ? slot.graph : std::nullopt;
+    if (tenant) trace.last_run = slot.last_runs + thread;
     lock.unlock();
-    if (!tenant || random() % 500 == 0) return join(seat, random);
+    if (!tenant || random() % 500 == 0) return join(slot, random);
     if (random() % 2000 == 0) std::ignore = to_prometheus(scheduler_->snapshot());
 
     const Ticket ticket =
@@ -133,19 +133,19 @@ class Stress : public DriverTest {
   }
 
   // Until `accepted` requests have been, or it has made `attempts`.
-  void play(int thread, std::deque<Trace>& traces, std::int64_t accepted, std::int64_t attempts,
-            bool with_failures) {
+  void run_thread(int thread, std::deque<Trace>& traces, std::int64_t accepted,
+                  std::int64_t attempts, bool with_failures) {
     std::mt19937 random(
         static_cast<unsigned>((setting("INFILL_STRESS_SEED", 1) * threads) + thread));
     for (std::int64_t number = 1; accepted > 0 && number <= attempts; ++number) {
       Trace& trace = traces.emplace_back();
       trace.number = number;
       if (with_failures && random() % 50 == 0) {
-        test_driver::fail_call(driver_functions[turn_++ % driver_functions.size()],
+        test_driver::fail_call(driver_functions[next_failure_++ % driver_functions.size()],
                                CUDA_ERROR_UNKNOWN);
       }
       try {
-        act(thread, trace, random);
+        random_action(thread, trace, random);
       } catch (const Error&) {
         EXPECT_FALSE(trace.accepted);
       }
@@ -154,7 +154,7 @@ class Stress : public DriverTest {
   }
 
   static void note(Trace& trace) {
-    EXPECT_LE(std::exchange(*trace.clock, trace.number), trace.number);
+    EXPECT_LE(std::exchange(*trace.last_run, trace.number), trace.number);
     ++trace.runs;
   }
 
@@ -182,7 +182,7 @@ class Stress : public DriverTest {
         accepted += trace.accepted ? 1 : 0;
       }
     }
-    for (Seat& seat : seats_) seat.graph.reset();
+    for (TenantSlot& slot : slots_) slot.graph.reset();
     RequestCounts counted;
     for (const Tenant& tenant : all_tenants_) {
       const TenantStats stats = tenant.stats();
@@ -194,7 +194,7 @@ class Stress : public DriverTest {
     EXPECT_EQ(counted.accepted, accepted);
     EXPECT_EQ(counted.completed, completed_.exchange(0));
     EXPECT_EQ(scheduler_->health().state, Health::State::good);
-    for (Seat& seat : seats_) seat.tenant.reset();
+    for (TenantSlot& slot : slots_) slot.tenant.reset();
     all_tenants_.clear();
     scheduler_.reset();
     return accepted;
@@ -204,11 +204,11 @@ class Stress : public DriverTest {
   Function note_ = nullptr;
   Function note_indirectly_ = nullptr;
   std::unique_ptr<Scheduler> scheduler_;
-  std::array<Seat, seats> seats_;
+  std::array<TenantSlot, slots> slots_;
   std::mutex mutex_;
   std::deque<Tenant> all_tenants_;
-  std::deque<std::array<std::int64_t, threads>> clocks_;
-  std::atomic<std::size_t> turn_ = 0;
+  std::deque<std::array<std::int64_t, threads>> last_runs_;
+  std::atomic<std::size_t> next_failure_ = 0;
   std::atomic<std::int64_t> completed_ = 0;
 };
 
@@ -217,11 +217,11 @@ TEST_F(Stress, LosesNothingAmongManyThreads) {
   std::array<std::deque<Trace>, threads> traces;
   start();
   {
-    std::vector<std::jthread> players;
+    std::vector<std::jthread> submitters;
     for (auto& of_thread : traces) {
-      const auto thread = static_cast<int>(players.size());
-      players.emplace_back(
-          [=, this, &of_thread] { play(thread, of_thread, each, 1000 * each, true); });
+      const auto thread = static_cast<int>(submitters.size());
+      submitters.emplace_back(
+          [=, this, &of_thread] { run_thread(thread, of_thread, each, 1000 * each, true); });
     }
   }
   EXPECT_EQ(finish(traces), each * threads);
@@ -235,7 +235,7 @@ TEST_F(Stress, SurvivesAnErrorAtEachDriverCallInTurn) {
     test_driver::fail_any_call(CUDA_ERROR_UNKNOWN, call);
     try {
       start();
-      play(0, traces, 12, 100, false);
+      run_thread(0, traces, 12, 100, false);
       finish({&traces, 1});
     } catch (const Error&) {
       EXPECT_THAT(traces, IsEmpty());  // Only the scheduler's constructor may throw here.

@@ -8,7 +8,7 @@ namespace infill::c {
 
 /// The calls that the C API makes to its user's closures, callbacks and release functions. An
 /// interpreter that is about to end stops them, since it could not survive one afterwards.
-class Callouts {
+class UserCalls {
  public:
   /// Calls `call`, unless the calls have been stopped. Returns whether it did.
   template <class Call>
