@@ -5,61 +5,64 @@
 
 namespace infill {
 
-/// The base of everything that infill throws.
+/// The base class of every exception that infill throws.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// A file or an argument is at fault. The message names the place, the cause and the remedy.
+/// Thrown when a file or an argument is at fault. The message names the place, the cause and the
+/// remedy.
 class InputError : public Error {
  public:
   using Error::Error;
 };
 
-/// The work needs a GPU, a driver or a CUDA library that this machine lacks.
+/// Thrown when the work needs a GPU, a driver or a CUDA library that this machine lacks.
 class NoGpuError : public Error {
  public:
   using Error::Error;
 };
 
-/// The tenant's queue is full, and the request was not accepted.
+/// Thrown when the tenant's queue is full. The request was not accepted.
 class QueueFullError : public Error {
  public:
   using Error::Error;
 };
 
-/// The tenant has left, or its scheduler has shut down, and the request was not accepted.
+/// Thrown when the tenant has left, its scheduler has shut down, or the process is a child that was
+/// forked after a scheduler had started. The request was not accepted.
 class ClosedError : public Error {
  public:
   using Error::Error;
 };
 
-/// The request was withdrawn before any of it ran.
+/// Thrown for a request that was cancelled before any of it ran.
 class CancelledError : public Error {
  public:
   using Error::Error;
 };
 
-/// A shutdown ran out of time after the request had started. Part of it may still be running, so
-/// its buffers are not safe to free or reuse.
+/// Thrown for a request that had started when a shutdown ran out of time. Part of the request may
+/// still be running, so its buffers are not safe to free or reuse.
 class AbandonedError : public Error {
  public:
   using Error::Error;
 };
 
-/// An allocation would take a tenant past what it may have.
+/// Thrown when an allocation would take a tenant past the memory that it may have.
 class QuotaError : public Error {
  public:
   using Error::Error;
 };
 
-/// A CUDA call failed. The message carries the error's name, the call and its site.
+/// Thrown when a CUDA call fails. The message names the error, the call and the call site.
 class CudaError : public Error {
  public:
+  /// Makes an error from a `CUresult` and a message.
   CudaError(int code, const std::string& message) : Error(message), code_(code) {}
 
-  /// The `CUresult`.
+  /// Returns the `CUresult` of the failed call.
   [[nodiscard]] int code() const noexcept { return code_; }
 
  private:

@@ -7,6 +7,7 @@
 
 namespace infill {
 
+/// A CUDA compute capability, such as 9.0 for an H100.
 struct ComputeCapability {
   int major = 0;
   int minor = 0;
@@ -14,19 +15,30 @@ struct ComputeCapability {
   friend auto operator<=>(const ComputeCapability&, const ComputeCapability&) = default;
 };
 
-/// What infill knows of a card.
+/// The properties of a card (a GPU). `Scheduler::gpu` returns those of a real one.
 struct GpuSpec {
+  /// The name of the model, such as "NVIDIA H100 SXM".
   std::string name;
+  /// The compute capability.
   ComputeCapability capability;
+  /// The number of streaming multiprocessors (SMs).
   int sms = 0;
+  /// The most threads that can be resident on one SM.
   int threads_per_sm = 0;
+  /// The most blocks that can be resident on one SM.
   int blocks_per_sm = 0;
+  /// The shared memory of one SM.
   Bytes shared_per_sm = 0;
-  Bytes memory = 0;  ///< 0 when unknown.
+  /// The size of the device memory, or 0 if it is unknown.
+  Bytes memory = 0;
+  /// The size of the L2 cache.
   Bytes l2 = 0;
+  /// The clock rate of the SMs.
   double clock_mhz = 0;
+  /// The peak bandwidth of the device memory.
   double dram_gb_per_s = 0;
-  /// The three figures above were taken from the most similar card in infill's table.
+  /// Whether `l2`, `clock_mhz` and `dram_gb_per_s` were taken from the most similar card in
+  /// infill's table, which does not list this one.
   bool rates_assumed = false;
 
   friend bool operator==(const GpuSpec&, const GpuSpec&) = default;

@@ -15,51 +15,65 @@ namespace infill {
 
 class CapturedGraph;
 
-using CudaGraph = CUgraph_st*;  ///< `CUgraph` and `cudaGraph_t`.
+/// An alias of `CUgraph` and `cudaGraph_t`.
+using CudaGraph = CUgraph_st*;
 
-/// Device memory whose address is fixed in a graph.
+/// A range of device memory whose address is fixed in a graph.
 struct Region {
+  /// The first byte of the range.
   void* address = nullptr;
+  /// The length of the range.
   std::size_t bytes = 0;
 };
 
 /// Where a graph reads its inputs and leaves its outputs.
 struct GraphLayout {
+  /// The regions into which each request's inputs are copied before the graph runs.
   std::vector<Region> inputs{};
+  /// The regions from which each request's outputs are copied after the graph has run.
   std::vector<Region> outputs{};
-  /// Kept for as long as the graph can run: whatever owns the memory that it uses.
+  /// Whatever owns the memory that the graph uses. infill keeps it for as long as the graph can
+  /// run.
   std::shared_ptr<const void> owner{};
 };
 
-/// One request's own buffers: one for each region of the layout, and as large. They are device
-/// memory, or pinned host memory; a copy from other memory would hold up every tenant.
+/// The buffers of one request: one for each region of the graph's layout, and as large as that
+/// region. Use device memory or pinned host memory; a copy from other memory would hold up every
+/// tenant.
 struct Buffers {
+  /// The buffers to copy into `GraphLayout::inputs`, in the same order.
   std::span<const void* const> inputs{};
+  /// The buffers that receive `GraphLayout::outputs`, in the same order.
   std::span<void* const> outputs{};
-  /// If given, nothing is copied before it. It must have been recorded, and last until the request
-  /// has ended.
+  /// An optional event that says when the inputs are ready. Nothing is copied before it completes.
+  /// The event must have been recorded, and must last until the request has ended.
   Event ready = nullptr;
-  /// Kept until the request has ended, and then dropped on the tenant's thread.
+  /// Whatever owns the buffers. infill keeps it until the request has ended, and then drops it on
+  /// the tenant's thread.
   std::shared_ptr<const void> owner{};
 };
 
+/// How a graph has been cut into pieces, and how long infill expects it to take.
 struct GraphInfo {
-  /// How many nodes are in each of the pieces that the packer can launch by themselves.
+  /// The number of nodes in each piece. A piece is a part of the graph that the packer, which
+  /// decides what runs when, can launch by itself.
   std::vector<std::size_t> pieces;
-  /// Why a graph of several nodes cannot be cut at all; empty if it can.
+  /// Why a graph of several nodes cannot be cut at all. The text is empty if it can be cut.
   std::string uncut_reason;
-  /// The uncut graph's time in its warm-up. Before one, it is the sum of `node_times`, if all are
-  /// known.
+  /// The time that the uncut graph took in its warm-up. Before a warm-up, this is the sum of
+  /// `node_times`, or nullopt if any of them is unknown.
   std::optional<Duration> expected_time{};
-  /// The time that the packer assumes for each node, from the warm-up or the profile and from the
-  /// runs so far.
+  /// The time that the packer assumes for each node, or nullopt where it knows none. The times
+  /// start from the warm-up or the profile, and follow the runs so far.
   std::vector<std::optional<Duration>> node_times{};
 };
 
-/// A captured request of one tenant, ready to be submitted any number of times. Copies share it,
-/// any thread may use them, and they may be dropped while requests are under way.
+/// A captured request of one tenant, which can be submitted any number of times. `Tenant::capture`
+/// and `Tenant::adopt` make one. Copies refer to the same graph, any thread may use them, and they
+/// may be dropped while requests are under way.
 class Graph {
  public:
+  /// Returns the graph's current pieces and expected times.
   [[nodiscard]] GraphInfo info() const;
 
  private:

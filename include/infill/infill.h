@@ -1,14 +1,17 @@
 #ifndef INFILL_INFILL_H
 #define INFILL_INFILL_H
 
-/* The C API. The C++ headers beside this one say what each thing means.
+/* The C API of infill. Each handle and field matches a C++ class or member in the headers beside
+ * this one, which describe the behaviour in full.
  *
- * Any thread may call any function. One that fails returns a status, writes no result, and leaves
- * its message for infill_last_error. Each handle is released once, in any order; NULL is ignored.
- * In a child that was forked after a scheduler had started, that status is INFILL_ERROR_CLOSED.
+ * Any thread may call any function. A function that fails returns an error status, writes no
+ * result, and leaves its message for infill_last_error. In a child that was forked after a
+ * scheduler had started, the status is INFILL_ERROR_CLOSED. Release each handle once, in any
+ * order; the release functions ignore NULL.
  *
- * Set every options struct to zero, and then its struct_size to its sizeof; any other size is
- * refused. A field left at zero takes its default. Times are nanoseconds. */
+ * If a struct has a struct_size, fill it with zeros and then set that field to its sizeof. Any
+ * other size is refused with INFILL_ERROR_INPUT, and nothing else in the struct is read. A field
+ * left at zero takes its default. Times are in nanoseconds, and amounts of memory are in bytes. */
 
 #include <stddef.h>
 #include <stdint.h>
@@ -29,6 +32,7 @@ typedef struct infill_graph infill_graph;
 typedef struct infill_reservation infill_reservation;
 typedef struct infill_metrics_server infill_metrics_server;
 
+/* The result of a call. Most of the errors match an exception in error.hpp. */
 typedef enum infill_status {
   INFILL_OK = 0,
   INFILL_ERROR_INTERNAL = 1,
@@ -40,36 +44,47 @@ typedef enum infill_status {
   INFILL_ERROR_CANCELLED = 7,
   INFILL_ERROR_ABANDONED = 8,
   INFILL_ERROR_QUOTA = 9,
-  INFILL_ERROR_CLOSURE = 10, /* The closure did not return 0. */
-  INFILL_NOT_READY = 11      /* The time ran out first. */
+  /* A closure returned something other than 0. */
+  INFILL_ERROR_CLOSURE = 10,
+  /* The time limit passed first, or the result does not exist yet. */
+  INFILL_NOT_READY = 11
 } infill_status;
 
+/* A time limit that never passes. */
 #define INFILL_FOREVER INT64_MAX
 
-/* The values of fields and parameters of type int. */
+/* The values of a `pending` parameter: run or cancel the requests that have not started. */
 enum { INFILL_DRAIN = 0, INFILL_CANCEL = 1 };
+/* The values of `when_full`: wait for room in a full queue, or fail with
+ * INFILL_ERROR_QUEUE_FULL. */
 enum { INFILL_BLOCK = 0, INFILL_REFUSE = 1 };
+/* The values of `green_lanes`. See GreenLanes in scheduler.hpp. */
 enum { INFILL_GREEN_PROVED = 0, INFILL_GREEN_ALL = 1, INFILL_GREEN_OFF = 2 };
+/* The results of infill_scheduler_health. See Health in metrics.hpp. */
 enum { INFILL_HEALTH_GOOD = 0, INFILL_HEALTH_STUCK = 1, INFILL_HEALTH_BAD = 2 };
 
-/* Of this thread's latest failure, and valid until its next. */
+/* Returns the message of this thread's latest failure. The text is valid until its next failure. */
 const char* infill_last_error(void);
-/* Its CUresult; 0 if it was no CUDA error. */
+/* Returns the CUresult of this thread's latest failure, or 0 if that was not a CUDA error. */
 int infill_last_cuda_error(void);
 
+/* Frees a text that another function has returned through a char** parameter. */
 void infill_text_release(char* text);
 
-/* For an interpreter that is about to end while requests still run. From now on, for the rest of
- * the process, no closure, callback or release function is called, and a thread that is ended
- * inside one sleeps for ever. INFILL_NOT_READY unless all those under way return within `limit`. */
+/* Stops all calls to closures, callbacks and release functions, for the rest of the process. An
+ * interpreter calls this when it is about to end while requests still run. From then on, a
+ * thread that is ended inside such a call sleeps for ever. Returns INFILL_NOT_READY unless all
+ * the calls under way return within `limit`. */
 infill_status infill_stop_calling_back(int64_t limit);
 
-/* As in a file of tenants: "2ms", "4Gi". */
+/* Parses a time as a file of tenants writes it, such as "2ms". */
 infill_status infill_parse_duration(const char* text, int64_t* time);
+/* Parses an amount of memory as a file of tenants writes it, such as "4Gi". */
 infill_status infill_parse_memory(const char* text, int64_t* bytes);
 
 /* Schedulers */
 
+/* The settings of a scheduler. SchedulerOptions in scheduler.hpp describes each field. */
 typedef struct infill_scheduler_options {
   size_t struct_size;
   int gpu;
@@ -78,36 +93,47 @@ typedef struct infill_scheduler_options {
   int64_t memory;
   int64_t stuck_after;
   int64_t shutdown_limit;
-  int64_t timeline_length; /* Negative for none. */
+  /* The number of requests to keep for the timeline. A negative number keeps none. */
+  int64_t timeline_length;
 } infill_scheduler_options;
 
-/* `options` may be NULL. */
+/* Starts a scheduler on one GPU. `options` may be NULL for the defaults. */
 infill_status infill_scheduler_create(const infill_scheduler_options* options,
                                       infill_scheduler** scheduler);
-/* INFILL_NOT_READY unless all had ended within `limit`. */
+/* Makes every tenant leave, and waits for their requests. If they have not all ended within
+ * `limit`, cancels or abandons the rest, and returns INFILL_NOT_READY. */
 infill_status infill_scheduler_shutdown(infill_scheduler* scheduler, int pending, int64_t limit);
-/* The same, but at the limit the work carries on, and this may be called again. */
+/* Works like infill_scheduler_shutdown, except that the requests carry on after `limit`. The
+ * function may then be called again. */
 infill_status infill_scheduler_wind_down(infill_scheduler* scheduler, int pending, int64_t limit);
-/* Shuts it down first, unless that has been done. */
+/* Releases the scheduler. It is shut down first, unless a shutdown has already begun. */
 void infill_scheduler_release(infill_scheduler* scheduler);
 
+/* Writes one of the INFILL_HEALTH values to `health`. */
 infill_status infill_scheduler_health(infill_scheduler* scheduler, int* health);
-/* The snapshot, as JSON or in Prometheus's format. Release the text. */
+/* Returns the scheduler's statistics as JSON. Free the text with infill_text_release. */
 infill_status infill_scheduler_snapshot(infill_scheduler* scheduler, char** json);
+/* Returns the statistics in Prometheus's text format. Free the text with infill_text_release. */
 infill_status infill_scheduler_metrics(infill_scheduler* scheduler, char** text);
-/* The snapshot's warnings alone, one on each line. Release the text. */
+/* Returns the latest warnings, one on each line. Free the text with infill_text_release. */
 infill_status infill_scheduler_warnings(infill_scheduler* scheduler, char** text);
+/* Writes the latest requests to a file that Perfetto opens. An existing file is replaced only if
+ * it is an earlier timeline or is empty, and never if it is read-only. Any other file gives
+ * INFILL_ERROR_INPUT. */
 infill_status infill_scheduler_write_timeline(infill_scheduler* scheduler, const char* path);
 
-/* A NULL address is the loopback one. `port` is the one to ask for, 0 for any, and then the one
- * that was taken. */
+/* Starts an HTTP server for the /metrics and /health pages of `count` schedulers. A NULL
+ * `address` means the loopback address. On entry, `port` holds the port to ask for, or 0 for
+ * any; on return, it holds the port that was taken. */
 infill_status infill_metrics_server_create(infill_scheduler* const* schedulers, size_t count,
                                            const char* address, int* port,
                                            infill_metrics_server** server);
+/* Stops the server, and releases it. */
 void infill_metrics_server_release(infill_metrics_server* server);
 
 /* Tenants */
 
+/* The settings of a tenant. TenantOptions and Group in tenant_options.hpp describe each field. */
 typedef struct infill_tenant_options {
   size_t struct_size;
   const char* name;
@@ -123,106 +149,138 @@ typedef struct infill_tenant_options {
   int sms;
 } infill_tenant_options;
 
-/* `options` may be NULL. */
+/* Adds a tenant to the scheduler. `options` may be NULL for the defaults. */
 infill_status infill_tenant_add(infill_scheduler* scheduler, const infill_tenant_options* options,
                                 infill_tenant** tenant);
-/* Adds all the tenants of a TOML file, or none. */
+/* Adds all the tenants of a TOML file, or none if any fails. infill_tenant_find gives their
+ * handles. */
 infill_status infill_tenants_load(infill_scheduler* scheduler, const char* path);
+/* Makes a new handle on the tenant with that name. An unknown name gives INFILL_ERROR_INPUT. */
 infill_status infill_tenant_find(infill_scheduler* scheduler, const char* name,
                                  infill_tenant** tenant);
-/* Valid as long as the handle. */
+/* Returns the tenant's name. The text is valid as long as the handle is. */
 const char* infill_tenant_name(const infill_tenant* tenant);
-/* Here and below, `ticket` may be NULL if it is not wanted. */
+/* Makes the tenant leave. The ticket ends once the tenant has left. Here and in every submit
+ * function, `ticket` may be NULL if the caller does not want one. */
 infill_status infill_tenant_leave(infill_tenant* tenant, int pending, infill_ticket** ticket);
-/* The tenant does not leave. */
+/* Releases the handle. The tenant does not leave. */
 void infill_tenant_release(infill_tenant* tenant);
 
-/* `stream` may be NULL. Memory stays until it is freed, or else until the tenant has left and all
- * its handles are released. */
+/* Allocates device memory that is charged to the tenant, for work on `stream`, which may be
+ * NULL. The memory stays until it is freed, or else until the tenant has left and all its
+ * handles are released. Going over the quota gives INFILL_ERROR_QUOTA. */
 infill_status infill_memory_allocate(infill_tenant* tenant, size_t bytes,
                                      struct CUstream_st* stream, void** address);
+/* Frees an allocation once the work that is already on `stream` has ended. With a NULL stream,
+ * all work that uses the allocation must have ended. */
 infill_status infill_memory_free(infill_tenant* tenant, void* address, struct CUstream_st* stream);
+/* Writes the amount of memory that is charged to the tenant to `bytes`. */
 infill_status infill_memory_used(infill_tenant* tenant, int64_t* bytes);
+/* Charges the tenant for memory that was allocated elsewhere, until the reservation is released. */
 infill_status infill_memory_reserve(infill_tenant* tenant, int64_t bytes,
                                     infill_reservation** reservation);
 void infill_reservation_release(infill_reservation* reservation);
 
-/* An allocator for a framework's own cache, with the signatures that PyTorch takes. It charges the
- * tenant to which the calling thread is routed (NULL for none), and returns NULL on failure. Work
- * that uses a block must have ended before it is freed, which any thread may do. */
+/* These three functions are an allocator for a framework's own cache, with the signatures that
+ * PyTorch takes. infill_memory_route chooses the tenant that the calling thread's allocations
+ * are charged to, or none for NULL. infill_routed_allocate returns NULL on failure, and when no
+ * tenant is chosen. Any thread may free a block, once the work that uses the block has ended. */
 void infill_memory_route(infill_tenant* tenant);
 void* infill_routed_allocate(size_t bytes, int device, struct CUstream_st* stream);
 void infill_routed_free(void* address, size_t bytes, int device, struct CUstream_st* stream);
 
 /* Requests */
 
+/* One argument of a kernel: the address of its value, and the value's size. */
 typedef struct infill_argument {
   const void* value;
   size_t size;
 } infill_argument;
 
+/* One kernel launch. KernelLaunch, Geometry and Extent in kernel_launch.hpp describe the fields. */
 typedef struct infill_kernel {
   size_t struct_size;
   struct CUfunc_st* function;
-  const infill_argument* arguments; /* Copied by the call. */
+  /* The call copies the arguments and their values. */
+  const infill_argument* arguments;
   size_t argument_count;
 
-  uint32_t grid[3]; /* In y and z, and in all of `cluster`, 0 stands for 1. */
+  /* A 0 stands for 1 in the y and z of `grid` and `block`, and anywhere in `cluster`. */
+  uint32_t grid[3];
   uint32_t block[3];
   uint32_t cluster[3];
   int cooperative;
   size_t dynamic_shared;
 
-  /* With any items it is elastic, and these take the place of the geometry. */
+  /* If `elastic_items` is not 0, the kernel is elastic, and these fields replace the geometry. */
   int64_t elastic_items;
   uint32_t elastic_max_threads;
   uint32_t elastic_shared_per_thread;
 } infill_kernel;
 
+/* Loads and checks a kernel without running it. Do this before serving: the driver may make the
+ * first load of a kernel wait for the whole GPU. */
 infill_status infill_prepare_kernel(infill_tenant* tenant, const infill_kernel* kernel);
+/* Submits one request of `count` kernels. */
 infill_status infill_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
                                     size_t count, infill_ticket** ticket);
 
-/* Returns 0, or else fails its request. */
+/* A function that puts GPU work on `stream`. Any result but 0 fails its request with
+ * INFILL_ERROR_CLOSURE. */
 typedef int (*infill_closure)(struct CUstream_st* stream, void* data);
+/* A function that frees the caller's data once infill no longer needs it. */
 typedef void (*infill_release)(void* data);
 
-/* `release` may be NULL. If not, it is called exactly once, even when this fails: after the
- * closure's work has ended, or when the closure will never run. */
+/* Submits a request that calls `closure` with `data` on the tenant's thread. Unless `release` is
+ * NULL, it is called with `data` exactly once, even when the submit fails: after the closure's
+ * work has ended, or when the closure will never run. */
 infill_status infill_submit_closure(infill_tenant* tenant, infill_closure closure, void* data,
                                     infill_release release, infill_ticket** ticket);
 
-/* Runs the closure once in the tenant's order, as none of its requests, and waits for that. What
- * CUPTI sees of the run becomes what the packer assumes of the tenant's closures. */
+/* Runs the closure once behind the tenant's earlier requests, and waits for its work. The run
+ * counts in no statistic. The packer assumes that the tenant's later closures resemble what
+ * CUPTI saw of it. */
 infill_status infill_closure_warm_up(infill_tenant* tenant, infill_closure closure, void* data);
-/* Writes what CUPTI saw of the tenant's latest warm-up as a profile. INFILL_NOT_READY if none. */
+/* Saves the profile of the tenant's latest warm-up, or returns INFILL_NOT_READY if there is
+ * none. An existing file is replaced only if it is an earlier profile or is empty, and never if
+ * it is read-only. Any other file gives INFILL_ERROR_INPUT. */
 infill_status infill_tenant_save_profile(infill_tenant* tenant, const char* path);
 
-/* Returns how the request ended, or INFILL_NOT_READY after `limit`. A limit of 0 polls. Any
- * other is refused with INFILL_ERROR_INPUT in a closure that the request is queued behind. */
+/* Waits for the request, and returns its status, or INFILL_NOT_READY once `limit` has passed. A
+ * limit of 0 polls. In a closure that the request is queued behind, any other limit gives
+ * INFILL_ERROR_INPUT. */
 infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit);
-/* Of a request that has succeeded, on CLOCK_MONOTONIC. Any of the three may be NULL. */
+/* Writes the times of a request that has succeeded, on CLOCK_MONOTONIC. Any of the three
+ * pointers may be NULL. Returns INFILL_NOT_READY for an unfinished request, and the error of a
+ * failed one. */
 infill_status infill_ticket_times(infill_ticket* ticket, int64_t* submitted, int64_t* started,
                                   int64_t* finished);
-/* 1 if that ended the request, and 0 if it had started. */
+/* Cancels the request if none of it has been launched. Returns 1 if this call did so, or else 0. */
 int infill_ticket_cancel(infill_ticket* ticket);
 
-/* Called once, with how the request ended; infill_last_error has the message of a failure. */
+/* A function that receives the status with which a request ended. During the call,
+ * infill_last_error returns the message of a failure. */
 typedef void (*infill_callback)(infill_status status, void* data);
+/* Calls `callback` with `data` exactly once, when the request has ended or soon if it has. */
 infill_status infill_ticket_then(infill_ticket* ticket, infill_callback callback, void* data);
 
-/* The request carries on. */
+/* Releases the handle. The request carries on. */
 void infill_ticket_release(infill_ticket* ticket);
 
-/* Captured requests. In both structs, `release` may be NULL. If not, it is called with `owner`
- * exactly once, even when the call fails: when the graph can no longer run, or the request has
- * ended. */
+/* Captured requests
+ *
+ * infill_graph_layout and infill_buffers each have a `release` function, which may be NULL. If
+ * not, it is called with `owner` exactly once, even when the call fails for any reason but a
+ * wrong struct_size. A layout's is called when the graph can no longer run, and that of the
+ * buffers when the request has ended. */
 
+/* A range of device memory whose address is fixed in a graph. */
 typedef struct infill_region {
   void* address;
   size_t bytes;
 } infill_region;
 
+/* Where a graph reads its inputs and leaves its outputs. See GraphLayout in graph.hpp. */
 typedef struct infill_graph_layout {
   size_t struct_size;
   const infill_region* inputs;
@@ -233,6 +291,7 @@ typedef struct infill_graph_layout {
   infill_release release;
 } infill_graph_layout;
 
+/* The buffers of one request, one for each region of the layout. See Buffers in graph.hpp. */
 typedef struct infill_buffers {
   size_t struct_size;
   const void* const* inputs;
@@ -244,23 +303,34 @@ typedef struct infill_buffers {
   infill_release release;
 } infill_buffers;
 
+/* Returns the tenant's stream for captures, on which no request runs. */
 infill_status infill_capture_stream(infill_tenant* tenant, struct CUstream_st** stream);
-/* `layout` and `buffers` may be NULL for a graph without inputs and outputs. */
+/* Captures the work that `closure` puts on its stream as a graph, without running that work. The
+ * closure is called once, on this thread. `layout` may be NULL for a graph without inputs and
+ * outputs. */
 infill_status infill_graph_capture(infill_tenant* tenant, infill_closure closure, void* data,
                                    const infill_graph_layout* layout, infill_graph** graph);
+/* Makes a graph from an existing CUDA graph, which the caller may then destroy. `layout` may be
+ * NULL for a graph without inputs and outputs. */
 infill_status infill_graph_adopt(infill_tenant* tenant, struct CUgraph_st* cuda_graph,
                                  const infill_graph_layout* layout, infill_graph** graph);
+/* Runs the graph up to 30 times to measure it, and cuts it into pieces again. */
 infill_status infill_graph_warm_up(infill_tenant* tenant, infill_graph* graph);
-/* How many nodes each piece has. `count` is the room in `nodes`, which may be NULL, and then the
- * number of pieces. */
+/* Writes the number of nodes in each piece to `nodes`, which may be NULL. On entry, `count`
+ * holds the capacity of `nodes`; on return, it holds the number of pieces. */
 infill_status infill_graph_pieces(infill_graph* graph, size_t* nodes, size_t* count);
+/* Submits a request that copies the inputs in, runs the graph, and copies the outputs out.
+ * `buffers` may be NULL for a graph without inputs and outputs. */
 infill_status infill_submit_graph(infill_tenant* tenant, infill_graph* graph,
                                   const infill_buffers* buffers, infill_ticket** ticket);
+/* Releases the handle. Requests that use the graph carry on. */
 void infill_graph_release(infill_graph* graph);
 
-/* Submits that can be interrupted. Where the plain one would block, these accept nothing: they wait
- * until there is room or `limit` has passed, and return INFILL_NOT_READY. The caller can then look
- * at its signals and try again. `release` is called as after any failure. */
+/* Submits that can be interrupted
+ *
+ * Where the plain submit would block on a full queue, these functions accept nothing. They wait
+ * until there is room or `limit` has passed, and then return INFILL_NOT_READY, so that the
+ * caller can check for signals and try again. `release` is called, as after any failure. */
 
 infill_status infill_try_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
                                         size_t count, int64_t limit, infill_ticket** ticket);

@@ -16,26 +16,40 @@ struct CUstream_st;
 
 namespace infill {
 
-using Event = CUevent_st*;    ///< `CUevent` and `cudaEvent_t`.
-using Function = CUfunc_st*;  ///< `CUfunction` and `cudaFunction_t`.
-using Stream = CUstream_st*;  ///< `CUstream` and `cudaStream_t`.
+/// An alias of `CUevent` and `cudaEvent_t`.
+using Event = CUevent_st*;
+/// An alias of `CUfunction` and `cudaFunction_t`.
+using Function = CUfunc_st*;
+/// An alias of `CUstream` and `cudaStream_t`.
+using Stream = CUstream_st*;
 
-/// What goes between `<<<` and `>>>`, less the stream. infill never changes it.
+/// The configuration of a launch: what goes between `<<<` and `>>>`, without the stream. infill
+/// never changes it.
 struct Geometry {
+  /// The size of the grid, in blocks.
   Dim3 grid{};
+  /// The size of a block, in threads.
   Dim3 block{};
+  /// The dynamic shared memory of each block.
   Bytes dynamic_shared = 0;
-  Dim3 cluster{};            ///< In blocks, unless the kernel has it compiled in.
-  bool cooperative = false;  ///< For a kernel that synchronises its whole grid.
+  /// The size of a cluster, in blocks. Leave it if the kernel has a cluster size compiled in.
+  Dim3 cluster{};
+  /// Whether this is a cooperative launch, which a kernel needs to synchronise its whole grid.
+  bool cooperative = false;
 
   friend auto operator<=>(const Geometry&, const Geometry&) = default;
 };
 
-/// The size of an elastic kernel's work. See <infill/elastic.cuh>.
+/// The amount of work of an elastic kernel, whose blocks and threads infill chooses. See
+/// <infill/elastic.cuh>.
 struct Extent {
-  std::int64_t items = 0;           ///< It is given at most a thread for each, in whole blocks.
-  std::uint32_t max_threads = 256;  ///< In a block; a multiple of 32.
-  Bytes shared_per_thread = 0;      ///< Dynamic shared memory.
+  /// The number of work items. The kernel gets at most one thread per item, rounded up to whole
+  /// blocks.
+  std::int64_t items = 0;
+  /// The most threads that a block may have. It must be a multiple of 32.
+  std::uint32_t max_threads = 256;
+  /// The dynamic shared memory that a block needs for each of its threads.
+  Bytes shared_per_thread = 0;
 
   friend auto operator<=>(const Extent&, const Extent&) = default;
 };
@@ -47,7 +61,8 @@ struct Extent {
 /// context, and must stay loaded while the tenant lasts.
 class KernelLaunch {
  public:
-  /// Each argument must have its parameter's own type: nothing is converted.
+  /// Describes a launch with a fixed geometry. Each argument must have exactly the type of its
+  /// parameter, since nothing is converted.
   template <class... Arguments>
     requires(std::is_trivially_copyable_v<Arguments> && ...)
   KernelLaunch(Function function, Geometry geometry, Arguments... arguments)
@@ -55,8 +70,8 @@ class KernelLaunch {
     (add_argument(std::as_bytes(std::span(&arguments, 1))), ...);
   }
 
-  /// Of a kernel that is correct at any one-dimensional grid and any block of whole warps. The
-  /// packer chooses both.
+  /// Describes a launch whose grid and block size infill chooses. The kernel must be correct with
+  /// any one-dimensional grid and any block of whole warps.
   template <class... Arguments>
   [[nodiscard]] static KernelLaunch elastic(Function function, Extent extent,
                                             Arguments... arguments) {
@@ -65,7 +80,7 @@ class KernelLaunch {
     return kernel;
   }
 
-  /// For arguments whose types are known only at run time.
+  /// Appends a copy of one argument. Use this for arguments whose types are known only at run time.
   void add_argument(std::span<const std::byte> argument);
 
   /// Calls `visit` with the bytes of each argument in turn.
@@ -80,14 +95,15 @@ class KernelLaunch {
     }
   }
 
+  /// Returns the kernel's function.
   [[nodiscard]] Function function() const noexcept { return function_; }
-  /// Of a kernel that is not elastic.
+  /// Returns the geometry. It has no meaning for an elastic kernel.
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
-  /// Of one that is.
+  /// Returns the extent of an elastic kernel, or nullopt for any other.
   [[nodiscard]] const std::optional<Extent>& extent() const noexcept { return extent_; }
 
  private:
-  // An argument is kept as its size and then its bytes, padded to 8.
+  // Each argument is stored as its size and then its bytes, padded to a multiple of 8.
   static constexpr std::size_t record_size(std::size_t size) noexcept {
     return sizeof size + ((size + 7) / 8 * 8);
   }

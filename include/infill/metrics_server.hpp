@@ -9,26 +9,31 @@
 
 namespace infill {
 
+/// Where a `MetricsServer` listens.
 struct Endpoint {
-  /// There is no authentication and no TLS, so other machines cannot reach it unless this is
-  /// changed.
+  /// The address to listen on. Other machines cannot reach the default, which is deliberate: the
+  /// server has no authentication and no TLS.
   std::string address = "127.0.0.1";
-  int port = 9464;  ///< 0 takes any free one.
+  /// The TCP port. With 0 the server takes any free port, which `MetricsServer::port` returns.
+  int port = 9464;
 };
 
-/// Serves /metrics for Prometheus, and /health, which answers 503 unless every GPU's health is
-/// good.
+/// An HTTP server with two pages: /metrics for Prometheus, and /health, which answers 503 unless
+/// every GPU's health is good.
 class MetricsServer {
  public:
-  /// Returns a snapshot of each scheduler. It is called on the server's threads.
+  /// A function that returns a snapshot of each scheduler. It is called on the server's threads.
   using Source = std::function<std::vector<Snapshot>()>;
 
-  /// @throws InputError when it cannot listen there.
+  /// Starts serving on threads of its own.
+  /// @throws InputError when `source` is empty, or the server cannot listen at `endpoint`.
   explicit MetricsServer(Source source, const Endpoint& endpoint = {});
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;
+  /// Stops serving, and waits for the server's threads.
   ~MetricsServer();
 
+  /// Returns the port on which the server listens.
   [[nodiscard]] int port() const noexcept;
 
  private:

@@ -14,114 +14,164 @@
 
 namespace infill {
 
-/// How busy a kernel keeps the card, as parts of its peak rates, where that is known.
+/// How busy a kernel keeps each unit of the card, as a share of the unit's peak rate from 0 to 1. A
+/// counter that was not recorded is nullopt.
 struct Counters {
+  /// The utilization of the device memory's bandwidth.
   std::optional<double> dram{};
-  std::optional<double> sm{};  ///< Its busiest part.
+  /// The utilization of the busiest unit of the SMs.
+  std::optional<double> sm{};
+  /// The utilization of the L2 cache.
   std::optional<double> l2{};
-  // The rest are of the SMs on which it has blocks.
+  /// The utilization of the L1 cache, on the SMs where the kernel has blocks.
   std::optional<double> l1{};
+  /// The utilization of the instruction issue slots, on the SMs where the kernel has blocks.
   std::optional<double> issue{};
+  /// The utilization of the FMA pipes, on the SMs where the kernel has blocks.
   std::optional<double> fma{};
+  /// The utilization of the FP64 pipes, on the SMs where the kernel has blocks.
   std::optional<double> fp64{};
 
   friend bool operator==(const Counters&, const Counters&) = default;
 };
 
-/// All the launches that share a name and a footprint.
+/// A summary of all the launches that share a kernel name and a footprint.
 struct KernelProfile {
-  std::string name;  ///< Demangled.
+  /// The kernel's demangled name.
+  std::string name;
+  /// What each launch asks of the hardware.
   Footprint footprint;
+  /// The number of launches.
   std::int64_t launches = 0;
+  /// The sum of the launches' durations.
   Duration total{};
+  /// The hardware counters, where the recording has them.
   Counters counters{};
-  ScalingCurve scaling{};  ///< Of a launch of the mean duration.
-  double dram_share = 0;   ///< The part of its time for which it is predicted to keep DRAM busy.
-  std::optional<GeometryCurve> elastic{};  ///< Of an elastic kernel that has been swept.
+  /// How the time of a launch of the mean duration depends on the number of SMs.
+  ScalingCurve scaling{};
+  /// The share of the kernel's time for which it is predicted to keep DRAM busy.
+  double dram_share = 0;
+  /// How the time of an elastic kernel depends on its geometry. Only a kernel that has been swept
+  /// has this curve.
+  std::optional<GeometryCurve> elastic{};
 
+  /// Returns the mean duration of a launch.
   [[nodiscard]] Micros mean() const noexcept {
     return Micros(total) / static_cast<double>(launches);
   }
   friend bool operator==(const KernelProfile&, const KernelProfile&) = default;
 };
 
+/// What a step does. An upload copies from the host to the device, and a download copies back.
 enum class StepKind : std::uint8_t { kernel, upload, download, device_copy, memset };
 
-/// One launch or copy of a request. It keeps its own duration, because one kernel name and
-/// footprint can hide very different times.
+/// One launch, copy or memset of a request. A step keeps its own duration, because launches with
+/// the same kernel name and footprint can take very different times.
 struct Step {
   StepKind kind = StepKind::kernel;
-  std::uint32_t kernel = 0;  ///< Index into `Profile::kernels`, for a kernel.
+  /// The index into `Profile::kernels`, if the step is a kernel.
+  std::uint32_t kernel = 0;
+  /// How long the step ran.
   Duration duration{};
-  Duration gap{};  ///< Since the earlier steps ended; negative where it overlapped them.
+  /// The time from the end of the earlier steps to this step's start. It is negative if the step
+  /// overlapped them.
+  Duration gap{};
 
   friend bool operator==(const Step&, const Step&) = default;
 };
 
+/// One recorded request.
 struct RequestProfile {
+  /// The request's steps, in order.
   std::vector<Step> steps;
 
   friend bool operator==(const RequestProfile&, const RequestProfile&) = default;
 };
 
-/// The parts of a workload's kernel time that the packer could not hold back, as it was recorded.
+/// The shares of a recorded workload's kernel time that the packer could not hold back.
 struct Control {
-  /// On the default stream, in a program that uses others too.
+  /// The share that ran on the default stream, in a program that uses other streams too.
   double default_stream = 0;
-  /// In graphs that were launched whole, and are too long to count as one segment.
+  /// The share that ran in graphs which were launched whole, and are too long to count as one
+  /// segment.
   double whole_graphs = 0;
 
+  /// Returns the remaining share, which the packer can control.
   [[nodiscard]] double controlled_share() const noexcept {
     return default_stream + whole_graphs < 1 ? 1 - default_stream - whole_graphs : 0;
   }
   friend bool operator==(const Control&, const Control&) = default;
 };
 
-/// What a workload's kernels need on one card.
+/// What a workload's kernels need on one card. `Tenant::profile`, `Recorder::stop` and
+/// `load_profile` make one, and `TenantOptions::profile` takes one.
 struct Profile {
+  /// The card to which the times apply.
   GpuSpec gpu;
-  Source source = Source::measured;  ///< Of the durations.
-  bool complete = true;              ///< False when records were dropped or unusable.
-  /// False for kernels that were timed one at a time, as by Nsight Compute: their gaps are unknown.
+  /// Where the durations come from.
+  Source source = Source::measured;
+  /// Whether every record was usable, and none was dropped.
+  bool complete = true;
+  /// Whether the gaps between the kernels are known. They are unknown when the kernels were timed
+  /// one at a time, as Nsight Compute does.
   bool is_timeline = true;
+  /// One entry for each distinct kernel name and footprint.
   std::vector<KernelProfile> kernels;
-  std::vector<std::string> unmeasured;  ///< Launches of which only the name is known.
+  /// The names of the launches of which nothing else is known.
+  std::vector<std::string> unmeasured;
+  /// The recorded requests, step by step.
   std::vector<RequestProfile> requests;
-  Duration busy{};                ///< The time during which any kernel ran.
-  Duration span{};                ///< From the first kernel's start to the last one's end.
-  std::int64_t stream_waits = 0;  ///< How often one stream was made to wait for another.
+  /// The time during which at least one kernel ran.
+  Duration busy{};
+  /// The time from the first kernel's start to the last kernel's end.
+  Duration span{};
+  /// The number of times that one stream was made to wait for another.
+  std::int64_t stream_waits = 0;
+  /// The most device memory that the workload used, if the recording says.
   std::optional<Bytes> peak_memory{};
+  /// How much of the kernel time the packer could not control, if the recording shows that.
   std::optional<Control> control{};
+  /// Caveats for the user, such as what the recording lacked.
   std::vector<std::string> warnings;
 
+  /// Returns the number of launches, including the unmeasured ones.
   [[nodiscard]] std::int64_t launches() const noexcept;
+  /// Returns the sum of the durations of all launches.
   [[nodiscard]] Duration kernel_time() const noexcept;
 
-  /// 1 - sum(n* t(n*)) / sum(S t(S)) over all launches; none when they took no time.
+  /// Returns the share of the device's SM time that the kernels did not need, or nullopt if they
+  /// took no time. A kernel needs the SMs of `ScalingCurve::needed`, for the time that it takes on
+  /// them.
   [[nodiscard]] std::optional<double> wasted_share() const noexcept;
 
   friend bool operator==(const Profile&, const Profile&) = default;
 };
 
+/// How to turn a recording or a saved profile into a `Profile`.
 struct LoadOptions {
-  /// The card of a recording that does not name one. For any other, the card to estimate for.
+  /// The card on which the recording was made, if the file does not name one. If the file names
+  /// another card, the times are estimated for this one.
   std::optional<GpuSpec> device{};
-  /// Which device of a recording; the default is the busiest.
+  /// The ordinal of the device to profile, in a recording of several. The default is the busiest.
   std::optional<int> gpu{};
-  /// The name, or a shell pattern for the names, of the ranges that are requests. Without it they
-  /// are the profiler's steps, else the graph launches, else the whole recording.
+  /// The name of the annotated ranges that are requests, or a shell pattern for their names. If it
+  /// is empty, the requests are the profiler's steps. Without steps they are the graph launches,
+  /// and without those the whole recording is one request.
   std::string range{};
-  /// Called now and then with the part of a file that has been read.
+  /// An optional function that is called now and then with the share of the file that has been
+  /// read.
   std::function<void(double)> progress{};
 };
 
-/// Reads a saved profile, or profiles a recording. The format is recognised by content.
-/// @throws InputError
+/// Reads a saved profile, or builds a profile from a recording. The format is recognised by the
+/// file's content.
+/// @throws InputError when the file cannot be read, or is neither a profile nor a usable recording.
 [[nodiscard]] Profile load_profile(const std::filesystem::path& path,
                                    const LoadOptions& options = {});
 
-/// Replaces `path` in one step, so that no reader sees half a file.
-/// @throws InputError when it cannot be written.
+/// Writes the profile to `path` in one step, so that no reader sees half a file. An existing file
+/// is replaced only if it is an earlier profile or is empty, and never if it is read-only.
+/// @throws InputError when `path` holds any other file, is read-only, or cannot be written.
 void save_profile(const Profile& profile, const std::filesystem::path& path);
 
 }  // namespace infill

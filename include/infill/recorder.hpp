@@ -8,28 +8,34 @@
 
 namespace infill {
 
-/// Profiles a stretch of this process, such as a warm-up, on all its threads. CUPTI slows launches
-/// while it is attached, and is detached once the recorder stops.
+/// Records the kernels that all threads of this process launch during a stretch of time, such as a
+/// warm-up, and makes a profile of them. CUPTI slows launches while it is attached, and is detached
+/// once the recorder stops.
 ///
-/// NVTX ranges are seen if the recorder is made before the first NVTX call of the library that
-/// marks them; for that it sets NVTX_INJECTION64_PATH, unless that is set.
+/// The recorder sees a library's NVTX ranges only if it is made before that library's first NVTX
+/// call. To see them it sets NVTX_INJECTION64_PATH, unless that variable is already set.
 class Recorder {
  public:
-  /// With `keep_as`, `stop` also leaves the recording in that file.
-  /// @throws NoGpuError, InputError, or Error when another profiler or recorder has CUPTI.
+  /// Starts recording. If `keep_as` is given, `stop` also leaves the recording in that file.
+  /// @throws NoGpuError when there is no GPU or no CUPTI.
+  /// @throws InputError when the recording cannot be written.
+  /// @throws Error when another profiler or recorder is using CUPTI.
   explicit Recorder(const std::filesystem::path& keep_as = {});
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  /// Discards the recording, unless it was stopped.
+  /// Discards the recording, unless `stop` has been called.
   ~Recorder();
 
-  /// Ends one request and begins the next, as a step of PyTorch's profiler does. What is launched
-  /// before the first call belongs to no request.
-  /// @throws Error once the recorder has stopped.
+  /// Ends one request and begins the next, as a step of PyTorch's profiler does. Work that is
+  /// launched before the first call belongs to no request.
+  /// @throws Error when the recorder has stopped.
   void next_request();
 
-  /// Waits for the work that was launched on the devices' primary contexts, and detaches.
-  /// @throws InputError when no kernel ran, CudaError, or Error when called again.
+  /// Waits for the work that was launched on the devices' primary contexts, detaches CUPTI, and
+  /// returns the profile.
+  /// @throws InputError when no kernel ran.
+  /// @throws CudaError when that work failed.
+  /// @throws Error when the recorder has already stopped.
   Profile stop(const LoadOptions& options = {});
 
  private:

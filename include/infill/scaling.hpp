@@ -8,6 +8,7 @@
 
 namespace infill {
 
+/// A kernel's time alone on a number of SMs.
 struct ScalingPoint {
   int sms = 0;
   Micros duration{};
@@ -15,40 +16,52 @@ struct ScalingPoint {
   friend bool operator==(const ScalingPoint&, const ScalingPoint&) = default;
 };
 
-/// t(n): a kernel's time alone on n SMs.
+/// How a kernel's time alone depends on the number of SMs that it runs on.
 struct ScalingCurve {
-  /// How much slower than on the whole device a kernel may run on the SMs that it needs.
+  /// The factor by which a kernel may be slower on its needed SMs than on the whole device.
   static constexpr double tolerance = 1.05;
 
+  /// Where the times come from.
   Source source = Source::predicted;
-  /// Never empty. Ascending in SMs, and the last point is the whole device.
+  /// The points, in ascending order of SMs. There is at least one, and the last is the whole
+  /// device.
   std::vector<ScalingPoint> points;
 
-  /// t(sms): linear in 1/n between points, and in proportion to 1/n below the first.
+  /// Returns the time on `sms` SMs. Between two points, the time is interpolated linearly in
+  /// 1/`sms`. Below the first point it is proportional to 1/`sms`, and above the last it is
+  /// constant.
   [[nodiscard]] Micros at(int sms) const noexcept;
 
-  /// n* and t(n*): the first point within the tolerance of the last.
+  /// Returns the needed SMs and the time on them: the first point whose time is within `tolerance`
+  /// of the time on the whole device.
   [[nodiscard]] ScalingPoint needed() const noexcept;
 
   friend bool operator==(const ScalingCurve&, const ScalingCurve&) = default;
 };
 
+/// An elastic kernel's time alone with one choice of blocks and threads.
 struct GeometryPoint {
+  /// The number of blocks in the grid.
   std::int64_t blocks = 0;
-  int threads = 0;  ///< In each.
+  /// The number of threads in each block.
+  int threads = 0;
   Micros duration{};
 
+  /// Returns the number of threads in the grid.
   [[nodiscard]] std::int64_t total_threads() const noexcept { return blocks * threads; }
   friend bool operator==(const GeometryPoint&, const GeometryPoint&) = default;
 };
 
-/// An elastic kernel's time alone on the whole device, by its blocks and threads.
+/// How an elastic kernel's time alone on the whole device depends on its blocks and threads.
 struct GeometryCurve {
+  /// Where the times come from.
   Source source = Source::estimated;
-  /// Never empty. Ascending in total threads, and the last point is its textbook launch.
+  /// The points, in ascending order of total threads. There is at least one, and the last is the
+  /// full-size launch, with one thread per item.
   std::vector<GeometryPoint> points;
 
-  /// The smallest geometry within `ScalingCurve::tolerance` of the last.
+  /// Returns the smallest geometry whose time is within `ScalingCurve::tolerance` of the last
+  /// point's.
   [[nodiscard]] GeometryPoint needed() const noexcept {
     const Micros limit = ScalingCurve::tolerance * points.back().duration;
     return *std::ranges::find_if(points, [&](auto& point) { return point.duration <= limit; });

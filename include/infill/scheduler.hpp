@@ -15,82 +15,104 @@
 
 namespace infill {
 
-/// What may run on a green context. All else runs on priority streams over the whole device.
+/// Which work may run on a green context, which confines it to some of the SMs. All other work runs
+/// on priority streams over the whole device.
 enum class GreenLanes : std::uint8_t {
-  /// Kernels, unless `infill doctor` has seen that fail on this card; library work, such as a
-  /// closure, only once it has seen that succeed.
+  /// Kernels may, unless `infill doctor` has seen that fail on this card. Library work, such as a
+  /// closure or a graph, may only once `infill doctor` has seen that succeed.
   proved,
+  /// All work may, without a proof from `infill doctor`.
   all,
+  /// No work may.
   off,
 };
 
+/// The settings of a `Scheduler`.
 struct SchedulerOptions {
-  int gpu = 0;                    ///< The CUDA device's ordinal.
-  std::string policy = "infill";  ///< Or a baseline, as `infill predict` names them.
+  /// The ordinal of the CUDA device.
+  int gpu = 0;
+  /// The policy that decides what runs when: "infill", or a baseline as `infill predict` names it.
+  std::string policy = "infill";
+  /// Which work may run on a green context.
   GreenLanes green_lanes = GreenLanes::proved;
-  /// What the tenants may have between them. The default is what is free at the start.
+  /// The device memory that the tenants may have between them. The default is what is free when the
+  /// scheduler starts.
   std::optional<Bytes> memory{};
   /// Work is stuck once it has run for this long plus 20 times its expected time.
   Duration stuck_after = std::chrono::seconds(5);
-  /// For the destructor's `shutdown`.
+  /// How long the destructor waits for unfinished requests.
   Duration shutdown_limit = std::chrono::seconds(30);
   /// How many of the latest requests are kept for `write_timeline`.
   std::size_t timeline_length = 16384;
 };
 
-/// Shares one GPU among tenants. It works in the device's primary context, as the CUDA runtime
-/// does, and leaves the calling thread's context as it found it. Any thread may call it.
+/// Shares one GPU among tenants. The scheduler works in the device's primary context, as the CUDA
+/// runtime does, and leaves the calling thread's context as it found it. Any thread may call its
+/// members.
 ///
 /// If CUDA has not started yet and CUDA_DEVICE_MAX_CONNECTIONS is unset, the first scheduler sets
 /// that variable to 32; with the default of 8, streams beyond the eighth wait for each other.
 ///
 /// CUDA does not survive a fork. In a child that was forked after a scheduler had started, calls on
-/// schedulers, tenants and unfinished tickets throw `ClosedError`, `shutdown` returns false, and
-/// the destructor leaves the parent's scheduler alone.
+/// schedulers, tenants, their graphs and memory, and unfinished tickets throw `ClosedError`. There,
+/// `shutdown` returns false, and the destructor leaves the parent's scheduler alone.
 class Scheduler {
  public:
-  /// @throws NoGpuError, CudaError, or InputError for a bad option or a GPU that another scheduler
-  /// of this process has.
+  /// Starts a scheduler that has no tenants yet.
+  /// @throws NoGpuError when there is no usable driver, or no such GPU.
+  /// @throws InputError for a bad option, or a GPU that another scheduler of this process has.
+  /// @throws CudaError when a driver call fails.
   explicit Scheduler(const SchedulerOptions& options = {});
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
 
-  /// Shuts down, draining for at most `shutdown_limit`, unless that has been done.
+  /// Calls `shutdown` with `Pending::drain` and `SchedulerOptions::shutdown_limit`, unless a
+  /// shutdown has already begun.
   ~Scheduler();
 
+  /// Adds a tenant, while the other tenants go on serving.
   /// @throws InputError for a bad option, a name in use, or a memory guarantee that cannot be kept.
-  /// @throws CudaError, ClosedError
+  /// @throws ClosedError when the scheduler has shut down.
+  /// @throws CudaError when a driver call fails.
   [[nodiscard]] Tenant add_tenant(const TenantOptions& options = {});
 
-  /// All of them or, if it throws as above, none.
+  /// Adds all the tenants, and returns their handles in the same order.
+  /// @throws what `add_tenant` throws, in which case none of the tenants stays.
   std::vector<Tenant> add_tenants(std::span<const TenantOptions> tenants);
 
-  /// @throws InputError listing the names in use.
+  /// Returns a handle on the tenant with that name.
+  /// @throws InputError when there is no such tenant. The message lists the names in use.
   [[nodiscard]] Tenant tenant(std::string_view name) const;
 
-  /// Makes every tenant leave, and waits for that and for the callbacks. Returns whether all had
-  /// ended within `limit`. If not, the requests that had not started are cancelled and the others
-  /// end with `AbandonedError`: a GPU cannot be made to stop. What those use of infill's is freed
-  /// in the background if they ever end.
+  /// Makes every tenant leave, and waits for their requests and callbacks. Returns whether all had
+  /// ended within `limit`. If not, the requests that had not started are cancelled, and the others
+  /// end with `AbandonedError`, because a GPU cannot be made to stop. If those ever end on the GPU,
+  /// infill frees their resources in the background.
   ///
-  /// In a closure or a callback it cannot wait, and returns false while the tenants leave.
+  /// Called from a closure or a callback, `shutdown` cannot wait. It returns false, and the tenants
+  /// still leave.
   bool shutdown(Pending pending, Duration limit);
 
-  /// Begins a shutdown, and returns whether all has ended within `limit`. Unlike `shutdown`, it
-  /// gives up on nothing, so it can be called again and again by a thread that also watches for
-  /// signals.
-  /// @throws InputError in a closure or a callback, where it cannot wait. The tenants still leave.
+  /// Begins a shutdown, and returns whether all work has ended within `limit`. Unlike `shutdown`,
+  /// it abandons no request at the limit, so a thread that also watches for signals can call it
+  /// repeatedly.
+  /// @throws InputError in a closure or a callback, which cannot wait. The tenants still leave.
   [[nodiscard]] bool wind_down(Pending pending, Duration limit);
 
+  /// Returns the properties of the scheduler's GPU.
   [[nodiscard]] const GpuSpec& gpu() const noexcept;
+  /// Returns whether the GPU is working, a request is stuck, or the context is dead.
   [[nodiscard]] Health health() const;
+  /// Returns the current statistics of the scheduler and its tenants.
   [[nodiscard]] Snapshot snapshot() const;
 
-  /// The latest requests of every tenant, for Perfetto.
-  /// @throws InputError when the file cannot be written.
+  /// Writes the latest requests of every tenant to a file that Perfetto opens. An existing file is
+  /// replaced only if it is an earlier timeline or is empty, and never if it is read-only.
+  /// @throws InputError when `path` holds any other file, is read-only, or cannot be written.
   void write_timeline(const std::filesystem::path& path) const;
 
-  /// What the scheduler would have printed, were it not a library: the latest 64, each once.
+  /// Returns the latest 64 distinct warnings, oldest first. The library never prints, so show these
+  /// to the user.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:

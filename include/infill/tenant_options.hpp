@@ -12,46 +12,61 @@ namespace infill {
 
 /// What `submit` does when the tenant's queue is full.
 enum class WhenFull : std::uint8_t {
-  block,   ///< Waits for room. In a closure or a callback, where that could hang, it refuses.
-  refuse,  ///< Throws `QueueFullError`.
+  /// `submit` waits for room. In a closure or a callback, where a wait could hang, it throws
+  /// `QueueFullError` instead.
+  block,
+  /// `submit` throws `QueueFullError`.
+  refuse,
 };
 
-/// A team or a user. Its tenants divide one share between them, however many they are.
+/// A group of tenants, such as those of one team or one user. The tenants divide one share of the
+/// GPU between them, however many they are.
 struct Group {
+  /// Tenants that give the same name are in the same group. The name must not be empty.
   std::string name{};
-  double weight = 1;  ///< Its members must agree on it.
+  /// The group's share, relative to the other groups and tenants. Every member must give the same
+  /// weight.
+  double weight = 1;
 };
 
+/// The settings of a tenant, which is one workload among those that share a GPU.
 struct TenantOptions {
-  /// Any UTF-8 text of up to 256 bytes, and unique in the scheduler. If empty, one is made up.
+  /// The tenant's name: UTF-8 text of up to 256 bytes that is unique in the scheduler. If the name
+  /// is empty, the scheduler makes one up.
   std::string name{};
-  /// The latency to protect. Without one, the tenant is batch work.
+  /// The target for the 99th percentile of the requests' latency. A tenant without a target is
+  /// batch work.
   std::optional<Duration> p99{};
-  /// A batch tenant's part of the time, against those that do not fit beside it; in a group, its
-  /// part of the group's.
+  /// A batch tenant's share of the time, relative to the tenants that do not fit beside it. For a
+  /// member of a group, the weight divides the group's share.
   double weight = 1;
-  /// Gives its kernels' times; a closure is taken to resemble the median request. Work that is
-  /// not in the profile counts as filling the device until it has been seen to run.
+  /// A profile that gives the times of the tenant's kernels. A closure is assumed to resemble the
+  /// profile's median request. Work that is not in the profile counts as filling the device until
+  /// it has been seen to run.
   std::optional<Profile> profile{};
+  /// The group that the tenant belongs to, if any.
   std::optional<Group> group{};
 
-  /// Device memory that is always there for it.
+  /// The device memory that is guaranteed to the tenant.
   Bytes memory = 0;
-  /// Up to this, it may borrow what no one is guaranteed. The default is `memory`, or no limit if
-  /// that is 0.
+  /// The most device memory that the tenant may have. Beyond `memory`, it borrows what is
+  /// guaranteed to no one. The default is `memory`, or no limit if `memory` is 0.
   std::optional<Bytes> memory_limit{};
 
-  /// The most requests that it may have unfinished.
+  /// The most requests that the tenant may have unfinished.
   std::size_t queue = 1024;
+  /// What `submit` does when the tenant already has `queue` unfinished requests.
   WhenFull when_full = WhenFull::block;
 
-  /// Keeps its work to a lane of about this many SMs, which no other such lane shares. 0 is the
-  /// whole device.
+  /// Confines the tenant's work to a lane of about this many SMs, which overlaps no other tenant's
+  /// such lane. With 0, the tenant may use the whole device.
   int sms = 0;
 };
 
-/// Reads the tenants of a TOML file, and their profiles. docs/runtime.md has the format.
-/// @throws InputError naming the line and the key.
+/// Reads the tenants of a TOML file, and loads their profiles. Pass the result to
+/// `Scheduler::add_tenants`. docs/runtime.md describes the format.
+/// @throws InputError when the file is unreadable or invalid. The message names the line and the
+/// key.
 [[nodiscard]] std::vector<TenantOptions> load_tenants(const std::filesystem::path& path);
 
 }  // namespace infill

@@ -11,39 +11,48 @@ namespace infill {
 
 class TicketState;
 
-/// When things happened to a request, on the host's clock.
+/// The times in a request's life, on the host's clock.
 struct RequestTimes {
+  /// When the request was accepted.
   std::chrono::steady_clock::time_point submitted;
-  std::chrono::steady_clock::time_point started;  ///< Its first segment was launched.
+  /// When the first part of the request was launched.
+  std::chrono::steady_clock::time_point started;
+  /// When infill saw that the request had ended.
   std::chrono::steady_clock::time_point finished;
 };
 
-/// An accepted request, which ends exactly once. The ticket may be copied, dropped, kept beyond its
-/// scheduler, and used by any thread.
+/// A handle on an accepted request, which ends exactly once. A ticket may be copied, dropped, kept
+/// beyond its scheduler, and used by any thread.
 class Ticket {
  public:
+  /// A function for `then`. It receives the ticket, whose `wait` then returns or throws at once.
   using Callback = std::function<void(const Ticket&)>;
 
-  /// Whether the request has ended, well or badly.
+  /// Returns whether the request has ended, with or without an error.
   [[nodiscard]] bool done() const noexcept;
 
-  /// Blocks until the request has ended.
-  /// @throws CudaError, CancelledError, AbandonedError, or whatever its closure threw.
-  /// @throws InputError in a closure that the request is queued behind, which could only hang.
+  /// Blocks until the request has ended, and returns its times.
+  /// @throws the request's error: CudaError, CancelledError, AbandonedError, or whatever its
+  /// closure threw.
+  /// @throws InputError when called from a closure that the request is queued behind, where the
+  /// wait would never end.
   RequestTimes wait() const;  // NOLINT(modernize-use-nodiscard): most callers only want to wait.
 
-  /// Blocks for at most `limit`, and returns `done()`.
-  /// @throws InputError as `wait` does, unless `limit` is 0.
+  /// Blocks until the request has ended or `limit` has passed, and returns `done()`. The request's
+  /// own error is not thrown.
+  /// @throws InputError when called from a closure that the request is queued behind, unless
+  /// `limit` is 0.
   [[nodiscard]] bool wait_for(Duration limit) const;
 
-  /// Ends the request with `CancelledError`, if none of it has been launched. Returns whether it
-  /// did.
+  /// Ends the request with `CancelledError`, if none of it has been launched. Returns whether this
+  /// call cancelled it.
   bool cancel() const;  // NOLINT(modernize-use-nodiscard): the ticket tells the same.
 
-  /// Calls `callback` once the request has ended, or soon if it has. One tenant's callbacks run in
-  /// order, one at a time, on threads of the scheduler's; once that has shut down, on the caller's.
-  /// Those of different tenants may run at the same time. What one throws becomes a warning.
-  /// @throws InputError when it is empty.
+  /// Calls `callback` once the request has ended, or soon if it already has. One tenant's callbacks
+  /// run in order, one at a time, and those of different tenants may run at the same time. They run
+  /// on the scheduler's threads, or on the calling thread once the scheduler has shut down. An
+  /// exception from a callback becomes a warning.
+  /// @throws InputError when the callback is empty.
   void then(Callback callback) const;
 
  private:

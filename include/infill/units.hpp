@@ -5,13 +5,15 @@
 
 namespace infill {
 
-/// Time on a timeline. Whole nanoseconds keep sums exact and runs reproducible.
+/// A length of time, or a position on a timeline. Whole nanoseconds keep sums exact and runs
+/// reproducible.
 using Duration = std::chrono::nanoseconds;
 
-/// Time that results from arithmetic, such as a mean or a prediction.
+/// Fractional times, for the results of arithmetic such as a mean or a prediction.
 using Micros = std::chrono::duration<double, std::micro>;
 using Seconds = std::chrono::duration<double>;
 
+/// An amount of memory. Write one with the constants below, as in `4 * GiB`.
 using Bytes = std::int64_t;
 inline constexpr Bytes KiB = 1024;
 inline constexpr Bytes MiB = 1024 * KiB;
@@ -19,11 +21,15 @@ inline constexpr Bytes GiB = 1024 * MiB;
 
 /// Where a figure comes from.
 enum class Source {
-  measured,   ///< Timed on the card that it describes.
-  predicted,  ///< The output of a model.
-  estimated,  ///< From operation and byte counts, or carried over from another card.
+  /// The figure was timed on the card that it describes.
+  measured,
+  /// The figure is the output of a model.
+  predicted,
+  /// The figure comes from operation and byte counts, or was carried over from another card.
+  estimated,
 };
 
+/// Returns "measured", "predicted" or "estimated".
 [[nodiscard]] constexpr const char* to_string(Source source) noexcept {
   switch (source) {
     case Source::measured: return "measured";
