@@ -1,4 +1,4 @@
-# These parts need no CUDA, so the model can use them too.
+# The dispatch library holds the parts that need no CUDA, so the simulator in model/ can use it too.
 infill_add_library(dispatch
   api/kernel_launch.cpp
   config/tenant_file.cpp

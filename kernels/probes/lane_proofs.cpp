@@ -19,12 +19,14 @@ void require_no_fallback(const Tenant& tenant) {
   if (lane.sms_granted == 0) throw Error("the tenant was given no lane");
 }
 
+// Adds a tenant with a lane of an eighth of the SMs, and throws if it gets no lane.
 Tenant tenant_on_a_lane(Scheduler& scheduler) {
   Tenant tenant = scheduler.add_tenant({.sms = std::max(1, scheduler.gpu().sms / 8)});
   require_no_fallback(tenant);
   return tenant;
 }
 
+// Runs a built-in workload, and throws unless all of it ran on the lane and its results are right.
 void check_workload(Tenant& tenant, std::string_view name) {
   const kernels::Workload workload(kernels::find_builtin(name));
   workload.submit(tenant).wait();
@@ -36,7 +38,8 @@ void check_workload(Tenant& tenant, std::string_view name) {
   }
 }
 
-// It may choose other kernels for fewer SMs, and those round differently.
+// Compares cuBLAS's results with a tolerance, because cuBLAS may choose other kernels for fewer
+// SMs, and those round differently.
 bool close_to(const std::vector<float>& values, const std::vector<float>& expected) {
   const float scale = std::ranges::max(expected);
   return std::ranges::equal(values, expected,
@@ -82,7 +85,7 @@ std::string prove_library_lanes(int ordinal) {
   if (std::ssize(probe.sms_seen(probe.stream())) > tenant.stats().lane.sms_granted) {
     throw Error("a graph that was rebuilt for a lane did not keep to it");
   }
-  // Eager, where cuBLAS itself sees the green stream.
+  // Run the model without a graph too, so that cuBLAS itself sees the green context's stream.
   if (!close_to(model.run(tenant, 1), model.run_alone(1))) {
     throw Error("cuBLAS gave other results on a green stream than alone");
   }

@@ -12,12 +12,13 @@
 namespace infill {
 namespace {
 
+// Waits for all work on the primary contexts that exist.
 void wait_for_devices() {
   for (int ordinal = 0; ordinal < cuda_device_count(); ++ordinal) {
     unsigned flags = 0;
     int active = 0;
     INFILL_CU(cuDevicePrimaryCtxGetState, cuda_device(ordinal), &flags, &active);
-    if (active == 0) continue;  // Retaining it would create it.
+    if (active == 0) continue;  // Retaining an inactive context would create it.
     const PrimaryContext context(ordinal);
     const ContextScope scope(context);
     check_cuda(driver().cuCtxSynchronize(), "cuCtxSynchronize");
@@ -30,6 +31,8 @@ struct Recorder::State {
   explicit State(const std::filesystem::path& keep_as)
       : output(keep_as.empty() ? folder / "recording.json" : keep_as) {}
 
+  // Writes the current request's time range to the spool, if one has begun, and starts the next
+  // range.
   void end_request() {
     std::uint64_t now = 0;
     cupti().cuptiGetTimestamp(&now);
@@ -67,7 +70,8 @@ Profile Recorder::stop(const LoadOptions& options) {
   if (!state_) throw Error("the recorder has stopped");
   const std::unique_ptr<State> state = std::move(state_);
   state->end_request();
-  // Before tracing stops as well, since CUPTI does not promise the records of work still queued.
+  // Wait before tracing stops as well as after, because CUPTI does not promise records for work
+  // that is still queued.
   wait_for_devices();
   state->session->stop_tracing();
   wait_for_devices();

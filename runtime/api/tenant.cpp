@@ -6,6 +6,7 @@
 namespace infill {
 namespace {
 
+// Checks a request and turns it into work for the dispatcher. An error's message names the tenant.
 template <class Request>
 CudaWork::Pointer describe(TenantRecord& tenant, Request&& request) {
   return with_context(tenant.label,

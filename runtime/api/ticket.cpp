@@ -11,10 +11,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+// The ticket of the closure that this thread is running, or null.
 thread_local const TicketState* running_ticket = nullptr;
 
-// Waking a thread costs tens of microseconds, so a waiter first polls for as long as that could be
-// 1% of its request. Only a few do, or many waiters would take every core.
+// Polls the ticket for up to 5 ms before the caller goes to sleep. Waking a thread costs tens of
+// microseconds, which is over 1% of a shorter request. Only a few threads may poll at once, or many
+// waiters would take every core.
 void poll_for_a_while(const TicketState& ticket, Clock::time_point deadline) {
   static const unsigned max_pollers = std::max(1U, std::thread::hardware_concurrency() / 4);
   static std::atomic<unsigned> pollers = 0;

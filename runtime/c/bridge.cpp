@@ -11,10 +11,11 @@
 namespace infill::c {
 namespace {
 
-// Of a fixed size, so that reporting a lack of memory needs none.
+// The buffer has a fixed size, so that an out-of-memory error can be reported without allocating.
 thread_local std::array<char, 2048> last_message{};
 thread_local int last_cuda_error = 0;
 
+// Stores this thread's last error, and returns `status`.
 infill_status report(infill_status status, const char* message, int cuda_error = 0) noexcept {
   std::strncpy(last_message.data(), message, last_message.size() - 1);
   last_cuda_error = cuda_error;

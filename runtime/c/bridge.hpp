@@ -9,7 +9,8 @@
 #include "runtime/threads/fork.hpp"
 #include "runtime/threads/pool.hpp"
 
-// What the C functions share: their handles, and the way from exceptions to statuses.
+// What the functions of the C API share: the handles, the checks of arguments, and the translation
+// of exceptions into statuses.
 
 struct infill_scheduler {
   std::shared_ptr<infill::Scheduler> scheduler;
@@ -20,12 +21,12 @@ struct infill_tenant {
 };
 
 struct infill_ticket {
-  std::optional<infill::Ticket> ticket;  // Empty while the handle is in its pool.
+  std::optional<infill::Ticket> ticket;  // The ticket is nullopt while the handle is in its pool.
 };
 
 namespace infill::c {
 
-/// Carries a status that has no exception of its own.
+/// An exception for a status that has no exception type of its own.
 class StatusFailure : public Error {
  public:
   StatusFailure(infill_status code, const std::string& message) : Error(message), status(code) {}
@@ -33,9 +34,12 @@ class StatusFailure : public Error {
   infill_status status;
 };
 
-/// Of the exception being handled, which becomes this thread's last error.
+/// Returns the status for the exception that is being handled, and makes it this thread's last
+/// error.
 [[nodiscard]] infill_status current_status() noexcept;
 
+/// Runs the body of a C function, and turns an exception into a status. `body` returns a status or
+/// nothing.
 template <class Body>
 infill_status guarded(Body body) noexcept {
   try {
@@ -51,7 +55,8 @@ infill_status guarded(Body body) noexcept {
   }
 }
 
-/// @throws InputError when it is null.
+/// Returns `pointer`, which is the argument called `name`.
+/// @throws InputError when the pointer is null.
 template <class T>
 T* required(T* pointer, const char* name) {
   if (pointer == nullptr) throw InputError(std::string(name) + " is NULL");
@@ -62,11 +67,12 @@ T* required(T* pointer, const char* name) {
   return required(handle, "tenant")->tenant;
 }
 
-/// Calls `release`, if there is one, when the last copy goes. It needs no heap memory in steady
-/// state.
+/// Returns a pointer to `data` that calls `release`, unless that is null, when its last copy is
+/// destroyed. In steady state this allocates no heap memory.
 [[nodiscard]] std::shared_ptr<void> own(void* data, infill_release release);
 
-/// @throws InputError when it is null.
+/// Returns a `Closure` that calls the C function with `data`, and throws if its result is not 0.
+/// @throws InputError when `closure` is null.
 [[nodiscard]] Closure wrap(infill_closure closure, std::shared_ptr<void> data);
 
 /// Returns a copy of the caller's struct, or a struct of zeros if `given` is null.
@@ -83,8 +89,8 @@ template <class Struct>
   return *given;
 }
 
-/// For an enum whose values count up from 0 to `last`.
-/// @throws InputError
+/// Converts `value` to an enum whose values count up from 0 to `last`.
+/// @throws InputError when the value is out of that range.
 template <class Enum>
 [[nodiscard]] Enum read_enum(int value, Enum last, const char* name) {
   if (value < 0 || value > static_cast<int>(last)) {
@@ -93,7 +99,8 @@ template <class Enum>
   return static_cast<Enum>(value);
 }
 
-/// Sets the handle aside first, so that nothing can fail once a request has been accepted.
+/// Calls `submit`, and writes a handle on its ticket to `out` unless that is null. The handle is
+/// allocated first, so that nothing can fail once the request has been accepted.
 template <class Submit>
 void hand_over_ticket(infill_ticket** out, Submit submit) {
   std::unique_ptr<infill_ticket, void (*)(infill_ticket*)> handle(Pool<infill_ticket>::take(),
@@ -102,7 +109,7 @@ void hand_over_ticket(infill_ticket** out, Submit submit) {
   if (out != nullptr) *out = handle.release();
 }
 
-/// For `infill_text_release`.
+/// Returns a copy of the text, which the user frees with `infill_text_release`.
 [[nodiscard]] char* copy_text(const std::string& text);
 
 }  // namespace infill::c

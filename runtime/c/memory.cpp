@@ -13,9 +13,11 @@ struct infill_reservation {
 
 namespace {
 
+// The account that `infill_routed_allocate` charges on this thread.
 thread_local std::optional<Memory> routed_to;
 
-// A framework frees on any thread, and perhaps as the process exits, so this is never destroyed.
+// Maps each block from `infill_routed_allocate` to the account that it is charged to. A framework
+// frees blocks on any thread, perhaps while the process exits, so the map is never destroyed.
 struct RoutedBlocks {
   static RoutedBlocks& all() {
     static auto* const instance = new RoutedBlocks;

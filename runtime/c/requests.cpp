@@ -13,6 +13,7 @@ const Ticket& ticket_of(infill_ticket* handle) {
   return *ticket;
 }
 
+// Converts three sides to a `Dim3`. A y or z of 0 becomes 1, and x is raised to `least_x`.
 Dim3 dim3(std::span<const std::uint32_t, 3> sides, std::uint32_t least_x = 0) {
   return {std::max(least_x, sides[0]), std::max(1U, sides[1]), std::max(1U, sides[2])};
 }
@@ -44,7 +45,8 @@ infill_status infill_prepare_kernel(infill_tenant* tenant, const infill_kernel* 
 infill_status infill_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
                                     size_t count, infill_ticket** ticket) {
   return guarded([&] {
-    thread_local std::vector<KernelLaunch> launches;  // Kept, to spare the allocation.
+    // The vector is reused, so that a submit allocates nothing.
+    thread_local std::vector<KernelLaunch> launches;
     launches.clear();
     for (const infill_kernel& kernel : std::span(required(kernels, "kernels"), count)) {
       launches.push_back(convert(checked_struct(&kernel)));

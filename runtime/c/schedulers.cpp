@@ -117,7 +117,8 @@ infill_status infill_metrics_server_create(infill_scheduler* const* schedulers, 
                                            const char* address, int* port,
                                            infill_metrics_server** server) {
   return guarded([&] {
-    // Weak, so that a scheduler can be released first, and then just drops out of the metrics.
+    // The server holds weak pointers, so that a scheduler can be released before it. That scheduler
+    // then drops out of the metrics.
     std::vector<std::weak_ptr<Scheduler>> watched;
     for (infill_scheduler* const handle : std::span(required(schedulers, "schedulers"), count)) {
       watched.emplace_back(required(handle, "a scheduler")->scheduler);
@@ -172,7 +173,8 @@ infill_status infill_tenant_leave(infill_tenant* tenant, int pending, infill_tic
   });
 }
 
-// The last handle of a tenant that has left frees its memory, which in a child is the parent's.
+// Releasing the last handle of a tenant that has left frees the tenant's memory. In a forked child
+// that memory is the parent's, so the handle is leaked.
 void infill_tenant_release(infill_tenant* tenant) {
   if (!Fork::is_child()) delete tenant;
 }

@@ -6,8 +6,9 @@
 
 namespace infill::c {
 
-/// The calls that the C API makes to its user's closures, callbacks and release functions. An
-/// interpreter that is about to end stops them, since it could not survive one afterwards.
+/// Tracks the calls that the C API makes to its user's closures, callbacks and release functions.
+/// An interpreter that is about to end stops these calls, because one that came later would crash
+/// it.
 class UserCalls {
  public:
   /// Calls `call`, unless the calls have been stopped. Returns whether it did.
@@ -26,6 +27,7 @@ class UserCalls {
     return true;
   }
 
+  /// Stops the calls for the rest of the process. Calls that are under way continue.
   static void stop() noexcept { is_stopped_ = true; }
   [[nodiscard]] static bool are_under_way() noexcept { return under_way_ > 0; }
 

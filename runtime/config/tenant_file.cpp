@@ -1,3 +1,5 @@
+// Reads the TOML file that declares tenants and their groups.
+
 #include <map>
 #include <set>
 
@@ -19,6 +21,7 @@ using GroupWeights = std::map<std::string, double>;
 constexpr auto full_queue_choices =
     std::to_array<Choice<WhenFull>>({{"block", WhenFull::block}, {"refuse", WhenFull::refuse}});
 
+// Returns the document's [[key]] tables.
 std::vector<const toml::table*> tables_of(const toml::table& document, std::string_view key) {
   std::vector<const toml::table*> tables;
   const toml::node* const node = document.get(key);
@@ -31,6 +34,7 @@ std::vector<const toml::table*> tables_of(const toml::table& document, std::stri
   return tables;
 }
 
+// Returns the table's name, and adds it to `taken`. `what` is "tenant" or "group", for messages.
 std::string unique_name(const toml::table& table, const Keys& keys, std::string_view what,
                         std::set<std::string>& taken) {
   std::string name;
@@ -57,7 +61,8 @@ GroupWeights parse_groups(const toml::table& document) {
   return groups;
 }
 
-// A group must be declared, or a slip in its name would give a tenant a whole share of its own.
+// Returns a declared group. An undeclared name is an error, because a typo would otherwise give the
+// tenant a whole share of its own.
 Group find_group(const GroupWeights& groups, const std::string& name) {
   if (const auto group = groups.find(name); group != groups.end()) return {name, group->second};
   if (groups.empty()) throw InputError("the file has no groups. Declare it in a [[group]] table");

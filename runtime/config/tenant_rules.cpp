@@ -13,7 +13,7 @@ void require(bool condition, std::string_view field, std::string_view rule) {
   if (!condition) throw InputError(fmt::format("{} must be {}", field, rule));
 }
 
-// Prometheus and JSON both refuse anything but UTF-8, and C cuts a name off at a NUL.
+// Names must be UTF-8 for Prometheus and JSON, and free of NUL, at which C would cut them off.
 void check_name(std::string_view field, const std::string& name) {
   require(name.size() <= 256 && name.find('\0') == std::string::npos && valid_utf8(name) == name,
           field, "UTF-8 text of at most 256 bytes, without NUL");

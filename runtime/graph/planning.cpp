@@ -8,8 +8,9 @@
 namespace infill {
 namespace {
 
-// Without a warm-up, a graph's time alone can come only from a profile that has all its kernels.
-// The sum of their times would be too long for a graph that branches.
+// Returns a graph's time alone as the sum of its kernels' times in the profile, which is the only
+// source before a warm-up. The time stays unknown if the profile lacks a kernel, or if the graph
+// branches, since the sum would then be too long.
 TimeAlone profiled_time_alone(const GraphPlan& plan, std::shared_ptr<const ProfileTrust> trust) {
   const GraphNodes& content = plan.source().content;
   if (!content.is_chain()) return {};
@@ -69,7 +70,8 @@ void GraphPlanner::give_up_lane(std::string_view cause) {
 
 std::shared_ptr<const GraphPlan> own_plan(const TenantRecord& tenant, const CapturedGraph& graph) {
   std::shared_ptr<const GraphPlan> plan = graph.plan();
-  // One executable graph never overlaps itself, and two tenants would race on its buffers.
+  // Tenants cannot share a graph: an executable graph never overlaps itself, and two tenants would
+  // race on its buffers.
   if (plan->source().heap != tenant.heap) {
     throw InputError(tenant.label + ": the graph is another tenant's. Capture one for each");
   }

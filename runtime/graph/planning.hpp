@@ -6,25 +6,28 @@
 
 namespace infill {
 
-/// Makes the plans of one graph for one tenant. Its members want the context current, and throw as
-/// `Tenant::submit` does. None of them runs the graph.
+/// Makes the plans of one graph for one tenant. A plan is one way of cutting the graph into pieces.
+/// The context must be current for every member, and they throw what `Tenant::submit` throws. No
+/// member runs the graph.
 class GraphPlanner {
  public:
   GraphPlanner(SchedulerCore& core, TenantRecord& tenant,
                std::shared_ptr<const GraphSource> source);
 
-  /// Cuts the graph by the nodes' present times, into pieces that all run on the whole device.
+  /// Cuts the graph by the nodes' current times, into pieces that all run on the whole device.
+  /// `uncut` is the whole graph's time from a warm-up.
   [[nodiscard]] std::shared_ptr<GraphPlan> cut(const GraphPlan::Nodes& nodes,
                                                std::optional<UncutTime> uncut = {}) const;
 
-  /// The same, with the pieces rebuilt for the tenant's lane if it has one, and uploaded. If a
-  /// piece cannot be rebuilt, this gives the lane up.
+  /// Cuts the graph as `cut` does, rebuilds the pieces for the tenant's lane if it has one, and
+  /// uploads them. If a piece cannot be rebuilt, calls `give_up_lane` and plans without the lane.
   [[nodiscard]] std::shared_ptr<const GraphPlan> prepare(const GraphPlan::Nodes& nodes,
                                                          std::optional<UncutTime> uncut = {});
 
+  /// Returns whether `prepare` rebuilds pieces for a green context.
   [[nodiscard]] bool has_lane() const noexcept { return green_ != nullptr; }
 
-  /// Warns the user, and keeps later plans to the whole device.
+  /// Reports `cause` to the user, and keeps this planner's later plans on the whole device.
   void give_up_lane(std::string_view cause);
 
  private:

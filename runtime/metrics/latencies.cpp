@@ -7,7 +7,7 @@
 namespace infill {
 namespace {
 
-// The buckets' upper edges. The last bucket has none.
+// The buckets' upper edges, from 1 us to 100 s. One more bucket holds all longer times.
 constexpr auto edges = [] {
   constexpr std::array first_decade = {1000, 1250, 1500, 2000, 2500, 3000, 4000, 5000, 6000, 8000};
   std::array<Duration, 81> all{};

@@ -1,4 +1,4 @@
-// Prometheus's text exposition format, version 0.0.4.
+// Writes snapshots in Prometheus's text exposition format, version 0.0.4.
 
 #include <iterator>
 
@@ -11,10 +11,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The upper bounds of the exported histograms' buckets. `Latencies::at_most` is exact at each.
 constexpr std::array<Duration, 18> buckets = {25us,   50us,  100us, 250us,  500us, 1ms,
                                               2500us, 5ms,   10ms,  25ms,   50ms,  100ms,
                                               250ms,  500ms, 1s,    2500ms, 5s,    10s};
 
+// Returns `name="value"`, with the value escaped.
 std::string label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
   for (const char c : value) {
@@ -24,7 +26,9 @@ std::string label(std::string_view name, std::string_view value) {
   return text + '"';
 }
 
-// Writes one family at a time, since all the series of a family must stand together.
+// Builds the text one metric family at a time, because the format requires all the series of a
+// family to stand together. `per_gpu` and `per_tenant` each start a family and call `write` for
+// every GPU or tenant, and `write` calls `add` for each series.
 class Exposition {
  public:
   explicit Exposition(std::span<const Snapshot> snapshots) : snapshots_(snapshots) {}
@@ -59,7 +63,7 @@ class Exposition {
                    labels_, more.empty() ? "" : ",", more, value);
   }
 
-  // What is unknown has no series.
+  // An unknown value gets no series.
   template <class Number>
   void add(const std::optional<Number>& value) {
     if (value) add(*value);

@@ -10,11 +10,13 @@
 
 namespace infill {
 
-/// The latest requests, in memory that is set aside at the start.
+/// A ring buffer of the latest requests, from which the timeline is written. All its memory is
+/// allocated at the start.
 class RequestLog {
  public:
   struct Entry {
     std::shared_ptr<const std::string> tenant;
+    /// The label on the timeline: "request", "cancelled" or "failed".
     const char* outcome = nullptr;
     Duration submitted{};
     std::optional<Duration> started{};
@@ -27,8 +29,8 @@ class RequestLog {
     if (!entries_.empty()) entries_[added_++ % entries_.size()] = std::move(entry);
   }
 
-  /// A group for each tenant, with a track of its waits and one of its runs.
-  /// @throws InputError
+  /// Writes a timeline with two tracks for each tenant: one for its waits and one for its runs.
+  /// @throws InputError when the file cannot be written, or may not be replaced.
   void write_timeline(const std::filesystem::path& path) const;
 
  private:

@@ -25,7 +25,8 @@ std::unique_ptr<httplib::Server> make_server() {
   server->set_keep_alive_max_count(1);
   server->set_keep_alive_timeout(1);
   server->set_payload_max_length(0);
-  // Without its default, SO_REUSEPORT, under which two servers would share a port unnoticed.
+  // These options replace httplib's default, SO_REUSEPORT, under which two servers would share a
+  // port unnoticed.
   server->set_socket_options([](socket_t socket) {
     const int yes = 1;
     ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
@@ -91,7 +92,7 @@ MetricsServer::MetricsServer(Source source, const Endpoint& endpoint)
     state.server->listen_after_bind();
     state.has_ended = true;
   });
-  // A `stop` that came before it was running would be lost.
+  // Wait until the server runs, because httplib would ignore a `stop` that came earlier.
   while (!state.server->is_running() && !state.has_ended) std::this_thread::yield();
 }
 

@@ -11,7 +11,7 @@ struct SchedulerList {
   std::set<std::weak_ptr<SchedulerCore>, std::owner_less<>> entries;
 };
 
-// It is never destroyed, since threads may still add tenants while the process exits.
+// The list is never destroyed, since threads may still add tenants while the process exits.
 SchedulerList& scheduler_list() {
   static auto* const instance = new SchedulerList;
   return *instance;

@@ -3,16 +3,17 @@
 #include <memory>
 #include <vector>
 
-// The schedulers of this process that have had tenants. CUPTI affects them all, whatever their
-// GPUs.
+// A list of the schedulers of this process that have had tenants. A warm-up consults it, because
+// starting CUPTI affects every scheduler, whatever its GPU.
 
 namespace infill {
 
 class SchedulerCore;
 
-/// Does nothing if the scheduler is listed already.
+/// Adds the scheduler to the list, unless it is listed already.
 void list_scheduler(std::weak_ptr<SchedulerCore> scheduler);
 
+/// Returns the listed schedulers that still exist.
 [[nodiscard]] std::vector<std::shared_ptr<SchedulerCore>> listed_schedulers();
 
 }  // namespace infill

@@ -8,8 +8,8 @@
 
 namespace infill {
 
-/// A tenant's stream for captures, on which none of its requests runs. It is made on first use. Its
-/// members want the context current.
+/// A tenant's stream for captures, on which none of its requests runs. The stream is created on
+/// first use. The context must be current for every member.
 class CaptureStream {
  public:
   /// Calls `action` with the stream, one thread at a time.
@@ -20,9 +20,10 @@ class CaptureStream {
     return action(share()->get());
   }
 
-  /// Returns a share in the stream, which then outlasts `close`. Libraries keep memory for the
-  /// stream that a graph was captured on, and look the stream up when the graph is destroyed. The
-  /// last share must be dropped with the context current.
+  /// Returns a shared pointer to the stream, which keeps the stream alive after `close`. A graph
+  /// needs one, because libraries keep memory for the stream that a graph was captured on, and look
+  /// the stream up when the graph is destroyed. The last pointer must be dropped with the context
+  /// current.
   /// @throws ClosedError, CudaError
   [[nodiscard]] std::shared_ptr<const OwnedStream> share() {
     const std::scoped_lock lock(mutex_);
@@ -31,8 +32,8 @@ class CaptureStream {
     return stream_;
   }
 
-  /// Returns the stream for a caller's own use. It then lasts as long as this object, since that
-  /// caller may be in the middle of a capture when the tenant leaves.
+  /// Returns the stream for the user's own captures. The stream then lasts as long as this object,
+  /// since the user may be in the middle of a capture when the tenant leaves.
   /// @throws ClosedError, CudaError
   [[nodiscard]] CUstream lend(std::shared_ptr<const TenantHeap> heap) {
     const std::scoped_lock lock(mutex_);
@@ -47,6 +48,7 @@ class CaptureStream {
     return stream->get();
   }
 
+  /// Refuses further use. Unless the stream has been lent, also waits for its work.
   void close() noexcept {
     const std::scoped_lock lock(mutex_);
     is_closed_ = true;
@@ -55,8 +57,10 @@ class CaptureStream {
   }
 
  private:
-  std::recursive_mutex mutex_;  // A closure under capture may ask for the stream.
+  // The mutex is recursive because a closure under capture may ask for the stream.
+  std::recursive_mutex mutex_;
   std::shared_ptr<const OwnedStream> stream_;
+  // Keeps a lent stream alive. The deleter waits for the stream with the context current.
   std::shared_ptr<const void> loan_;
   bool is_closed_ = false;
 };

@@ -9,7 +9,8 @@
 namespace infill {
 namespace {
 
-std::array<std::atomic<bool>, 256> is_claimed;  // More ordinals than any driver shows.
+// One flag for each device ordinal. No driver shows as many as 256 devices.
+std::array<std::atomic<bool>, 256> is_claimed;
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// Start, the polling thread, and shutdown.
+// The members of `SchedulerCore` that start it, run its polling thread, and shut it down.
 
 #include <malloc.h>
 #include <pthread.h>
@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Memory for requests is freed once it has gone unused for between one and two of these.
+// Pooled memory for requests is freed once it has gone unused for one to two of these periods.
 constexpr Duration trim_period = 1s;
 
 SchedulerOptions validated(SchedulerOptions options) {
@@ -32,7 +32,8 @@ std::shared_ptr<SchedulerCore> SchedulerCore::start(const SchedulerOptions& opti
   Fork::watch();
   core->callbacks_.start();
   core->cleanup_worker_.start("infill-cleanup");
-  // With a reference of its own, since a shutdown that runs out of time leaves it behind.
+  // The thread keeps the core alive, since a shutdown that runs out of time leaves the thread
+  // running.
   core->thread_ = std::thread([core] { core->serve(); });
   ::pthread_setname_np(core->thread_.native_handle(), "infill-dispatch");
   return core;
@@ -49,7 +50,8 @@ SchedulerCore::SchedulerCore(const SchedulerOptions& options)
       dispatcher_(device_, make_policy(options.policy)),
       log_(options.timeline_length) {}
 
-// The lock is held for microseconds, and a thread that slept for it would wake much later.
+// Spins briefly before it sleeps. The lock is held for microseconds, and a thread that slept for it
+// would wake much later.
 SchedulerCore::Lock SchedulerCore::acquire_lock() {
   Fork::refuse_in_child();
   Lock lock(mutex_, std::try_to_lock);
@@ -71,18 +73,21 @@ void SchedulerCore::serve() {
       wait_between_polls(lock);
     }
   }
-  cleanup_worker_.stop();  // First, since its departures have callbacks.
+  // Stop the cleanup worker first, since the tickets that it ends can have callbacks.
+  cleanup_worker_.stop();
   callbacks_.stop();
   TenantHeap::sweep();
-  // No later trim may come. The first call finds what is spare now, and the second frees it.
+  // This may be the last trim. The first call notes which objects are spare, and the second frees
+  // them.
   for (int call = 0; call < 2; ++call) FreeList::destroy_unused();
   const Lock lock = acquire_lock();
   has_ended_ = true;
   ended_.notify_all();
 }
 
-// Waking a thread costs more than most kernels take, so it polls while work is in flight, and for a
-// moment after. It naps between polls once nothing has ended for a while, and sleeps when idle.
+// Pauses the polling thread between two polls. Waking a thread costs more than most kernels take,
+// so the thread only yields while work is in flight, and for a moment after. It sleeps briefly once
+// nothing has ended for a while, and until new work comes when the dispatcher is idle.
 void SchedulerCore::wait_between_polls(Lock& lock) {
   const Duration now = device_.now();
   const Duration quiet = now - dispatcher_.last_activity();
@@ -105,14 +110,14 @@ void SchedulerCore::wait_between_polls(Lock& lock) {
   }
 }
 
-// Frees what a peak of requests has left behind.
+// Frees the memory that a burst of requests has left behind.
 void SchedulerCore::trim_memory(bool is_idle) {
   dispatcher_.shrink_queues();
   if (completions_.capacity() > 1024) completions_.shrink_to_fit();
   cleanup_worker_.post([this, is_idle] {
     destroyed_spares_ += FreeList::destroy_unused();
-    // The allocator keeps small blocks from the system until it is asked. Asking can hold up other
-    // threads' allocations, so it is done only after a real peak, and while no request waits.
+    // malloc returns small blocks to the system only when it is asked to. Asking can hold up other
+    // threads' allocations, so it is done only after a large burst, and while no request waits.
     if (is_idle && destroyed_spares_ >= 1024) {
       destroyed_spares_ = 0;
       ::malloc_trim(0);
@@ -120,6 +125,7 @@ void SchedulerCore::trim_memory(bool is_idle) {
   });
 }
 
+// Refuses new work, and makes every tenant begin to leave.
 void SchedulerCore::close(Pending pending) {
   is_closed_ = true;
   for (const Record& tenant : tenants_) {
@@ -153,6 +159,7 @@ bool SchedulerCore::shutdown(Pending pending, Duration limit) {
   return has_ended_ && !is_abandoned_;
 }
 
+// Ends every ticket once a shutdown has run out of time, without waiting for the GPU.
 void SchedulerCore::abandon() {
   const auto error = std::make_exception_ptr(AbandonedError(
       "the scheduler's shutdown ran out of time, and the request may still be running"));
@@ -163,7 +170,8 @@ void SchedulerCore::abandon() {
   }
   is_abandoned_ |= !dispatcher_.idle() || !completions_.empty();
   process_completions();
-  // Their work stays with the dispatcher until the GPU lets go of it.
+  // End the tickets of the requests in flight. Their work stays with the dispatcher until the GPU
+  // has finished it.
   const Duration now = device_.now();
   for (const Record& tenant : tenants_) {
     if (!tenant) continue;
@@ -186,7 +194,8 @@ void SchedulerCore::release() noexcept {
   lock.unlock();
   if (!was_closed) shutdown(Pending::drain, options_.shutdown_limit);
   lock.lock();
-  // After an earlier shutdown that had no time to spare, the threads may be about to end.
+  // An earlier shutdown may have reached its limit just before the threads ended, so give them a
+  // moment.
   if (!Worker::is_inside() && tenant_count_ == 0) {
     ended_.wait_for(lock, 100ms, [&] { return has_ended_; });
   }

@@ -1,4 +1,4 @@
-// Tenants joining and leaving.
+// The members of `SchedulerCore` through which tenants join and leave.
 
 #include <fmt/format.h>
 
@@ -18,7 +18,8 @@ std::vector<TenantConfig> SchedulerCore::partition_sms(
     configs.push_back({.target = options.p99, .lane = {0, options.sms}});
   }
   dispatcher_.partition_sms(configs);
-  // A lane that no one asked for is worth no risk.
+  // A lane that the policy adds of its own accord is worth no risk, so it needs a proof or the
+  // user's opt-in.
   const bool is_proved = options_.green_lanes == GreenLanes::all ||
                          (options_.green_lanes == GreenLanes::proved && proof_ && proof_->kernels);
   for (TenantConfig& partitioned : configs) {
@@ -45,7 +46,8 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
     tenant->label = tenant_label(*tenant->name);
     tenant->config = config_of(options);
   }
-  // Only this scheduler's threads, and calls on its tenants, make the catalog warn.
+  // Capturing `this` is safe: only this scheduler's threads, and calls on its tenants, make the
+  // catalog warn.
   tenant->catalog = with_context(tenant->label, [&] {
     return std::make_unique<WorkCatalog>(gpu(), profile, libraries_may_narrow() && options.sms > 0,
                                          [this, label = tenant->label](const std::string& warning) {
@@ -65,7 +67,7 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
                    .group = options.group ? options.group->name : "",
                    .target = options.p99,
                    .lane = {.sms_asked = options.sms}};
-  // Without the lock: it can take milliseconds.
+  // Opening a lane can take milliseconds, so the lock is not held.
   auto green = open_lane(*tenant, partitioned.lane, options.sms > 0);
   tenant->green = green;
   tenant->config.lane = {partitioned.lane.first, green ? green->sms() : 0};
@@ -83,7 +85,8 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
     dispatcher_.add_tenant(tenant->config);
   } catch (...) {
     cuda_tenant =
-        device_.exchange(tenant->id, nullptr);  // To be destroyed after the lock has gone.
+        // Take the CUDA state back, so that it is destroyed after the lock has been released.
+        device_.exchange(tenant->id, nullptr);
     throw;
   }
   tenants_[tenant->id] = tenant;
@@ -101,6 +104,7 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   return tenant;
 }
 
+// Returns the name in the options, or a new one if that is empty. Throws if the name is in use.
 std::string SchedulerCore::choose_name(const TenantOptions& options) {
   const auto is_taken = [&](const std::string& name) {
     return std::ranges::any_of(tenants_, [&](const Record& t) { return t && *t->name == name; });
@@ -114,6 +118,8 @@ std::string SchedulerCore::choose_name(const TenantOptions& options) {
   return name;
 }
 
+// Returns the tenant's configuration for the packer. Tenants that name the same group get one group
+// id, and must agree on the group's weight.
 TenantConfig SchedulerCore::config_of(const TenantOptions& options) {
   TenantConfig config{.target = options.p99, .weight = options.weight};
   if (!options.group) return config;
@@ -186,6 +192,7 @@ Ticket SchedulerCore::leave(TenantRecord& tenant, Pending pending) {
   return tenant.departure->ticket();
 }
 
+// Refuses the tenant's new requests. The tenant departs once its unfinished requests have ended.
 void SchedulerCore::begin_leaving(TenantRecord& tenant, Pending pending) {
   if (!tenant.departure) {
     tenant.departure = TicketState::make(weak_from_this());
@@ -198,6 +205,8 @@ void SchedulerCore::begin_leaving(TenantRecord& tenant, Pending pending) {
   dispatcher_.cancel_all(tenant.id, std::make_exception_ptr(error), completions_);
 }
 
+// Removes a tenant that has no unfinished requests. The cleanup worker then frees the tenant's
+// resources, and ends the ticket of its departure.
 void SchedulerCore::depart(TenantRecord& tenant) {
   tenant.stats = current_stats(tenant);
   tenant.is_gone = true;

@@ -1,4 +1,4 @@
-// Health, statistics and warnings.
+// The members of `SchedulerCore` that report health, statistics and warnings.
 
 #include <fmt/format.h>
 
@@ -83,7 +83,8 @@ Snapshot SchedulerCore::snapshot() {
   return snapshot;
 }
 
-// A tenant that is idle between two requests is serving too, so one request is enough.
+// A tenant counts as serving from its first accepted request on, since it may be idle between two
+// requests.
 bool SchedulerCore::others_are_serving(const TenantRecord& joining) {
   return std::ranges::any_of(listed_schedulers(), [&](const auto& scheduler) {
     const Lock lock = scheduler->acquire_lock();

@@ -1,4 +1,4 @@
-// A request's way in and out.
+// The members of `SchedulerCore` that accept, cancel and end requests.
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 namespace infill {
 namespace {
 
-// Returns the request's time alone.
+// Adds a completed request to the tenant's statistics, and returns the request's time alone.
 Duration count_completed(TenantRecord& tenant, const CudaWork& work, const RequestTimes& times) {
   TenantStats& stats = tenant.stats;
   ++stats.requests.completed;
@@ -35,7 +35,8 @@ Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
   work->ticket = TicketState::make(weak_from_this());
   work->ticket->tenant = tenant.id;
   work->ticket->set_owner(tenant.name);
-  // Our own work is always waited for, and must not run after its caller has given up.
+  // The caller always waits for infill's internal work. If that wait would deadlock, refuse the
+  // work now, or it would run after the caller had given up.
   if (work->is_ours) work->ticket->refuse_deadlocking_wait();
   Ticket ticket = work->ticket->ticket();
 
@@ -53,14 +54,16 @@ Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
   }
   work->ticket->sequence = dispatcher_.submit(tenant.id, *work);
   if (!work->is_ours) ++tenant.stats.requests.accepted;
-  std::ignore = work.release();  // `process_completions` takes it back.
+  std::ignore = work.release();  // `process_completions` takes the work back.
   ++tenant.unfinished;
-  dispatcher_.dispatch();  // Here, to spare the request a hand-off between threads.
+  dispatcher_.dispatch();  // Launching on this thread saves a hand-off to the polling thread.
   lock.unlock();
   wake_.notify_one();
   return ticket;
 }
 
+// Throws if the scheduler has shut down, the context is dead, or `tenant` (which may be null) is
+// leaving.
 void SchedulerCore::check_open(const TenantRecord* tenant) const {
   if (is_closed_) throw ClosedError("the scheduler has shut down");
   if (tenant != nullptr && tenant->departure) throw ClosedError(tenant->label + ": it has left");
@@ -80,7 +83,8 @@ void SchedulerCore::wait_for_room(TenantRecord& tenant, Lock& lock) {
       tenant.has_room.wait_until(lock, deadline_after(*limit));
       throw NoRoomYet();
     }
-    // The wait is timed because an attempt may take the notice of room, and never come back.
+    // The wait has a timeout because a `SubmitAttempt` may consume the notification, and then never
+    // use the room.
     tenant.has_room.wait_for(lock, std::chrono::milliseconds(100));
   }
 }
@@ -90,7 +94,8 @@ bool SchedulerCore::cancel(const TicketState& ticket) {
   const auto error = std::make_exception_ptr(CancelledError("the request was cancelled"));
   const ContextScope scope(context(), std::nothrow);
   const Lock lock = acquire_lock();
-  // Sequences are never reused, so it does no harm if the id is another tenant's by now.
+  // The id may belong to another tenant by now. That is harmless, as sequence numbers are never
+  // reused.
   if (!dispatcher_.cancel(ticket.tenant, ticket.sequence, error, completions_)) return false;
   process_completions();
   return true;
@@ -100,9 +105,9 @@ bool SchedulerCore::post_callback(const void* owner, std::function<void()>&& tas
   return callbacks_.post(owner, std::move(task));
 }
 
-// Launches what can go, and then ends the requests in `completions_`.
+// Launches the work that is ready, and then ends the requests in `completions_`.
 void SchedulerCore::process_completions() {
-  // First, so that health is already bad for whoever sees the error.
+  // Check the context first, so that health is already bad when a user sees the error.
   if (std::ranges::any_of(completions_, [](auto& done) { return done.error && done.started; })) {
     check_sticky_error();
   }
@@ -113,7 +118,8 @@ void SchedulerCore::process_completions() {
     end_ticket(tenant, completion);
     CudaWork::Pointer work(const_cast<CudaWork*>(static_cast<const CudaWork*>(completion.work)));
     if (work->holds_user_objects()) {
-      // They may block or submit as they are destroyed, so not here, under the lock.
+      // The user's objects may block or submit in their destructors, so the tenant's thread
+      // destroys them, outside the lock.
       tenant.worker.post([this, ended = work.release()] {
         const ContextScope scope(context(), std::nothrow);
         CudaWork::Recycle()(ended);
@@ -125,9 +131,10 @@ void SchedulerCore::process_completions() {
   completions_.clear();
 }
 
+// Ends a request's ticket, and adds the request to the statistics and the timeline.
 void SchedulerCore::end_ticket(TenantRecord& tenant, const Dispatcher::Completion& completion) {
   const auto& work = static_cast<const CudaWork&>(*completion.work);
-  if (work.ticket->done()) return;  // It was abandoned.
+  if (work.ticket->done()) return;  // A shutdown has already abandoned the request.
   using Point = std::chrono::steady_clock::time_point;
   const RequestTimes times{Point(completion.submitted),
                            Point(completion.started.value_or(completion.finished)),
@@ -149,7 +156,8 @@ void SchedulerCore::end_ticket(TenantRecord& tenant, const Dispatcher::Completio
   work.ticket->end(times, completion.error);
 }
 
-// If the context has died, fails all that waits. What is in flight fails as it is polled.
+// Checks whether a sticky error has killed the context, and if so fails every waiting request. The
+// requests in flight fail when they are polled.
 void SchedulerCore::check_sticky_error() {
   if (sticky_error_) return;
   const std::optional<CudaError> error = device_.probe();

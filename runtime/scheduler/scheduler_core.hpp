@@ -17,32 +17,37 @@
 
 namespace infill {
 
-/// The dispatcher, its lock and its threads. `Scheduler` and `Tenant` document the members. Their
-/// handles share it, so one that outlives the scheduler finds it closed and not gone.
+/// The implementation behind `Scheduler` and `Tenant`: the dispatcher, its lock and its threads.
+/// The public headers document the members that have the same names. All handles share this object,
+/// so a handle that outlives the `Scheduler` finds it closed rather than destroyed.
 ///
-/// Under the lock runs no user's code, and no call that waits for the GPU.
+/// No user code runs under the lock, and neither does any call that waits for the GPU.
 class SchedulerCore final : public TicketHost, public std::enable_shared_from_this<SchedulerCore> {
  public:
   using Record = std::shared_ptr<TenantRecord>;
 
   // lifetime.cpp
+  /// Creates a core and starts its threads.
   [[nodiscard]] static std::shared_ptr<SchedulerCore> start(const SchedulerOptions& options);
   explicit SchedulerCore(const SchedulerOptions& options);
   bool shutdown(Pending pending, Duration limit);
   [[nodiscard]] bool wind_down(Pending pending, Duration limit);
-  /// For the destructor of the `Scheduler`.
+  /// Shuts down unless that has begun, and joins or detaches the polling thread. The destructor of
+  /// `Scheduler` calls this.
   void release() noexcept;
 
   // membership.cpp
-  /// The lanes that the policy gives tenants that join together.
+  /// Returns a configuration for each of the tenants that join together, with the lane that the
+  /// policy gives it.
   [[nodiscard]] std::vector<TenantConfig> partition_sms(
       std::span<const TenantOptions> joining) const;
+  /// Adds a tenant. `partitioned` is its entry in the result of `partition_sms`.
   [[nodiscard]] Record add_tenant(const TenantOptions& options, const TenantConfig& partitioned);
   [[nodiscard]] Record find_tenant(std::string_view name);
   Ticket leave(TenantRecord& tenant, Pending pending);
 
   // requests.cpp
-  /// The context must be current.
+  /// Queues the work, and launches what can go at once. The context must be current.
   Ticket submit(TenantRecord& tenant, CudaWork::Pointer work);
   bool cancel(const TicketState& ticket) override;
   bool post_callback(const void* owner, std::function<void()>&& task) override;
@@ -67,6 +72,7 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
     return device_.context();
   }
   [[nodiscard]] Duration piece_length() const noexcept { return dispatcher_.piece_length(); }
+  /// Returns whether closures and graphs may run on a green context.
   [[nodiscard]] bool libraries_may_narrow() const noexcept {
     return options_.green_lanes == GreenLanes::all || (proof_ && proof_->libraries);
   }
@@ -74,12 +80,16 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  // Locks `mutex_`. Throws `ClosedError` in a forked child.
   [[nodiscard]] Lock acquire_lock();
+  // Runs the polling thread, until the scheduler is closed and its last tenant has left.
   void serve();
+  // Returns a green context for the lane, or null if the tenant runs on the whole device. `is_own`
+  // means that the tenant asked for the lane, and so shares it with no one.
   [[nodiscard]] std::shared_ptr<const GreenContext> open_lane(TenantRecord& tenant, SmSpan lane,
                                                               bool is_own);
 
-  // The rest want the lock held and the context current.
+  // For all the functions below, the lock must be held and the context must be current.
   void wait_between_polls(Lock& lock);
   void trim_memory(bool is_idle);
   void close(Pending pending);
@@ -108,21 +118,24 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   const std::shared_ptr<DeviceHeap> heap_;
   SmGroups sm_groups_;
 
-  std::mutex join_mutex_;  // One tenant joins at a time, mostly without `mutex_`. Taken before it.
+  // Lets one tenant join at a time, mostly without holding `mutex_`. Lock this one first.
+  std::mutex join_mutex_;
+  // The counters from which names for unnamed tenants, and the ids of groups, are made.
   std::size_t unnamed_ = 0;
   std::size_t groups_ = 0;
 
   std::mutex mutex_;
-  std::atomic<int> lock_waiters_ =
-      0;  // Threads that want `mutex_`, to which the polling gives way.
+  // The number of threads that are waiting for `mutex_`. The polling thread yields to them.
+  std::atomic<int> lock_waiters_ = 0;
   Dispatcher dispatcher_;
   Dispatcher::Completions completions_;
-  std::vector<Record> tenants_;  // By id; null where one has left.
+  // The tenants, indexed by id. An entry is null if its tenant has left.
+  std::vector<Record> tenants_;
   std::size_t tenant_count_ = 0;
   RequestLog log_;
   Seconds time_alone_{};
   Duration next_trim_{};
-  std::exception_ptr sticky_error_;  // The sticky error.
+  std::exception_ptr sticky_error_;  // The CUDA error that killed the context, if any.
   std::condition_variable wake_;
   bool is_closed_ = false;
   bool is_abandoned_ = false;
@@ -132,11 +145,14 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   std::mutex warnings_mutex_;
   std::deque<std::string> warnings_;
 
-  std::size_t destroyed_spares_ = 0;  // Only the janitor uses it.
+  // The number of pooled objects destroyed since the last `malloc_trim`. Only the cleanup worker
+  // uses it.
+  std::size_t destroyed_spares_ = 0;
   CallbackThreads callbacks_;
-  Worker cleanup_worker_;  // Takes down tenants that have left, which can block.
+  Worker cleanup_worker_;  // Tears down tenants that have left, which can block.
   std::thread thread_;
-  // In a forked child it owns itself, since its destructor would wait for the parent's threads.
+  // In a forked child the core owns itself, so that it is never destroyed. Its destructor would
+  // wait for threads that exist only in the parent.
   std::shared_ptr<SchedulerCore> self_in_child_;
 };
 

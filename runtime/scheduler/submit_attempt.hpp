@@ -8,15 +8,16 @@
 
 namespace infill {
 
-/// Ends a `SubmitAttempt` that found the queue full. The request does not count as refused.
+/// Thrown by a submit that found the queue full during a `SubmitAttempt`. The request does not
+/// count as refused.
 class NoRoomYet : public Error {
  public:
   NoRoomYet() : Error("the queue was full, and the request was not accepted. Try again") {}
 };
 
-/// While one lives, a submit on this thread that would block waits at most `limit` for room, and
-/// then throws `NoRoomYet` even if room has come. Its caller thus gets to see a signal that arrived
-/// during the wait before the request is accepted.
+/// Makes this thread's submits interruptible for as long as the object lives. A submit that would
+/// block waits at most `limit` for room, and then throws `NoRoomYet` even if room has come. The
+/// caller can thus handle a signal that arrived during the wait before the request is accepted.
 class SubmitAttempt {
  public:
   explicit SubmitAttempt(Duration limit) noexcept : outer_(std::exchange(limit_, limit)) {}
@@ -24,7 +25,7 @@ class SubmitAttempt {
   SubmitAttempt& operator=(const SubmitAttempt&) = delete;
   ~SubmitAttempt() { limit_ = outer_; }
 
-  /// Returns the limit of this thread's attempt, if it is making one.
+  /// Returns the limit of this thread's attempt, or nullopt if the thread is not making one.
   [[nodiscard]] static std::optional<Duration> limit() noexcept { return limit_; }
 
  private:

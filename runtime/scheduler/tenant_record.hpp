@@ -14,11 +14,11 @@
 
 namespace infill {
 
-/// What a scheduler and the handles of one of its tenants share.
+/// The state of one tenant, which the scheduler and the tenant's handles share.
 struct TenantRecord {
-  // Set as it joins. What is not constant has a lock of its own.
+  // These members are set while the tenant joins. Those that change later have locks of their own.
   std::shared_ptr<const std::string> name;
-  std::string label;  ///< To begin a message with.
+  std::string label;  ///< The text with which a message about the tenant begins.
   TenantId id = 0;
   TenantConfig config;
   std::size_t queue = 0;
@@ -26,20 +26,26 @@ struct TenantRecord {
   std::unique_ptr<WorkCatalog> catalog;
   std::shared_ptr<TenantHeap> heap;
   std::weak_ptr<const GreenContext> green;
-  double escaped_share = 0;  ///< Of its kernel time, by its profile.
+  /// The share of the kernel time that the tenant's profile shows on the default stream.
+  double escaped_share = 0;
   CaptureStream capture_stream;
-  Worker worker;  ///< From its first closure or graph on.
+  /// The thread that runs the tenant's closures. It starts with the first closure or graph.
+  Worker worker;
 
   std::mutex profile_mutex;
-  std::optional<Profile> warm_up_profile;  ///< What CUPTI saw of its latest warm-up.
+  /// The profile of the latest warm-up, which `profile_mutex` guards.
+  std::optional<Profile> warm_up_profile;
 
-  // Under the scheduler's lock.
+  // The scheduler's lock guards the remaining members.
   std::size_t unfinished = 0;
   std::condition_variable has_room;
   TenantStats stats;
-  Duration unclaimed_time{};               ///< `CudaWork::time_alone` keeps this between requests.
-  std::shared_ptr<TicketState> departure;  ///< Set once it is leaving.
-  bool is_gone = false;                    ///< Then its id may be another's.
+  /// State that `CudaWork::time_alone` carries from one request to the next.
+  Duration unclaimed_time{};
+  /// The ticket that `Tenant::leave` returns. It is null until the tenant begins to leave.
+  std::shared_ptr<TicketState> departure;
+  /// Whether the tenant has left, after which its id may belong to another tenant.
+  bool is_gone = false;
 };
 
 }  // namespace infill

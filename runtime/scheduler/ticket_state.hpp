@@ -15,28 +15,30 @@ namespace infill {
 
 class TicketState;
 
-/// `limit` from now, or as far off as the clock can count.
+/// Returns the time `limit` from now, or the clock's maximum if that would overflow.
 [[nodiscard]] inline std::chrono::steady_clock::time_point deadline_after(Duration limit) noexcept {
   const auto now = std::chrono::steady_clock::now();
   return now + std::clamp(limit, Duration{}, decltype(now)::max() - now);
 }
 
-/// What a ticket needs of its scheduler.
+/// The operations that a ticket needs from its scheduler.
 class TicketHost {
  public:
   virtual ~TicketHost() = default;
 
+  /// Cancels the ticket's request unless it has started, and returns whether it did.
   virtual bool cancel(const TicketState& ticket) = 0;
   /// Runs the task after the owner's earlier ones, on a thread for callbacks. Returns false if
   /// those threads have ended.
   virtual bool post_callback(const void* owner, std::function<void()>&& task) = 0;
+  /// Adds a warning to those that `Scheduler::warnings` returns.
   virtual void warn(std::string warning) = 0;
 };
 
-/// What the copies of a `Ticket` share.
+/// The state that all copies of a `Ticket` share.
 class TicketState : public std::enable_shared_from_this<TicketState> {
  public:
-  /// While one lives, this thread is running the ticket's closure.
+  /// Marks this thread as running the ticket's closure, for as long as the object lives.
   struct Running {
     explicit Running(const TicketState& ticket) noexcept;
     Running(const Running&) = delete;
@@ -44,36 +46,42 @@ class TicketState : public std::enable_shared_from_this<TicketState> {
     ~Running();
   };
 
+  /// Creates a state in pooled memory.
   [[nodiscard]] static std::shared_ptr<TicketState> make(std::weak_ptr<TicketHost> host);
   explicit TicketState(std::weak_ptr<TicketHost> host) : host_(std::move(host)) {}
 
   [[nodiscard]] Ticket ticket() { return Ticket(shared_from_this()); }
   [[nodiscard]] bool done() const noexcept { return done_.load(std::memory_order_acquire); }
 
-  /// Ends it and posts its callbacks. It must not be done, and the callbacks' threads must be up.
+  /// Ends the request and posts its callbacks. The request must not have ended before, and the
+  /// callback threads must still be running.
   void end(const RequestTimes& times, std::exception_ptr error);
 
-  /// Says whose it is, before anyone else has the ticket; later calls change nothing. `owner` is
-  /// any object of the tenant's own, since its id passes to another tenant once it has left.
+  /// Records which tenant the ticket belongs to. Call this before the ticket is shared; later calls
+  /// change nothing. `owner` is any object of the tenant's own. The tenant's id would not do, since
+  /// it passes to another tenant once this one has left.
   void set_owner(const std::shared_ptr<const void>& owner);
 
   /// @throws InputError if this thread is running a closure that the request is queued behind.
   void refuse_deadlocking_wait() const;
 
-  // Set before anyone else has the ticket.
+  // These members are set before the ticket is shared.
   std::size_t tenant = 0;
-  std::uint64_t sequence = std::numeric_limits<std::uint64_t>::max();  ///< That of a departure.
+  /// The request's place in the order of submission. The ticket of a leaving tenant keeps the
+  /// default, which puts it behind every request.
+  std::uint64_t sequence = std::numeric_limits<std::uint64_t>::max();
 
  private:
   friend class Ticket;
 
   void wait_until(std::chrono::steady_clock::time_point deadline);
+  // Posts the callback to the callback threads, or runs it here if they have ended.
   void call(Ticket::Callback callback);
 
   std::weak_ptr<TicketHost> host_;
   std::shared_ptr<const void> owner_;
   std::atomic<bool> done_ = false;
-  RequestTimes times_;  // These two never change once it is done.
+  RequestTimes times_;  // `times_` and `error_` never change once the request has ended.
   std::exception_ptr error_;
   std::mutex mutex_;
   std::condition_variable ended_;

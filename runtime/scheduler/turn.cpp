@@ -11,8 +11,9 @@ bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure
   work->add_step(estimate);
   work->is_closure = true;
   work->is_ours = true;
-  // The error comes back by itself, so that this thread is its only owner. ThreadSanitizer cannot
-  // see how the standard library counts the owners of one that is shared through a ticket.
+  // The closure's error bypasses the ticket, so that this thread is its only owner. ThreadSanitizer
+  // cannot see how the standard library counts the owners of a shared exception, and would report a
+  // race.
   const auto error = std::make_shared<std::exception_ptr>();
   work->closure = [closure = std::move(closure), error](Stream stream) {
     try {
@@ -24,7 +25,8 @@ bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure
   tenant.worker.start("infill-tenant");
   core.submit(tenant, std::move(work)).wait();
   if (*error) std::rethrow_exception(std::exchange(*error, nullptr));
-  return estimate->time_alone.get().has_value();  // Only a run alone gives it one.
+  // Only a run with no other work beside it sets the time alone.
+  return estimate->time_alone.get().has_value();
 }
 
 }  // namespace infill

@@ -4,13 +4,15 @@
 
 namespace infill {
 
-/// Where work of infill's own runs. On a lane, it has the green context to itself.
+/// Where infill's internal work, such as a warm-up, runs. On a lane, the work has the green context
+/// to itself.
 enum class Place : std::uint8_t { whole_device, lane };
 
-/// Runs a closure in the tenant's order, as none of its requests, and waits for it. The context
-/// must be current. The closure must own what it uses, since a shutdown can end the wait early. The
-/// answer is whether it ran on the whole device with no other tenant's work beside it.
-/// @throws whatever the closure throws, or as `Tenant::submit`.
+/// Queues a closure behind the tenant's earlier requests, and waits for it. The run counts as no
+/// request of the tenant's. The context must be current. The closure must own what it uses, since a
+/// shutdown can end the wait early. Returns whether the closure ran on the whole device with no
+/// other tenant's work beside it.
+/// @throws whatever the closure throws, and what `Tenant::submit` throws.
 bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure closure);
 
 }  // namespace infill

@@ -14,7 +14,8 @@
 
 namespace infill {
 
-/// Runs each owner's tasks in order, one at a time, and different owners' tasks side by side.
+/// A thread pool for tickets' callbacks. It runs each owner's tasks in order, one at a time, and
+/// different owners' tasks side by side. An owner is a pointer that identifies a tenant.
 ///
 /// An owner has a thread only while it has tasks. One more thread always stands by, so a task that
 /// blocks delays no other owner, and `post` never has to start a thread.
@@ -25,14 +26,15 @@ class CallbackThreads {
   CallbackThreads& operator=(const CallbackThreads&) = delete;
   ~CallbackThreads() { stop(); }
 
+  /// Starts the first thread.
   /// @throws std::system_error
   void start() {
     Lock lock(mutex_);
     if (const std::error_code error = add_thread(lock)) throw std::system_error(error);
   }
 
-  /// The task must not throw, and is destroyed on the thread that ran it. After `stop` it is left
-  /// as it is, and the answer is false.
+  /// Queues a task behind the owner's earlier ones. The task must not throw, and is destroyed on
+  /// the thread that ran it. After `stop`, returns false and leaves `task` untouched.
   bool post(const void* owner, Worker::Task&& task) {
     const Lock lock(mutex_);
     if (is_stopped_) return false;
@@ -58,11 +60,11 @@ class CallbackThreads {
   using Lock = std::unique_lock<std::mutex>;
   using Clock = std::chrono::steady_clock;
 
-  // Idle threads beyond this many end, once no thread has had to be added for `linger`.
+  // Idle threads beyond `kept_idle` end, once no thread has been added for the time `linger`.
   static constexpr int kept_idle = 2;
   static constexpr std::chrono::seconds linger{1};
 
-  // Starts the thread without the lock, which the dispatcher needs for `post`.
+  // Starts a thread. Releases the lock meanwhile, because the dispatcher needs it for `post`.
   std::error_code add_thread(Lock& lock) {
     ++threads_;
     ++idle_;
@@ -98,7 +100,8 @@ class CallbackThreads {
     remove_thread();
   }
 
-  // Returns false when this thread is no longer needed.
+  // Waits for an owner that has tasks and no thread. Returns false if this thread should end
+  // instead.
   bool wait_for_owner(Lock& lock) {
     while (unserved_.empty() && !is_stopped_) {
       const Clock::time_point retirement = last_added_ + linger;
@@ -125,8 +128,9 @@ class CallbackThreads {
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::condition_variable emptied_;  // There are no more queues, or no more threads.
-  // An owner is in here from its first task until its last has returned.
+  std::condition_variable emptied_;  // Signals that the last queue, or the last thread, has gone.
+  // Each owner's tasks. An owner has an entry from its first `post` until its last task has
+  // returned.
   std::unordered_map<const void*, Ring<Worker::Task>> queues_;
   Ring<const void*> unserved_;  // The owners that have tasks and no thread.
   int threads_ = 0;

@@ -22,7 +22,7 @@ class Fork {
     return is_child_.load(std::memory_order_relaxed);
   }
 
-  /// @throws ClosedError in a marked child.
+  /// @throws ClosedError in a child that was forked after `watch`.
   static void refuse_in_child() {
     if (!is_child()) return;
     throw ClosedError(

@@ -11,21 +11,21 @@
 
 namespace infill {
 
-/// The spare objects of one `Pool`. A forked child never takes its lock, which a thread of the
-/// parent may have held.
+/// Holds the spare objects of one `Pool`. A forked child never takes the list's lock, which a
+/// thread of the parent may have held.
 class FreeList {
  public:
   using Destroy = void (*)(void*);
 
-  /// Destroys, on every shelf, as many spares as have lain unused since the previous call, and
-  /// returns their number.
+  /// Destroys, in every free list, as many spare objects as have gone unused since the previous
+  /// call. Returns how many it destroyed.
   static std::size_t destroy_unused() noexcept {
     std::size_t destroyed = 0;
     for (FreeList* list = first_; list != nullptr; list = list->next_) destroyed += list->trim();
     return destroyed;
   }
 
-  /// Returns null if there is no spare.
+  /// Removes and returns a spare object, or returns null if there is none.
   [[nodiscard]] void* take() noexcept {
     if (Fork::is_child()) return nullptr;
     const std::scoped_lock lock(mutex_);
@@ -34,7 +34,8 @@ class FreeList {
     return spares_[count_];
   }
 
-  /// Returns false, and keeps nothing, if there is no room.
+  /// Keeps `object` as a spare, for `destroy` to delete if it goes unused. Returns false, and keeps
+  /// nothing, if the list is full.
   [[nodiscard]] bool keep(void* object, Destroy destroy) noexcept {
     if (Fork::is_child()) return false;
     const std::scoped_lock lock(mutex_);
@@ -63,12 +64,13 @@ class FreeList {
     return destroyed;
   }
 
-  static inline std::atomic<FreeList*> first_ = nullptr;  // Shelves join this list on first use.
+  // The head of a linked list of all free lists. Each joins it on first use.
+  static inline std::atomic<FreeList*> first_ = nullptr;
 
   std::mutex mutex_;
   std::array<void*, 8192> spares_{};
   std::size_t count_ = 0;
-  std::size_t fewest_ = 0;  // The lowest count since the last trim.
+  std::size_t fewest_ = 0;  // The lowest that `count_` has been since the last trim.
   Destroy destroy_ = nullptr;
   FreeList* next_ = nullptr;
 };
@@ -78,12 +80,13 @@ class FreeList {
 template <class T>
 class Pool {
  public:
-  /// Returns a spare as its last user left it, or else a new object.
+  /// Returns a spare object in the state in which its last user left it, or else a new object.
   [[nodiscard]] static T* take() {
     void* const spare = free_list_.take();
     return spare != nullptr ? static_cast<T*>(spare) : new T;
   }
 
+  /// Returns an object to the pool, or deletes it if the pool is full.
   static void give(T* object) noexcept {
     if (!free_list_.keep(object, [](void* spare) { delete static_cast<T*>(spare); })) delete object;
   }

@@ -9,7 +9,7 @@
 
 namespace infill {
 
-/// A thread that runs tasks in order. Users' code runs on these, and never on the dispatcher.
+/// A thread that runs tasks in order. User code runs on workers, and never on the polling thread.
 class Worker {
  public:
   using Task = std::function<void()>;
@@ -19,17 +19,18 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker() { stop(); }
 
-  /// Whether the calling thread is any worker's.
+  /// Returns whether the calling thread belongs to any worker.
   [[nodiscard]] static bool is_inside() noexcept;
-  /// Makes `is_inside` true on the calling thread, which runs users' code as a worker does.
+  /// Makes `is_inside` true on the calling thread. Other threads that run user code call this.
   static void mark_this_thread() noexcept;
 
-  /// Does nothing if it has started, or stopped. `name` is for debuggers: 15 characters at most.
+  /// Starts the thread, unless it has already started or stopped. `name` is for debuggers, and has
+  /// at most 15 characters.
   /// @throws std::system_error
   void start(const char* name);
 
-  /// The task must not throw, and is destroyed on the worker too. After `stop` it is left as it is,
-  /// and the answer is false.
+  /// Queues a task. The task must not throw, and is also destroyed on the worker's thread. Before
+  /// `start` and after `stop`, returns false and leaves `task` untouched.
   bool post(Task&& task);
 
   /// Waits for the tasks that have been posted, and for any that they post.

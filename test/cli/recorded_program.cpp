@@ -1,4 +1,5 @@
-// A CUDA program for `infill record` to record. Its argument says how it ends.
+// A CUDA program for `infill record` to record. The argument chooses how the program ends: "kill",
+// "_exit" or "fail", or normally without one.
 
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
-// The models of examples/serving for the test driver, which the real CUDA runtime refuses.
+// Stand-ins for the models of examples/serving. The real models use the CUDA runtime, which refuses
+// to run on the test driver.
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-"""`cmake --install`, and programs built against what it leaves."""
+"""Tests `cmake --install`, and programs that are built against the installed files."""
 
 import os
 import re
@@ -13,7 +13,7 @@ HEADERS = "".join(path.read_text() for path in ROOT.glob("include/infill/*.h*"))
 
 
 def is_public(symbol):
-    """Whether a public header declares the function."""
+    """Returns whether a public header declares the function with this demangled name."""
     scopes = re.sub(r"\[abi:\w+\]", "", symbol).partition("(")[0].split("::")
     if len(scopes) == 1:
         return symbol.startswith("infill_")
@@ -41,6 +41,7 @@ class Installed(CommandTest):
         cls.prefix = first.rename(first.with_name("moved"))
 
     def symbols(self, *arguments):
+        """Returns the kind and the demangled name of each defined symbol that `nm` lists."""
         listing = self.run_program("nm", "--demangle", "--defined-only", *arguments).stdout
         return re.findall(r"^\w+ (\w) ([^@\n]+)", listing, re.MULTILINE)
 

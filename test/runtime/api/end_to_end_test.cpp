@@ -1,4 +1,5 @@
-// From CUPTI's record buffers, through a recording and a profile, to launches on the driver.
+// Tests the whole path from CUPTI's record buffers, through a recording and a profile, to launches
+// on the driver.
 
 #include <infill/scheduler.hpp>
 
@@ -13,7 +14,8 @@ using testing::ElementsAre;
 
 class EndToEnd : public DriverTest {
  protected:
-  // What `infill` launches while the first of three tenants' kernels is running.
+  // Returns the names of the kernels that the infill policy launches while another tenant's kernel,
+  // with the footprint `resident`, is running.
   static std::vector<std::string> launched_beside(const Footprint& resident) {
     const std::array<std::pair<const char*, Footprint>, 3> kernels = {{
         {"_Z8residentv", resident},
@@ -22,7 +24,8 @@ class EndToEnd : public DriverTest {
     }};
     std::vector<std::uint8_t> buffer;
     for (const auto& [name, footprint] : kernels) {
-      // An hour each, so that no claim runs out however slowly this test does.
+      // Each kernel is recorded as taking an hour, so that the packer expects none to have ended,
+      // however slowly this test runs.
       test_driver::append(buffer,
                           test_driver::kernel_record(name, footprint, 1, 3'600'000'000'000, 0));
     }
@@ -34,7 +37,8 @@ class EndToEnd : public DriverTest {
     for (const auto& [name, footprint] : kernels) {
       const KernelLaunch kernel(test_driver::define_kernel({name, footprint.registers}),
                                 {footprint.grid, footprint.block, footprint.shared_bytes});
-      // With equal weights, the hardware would be left to it.
+      // The weights differ, because with equal ones the policy would launch everything and leave
+      // the sharing to the hardware.
       scheduler.add_tenant({.weight = name == kernels[0].first ? 2.0 : 1.0, .profile = profile})
           .submit(kernel);
     }
@@ -49,7 +53,8 @@ TEST_F(EndToEnd, AKernelsFootprintDecidesWhatIsLaunchedBesideIt) {
   EXPECT_THAT(launched_beside(shape(132, 512, 96)), ElementsAre("_Z12wants_sharedv"));
   EXPECT_THAT(launched_beside(shape(132, 512, 32, 160 * KiB)), ElementsAre("_Z15wants_registersv"));
   EXPECT_THAT(launched_beside(shape(132, 512, 96, 160 * KiB)), testing::IsEmpty());
-  EXPECT_EQ(test_driver::launches().size(), 12);  // What was held went afterwards.
+  // The kernels that were held back were launched later.
+  EXPECT_EQ(test_driver::launches().size(), 12);
 }
 
 }  // namespace

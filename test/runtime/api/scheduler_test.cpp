@@ -144,7 +144,7 @@ TEST_F(SchedulerTest, Case3ARequestThatForksEndsAtItsJoin) {
   EXPECT_FALSE(ticket.wait_for(held));
   test_driver::release("right");
   ticket.wait();
-  // The side stream's time is the tenant's.
+  // The time on the side stream is charged to the tenant.
   EXPECT_GE(tenant.stats().gpu_time, held);
   EXPECT_GE(tenant.stats().run_latency.sum(), held);
 }
@@ -257,7 +257,7 @@ TEST_F(SchedulerTest, AClosuresCapturesLiveUntilItsWorkEnds) {
   Tenant tenant = scheduler.add_tenant();
   tenant.submit(
       [buffer = std::move(buffer)](Stream stream) { launch_kernel(plain_kernel("slow"), stream); });
-  tenant.submit(plain_kernel("next"));  // Goes once the closure has returned.
+  tenant.submit(plain_kernel("next"));  // This is launched once the closure has returned.
   ASSERT_TRUE(eventually([] { return launches().size() == 2; }));
   EXPECT_FALSE(watcher.expired());
   test_driver::release("slow");

@@ -1,4 +1,4 @@
-// Queues, joining and leaving.
+// Tests tenants' queues, and how tenants join and leave.
 
 #include "test/support/runtime_fixture.hpp"
 
@@ -129,7 +129,8 @@ TEST_F(Tenants, NamesAreUniqueTextAndAGroupHasOneWeight) {
 
 TEST_F(Tenants, TenSubmittingThreadsGetNoLargerShareThanOne) {
   Scheduler scheduler;
-  // They fill the device for so long that only the end of one lets the next go.
+  // Each kernel is profiled to fill the device for an hour, so the next is launched only when one
+  // ends.
   const Geometry filling{{10'000}, {256}};
   const auto profile = [](const char* name) {
     return profile_of(shape(10'000, 256), 1h, 1, {}, name);

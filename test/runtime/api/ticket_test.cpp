@@ -20,7 +20,7 @@ std::ptrdiff_t callback_threads() {
   });
 }
 
-// The processor time that this thread has used, which the machine's load does not add to.
+// Returns the CPU time that this thread has used, which the machine's load does not add to.
 Duration thread_time() {
   std::timespec time{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
@@ -31,7 +31,8 @@ TEST_F(Tickets, CancellingStopsOnlyARequestThatHasNotStarted) {
   Scheduler scheduler;
   Tenant tenant = scheduler.add_tenant();
   const Hold hold("first");
-  // Unknown kernels go one at a time, so this request has started and still has one to launch.
+  // Kernels of unknown time are launched one by one, so this request has started and still has a
+  // kernel to launch.
   const Ticket started = tenant.submit({plain_kernel("first"), plain_kernel("second")});
   const Ticket cancelled = tenant.submit(plain_kernel("never"));
   const Ticket last = tenant.submit(plain_kernel("last"));
@@ -113,7 +114,8 @@ TEST_F(Tickets, CallbacksRunOnceInOrderOnAThreadThatMayBlock) {
   gate.ticket.then([&](const Ticket& ticket) {
     EXPECT_TRUE(ticket.done());
     thread = std::this_thread::get_id();
-    tenant.submit(plain_kernel("k")).wait();  // Would hang on the dispatcher, or under its lock.
+    // This wait would hang if callbacks ran on the polling thread, or under the scheduler's lock.
+    tenant.submit(plain_kernel("k")).wait();
     order.push_back(1);
   });
   gate.ticket.then([&](const Ticket&) { order.push_back(2); });
@@ -138,7 +140,7 @@ TEST_F(Tickets, ABlockedCallbackDelaysOnlyItsOwnTenantAndItsThreadEndsAfterwards
   std::atomic<int> followers = 0;
   Scheduler scheduler;
   for (int i = 1; i <= blockers; ++i) {
-    // Each takes the id of the one before, which has left.
+    // Each tenant takes the id of the previous one, which has left.
     Tenant tenant = scheduler.add_tenant();
     tenant.submit(plain_kernel("k")).then([&](auto&) {
       ++blocked;

@@ -11,8 +11,9 @@ namespace {
 
 class Allocations : public DriverTest {
  protected:
-  // How deep a pool gets depends on timing, so a round may still add to one. Leaks would show in
-  // all.
+  // Returns the fewest heap allocations that 200 rounds made, over ten attempts. How far a pool
+  // grows depends on timing, so some attempts may allocate. An allocation by every request would
+  // show in all of them.
   template <class Round>
   static std::int64_t fewest_in_a_round(Round round) {
     std::int64_t fewest = 1'000'000;
@@ -53,7 +54,8 @@ TEST_F(Allocations, WhatAPeakTookIsGivenBackWhileRequestsGoOn) {
     const struct mallinfo2 usage = ::mallinfo2();
     return static_cast<std::int64_t>(usage.uordblks + usage.hblkhd);
   };
-  test_driver::set_instant(true);  // Otherwise the driver keeps a log of the launches.
+  // In its normal mode, the test driver would keep a log of the launches.
+  test_driver::set_instant(true);
   Scheduler scheduler({.timeline_length = 0});
   Tenant tenant = scheduler.add_tenant({.queue = 10'000});
   const std::vector kernels(8, KernelLaunch(function, {}, nullptr, 1));

@@ -1,4 +1,4 @@
-// Failures, health and shutdown.
+// Tests failures, health and shutdown.
 
 #include "runtime/cuda/context.hpp"
 #include "runtime/cuda/handles.hpp"

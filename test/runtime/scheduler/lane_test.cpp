@@ -1,4 +1,4 @@
-// Green lanes and elastic kernels: where each launch went, and in what shape.
+// Tests green lanes and elastic kernels: on which SMs each launch runs, and with what geometry.
 
 #include "runtime/cuda/handles.hpp"
 #include "runtime/dispatch/lane_proof.hpp"
@@ -10,11 +10,12 @@ namespace {
 
 class Lanes : public DriverTest {
  protected:
+  // Saves a lane proof, as `infill doctor` would for that CUDA version.
   static void doctor_found(const LaneProof& proof, int version = 13000) {
     save_lane_proof(Scheduler().snapshot().uuid, version, proof);
   }
 
-  /// The SMs that the work was given.
+  /// Runs the work, and returns the number of SMs that its last launch was given.
   template <class Work>
   static std::size_t sms_of(Tenant& tenant, const Work& work) {
     tenant.submit(work).wait();
@@ -97,7 +98,7 @@ TEST_F(Lanes, InfillGivesBatchWorkASpareLaneOnlyBesideATargetAndOnceProved) {
     Scheduler scheduler;
     const Tenant first = scheduler.add_tenant({.p99 = other});
     Tenant batch = scheduler.add_tenant();
-    // While nothing is pressed it has the whole device, for graphs and closures too.
+    // While no target is at risk, batch work has the whole device, for graphs and closures too.
     const KernelLaunch kernel = plain_kernel("k");
     EXPECT_EQ(sms_of(batch, kernel), 132);
     EXPECT_EQ(sms_of(batch, closure()), 132);
@@ -114,7 +115,8 @@ TEST_F(Lanes, InfillGivesBatchWorkASpareLaneOnlyBesideATargetAndOnceProved) {
 
 TEST_F(Lanes, InfillNarrowsBatchWorkBesideALatencyRequest) {
   Scheduler scheduler({.green_lanes = GreenLanes::all});
-  // Its closures need 0.22 of its time, which is above the first tolerance and below twice that.
+  // The web tenant's closures take 0.22 of its target. That is above the policy's first tolerance,
+  // and below twice that tolerance.
   Tenant web = scheduler.add_tenant({.p99 = 1h, .profile = profile_of(shape(8, 128), 12min)});
   Tenant batch = scheduler.add_tenant({.profile = profile_of(shape(10'000, 256), 1ms, 1, {}, "k")});
   const KernelLaunch kernel(define_kernel({.name = "k", .registers = 32}), {{10'000}, {256}});
@@ -155,7 +157,7 @@ TEST_F(Lanes, SayWhyAGraphFellBackToTheWholeDevice) {
   // The first call begins the user's capture, and the second one the rebuild for the lane.
   test_driver::fail_call("cuStreamBeginCapture", CUDA_ERROR_NOT_SUPPORTED, 1);
   EXPECT_EQ(sms_of(tenant, capture()), 132);
-  EXPECT_THAT(tenant.stats().lane.fallback_reason, HasSubstr("CUDA_ERROR_NOT_SUPPORTED"));
+  EXPECT_THAT(tenant.stats().lane.fallback_reason, HasSubstr("cuStreamBeginCapture failed"));
 }
 
 TEST_F(Lanes, TakeLibraryWorkOnlyByOptInOrAfterAProof) {
@@ -182,9 +184,9 @@ TEST_F(Lanes, TakeNoKernelThatCouldHangThere) {
     EXPECT_EQ(launches().back().geometry.cooperative, geometry.cooperative);
     return count;
   };
-  EXPECT_EQ(sms({{16}, {1024}}), 8);    // It fits the lane at once.
-  EXPECT_EQ(sms({{17}, {1024}}), 132);  // It fits only the device at once.
-  EXPECT_EQ(sms({{265}, {1024}}), 8);   // It never fitted at once.
+  EXPECT_EQ(sms({{16}, {1024}}), 8);    // All blocks fit on the lane at once.
+  EXPECT_EQ(sms({{17}, {1024}}), 132);  // All blocks fit at once only on the whole device.
+  EXPECT_EQ(sms({{265}, {1024}}), 8);   // The blocks do not fit at once even on the device.
   EXPECT_EQ(sms({.cooperative = true}), 132);
   EXPECT_EQ(sms({.grid = {8}, .block = {32}, .cluster = {8}}), 8);
   EXPECT_EQ(sms({.grid = {16}, .block = {32}, .cluster = {16}}), 132);
@@ -198,7 +200,7 @@ TEST_F(Lanes, KeepATenantsOrderAcrossThem) {
   Scheduler scheduler({.policy = "streams"});
   Tenant tenant = scheduler.add_tenant({.sms = 8});
   {
-    const Hold hold("push");  // So that all are in flight together.
+    const Hold hold("push");  // The hold keeps all the requests in flight together.
     for (int i = 0; i < 60; ++i) {
       const KernelLaunch kernel(push, {.cooperative = i % 3 == 1}, &log, i);
       if (i % 3 == 2) {
@@ -225,7 +227,8 @@ TEST_F(Lanes, AreLeftAloneWhileAClosureCallsOnThem) {
     EXPECT_TRUE(earlier.wait_for(forever));
     const std::int64_t calls = test_driver::counts().green_calls;
     tenant.submit(plain_kernel("later"));
-    // Moves the tenant to another priority, and has the dispatcher poll.
+    // Adding a target moves `tenant` to another priority, and the requests make the dispatcher
+    // poll.
     std::ignore = scheduler.add_tenant({.p99 = 1ms});
     for (int i = 0; i < 10; ++i) other.submit(plain_kernel("k")).wait();
     EXPECT_EQ(test_driver::counts().green_calls, calls);
@@ -238,7 +241,7 @@ TEST_F(Lanes, AreLeftAloneWhileAClosureCallsOnThem) {
 TEST_F(Lanes, OnlyAnElasticKernelChangesItsGeometry) {
   constexpr std::int64_t items = 10'000'000;
   const Geometry natural{{39'063}, {256}, 1024};
-  const Geometry resident{{132 * 5}, {256}};  // Five eighths of every SM's threads.
+  const Geometry resident{{132 * 5}, {256}};  // This takes five eighths of every SM's threads.
   Function function = define_kernel({"stretchy"});
   const KernelLaunch elastic = KernelLaunch::elastic(function, {items, 256, 4});
   Scheduler scheduler;

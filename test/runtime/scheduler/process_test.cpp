@@ -1,4 +1,4 @@
-// What becomes of a scheduler when its process exits or forks.
+// Tests what happens to a scheduler when its process exits or forks.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@ namespace {
 
 using Process = DriverTest;
 
-// Returns the status with which a forked child exits, which is what `body` returns there.
+// Runs `body` in a forked child, and returns its result, or -1 if a signal ends the child.
 template <class Body>
 int status_of_child(Body body) {
   const pid_t child = ::fork();

@@ -1,6 +1,6 @@
-// Many threads, tenants coming and going, and errors from the driver: nothing may be lost,
-// repeated, reordered or leaked. INFILL_STRESS_REQUESTS and INFILL_STRESS_SEED set the size and the
-// seed.
+// Submits from many threads, while tenants join and leave and the driver returns errors. No request
+// may be lost, repeated, reordered or leaked. INFILL_STRESS_REQUESTS and INFILL_STRESS_SEED set the
+// size and the seed.
 
 #include <atomic>
 #include <mutex>
@@ -20,9 +20,10 @@ std::int64_t setting(const char* name, std::int64_t otherwise) {
 #define INFILL_NAME(name, version) #name,
 constexpr std::array driver_functions = {INFILL_DRIVER_FUNCTIONS(INFILL_NAME)};
 
-// One request's story. Its kernels write to it, under the driver's lock.
+// Records what happened to one request. The request's kernels write to it, under the driver's lock.
 struct Trace {
-  std::int64_t* last_run = nullptr;  // Of its thread and tenant: the last request seen to run.
+  // The number of the last request that ran, among those of the same thread and tenant.
+  std::int64_t* last_run = nullptr;
   std::int64_t number = 0;
   int kernels = 0;
   std::atomic<int> runs = 0;
@@ -34,13 +35,14 @@ class Stress : public DriverTest {
  protected:
   static constexpr int threads = 16;
   static constexpr std::size_t slots = 4;
-  static constexpr int graph_kernels = 7;  // Enough for two pieces.
+  static constexpr int graph_kernels = 7;  // This many kernels make two pieces.
 
+  // Holds one of the current tenants. A tenant that joins a slot makes the previous one leave.
   struct TenantSlot {
     std::mutex mutex;
     std::optional<Tenant> tenant;
-    std::optional<Graph> graph;         // Its input says which trace its kernels write to.
-    std::int64_t* last_runs = nullptr;  // One for each thread.
+    std::optional<Graph> graph;         // The graph's input says which trace its kernels write to.
+    std::int64_t* last_runs = nullptr;  // An array with each thread's `Trace::last_run`.
   };
 
   std::optional<Graph> capture(Tenant& tenant) const {
@@ -110,7 +112,7 @@ class Stress : public DriverTest {
     } catch (const std::exception&) {
       EXPECT_LE(trace.runs, trace.kernels);
     }
-    trace.kernels = trace.runs;  // Nothing of it may run from now on.
+    trace.kernels = trace.runs;  // No kernel of the request may run from now on.
     ++trace.ends;
   }
 
@@ -132,7 +134,8 @@ class Stress : public DriverTest {
     if (random() % 16 == 0) std::ignore = ticket.wait_for(forever);
   }
 
-  // Until `accepted` requests have been, or it has made `attempts`.
+  // Takes random actions until `accepted` requests have been accepted, or `attempts` actions have
+  // been taken.
   void run_thread(int thread, std::deque<Trace>& traces, std::int64_t accepted,
                   std::int64_t attempts, bool with_failures) {
     std::mt19937 random(
@@ -171,7 +174,7 @@ class Stress : public DriverTest {
         SchedulerOptions{.green_lanes = GreenLanes::all, .timeline_length = 64});
   }
 
-  // Returns how many requests were accepted.
+  // Shuts down, checks every trace and the statistics, and returns how many requests were accepted.
   std::int64_t finish(std::span<const std::deque<Trace>> traces) {
     EXPECT_TRUE(scheduler_->shutdown(Pending::drain, forever));
     std::int64_t accepted = 0;
