@@ -1,4 +1,4 @@
-# These parts need no CUDA, so the model can use them too.
+# The dispatch library holds the parts that need no CUDA, so the simulator in model/ can use it too.
 infill_add_library(dispatch
   api/kernel_launch.cpp
   config/tenant_file.cpp
@@ -18,7 +18,7 @@ infill_add_library(dispatch
   metrics/snapshot_json.cpp)
 target_link_libraries(infill_dispatch
   PUBLIC infill::packer
-  PRIVATE infill_rapidjson nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 if(NOT INFILL_HAS_CUDA)
   return()

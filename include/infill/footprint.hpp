@@ -3,45 +3,38 @@
 #include <compare>
 #include <cstdint>
 
-#include <infill/gpu.hpp>
 #include <infill/units.hpp>
 
 namespace infill {
 
+/// The size of a grid, a block or a cluster, like CUDA's `dim3`.
 struct Dim3 {
   std::uint32_t x = 1;
   std::uint32_t y = 1;
   std::uint32_t z = 1;
 
+  /// Returns the product of the three sides.
   [[nodiscard]] constexpr std::int64_t count() const noexcept {
     return static_cast<std::int64_t>(std::uint64_t{x} * y * z);
   }
   friend auto operator<=>(const Dim3&, const Dim3&) = default;
 };
 
-/// What a launch asks of the hardware.
+/// What a kernel launch asks of the hardware. A profile tells kernels apart by name and footprint.
 struct Footprint {
+  /// The size of the grid, in blocks.
   Dim3 grid{};
+  /// The size of a block, in threads.
   Dim3 block{};
-  int registers = 0;       ///< Per thread.
-  Bytes shared_bytes = 0;  ///< Per block, static plus dynamic: an SM does not tell them apart.
+  /// The number of registers per thread.
+  int registers = 0;
+  /// The shared memory per block. Static and dynamic are added, since an SM does not tell them
+  /// apart.
+  Bytes shared_bytes = 0;
+  /// The size of a cluster, in blocks.
   Dim3 cluster{};
 
   friend auto operator<=>(const Footprint&, const Footprint&) = default;
 };
-
-/// The resources of an SM. A block needs some of each, all on one SM.
-enum class SmResource { threads, blocks, registers, shared_memory };
-
-[[nodiscard]] const char* to_string(SmResource resource) noexcept;
-
-struct Occupancy {
-  int blocks_per_sm = 0;  ///< 0 when the kernel cannot launch on the card.
-  SmResource limited_by = SmResource::threads;
-};
-
-/// How many of the kernel's blocks one SM holds. Assumes that the kernel opted in to all the
-/// shared memory that it asks for.
-[[nodiscard]] Occupancy occupancy(const Footprint& footprint, const GpuSpec& gpu) noexcept;
 
 }  // namespace infill

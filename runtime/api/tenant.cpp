@@ -6,6 +6,7 @@
 namespace infill {
 namespace {
 
+// Checks a request and turns it into work for the dispatcher. An error's message names the tenant.
 template <class Request>
 CudaWork::Pointer describe(TenantRecord& tenant, Request&& request) {
   return with_context(tenant.label,
@@ -35,7 +36,7 @@ std::optional<Duration> Tenant::expected_time(const KernelLaunch& kernel) {
 
 Ticket Tenant::leave(Pending pending) {
   Ticket departure = core_->leave(*record_, pending);
-  record_->departure->belong_to(record_->name);
+  record_->departure->set_owner(record_->name);
   return departure;
 }
 

@@ -1,5 +1,5 @@
 #include "runtime/c/bridge.hpp"
-#include "runtime/c/callouts.hpp"
+#include "runtime/c/user_calls.hpp"
 #include "runtime/scheduler/submit_attempt.hpp"
 
 using namespace infill;
@@ -7,12 +7,13 @@ using namespace infill::c;
 
 namespace {
 
-const Ticket& of(infill_ticket* handle) {
+const Ticket& ticket_of(infill_ticket* handle) {
   const std::optional<Ticket>& ticket = required(handle, "ticket")->ticket;
   if (!ticket) throw InputError("the ticket has been released");
   return *ticket;
 }
 
+// Converts three sides to a `Dim3`. A y or z of 0 becomes 1, and x is raised to `least_x`.
 Dim3 dim3(std::span<const std::uint32_t, 3> sides, std::uint32_t least_x = 0) {
   return {std::max(least_x, sides[0]), std::max(1U, sides[1]), std::max(1U, sides[2])};
 }
@@ -37,20 +38,18 @@ KernelLaunch convert(const infill_kernel& given) {
 }  // namespace
 
 infill_status infill_prepare_kernel(infill_tenant* tenant, const infill_kernel* kernel) {
-  return guarded([&] {
-    tenant_of(tenant).prepare(convert(read_struct<infill_kernel>(required(kernel, "kernel"))));
-  });
+  return guarded(
+      [&] { tenant_of(tenant).prepare(convert(checked_struct(required(kernel, "kernel")))); });
 }
 
 infill_status infill_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
                                     size_t count, infill_ticket** ticket) {
   return guarded([&] {
-    thread_local std::vector<KernelLaunch> launches;  // Kept, to spare the allocation.
+    // The vector is reused, so that a submit allocates nothing.
+    thread_local std::vector<KernelLaunch> launches;
     launches.clear();
-    // The caller's elements may be shorter than ours.
-    const auto* next = reinterpret_cast<const std::byte*>(required(kernels, "kernels"));
-    for (std::size_t i = 0; i < count; ++i, next += kernels->struct_size) {
-      launches.push_back(convert(read_struct<infill_kernel>(next)));
+    for (const infill_kernel& kernel : std::span(required(kernels, "kernels"), count)) {
+      launches.push_back(convert(checked_struct(&kernel)));
     }
     hand_over_ticket(ticket, [&] { return tenant_of(tenant).submit(launches); });
   });
@@ -86,8 +85,9 @@ infill_status infill_try_submit_graph(infill_tenant* tenant, infill_graph* graph
 
 infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit) {
   return guarded([&] {
-    if (limit != INFILL_FOREVER && !of(ticket).wait_for(Duration(limit))) return INFILL_NOT_READY;
-    of(ticket).wait();
+    if (limit != INFILL_FOREVER && !ticket_of(ticket).wait_for(Duration(limit)))
+      return INFILL_NOT_READY;
+    ticket_of(ticket).wait();
     return INFILL_OK;
   });
 }
@@ -95,8 +95,8 @@ infill_status infill_ticket_wait(infill_ticket* ticket, int64_t limit) {
 infill_status infill_ticket_times(infill_ticket* ticket, int64_t* submitted, int64_t* started,
                                   int64_t* finished) {
   return guarded([&] {
-    if (!of(ticket).done()) return INFILL_NOT_READY;
-    const RequestTimes times = of(ticket).wait();
+    if (!ticket_of(ticket).done()) return INFILL_NOT_READY;
+    const RequestTimes times = ticket_of(ticket).wait();
     for (const auto& [out, time] : {std::pair(submitted, times.submitted),
                                     {started, times.started},
                                     {finished, times.finished}}) {
@@ -108,16 +108,16 @@ infill_status infill_ticket_times(infill_ticket* ticket, int64_t* submitted, int
 
 int infill_ticket_cancel(infill_ticket* ticket) {
   bool cancelled = false;
-  guarded([&] { cancelled = of(ticket).cancel(); });
+  guarded([&] { cancelled = ticket_of(ticket).cancel(); });
   return cancelled ? 1 : 0;
 }
 
 infill_status infill_ticket_then(infill_ticket* ticket, infill_callback callback, void* data) {
   return guarded([&] {
     required(callback, "callback");
-    of(ticket).then([=](const Ticket& ended) {
+    ticket_of(ticket).then([=](const Ticket& ended) {
       const infill_status status = guarded([&] { ended.wait(); });
-      Callouts::make([&] { callback(status, data); });
+      UserCalls::make([&] { callback(status, data); });
     });
   });
 }

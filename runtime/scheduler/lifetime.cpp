@@ -1,4 +1,4 @@
-// Start, the polling thread, and shutdown.
+// The members of `SchedulerCore` that start it, run its polling thread, and shut it down.
 
 #include <malloc.h>
 #include <pthread.h>
@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Memory for requests is freed once it has gone unused for between one and two of these.
+// Pooled memory for requests is freed once it has gone unused for one to two of these periods.
 constexpr Duration trim_period = 1s;
 
 SchedulerOptions validated(SchedulerOptions options) {
@@ -31,8 +31,9 @@ std::shared_ptr<SchedulerCore> SchedulerCore::start(const SchedulerOptions& opti
   auto core = std::make_shared<SchedulerCore>(options);
   Fork::watch();
   core->callbacks_.start();
-  core->cleanup_worker_.start("infill-janitor");
-  // With a reference of its own, since a shutdown that runs out of time leaves it behind.
+  core->cleanup_worker_.start("infill-cleanup");
+  // The thread keeps the core alive, since a shutdown that runs out of time leaves the thread
+  // running.
   core->thread_ = std::thread([core] { core->serve(); });
   ::pthread_setname_np(core->thread_.native_handle(), "infill-dispatch");
   return core;
@@ -49,15 +50,16 @@ SchedulerCore::SchedulerCore(const SchedulerOptions& options)
       dispatcher_(device_, make_policy(options.policy)),
       log_(options.timeline_length) {}
 
-// The lock is held for microseconds, and a thread that slept for it would wake much later.
-SchedulerCore::Lock SchedulerCore::enter() {
+// Spins briefly before it sleeps. The lock is held for microseconds, and a thread that slept for it
+// would wake much later.
+SchedulerCore::Lock SchedulerCore::acquire_lock() {
   Fork::refuse_in_child();
   Lock lock(mutex_, std::try_to_lock);
   if (lock) return lock;
-  entering_.fetch_add(1, std::memory_order_relaxed);
+  lock_waiters_.fetch_add(1, std::memory_order_relaxed);
   for (int tries = 0; tries < 16 && !lock.try_lock(); ++tries) std::this_thread::yield();
   if (!lock) lock.lock();
-  entering_.fetch_sub(1, std::memory_order_relaxed);
+  lock_waiters_.fetch_sub(1, std::memory_order_relaxed);
   return lock;
 }
 
@@ -67,28 +69,31 @@ void SchedulerCore::serve() {
     Lock lock(mutex_);
     while (!is_closed_ || tenant_count_ > 0) {
       dispatcher_.collect(completions_);
-      settle();
-      rest(lock);
+      process_completions();
+      wait_between_polls(lock);
     }
   }
-  cleanup_worker_.stop();  // First, since its departures have callbacks.
+  // Stop the cleanup worker first, since the tickets that it ends can have callbacks.
+  cleanup_worker_.stop();
   callbacks_.stop();
   TenantHeap::sweep();
-  // No later trim may come. The first call finds what is spare now, and the second frees it.
+  // This may be the last trim. The first call notes which objects are spare, and the second frees
+  // them.
   for (int call = 0; call < 2; ++call) FreeList::destroy_unused();
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   has_ended_ = true;
   ended_.notify_all();
 }
 
-// Waking a thread costs more than most kernels take, so it polls while work is in flight, and for a
-// moment after. It naps between polls once nothing has ended for a while, and sleeps when idle.
-void SchedulerCore::rest(Lock& lock) {
+// Pauses the polling thread between two polls. Waking a thread costs more than most kernels take,
+// so the thread only yields while work is in flight, and for a moment after. It sleeps briefly once
+// nothing has ended for a while, and until new work comes when the dispatcher is idle.
+void SchedulerCore::wait_between_polls(Lock& lock) {
   const Duration now = device_.now();
   const Duration quiet = now - dispatcher_.last_activity();
   if (now >= next_trim_) {
     next_trim_ = now + trim_period;
-    give_memory_back(dispatcher_.idle() && quiet >= trim_period);
+    trim_memory(dispatcher_.idle() && quiet >= trim_period);
   }
   if (dispatcher_.idle() && quiet > 50us) {
     wake_.wait_for(lock, next_trim_ - now,
@@ -100,19 +105,19 @@ void SchedulerCore::rest(Lock& lock) {
     int turns = 0;
     do {
       std::this_thread::yield();
-    } while (entering_.load(std::memory_order_relaxed) > 0 && ++turns < 4);
-    lock = enter();
+    } while (lock_waiters_.load(std::memory_order_relaxed) > 0 && ++turns < 4);
+    lock = acquire_lock();
   }
 }
 
-// Frees what a peak of requests has left behind.
-void SchedulerCore::give_memory_back(bool is_idle) {
+// Frees the memory that a burst of requests has left behind.
+void SchedulerCore::trim_memory(bool is_idle) {
   dispatcher_.shrink_queues();
   if (completions_.capacity() > 1024) completions_.shrink_to_fit();
   cleanup_worker_.post([this, is_idle] {
     destroyed_spares_ += FreeList::destroy_unused();
-    // The allocator keeps small blocks from the system until it is asked. Asking can hold up other
-    // threads' allocations, so it is done only after a real peak, and while no request waits.
+    // malloc returns small blocks to the system only when it is asked to. Asking can hold up other
+    // threads' allocations, so it is done only after a large burst, and while no request waits.
     if (is_idle && destroyed_spares_ >= 1024) {
       destroyed_spares_ = 0;
       ::malloc_trim(0);
@@ -120,19 +125,20 @@ void SchedulerCore::give_memory_back(bool is_idle) {
   });
 }
 
+// Refuses new work, and makes every tenant begin to leave.
 void SchedulerCore::close(Pending pending) {
   is_closed_ = true;
   for (const Record& tenant : tenants_) {
     if (tenant) begin_leaving(*tenant, pending);
   }
-  settle();
+  process_completions();
   wake_.notify_one();
 }
 
 bool SchedulerCore::wind_down(Pending pending, Duration limit) {
   const auto deadline = deadline_after(limit);
   const ContextScope scope(context(), std::nothrow);
-  Lock lock = enter();
+  Lock lock = acquire_lock();
   close(pending);
   if (!has_ended_ && Worker::is_inside()) {
     throw InputError("a closure or a callback cannot wait for a scheduler to shut down");
@@ -144,7 +150,7 @@ bool SchedulerCore::wind_down(Pending pending, Duration limit) {
 bool SchedulerCore::shutdown(Pending pending, Duration limit) {
   const auto deadline = deadline_after(limit);
   const ContextScope scope(context(), std::nothrow);
-  Lock lock = enter();
+  Lock lock = acquire_lock();
   close(pending);
   if (!Worker::is_inside() && !ended_.wait_until(lock, deadline, [&] { return has_ended_; })) {
     abandon();
@@ -153,6 +159,7 @@ bool SchedulerCore::shutdown(Pending pending, Duration limit) {
   return has_ended_ && !is_abandoned_;
 }
 
+// Ends every ticket once a shutdown has run out of time, without waiting for the GPU.
 void SchedulerCore::abandon() {
   const auto error = std::make_exception_ptr(AbandonedError(
       "the scheduler's shutdown ran out of time, and the request may still be running"));
@@ -162,8 +169,9 @@ void SchedulerCore::abandon() {
     if (tenant) dispatcher_.abort(tenant->id, error, completions_);
   }
   is_abandoned_ |= !dispatcher_.idle() || !completions_.empty();
-  settle();
-  // Their work stays with the dispatcher until the GPU lets go of it.
+  process_completions();
+  // End the tickets of the requests in flight. Their work stays with the dispatcher until the GPU
+  // has finished it.
   const Duration now = device_.now();
   for (const Record& tenant : tenants_) {
     if (!tenant) continue;
@@ -178,15 +186,16 @@ void SchedulerCore::abandon() {
 // NOLINTNEXTLINE(bugprone-exception-escape): only a forked child is refused, and it returns first.
 void SchedulerCore::release() noexcept {
   if (Fork::is_child()) {
-    inherited_ = shared_from_this();
+    self_in_child_ = shared_from_this();
     return;
   }
-  Lock lock = enter();
+  Lock lock = acquire_lock();
   const bool was_closed = is_closed_;
   lock.unlock();
   if (!was_closed) shutdown(Pending::drain, options_.shutdown_limit);
   lock.lock();
-  // After an earlier shutdown that had no time to spare, the threads may be about to end.
+  // An earlier shutdown may have reached its limit just before the threads ended, so give them a
+  // moment.
   if (!Worker::is_inside() && tenant_count_ == 0) {
     ended_.wait_for(lock, 100ms, [&] { return has_ended_; });
   }

@@ -1,4 +1,4 @@
-// Tenants joining and leaving.
+// The members of `SchedulerCore` through which tenants join and leave.
 
 #include <fmt/format.h>
 
@@ -13,18 +13,19 @@ namespace infill {
 
 std::vector<TenantConfig> SchedulerCore::partition_sms(
     std::span<const TenantOptions> joining) const {
-  std::vector<TenantConfig> config;
+  std::vector<TenantConfig> configs;
   for (const TenantOptions& options : joining) {
-    config.push_back({.target = options.p99, .lane = {0, options.sms}});
+    configs.push_back({.target = options.p99, .lane = {0, options.sms}});
   }
-  dispatcher_.partition_sms(config);
-  // A lane that no one asked for is worth no risk.
+  dispatcher_.partition_sms(configs);
+  // A lane that the policy adds of its own accord is worth no risk, so it needs a proof or the
+  // user's opt-in.
   const bool is_proved = options_.green_lanes == GreenLanes::all ||
                          (options_.green_lanes == GreenLanes::proved && proof_ && proof_->kernels);
-  for (TenantConfig& partitioned : config) {
+  for (TenantConfig& partitioned : configs) {
     if (!partitioned.keeps_to_lane && !is_proved) partitioned.lane = {};
   }
-  return config;
+  return configs;
 }
 
 SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
@@ -37,15 +38,16 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   tenant->when_full = options.when_full;
 
   list_scheduler(weak_from_this());
-  const std::scoped_lock one_at_a_time(joining_);
+  const std::scoped_lock one_at_a_time(join_mutex_);
   {
-    const Lock lock = enter();
+    const Lock lock = acquire_lock();
     check_open(nullptr);
-    tenant->name = std::make_shared<std::string>(settle_name(options));
+    tenant->name = std::make_shared<std::string>(choose_name(options));
     tenant->label = tenant_label(*tenant->name);
     tenant->config = config_of(options);
   }
-  // Only this scheduler's threads, and calls on its tenants, make the catalog warn.
+  // Capturing `this` is safe: only this scheduler's threads, and calls on its tenants, make the
+  // catalog warn.
   tenant->catalog = with_context(tenant->label, [&] {
     return std::make_unique<WorkCatalog>(gpu(), profile, libraries_may_narrow() && options.sms > 0,
                                          [this, label = tenant->label](const std::string& warning) {
@@ -61,27 +63,30 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   }
   tenant->heap =
       std::make_shared<TenantHeap>(heap_, tenant->label, options.memory, memory_limit_of(options));
-  // Without the lock: it can take milliseconds.
+  tenant->stats = {.name = *tenant->name,
+                   .group = options.group ? options.group->name : "",
+                   .target = options.p99,
+                   .lane = {.sms_asked = options.sms}};
+  // Opening a lane can take milliseconds, so the lock is not held.
   auto green = open_lane(*tenant, partitioned.lane, options.sms > 0);
   tenant->green = green;
   tenant->config.lane = {partitioned.lane.first, green ? green->sms() : 0};
   tenant->config.keeps_to_lane = partitioned.keeps_to_lane;
-  tenant->stats = {.name = *tenant->name,
-                   .group = options.group ? options.group->name : "",
-                   .target = options.p99,
-                   .lane = {.sms_asked = options.sms, .sms_granted = tenant->config.lane.count}};
-  auto side =
+  tenant->stats.lane.sms_granted = tenant->config.lane.count;
+  auto cuda_tenant =
       std::make_unique<CudaTenant>(context().get(), gpu(), tenant->worker, std::move(green));
 
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   check_open(nullptr);
   tenant->id = dispatcher_.free_id();
   tenants_.resize(std::max(tenants_.size(), tenant->id + 1));
-  device_.exchange(tenant->id, std::move(side));
+  device_.exchange(tenant->id, std::move(cuda_tenant));
   try {
     dispatcher_.add_tenant(tenant->config);
   } catch (...) {
-    side = device_.exchange(tenant->id, nullptr);  // To be destroyed after the lock has gone.
+    cuda_tenant =
+        // Take the CUDA state back, so that it is destroyed after the lock has been released.
+        device_.exchange(tenant->id, nullptr);
     throw;
   }
   tenants_[tenant->id] = tenant;
@@ -99,7 +104,8 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   return tenant;
 }
 
-std::string SchedulerCore::settle_name(const TenantOptions& options) {
+// Returns the name in the options, or a new one if that is empty. Throws if the name is in use.
+std::string SchedulerCore::choose_name(const TenantOptions& options) {
   const auto is_taken = [&](const std::string& name) {
     return std::ranges::any_of(tenants_, [&](const Record& t) { return t && *t->name == name; });
   };
@@ -112,6 +118,8 @@ std::string SchedulerCore::settle_name(const TenantOptions& options) {
   return name;
 }
 
+// Returns the tenant's configuration for the packer. Tenants that name the same group get one group
+// id, and must agree on the group's weight.
 TenantConfig SchedulerCore::config_of(const TenantOptions& options) {
   TenantConfig config{.target = options.p99, .weight = options.weight};
   if (!options.group) return config;
@@ -129,13 +137,14 @@ TenantConfig SchedulerCore::config_of(const TenantOptions& options) {
   return config;
 }
 
-std::shared_ptr<const GreenContext> SchedulerCore::open_lane(const TenantRecord& tenant,
-                                                             SmSpan lane, bool is_own) {
+std::shared_ptr<const GreenContext> SchedulerCore::open_lane(TenantRecord& tenant, SmSpan lane,
+                                                             bool is_own) {
   const int sms = lane.count;
   if (sms == 0) return nullptr;
   const auto fall_back = [&](std::string_view cause) {
-    warn(fmt::format("{}: it has no lane of {} SMs, and runs on priority streams: {}", tenant.label,
-                     sms, cause));
+    report_lane_fallback(
+        tenant, fmt::format("{}: it has no lane of {} SMs, and runs on priority streams: {}",
+                            tenant.label, sms, cause));
     return nullptr;
   };
   const bool needs_proof = options_.green_lanes == GreenLanes::proved;
@@ -165,7 +174,7 @@ std::shared_ptr<const GreenContext> SchedulerCore::open_lane(const TenantRecord&
 }
 
 SchedulerCore::Record SchedulerCore::find_tenant(std::string_view name) {
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   std::vector<std::string_view> names;
   for (const Record& tenant : tenants_) {
     if (!tenant) continue;
@@ -177,12 +186,13 @@ SchedulerCore::Record SchedulerCore::find_tenant(std::string_view name) {
 
 Ticket SchedulerCore::leave(TenantRecord& tenant, Pending pending) {
   const ContextScope scope(context(), std::nothrow);
-  const Lock lock = enter();
+  const Lock lock = acquire_lock();
   if (!tenant.is_gone) begin_leaving(tenant, pending);
-  settle();
+  process_completions();
   return tenant.departure->ticket();
 }
 
+// Refuses the tenant's new requests. The tenant departs once its unfinished requests have ended.
 void SchedulerCore::begin_leaving(TenantRecord& tenant, Pending pending) {
   if (!tenant.departure) {
     tenant.departure = TicketState::make(weak_from_this());
@@ -195,24 +205,27 @@ void SchedulerCore::begin_leaving(TenantRecord& tenant, Pending pending) {
   dispatcher_.cancel_all(tenant.id, std::make_exception_ptr(error), completions_);
 }
 
+// Removes a tenant that has no unfinished requests. The cleanup worker then frees the tenant's
+// resources, and ends the ticket of its departure.
 void SchedulerCore::depart(TenantRecord& tenant) {
   tenant.stats = current_stats(tenant);
   tenant.is_gone = true;
   dispatcher_.remove_tenant(tenant.id);
   --tenant_count_;
   wake_.notify_one();
-  cleanup_worker_.post([this, record = std::move(tenants_[tenant.id]),
-                        side = std::shared_ptr(device_.exchange(tenant.id, nullptr))]() mutable {
-    record->worker.stop();
-    const ContextScope scope(context(), std::nothrow);
-    side.reset();
-    record->capture_stream.close();
-    record->heap->account().give_up_guarantee();
-    const std::shared_ptr<TicketState> departure = record->departure;
-    record.reset();
-    const auto now = std::chrono::steady_clock::now();
-    departure->end({now, now, now}, nullptr);
-  });
+  cleanup_worker_.post(
+      [this, record = std::move(tenants_[tenant.id]),
+       cuda_tenant = std::shared_ptr(device_.exchange(tenant.id, nullptr))]() mutable {
+        record->worker.stop();
+        const ContextScope scope(context(), std::nothrow);
+        cuda_tenant.reset();
+        record->capture_stream.close();
+        record->heap->account().give_up_guarantee();
+        const std::shared_ptr<TicketState> departure = record->departure;
+        record.reset();
+        const auto now = std::chrono::steady_clock::now();
+        departure->end({now, now, now}, nullptr);
+      });
 }
 
 }  // namespace infill
