@@ -45,7 +45,7 @@ void CudaWork::Recycle::operator()(CudaWork* work) const noexcept {
   work->is_closure = false;
   work->kernels.clear();
   work->closure = nullptr;
-  work->is_ours = false;
+  work->is_internal = false;
   work->owner.reset();
   work->plan.reset();
   work->estimates.clear();

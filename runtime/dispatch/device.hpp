@@ -40,7 +40,7 @@ struct Work {
   /// Whether the request is a closure, which is one step that another thread issues.
   bool is_closure = false;
   /// Whether this is infill's own work, such as a warm-up, which no statistic counts.
-  bool is_ours = false;
+  bool is_internal = false;
 };
 
 /// A `Segment` is a range of one request's steps that are launched together.

@@ -183,12 +183,12 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   ++request.in_flight;
   queue.launches_in_flight += segment.launches();
   queue.must_drain = request.outcome.error != nullptr;
-  queue.tally.segments += work.is_ours ? 0 : 1;
-  queue.tally.narrow += segment.narrow && !work.is_ours ? 1 : 0;
+  queue.tally.segments += work.is_internal ? 0 : 1;
+  queue.tally.narrow += segment.narrow && !work.is_internal ? 1 : 0;
   queue.tally.shrunk += segment.room < 1 ? 1 : 0;
   view.issuing = work.is_closure;
   if (queue.segments.size() == 1) {
-    if (!work.is_ours) queue.tally.held += now - std::max(request.outcome.submitted, queue.since);
+    if (!work.is_internal) queue.tally.held += now - std::max(request.outcome.submitted, queue.since);
     usage_.advance(now);
     start_segment(id, now);
     queue.queued_in_poll = 0;
@@ -205,7 +205,7 @@ void Dispatcher::start_segment(TenantId id, Duration now) {
       static_cast<float>(views_[id].config.lane.count) / static_cast<float>(hardware_.sms);
   usage_.start(id,
                std::min({mean_spread(segment.steps()), segment.room, segment.narrow ? lane : 1.0F}),
-               !segment.work->is_ours);
+               !segment.work->is_internal);
   const bool is_alone = usage_.running_tenants() == 1;
   if (!is_alone) ++overlaps_;
   queue.since = now;

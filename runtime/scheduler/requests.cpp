@@ -37,23 +37,23 @@ Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work) {
   work->ticket->set_owner(tenant.name);
   // The caller always waits for infill's internal work. If that wait would deadlock, refuse the
   // work now, or it would run after the caller had given up.
-  if (work->is_ours) work->ticket->refuse_deadlocking_wait();
+  if (work->is_internal) work->ticket->refuse_deadlocking_wait();
   Ticket ticket = work->ticket->ticket();
 
   Lock lock = acquire_lock();
   try {
-    work->is_ours ? check_open(&tenant) : wait_for_room(tenant, lock);
+    work->is_internal ? check_open(&tenant) : wait_for_room(tenant, lock);
   } catch (const NoRoomYet&) {
     throw;
   } catch (const Error&) {
-    if (!tenant.departure && !work->is_ours) {
+    if (!tenant.departure && !work->is_internal) {
       ++tenant.stats.requests.refused;
       if (tenant.stats.target) ++tenant.stats.missed_targets;
     }
     throw;
   }
   work->ticket->sequence = dispatcher_.submit(tenant.id, *work);
-  if (!work->is_ours) ++tenant.stats.requests.accepted;
+  if (!work->is_internal) ++tenant.stats.requests.accepted;
   std::ignore = work.release();  // `process_completions` takes the work back.
   ++tenant.unfinished;
   dispatcher_.dispatch();  // Launching on this thread saves a hand-off to the polling thread.
@@ -139,7 +139,7 @@ void SchedulerCore::end_ticket(TenantRecord& tenant, const Dispatcher::Completio
   const RequestTimes times{Point(completion.submitted),
                            Point(completion.started.value_or(completion.finished)),
                            Point(completion.finished)};
-  if (work.is_ours) return work.ticket->end(times, completion.error);
+  if (work.is_internal) return work.ticket->end(times, completion.error);
   TenantStats& stats = tenant.stats;
   const char* outcome = "request";
   if (!completion.error) {

@@ -10,7 +10,7 @@ bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure
   CudaWork::Pointer work = CudaWork::make();
   work->add_step(estimate);
   work->is_closure = true;
-  work->is_ours = true;
+  work->is_internal = true;
   // The closure's error bypasses the ticket, so that this thread is its only owner. ThreadSanitizer
   // cannot see how the standard library counts the owners of a shared exception, and would report a
   // race.
