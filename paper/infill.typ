@@ -206,7 +206,7 @@ The mixes of real models replay PyTorch traces of BERT, ViT and Qwen that were r
 predicted. Each has a twin of built-in workloads that can also run on a card.
 
 Every policy gets the same arrivals, host costs and mechanisms. The baselines are one stream; a stream
-for each tenant; the same with priorities; a fixed split into green contexts; and our renderings of
+for each tenant; the same with priorities; a fixed split into green contexts; and our reimplementations of
 the policies of Orion @orion, REEF @reef and XSched @xsched, which are not those systems. A search
 tunes each baseline for each mix. infill gets no search, but its constants were chosen with these
 mixes in view. Intervals are 95% confidence intervals over #protect.seeds seeds.
