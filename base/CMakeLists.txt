@@ -1,4 +1,4 @@
-# This is a library of its own, so that the one that `infill record` injects needs no other.
+# The loader stands alone, so that the library that `infill record` injects needs no more of base/.
 infill_add_library(loader process/shared_library.cpp)
 target_link_libraries(infill_loader PUBLIC ${CMAKE_DL_LIBS})
 target_compile_definitions(infill_loader PRIVATE INFILL_CUDA_ROOT="${INFILL_CUDA_ROOT}")
@@ -11,8 +11,7 @@ infill_add_library(base
   output/output_file.cpp
   process/subprocess.cpp
   text.cpp
-  tool_units.cpp
   units.cpp)
 target_link_libraries(infill_base
   PUBLIC infill::loader fmt::fmt
-  PRIVATE infill_rapidjson SQLite::SQLite3 ZLIB::ZLIB)
+  PRIVATE infill_libcsv infill_rapidjson infill_utf8cpp SQLite::SQLite3 ZLIB::ZLIB)

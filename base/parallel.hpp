@@ -12,20 +12,20 @@ namespace infill {
   return std::max(1U, std::thread::hardware_concurrency());
 }
 
-/// The results of `work(0)` to `work(count - 1)`, from up to `width` threads. With one, in order.
+/// The results of `work(0)` to `work(count - 1)`, from up to `threads` threads. With one, in order.
 template <class Work>
-auto parallel_map(std::size_t count, std::size_t width, Work work)
+auto parallel_map(std::size_t count, std::size_t threads, Work work)
     -> std::vector<decltype(work(0))> {
   std::vector<decltype(work(0))> results(count);
   std::atomic<std::size_t> next = 0;
   const auto drain = [&] {
     for (std::size_t i = next++; i < count; i = next++) results[i] = work(i);
   };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(count, width))
-    helpers.push_back(std::async(std::launch::async, drain));
+  std::vector<std::future<void>> workers;
+  while (workers.size() + 1 < std::min(count, threads))
+    workers.push_back(std::async(std::launch::async, drain));
   drain();
-  for (std::future<void>& helper : helpers) helper.get();
+  for (std::future<void>& worker : workers) worker.get();
   return results;
 }
 

@@ -8,8 +8,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <rapidjson/encodings.h>
-#include <rapidjson/memorystream.h>
+#include <utf8cpp/utf8.h>
 
 namespace infill {
 namespace {
@@ -25,6 +24,14 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+// Returns whether a character can command a terminal, break a line or reorder the text around it.
+bool is_control(char32_t c) {
+  const auto in = [&](char32_t first, char32_t last) { return c >= first && c <= last; };
+  return c < 0x20 || in(0x7F, 0x9F) ||  // C0, DEL and C1.
+         in(0x2028, 0x2029) ||          // The separators of lines and paragraphs.
+         c == 0x061C || in(0x200E, 0x200F) || in(0x202A, 0x202E) || in(0x2066, 0x2069);  // Bidi.
 }
 
 }  // namespace
@@ -55,30 +62,19 @@ std::string unknown_name(std::string_view what, std::string_view name,
 }
 
 std::string printable(std::string_view text, std::size_t width) {
+  const std::string valid = valid_utf8(text);
   std::string result;
-  std::size_t characters = 0;
   std::size_t cut = 0;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if ((byte & 0xC0U) != 0x80U) {  // Not the rest of a UTF-8 sequence.
-      if (characters + 3 == width) cut = result.size();
-      if (++characters > width) return result.substr(0, cut) + "...";
-    }
-    result += byte < 0x20 || byte == 0x7F ? '?' : c;
+  std::size_t characters = 0;
+  for (auto at = valid.begin(); at != valid.end(); ++characters) {
+    if (characters + 3 == width) cut = result.size();
+    if (characters == width) return result.substr(0, cut) + "...";
+    const char32_t c = utf8::next(at, valid.end());
+    utf8::append(is_control(c) ? U'?' : c, result);
   }
   return result;
 }
 
-std::string valid_utf8(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    rapidjson::MemoryStream stream(text.data(), text.size());
-    unsigned character = 0;
-    const bool is_valid = rapidjson::UTF8<>::Decode(stream, &character);
-    result += is_valid ? text.substr(0, stream.Tell()) : "\uFFFD";
-    text.remove_prefix(is_valid ? stream.Tell() : 1);
-  }
-  return result;
-}
+std::string valid_utf8(std::string_view text) { return utf8::replace_invalid(text); }
 
 }  // namespace infill

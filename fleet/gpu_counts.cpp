@@ -7,35 +7,35 @@ namespace infill::fleet {
 void GpuCounts::add(const std::vector<Span>& known, const std::vector<Span>& occupied) {
   auto covering = known.begin();
   Time before = 0;  // The seconds in the spans before it.
-  const auto mark = [&](Span span, int Heads::* heads) {
+  const auto mark = [&](Span span, int Counts::* count) {
     for (; covering->end < span.end; ++covering) before += covering->end - covering->start;
     const Time shift = has_snapshots_ ? before - covering->start : 0;
-    ++(changes_[span.start + shift].*heads);
-    --(changes_[span.end + shift].*heads);
+    ++(changes_[span.start + shift].*count);
+    --(changes_[span.end + shift].*count);
   };
-  for (const Span span : known) mark(span, &Heads::known);
+  for (const Span span : known) mark(span, &Counts::known);
   covering = known.begin();
   before = 0;
-  for (const Span span : occupied) mark(span, &Heads::occupied);
+  for (const Span span : occupied) mark(span, &Counts::occupied);
 }
 
 template <class Visit>
 void GpuCounts::for_each_stretch(Visit visit) const {
-  Heads heads;
+  Counts counts;
   Time since = 0;
   for (const auto& [time, change] : changes_) {
-    if (heads.known > 0) visit(Span{since, time}, heads);
-    heads = {heads.known + change.known, heads.occupied + change.occupied};
+    if (counts.known > 0) visit(Span{since, time}, counts);
+    counts = {counts.known + change.known, counts.occupied + change.occupied};
     since = time;
   }
 }
 
 double GpuCounts::peak() const {
   int most = 0;
-  for_each_stretch([&](Span /*span*/, Heads heads) { most = std::max(most, heads.known); });
+  for_each_stretch([&](Span /*span*/, Counts counts) { most = std::max(most, counts.known); });
   double peak = 0;
-  for_each_stretch([&](Span /*span*/, Heads heads) {
-    if (2 * heads.known > most) peak = std::max(peak, 1.0 * heads.occupied / heads.known);
+  for_each_stretch([&](Span /*span*/, Counts counts) {
+    if (2 * counts.known > most) peak = std::max(peak, 1.0 * counts.occupied / counts.known);
   });
   return peak;
 }
@@ -45,12 +45,12 @@ std::vector<std::pair<Time, double>> GpuCounts::history() const {
   const Span whole = period();
   const Time width = (whole.end - whole.start + parts - 1) / parts;
   std::map<Time, std::pair<Time, Time>> sums;  // Of GPU-seconds: known, and occupied.
-  for_each_stretch([&](Span span, Heads heads) {
+  for_each_stretch([&](Span span, Counts counts) {
     for (Time start = span.start - ((span.start - whole.start) % width); start < span.end;
          start += width) {
       const Time length = std::min(span.end, start + width) - std::max(span.start, start);
-      sums[start].first += length * heads.known;
-      sums[start].second += length * heads.occupied;
+      sums[start].first += length * counts.known;
+      sums[start].second += length * counts.occupied;
     }
   });
   std::vector<std::pair<Time, double>> history;

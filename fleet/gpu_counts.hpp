@@ -26,17 +26,17 @@ class GpuCounts {
   [[nodiscard]] std::vector<std::pair<Time, double>> history() const;
 
  private:
-  struct Heads {
+  struct Counts {
     int known = 0;
     int occupied = 0;
   };
 
-  /// Calls `visit(span, heads)` for each stretch without a change.
+  /// Calls `visit(span, counts)` for each stretch without a change.
   template <class Visit>
   void for_each_stretch(Visit visit) const;
 
   bool has_snapshots_;
-  std::map<Time, Heads> changes_;
+  std::map<Time, Counts> changes_;
 };
 
 }  // namespace infill::fleet

@@ -30,7 +30,7 @@ Time length_of(const std::vector<Span>& merged) noexcept {
 }
 
 void OccupancyTimeline::add(Time time, bool is_occupied) {
-  if (step_ > 0) return take({time, is_occupied});
+  if (step_ > 0) return record({time, is_occupied});
   if (!waiting_.empty() && waiting_.back().time == time) {
     waiting_.back().is_occupied |= is_occupied;
     return;
@@ -68,11 +68,11 @@ void OccupancyTimeline::finish(Time step) {
 
 void OccupancyTimeline::flush() {
   std::ranges::stable_sort(waiting_, {}, &Sample::time);
-  for (const Sample sample : std::exchange(waiting_, {})) take(sample);
+  for (const Sample sample : std::exchange(waiting_, {})) record(sample);
 }
 
 // The second more is for times that were rounded down.
-void OccupancyTimeline::take(Sample sample) {
+void OccupancyTimeline::record(Sample sample) {
   if (last_ == sample.time && !sample.is_occupied) return;
   if (last_ && (sample.time < *last_ || sample.time > *last_ + (3 * step_ / 2) + 1)) {
     change(*last_ + step_, State::unknown);

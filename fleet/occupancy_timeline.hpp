@@ -50,7 +50,7 @@ class OccupancyTimeline {
   };
 
   void flush();
-  void take(Sample sample);
+  void record(Sample sample);
   void change(Time time, State state);
 
   Time step_;

@@ -26,7 +26,7 @@ struct Spans {
   std::vector<Span> known;
   std::vector<Span> occupied;
 
-  Usage settle() {
+  Usage merge_and_measure() {
     merge(known);
     merge(occupied);
     return {length_of(known), length_of(occupied)};
@@ -40,9 +40,9 @@ void operator+=(Usage& sum, Usage more) {
 
 }  // namespace
 
-struct UsageCounter::Tally {
+struct UsageCounter::Totals {
   FleetReport report;
-  GpuCounts heads;
+  GpuCounts counts;
   std::map<std::string, FleetReport::Row> owners;
   std::map<Metric, int> gpus_by_evidence;
   int only_listed = 0;  // GPUs that are known only from lists of their processes.
@@ -111,7 +111,7 @@ Time UsageCounter::usual_step() const {
 }
 
 // A free GPU can report full utilisation, so activity counts only where there is nothing better.
-void UsageCounter::count(const Gpu& gpu, bool is_timed, Tally& tally) const {
+void UsageCounter::count(const Gpu& gpu, bool is_timed, Totals& totals) const {
   Metric best = Metric::sm_occupancy;
   bool is_only_listed = true;
   for (const std::size_t index : gpu.channels) {
@@ -126,23 +126,23 @@ void UsageCounter::count(const Gpu& gpu, bool is_timed, Tally& tally) const {
   for (const std::size_t index : gpu.channels) {
     const Channel& channel = channels_[index];
     if (channel.metric > std::max(best, Metric::memory_mib)) continue;
-    const OccupancyTimeline& track = is_timed ? channel.timed : channel.untimed;
-    track.append_to(all.known, all.occupied);
+    const OccupancyTimeline& timeline = is_timed ? channel.timed : channel.untimed;
+    timeline.append_to(all.known, all.occupied);
     if (channel.owner.empty()) continue;
     for (Spans* spans : {&assigned, &owned[channel.owner]})
-      track.append_to(spans->known, spans->occupied);
+      timeline.append_to(spans->known, spans->occupied);
   }
-  const Usage usage = all.settle();
-  tally.report.gpus.push_back({.name = gpu.name, .model = gpu.model, .usage = usage});
+  const Usage usage = all.merge_and_measure();
+  totals.report.gpus.push_back({.name = gpu.name, .model = gpu.model, .usage = usage});
   if (usage.known == 0) return;
-  tally.report.all += usage;
-  tally.report.assigned += assigned.settle();
-  if (is_timed || !tally.report.has_hours) tally.heads.add(all.known, all.occupied);
-  ++(is_only_listed ? tally.only_listed : tally.gpus_by_evidence[best]);
+  totals.report.all += usage;
+  totals.report.assigned += assigned.merge_and_measure();
+  if (is_timed || !totals.report.has_hours) totals.counts.add(all.known, all.occupied);
+  ++(is_only_listed ? totals.only_listed : totals.gpus_by_evidence[best]);
   for (auto& [name, spans] : owned) {
-    const Usage own = spans.settle();
+    const Usage own = spans.merge_and_measure();
     if (own.known == 0) continue;
-    FleetReport::Row& owner = tally.owners[name];
+    FleetReport::Row& owner = totals.owners[name];
     owner.name = name;
     owner.usage += own;
     ++owner.gpus;
@@ -166,46 +166,47 @@ FleetReport UsageCounter::finish() && {
     channel.timed.finish(std::max<Time>(1, step));
     channel.untimed.finish(1);
   }
-  Tally tally{.heads = GpuCounts(step == 0)};
-  FleetReport& report = tally.report;
+  Totals totals{.counts = GpuCounts(step == 0)};
+  FleetReport& report = totals.report;
   report.has_hours = step > 0;
   std::erase_if(gpus_, [](const Gpu& gpu) { return !gpu.is_seen; });
   for (const Gpu& gpu : gpus_) {
-    count(gpu, true, tally);
+    count(gpu, true, totals);
     if (report.gpus.back().usage.known > 0) continue;
     report.gpus.pop_back();
-    count(gpu, false, tally);
+    count(gpu, false, totals);
   }
   report.utilization = mean_of(Metric::utilization, report);
   report.sm_activity = mean_of(Metric::sm_activity, report);
   report.sm_occupancy = mean_of(Metric::sm_occupancy, report);
-  if (const auto mean = report.all.occupancy()) report.peak = std::max(*mean, tally.heads.peak());
-  if (report.has_hours && !tally.heads.empty()) {
-    const Span period = tally.heads.period();
+  if (const auto mean = report.all.occupancy()) report.peak = std::max(*mean, totals.counts.peak());
+  if (report.has_hours && !totals.counts.empty()) {
+    const Span period = totals.counts.period();
     report.period = period;
     report.unknown = std::max<Time>(
         0, (std::ssize(report.gpus) * (period.end - period.start)) - report.all.known);
-    report.history = tally.heads.history();
+    report.history = totals.counts.history();
   }
-  for (auto& owner : tally.owners) report.owners.push_back(std::move(owner.second));
+  for (auto& owner : totals.owners) report.owners.push_back(std::move(owner.second));
   std::ranges::stable_sort(report.owners, std::greater(), [](const FleetReport::Row& row) {
     return row.usage.known - row.usage.occupied;
   });
 
-  for (const auto& [metric, gpus] : tally.gpus_by_evidence) {
+  for (const auto& [metric, gpus] : totals.gpus_by_evidence) {
     if (metric == Metric::processes) continue;
-    const std::string sign = metric == Metric::memory_mib
-                                 ? fmt::format("over {:g} MiB of memory in use", options_.idle_mib)
-                                 : fmt::format("{} above 0, which misses a process that is waiting",
-                                               metric_names.at(index_of(metric)));
+    const std::string evidence =
+        metric == Metric::memory_mib
+            ? fmt::format("over {:g} MiB of memory in use", options_.idle_mib)
+            : fmt::format("{} above 0, which misses a process that is waiting",
+                          metric_names.at(index_of(metric)));
     report.inferred.push_back(
         fmt::format("for {} of {} GPUs no processes are listed, so a process was inferred from {}",
-                    gpus, report.gpus.size(), sign));
+                    gpus, report.gpus.size(), evidence));
   }
   const auto warn = [&](std::int64_t count, const std::string& text) {
     if (count > 0) report.warnings.push_back(fmt::format("{}: {}", text, count));
   };
-  warn(tally.only_listed,
+  warn(totals.only_listed,
        "--query-compute-apps shows a GPU only while it has a process, which overstates occupancy. "
        "Add --query-gpu with its uuid column. GPUs seen only there");
   if (has_untimed_ && step > 0)

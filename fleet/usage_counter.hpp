@@ -89,10 +89,10 @@ class UsageCounter {
     bool has_values = false;
     bool is_partial = false;
   };
-  struct Tally;
+  struct Totals;
 
   std::size_t gpu_of(const Series& series);
-  void count(const Gpu& gpu, bool is_timed, Tally& tally) const;
+  void count(const Gpu& gpu, bool is_timed, Totals& totals) const;
   [[nodiscard]] std::optional<double> mean_of(Metric metric, const FleetReport& report) const;
   [[nodiscard]] Time usual_step() const;
 

@@ -4,7 +4,9 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <new>
 
+#include <csv.h>
 #include <fmt/format.h>
 
 #include <infill/error.hpp>
@@ -21,7 +23,8 @@ bool has_name(std::string_view cell, std::string_view name) {
   return lowercase(trimmed(cell.substr(0, cell.find_first_of("([")))) == lowercase(name);
 }
 
-// "1,234,567.5" without its separators. None if one of them does not stand between groups of three.
+// Removes the thousands separators from a number such as "1,234,567.5". Returns nullopt if one of
+// them does not stand between groups of three digits.
 std::optional<std::string> without_separators(std::string_view text) {
   constexpr std::array<std::string_view, 5> separators = {",", "'", " ", "\u202F", "\u2019"};
   std::string plain;
@@ -42,7 +45,53 @@ std::optional<std::string> without_separators(std::string_view text) {
   return plain;
 }
 
+// Replaces no-break spaces, which text that was copied from a web page has, with plain ones.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view no_break = "\u00A0";
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find(no_break)) != npos;) {
+    plain.append(text.substr(0, at)) += ' ';
+    text.remove_prefix(at + no_break.size());
+  }
+  plain += text;
+  return plain;
+}
+
+// Returns where the first line end at or after `from` lies in the window, or the window's size if
+// the file has no more. The byte after it is loaded too, since an LF may follow a CR.
+std::size_t find_line_end(InputFile& input, std::size_t from) {
+  while (true) {
+    const std::string_view text = input.window();
+    while (from < text.size() && text[from] != '\n' && text[from] != '\r') ++from;
+    if (from + 1 < text.size() || !input.load_more()) return from;
+  }
+}
+
+// Receives a cell from libcsv. It keeps one cell beyond the limit, for the caller to notice.
+void add_cell(void* text, std::size_t length, void* row) {
+  auto& cells = *static_cast<std::vector<std::string>*>(row);
+  if (cells.size() <= max_cells) cells.emplace_back(static_cast<const char*>(text), length);
+}
+
 }  // namespace
+
+void CsvReader::ParserDeleter::operator()(csv_parser* parser) const noexcept {
+  csv_free(parser);
+  std::default_delete<csv_parser>()(parser);
+}
+
+CsvReader::CsvReader(InputFile& input, char delimiter, std::int64_t line)
+    : input_(&input),
+      parser_(new csv_parser),
+      delimiter_(delimiter),
+      line_(line),
+      next_line_(line) {
+  // Unless it is strict, libcsv takes a message like `"x" not found` to open a quoted cell, which
+  // then swallows the rows below.
+  csv_init(parser_.get(), CSV_STRICT | CSV_STRICT_FINI);
+  csv_set_delim(parser_.get(), static_cast<unsigned char>(delimiter));
+  csv_set_blk_size(parser_.get(), 64 * KiB);
+}
 
 std::optional<CsvReader> CsvReader::find_header(InputFile& input, std::string_view heading) {
   constexpr int max_title_lines = 2000;
@@ -55,11 +104,10 @@ std::optional<CsvReader> CsvReader::find_header(InputFile& input, std::string_vi
     });
     if (lowercase(text).find(wanted) != npos) {
       CsvReader reader(input, delimiter, line);
-      reader.split_row(text, true);
+      if (!reader.split_line(text)) reader.split_line("\"");  // Close a cell that runs on.
       reader.header_ = reader.cells_;
       if (reader.header_.size() > 1 && reader.find(heading)) {
         input.consume(input.window().size() - rest.size());
-        reader.next_line_ = line;
         reader.read_row();
         reader.header_ = reader.cells_;
         return reader;
@@ -84,42 +132,48 @@ std::size_t CsvReader::column(std::string_view name) const {
       fmt::format("it has no column \"{}\". Export it again, with all its columns", name));
 }
 
-// Returns the row's length with its line end, or npos if `text` does not hold all of it.
-std::size_t CsvReader::split_row(std::string_view text, bool is_all) {
-  cells_.assign(1, {});
-  bool quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    const bool is_last = i + 1 == text.size();
-    if (is_last && !is_all) return npos;  // What a quote or a CR means depends on what follows.
-    if (c == '"' && quoted && !is_last && text[i + 1] == '"') {
-      cells_.back() += text[i++];
-    } else if (c == '"' && (quoted || trimmed(cells_.back()).empty())) {
-      quoted = !quoted;
-    } else if (text.substr(i).starts_with("\u00A0")) {  // As in text that was copied from a page.
-      cells_.back() += ' ';
-      ++i;
-    } else if (quoted || (c != delimiter_ && c != '\n' && c != '\r')) {
-      cells_.back() += c;
-    } else if (c != delimiter_) {
-      return i + (text.substr(i).starts_with("\r\n") ? 2 : 1);
-    } else if (cells_.emplace_back(); cells_.size() > max_cells) {
+// Adds the cells of one line to `cells_`. Returns false if the line ends inside a quoted cell,
+// which the next call continues.
+bool CsvReader::split_line(std::string_view line) {
+  const std::string plain = with_plain_spaces(line);
+  std::string_view rest = plain;
+  while (true) {
+    const std::size_t done =
+        csv_parse(parser_.get(), rest.data(), rest.size(), add_cell, nullptr, &cells_);
+    if (csv_error(parser_.get()) > CSV_EPARSE) throw std::bad_alloc();
+    const bool is_closed = csv_fini(parser_.get(), add_cell, nullptr, &cells_) == 0;
+    if (cells_.size() > max_cells)
       fail(fmt::format("it has more than the limit of {} cells", max_cells));
-    }
+    if (done == rest.size()) return is_closed;
+
+    // libcsv stopped at a stray quote, so the rest of that cell is taken as it stands.
+    const std::size_t start = rest.find_last_not_of(' ', done - 1) + 1;
+    const std::size_t end = rest.find(delimiter_, done);
+    cells_.back() += rest.substr(start, end - start);
+    if (end == npos) return true;
+    rest.remove_prefix(end + 1);
+    if (rest.find_first_not_of(' ') == npos) cells_.emplace_back();
   }
-  return is_all && !quoted ? text.size() : npos;
 }
 
+// Reads the next row into `cells_`, and returns false at the end of the file. The row stays in the
+// window until it is complete, so that the window's limit bounds it.
 bool CsvReader::read_row() {
   line_ = next_line_;
-  std::size_t length = split_row(input_->window(), false);
-  while (length == npos && input_->load_more()) length = split_row(input_->window(), false);
-  if (length == npos) length = split_row(input_->window(), true);
-  if (length == npos) fail("it is cut off inside a quoted cell. Copy or export it again");
-  next_line_ +=
-      std::max<std::int64_t>(1, std::ranges::count(input_->window().substr(0, length), '\n'));
-  input_->consume(length);
-  return length > 0;
+  cells_.clear();
+  std::size_t start = 0;
+  std::size_t end = find_line_end(*input_, 0);
+  while (!split_line(input_->window().substr(start, end - start))) {
+    if (end == input_->window().size())
+      fail("it is cut off inside a quoted cell. Copy or export it again");
+    start = end;
+    end = find_line_end(*input_, end + 1);
+  }
+  const std::string_view text = input_->window();
+  const std::string_view row = text.substr(0, end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
+  next_line_ += std::max<std::int64_t>(1, std::ranges::count(row, '\n'));
+  input_->consume(row.size());
+  return !row.empty();
 }
 
 bool CsvReader::next() {
@@ -131,11 +185,12 @@ bool CsvReader::next() {
   return false;
 }
 
+// Returns whether the row is a comment, a footer or a tool's message such as "==PROF== Connected".
 bool CsvReader::is_note() const noexcept {
   const auto filled =
       std::ranges::count_if(cells_, [](auto& cell) { return !trimmed(cell).empty(); });
   const std::string_view first = text(0);
-  // A row of data that is cut off in its first cell begins with a digit.
+  // A lone cell that begins with a digit is no note, but a row of data that was cut off.
   return first.starts_with("==") || first.starts_with('#') ||
          (filled == 1 && !first.empty() && (first.front() < '0' || first.front() > '9'));
 }
@@ -158,7 +213,7 @@ std::optional<double> CsvReader::number(std::size_t column) const {
     fail(fmt::format("\"{}\" in column \"{}\" {}", printable(text(column), 40),
                      printable(header_.at(column), 60), why));
   };
-  // Semicolons mean a locale in which 1,234 may be a fraction.
+  // A file with semicolons comes from a locale in which 1,234 may be a fraction.
   const auto plain =
       delimiter_ == ';' && cell.find(',') != npos ? std::nullopt : without_separators(cell);
   const std::string digits = plain.value_or("");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,53 +9,61 @@
 
 #include "base/input/input_file.hpp"
 
+struct csv_parser;
+
 namespace infill {
 
 /// Reads a table row by row, as a tool wrote it or as a spreadsheet saved it again: with commas,
-/// semicolons or tabs, any line ends, and titles above the header.
+/// semicolons, tabs or bars, any line ends, and titles above the header. libcsv splits the rows.
 /// Errors are `InputError`s that name the line.
 class CsvReader {
  public:
-  /// Starts at the first line that has a cell beginning with `heading`; none if the window has no
-  /// such line, and then nothing is consumed.
+  /// Returns a reader whose header is the first line with a column called `heading`. Returns
+  /// nullopt, and consumes nothing, if the input's window has no such line.
   [[nodiscard]] static std::optional<CsvReader> find_header(InputFile& input,
                                                             std::string_view heading);
 
   [[nodiscard]] const std::vector<std::string>& header() const noexcept { return header_; }
 
-  /// The column called `name`, in any case, with or without a unit in brackets after it.
+  /// Returns the index of the column called `name`, ignoring case and a unit in brackets after it.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
-  /// The same for a column that must be there.
+  /// Returns the index of a column as `find` does, but throws if the column is missing.
   [[nodiscard]] std::size_t column(std::string_view name) const;
 
-  /// Moves to the next row that is not blank, a remark or a tool's message. False at the end.
+  /// Moves to the next row of data, past blank rows, comments, tools' messages and repeats of the
+  /// header. Returns false at the end of the file.
   bool next();
 
-  /// Trimmed; empty beyond the end of the row.
+  /// Returns a cell of the current row, trimmed. A cell beyond the end of the row is empty.
   [[nodiscard]] std::string_view text(std::size_t column) const noexcept;
-  /// Throws if the row has fewer cells, as the last one of a file that is cut off does.
+  /// Throws if the row has fewer than `count` cells, as the last row of a cut-off file does.
   void require_cells(std::size_t count) const;
 
-  /// None for a cell that is empty or says so. Thousands may be separated. What could be read in
-  /// two ways, or has lost digits to a spreadsheet, is refused.
+  /// Returns a cell's number, which may have thousands separators, or nullopt if the cell is empty
+  /// or says "N/A" or the like. Throws if the number is ambiguous or a spreadsheet has rounded it.
   [[nodiscard]] std::optional<double> number(std::size_t column) const;
-  /// The same for a cell that must have a number.
+  /// Returns a cell's number as `number` does, but throws if the cell has no value.
   [[nodiscard]] double required_number(std::size_t column) const;
 
+  /// Throws an `InputError` that gives the current row's line and `why`.
   [[noreturn]] void fail(std::string_view why) const;
 
  private:
-  CsvReader(InputFile& input, char delimiter, std::int64_t line)
-      : input_(&input), delimiter_(delimiter), next_line_(line) {}
+  struct ParserDeleter {
+    void operator()(csv_parser* parser) const noexcept;
+  };
+
+  CsvReader(InputFile& input, char delimiter, std::int64_t line);
 
   [[nodiscard]] bool is_note() const noexcept;
   bool read_row();
-  std::size_t split_row(std::string_view text, bool is_all);
+  bool split_line(std::string_view line);
 
   InputFile* input_;
+  std::unique_ptr<csv_parser, ParserDeleter> parser_;
   char delimiter_;
+  std::int64_t line_;  // The line on which the current row starts.
   std::int64_t next_line_;
-  std::int64_t line_ = 0;
   std::vector<std::string> header_;
   std::vector<std::string> cells_;
 };

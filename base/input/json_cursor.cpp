@@ -1,26 +1,15 @@
 #include "base/input/json_cursor.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include <fmt/format.h>
 #include <rapidjson/error/en.h>
-#include <rapidjson/memorystream.h>
+#include <utf8cpp/utf8.h>
 
 #include <infill/error.hpp>
 
 namespace infill {
 namespace {
-
-bool is_ascii(std::string_view text) {
-  std::uint64_t bits = 0;
-  for (; text.size() >= sizeof bits; text.remove_prefix(sizeof bits)) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, text.data(), sizeof word);
-    bits |= word;
-  }
-  for (const char c : text) bits |= static_cast<unsigned char>(c);
-  return (bits & 0x8080'8080'8080'8080U) == 0;
-}
 
 struct Skipper : JsonHandler<Skipper> {};
 
@@ -75,7 +64,7 @@ std::string_view JsonCursor::skip() {
   return read(skipper);
 }
 
-bool JsonCursor::is_settled(rapidjson::ParseResult result, std::size_t stopped_at) {
+bool JsonCursor::check_attempt(rapidjson::ParseResult result, std::size_t stopped_at) {
   // The window can end inside an escape or a literal, which looks like an error, or inside a
   // number, which looks like success.
   constexpr std::size_t longest_token = 16;
@@ -93,17 +82,10 @@ bool JsonCursor::is_settled(rapidjson::ParseResult result, std::size_t stopped_a
 
 bool JsonCursor::repair_encoding(std::size_t length) {
   const std::string_view text = input_.window().substr(0, length);
-  if (is_ascii(text)) return false;
   const std::int64_t before = repairs_;
-  for (std::size_t at = 0; at < length;) {
-    rapidjson::MemoryStream rest(text.data() + at, length - at);
-    unsigned code_point = 0;
-    if (rapidjson::UTF8<>::Decode(rest, &code_point)) {
-      at += rest.Tell();
-    } else {
-      input_.patch(at++, '?');
-      ++repairs_;
-    }
+  for (const char* at = text.begin(); (at = utf8::find_invalid(at, text.end())) != text.end();) {
+    input_.patch(static_cast<std::size_t>(at - text.begin()), '?');
+    ++repairs_;
   }
   return repairs_ > before;
 }

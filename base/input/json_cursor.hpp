@@ -60,7 +60,7 @@ class JsonCursor {
           text.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)
       handler.reset();
       const rapidjson::ParseResult result = reader_.Parse<flags>(stream, handler);
-      if (is_settled(result, stream.Tell())) {
+      if (check_attempt(result, stream.Tell())) {
         const std::string_view value = input_.window().substr(0, stream.Tell());
         input_.consume(value.size());
         return value;
@@ -92,7 +92,7 @@ class JsonCursor {
   bool accept(char wanted);
   void expect(char wanted);
   // True if the value was parsed whole, false if it is worth another attempt.
-  bool is_settled(rapidjson::ParseResult result, std::size_t stopped_at);
+  bool check_attempt(rapidjson::ParseResult result, std::size_t stopped_at);
   bool repair_encoding(std::size_t length);
   bool repair_string(rapidjson::ParseResult result);
   [[noreturn]] void fail(std::size_t at, std::string_view why) const;

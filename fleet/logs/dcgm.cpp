@@ -82,17 +82,17 @@ class ScrapeReader {
     const std::string_view name = line.substr(0, line.find_first_of("{ "));
     if (!metric_named(name)) return;
     const std::size_t end = line.rfind('}');
-    const auto [known, is_new] = series_.try_emplace(std::string(line.substr(0, end)));
+    const auto [entry, is_new] = series_.try_emplace(std::string(line.substr(0, end)));
     if (is_new) {
       Labels labels;
       if (line.substr(name.size()).starts_with('{'))
         parse_labels(line.substr(name.size() + 1), labels);
-      known->second.first = open_dcgm(name, labels, reader_);
+      entry->second.first = open_dcgm(name, labels, reader_);
     }
     // A series that comes again begins the next scrape.
-    if (known->second.second == when_.snapshot) when_.snapshot = reader_.next_snapshot();
-    known->second.second = when_.snapshot;
-    if (const auto& series = known->second.first) add(*series, trimmed(line.substr(end + 1)));
+    if (entry->second.second == when_.snapshot) when_.snapshot = reader_.next_snapshot();
+    entry->second.second = when_.snapshot;
+    if (const auto& series = entry->second.first) add(*series, trimmed(line.substr(end + 1)));
   }
 
  private:

@@ -26,9 +26,8 @@ void LogReader::read(const std::filesystem::path& path, std::function<void(doubl
     if (read_smi_table(input, *this)) return;
     throw InputError(
         "line 1: it is not the output of `nvidia-smi -q`, of --query-gpu or --query-compute-apps "
-        "with "
-        "--format=csv and its header, of dcgm-exporter, or of a Prometheus query. docs/fleet.md "
-        "has the commands");
+        "with --format=csv and its header, of dcgm-exporter, or of a Prometheus query. "
+        "docs/fleet.md has the commands");
   });
   if (samples_ == before) warn("it has no samples of a GPU's processes, memory or activity");
 }

@@ -101,8 +101,8 @@ class TableReader {
       table_.fail("it has no column pid, memory.used or utilization.gpu. Query one of them");
     if (uuid_) return;
     reader_.warn(
-        place_ ? "it has no uuid column, so its GPUs count apart from those of every other file"
-               : "it has no uuid or index column, so it is taken to be of one GPU");
+        gpu_id_ ? "it has no uuid column, so its GPUs count apart from those of every other file"
+                : "it has no uuid or index column, so it is taken to be of one GPU");
   }
 
   void read() {
@@ -141,7 +141,7 @@ class TableReader {
     }
     Series series{is_uuid(cell(uuid_))
                       ? std::string(cell(uuid_))
-                      : fmt::format("{} in {}", place_ ? cell(place_) : "0", reader_.file()),
+                      : fmt::format("{} in {}", gpu_id_ ? cell(gpu_id_) : "0", reader_.file()),
                   std::string(cell(model_))};
     const auto add = [&](Metric metric, std::optional<double> value, double scale) {
       series.metric = metric;
@@ -157,7 +157,7 @@ class TableReader {
   LogReader& reader_;
   Column time_ = any_of({"timestamp"});
   Column uuid_ = any_of({"uuid", "gpu_uuid"});
-  Column place_ = any_of({"index", "pci.bus_id", "gpu_bus_id", "serial", "gpu_serial"});
+  Column gpu_id_ = any_of({"index", "pci.bus_id", "gpu_bus_id", "serial", "gpu_serial"});
   Column pid_ = any_of({"pid"});
   Column model_ = pid_ ? any_of({"gpu_name"}) : any_of({"name", "gpu_name"});
   Column memory_ = any_of({"memory.used"});

@@ -18,25 +18,25 @@ struct Numbers : JsonHandler<Numbers> {
   void reset() {
     JsonHandler::reset();
     all.clear();
-    is_sound = true;
+    is_valid = true;
   }
 
   bool String(const char* text, rapidjson::SizeType length, bool /*copy*/) {
     const std::optional<double> number = parse_number({text, length});
     all.push_back(number.value_or(0));
-    is_sound &= number.has_value();
+    is_valid &= number.has_value();
     return true;
   }
   bool RawNumber(const char* text, rapidjson::SizeType length, bool copy) {
     return String(text, length, copy);
   }
   bool Default() {
-    is_sound = false;
+    is_valid = false;
     return true;
   }
 
   std::vector<double> all;
-  bool is_sound = true;
+  bool is_valid = true;
 };
 
 class ReplyReader {
@@ -62,20 +62,20 @@ class ReplyReader {
   }
 
   void read_reply() {
-    std::map<std::string, std::string> said;
+    std::map<std::string, std::string> members;
     cursor_.for_each_member([&](const std::string& key) {
       if (key == "data" && cursor_.peek() == '{') return read_data();
       const nlohmann::json value = small_value();
-      said[key] = text_of(value);
+      members[key] = text_of(value);
       if (key != "warnings") return;
       for (const nlohmann::json& warning : value)
         reader_.warn("Prometheus warns: " + text_of(warning));
     });
-    if (said["status"] == "success") return;
-    if (said["status"] != "error")
+    if (members["status"] == "success") return;
+    if (members["status"] != "error")
       fail("it is JSON, but no reply of Prometheus's query API. Save the reply whole");
-    fail(fmt::format("Prometheus refused the query ({}): {}", printable(said["errorType"]),
-                     printable(said["error"], 300)));
+    fail(fmt::format("Prometheus refused the query ({}): {}", printable(members["errorType"]),
+                     printable(members["error"], 300)));
   }
 
   void read_data() {
@@ -98,7 +98,7 @@ class ReplyReader {
     });
     if (labels["__name__"].empty())
       fail("a series has lost its name. Query the exporter's metrics without functions or sums");
-    if (!numbers_.is_sound || numbers_.all.size() % 2 != 0)
+    if (!numbers_.is_valid || numbers_.all.size() % 2 != 0)
       fail("a series has a sample that is not a time and a number");
     try {
       const std::optional<DcgmSeries> series = open_dcgm(labels["__name__"], labels, reader_);

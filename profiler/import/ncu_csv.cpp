@@ -7,7 +7,7 @@
 #include <infill/error.hpp>
 
 #include "base/text.hpp"
-#include "base/tool_units.hpp"
+#include "base/units.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/csv_formats.hpp"
 #include "profiler/kernel_name.hpp"

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "base/tool_units.hpp"
+#include "base/units.hpp"
 #include "profiler/import/csv_formats.hpp"
 
 namespace infill {

@@ -4,7 +4,7 @@
 #include <infill/error.hpp>
 
 #include "base/text.hpp"
-#include "base/tool_units.hpp"
+#include "base/units.hpp"
 #include "profiler/import/csv_formats.hpp"
 #include "profiler/kernel_name.hpp"
 #include "profiler/occupancy.hpp"

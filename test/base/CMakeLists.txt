@@ -1,3 +1,9 @@
+target_sources(host_tests PRIVATE
+  input/csv_test.cpp
+  input/json_cursor_test.cpp
+  text_test.cpp
+  units_test.cpp)
+
 if(INFILL_HAS_CUDA)
-  target_sources(driver_tests PRIVATE shared_library_test.cpp)
+  target_sources(driver_tests PRIVATE process/shared_library_test.cpp)
 endif()

@@ -1,4 +1,4 @@
-"""`fleet`, on real logs, on made ones, and on the replies of a real Prometheus."""
+"""Tests `infill fleet` on real logs, on generated ones, and on a real Prometheus's replies."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import urllib.request
 
 from harness import CORPUS, INFILL, ROOT, CommandTest, needs_corpus, unsanitized
 
-NOON = 1_783_080_000  # Of 2026-07-03.
+NOON = 1_783_080_000  # 2026-07-03 12:00:00 UTC.
 TOOLS = os.pathsep.join([str(ROOT / ".tools" / "bin"), os.environ["PATH"]])
 
 
@@ -42,7 +42,8 @@ class RealLogs(FleetTest):
         return self.document("fleet", *(CORPUS / "fleet" / name for name in names))
 
     def test_each_file(self):
-        expected = {  # GPUs, occupancy, utilisation, and whether occupancy is inferred.
+        # Each file has its GPU count, occupancy, utilisation, and whether occupancy is inferred.
+        expected = {
             "dcgm_2xt4.prom": (2, 0.5, 0, True),
             "dcgm_a100_mig.prom": (1, 1, None, True),
             "h200_mig_idle_q.txt": (1, 0, None, False),
@@ -148,6 +149,7 @@ class Logs(FleetTest):
         for text, *phrases in (
             (query_gpu((0, 0, 1), (1, 0, "lots")), "line 3", '"lots"'),
             (query_gpu((0, 0, 1)).replace("2026/07/03", "7/3/2026"), "line 2", "year first"),
+            (query_gpu((0, 0, 1)).replace("07/03", "02/31"), "line 2", "does not exist"),
             (query_gpu((0, 0, 1)) + "2026/07/03 12:01", "line 3"),
             ("timestamp, name\n", "memory.used"),
             ("# HELP\n" + series("DEV_FB_USED", 1)[:30], "line 2", "cut off"),
@@ -158,6 +160,10 @@ class Logs(FleetTest):
             ('{"status": "success", "data": {"result": [{"metric": {', "byte"),
         ):
             self.assert_refused(["fleet", self.write("bad.log", text)], "bad.log", *phrases)
+
+    def test_a_period_must_start_on_a_day_that_exists(self):
+        log = self.write("log", query_gpu((0, 0, 1)))
+        self.assert_refused(["fleet", log, "--from", "2026-02-29"], "--from", "does not exist")
 
     def test_without_files_it_asks_nvidia_smi(self):
         self.assert_refused(["fleet"], "no nvidia-smi", env={"PATH": str(self.folder)})
@@ -170,7 +176,7 @@ class Logs(FleetTest):
 
     @unsanitized
     def test_memory_does_not_follow_the_size_of_the_log(self):
-        # 100 GPUs for a week, which is 20 MB of text, in 16 MB of memory.
+        # A week of 100 GPUs is 20 MB of text, and must be read in 16 MB of memory.
         values = ",".join(f'[{NOON + 60 * m},"{900 * (m % 4 == 0)}"]' for m in range(10080))
         result = (
             f'{{"metric":{{"__name__":"DCGM_FI_DEV_FB_USED","UUID":"GPU-{i}"}},"values":[{values}]}}'
@@ -186,7 +192,7 @@ class Logs(FleetTest):
 @unittest.skipUnless(shutil.which("prometheus", path=TOOLS), "no Prometheus")
 class Prometheus(FleetTest):
     def start_server(self, samples):
-        """With those samples in its store, and nothing to scrape."""
+        """Starts a Prometheus that has `samples` in its store and nothing to scrape."""
         self.write("samples", samples + "# EOF\n")
         backfill = ("tsdb", "create-blocks-from", "openmetrics", "samples", "store")
         self.run_program(shutil.which("promtool", path=TOOLS), *backfill)

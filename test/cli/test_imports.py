@@ -1,4 +1,4 @@
-"""Every format that `profile` reads, from files made here and from the corpus."""
+"""Tests each format that `infill profile` reads, on generated files and on the corpus."""
 
 import csv
 import gzip
@@ -45,7 +45,8 @@ class Imports(CommandTest):
     def test_reads_an_nsight_systems_export(self):
         export = self.database()
         profile = self.document("profile", export, "--range", "request")
-        self.assertEqual(profile["device"]["name"], "Tesla T4")  # The process's device 0.
+        # The process's device 0 is the machine's GPU 1.
+        self.assertEqual(profile["device"]["name"], "Tesla T4")
         self.assertEqual((profile["requests"], profile["kernel_time_us"]), (2, 5))
         (kernel,) = profile["kernels"]
         self.assertEqual((kernel["name"], kernel["shared_bytes"]), ("saxpy(float*, int)", 3072))
@@ -100,7 +101,7 @@ class Imports(CommandTest):
     def test_case_14_reads_a_large_trace_in_bounded_memory(self):
         if "INFILL_SANITIZED" in os.environ:
             self.skipTest("the sanitizer's own memory would hide ours")
-        # Through a pipe, 400 MB with no rank and no step marker, under a limit of 100 MB.
+        # A 400 MB trace with no rank and no step marker is piped in, under a limit of 100 MB.
         writer = """
 import sys
 frame = '{"ph":"X","cat":"python_function","name":"%s","ts":1,"dur":1},' % ("f" * 20000)
@@ -175,7 +176,7 @@ class Corpus(CommandTest):
             self.skipTest("needs the optimised fit program")
         output = self.run_program(fit, CORPUS / "measured" / "a4000_sm_scaling.csv").stdout
         self.assertLessEqual(float(re.search(r"infill's model +([\d.]+)%", output)[1]), 10)
-        header = (ROOT / "profiler" / "scaling_model.hpp").read_text()
+        header = (ROOT / "profiler" / "scaling" / "scaling_model.hpp").read_text()
         shipped = dict(re.findall(r"double (\w+) = ([\d.]+);", header))
         fitted = re.findall(r"(\w+) = (\S+)", output)
         self.assertTrue(fitted)

@@ -1,2 +1,3 @@
 target_sources(host_tests PRIVATE
+  clock_test.cpp
   usage_counter_test.cpp)

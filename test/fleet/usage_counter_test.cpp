@@ -4,44 +4,31 @@
 
 #include <gmock/gmock.h>
 
-#include "fleet/clock.hpp"
-
 namespace infill::fleet {
 namespace {
 
-constexpr Time noon = 1'783'080'000;  // Of 2026-07-03.
+constexpr Time noon = 1'783'080'000;  // 2026-07-03 12:00:00 UTC.
 
-TEST(FleetClock, ReadsEveryToolsTime) {
-  for (const char* text : {"2026/07/03 12:00:00.650", "Fri Jul  3 12:00:00 2026",
-                           "2026-07-03T12:00:00Z", "2026-07-03T14:00:00+02:00", "1783080000.5"}) {
-    EXPECT_EQ(parse_time(text), noon) << text;
-  }
-  EXPECT_EQ(parse_time("2026-07-03"), noon - 43'200);
-  for (const char* text :
-       {"07/03/2026 12:00", "26/07/03 12:00:00", "1783080000000", "2026-07-03 noon", ""}) {
-    EXPECT_ANY_THROW(std::ignore = parse_time(text)) << text;
-  }
-}
-
-// It has two instances, whose series come one after another and share a gap.
+// Adds a GPU with two MIG instances, whose series come one after another and share a gap. The
+// GPU's true usage in each minute is added to `by_minute`.
 void add_random_gpu(UsageCounter& counter, int gpu, std::mt19937& random,
-                    std::vector<Usage>& heads) {
+                    std::vector<Usage>& by_minute) {
   const std::size_t gap_start = 20 + (random() % 300);
   const std::size_t gap_end = gap_start + 1 + (random() % 4);
-  std::vector<Usage> own(heads.size());
+  std::vector<Usage> own(by_minute.size());
   for (const char* instance : {"1", "2"}) {
     const std::size_t series =
         counter.open({std::to_string(gpu), "", Metric::memory_mib, "", 1, instance});
-    for (std::size_t minute = 0; minute < heads.size(); ++minute) {
+    for (std::size_t minute = 0; minute < by_minute.size(); ++minute) {
       if (minute >= gap_start && minute < gap_end) continue;
       const bool is_used = random() % 5 == 0;
       own[minute] = {60, is_used ? 60 : own[minute].occupied};
       counter.add(series, {noon + (60 * static_cast<Time>(minute))}, is_used ? 900 : 6);
     }
   }
-  for (std::size_t minute = 0; minute < heads.size(); ++minute) {
-    heads[minute].known += own[minute].known;
-    heads[minute].occupied += own[minute].occupied;
+  for (std::size_t minute = 0; minute < by_minute.size(); ++minute) {
+    by_minute[minute].known += own[minute].known;
+    by_minute[minute].occupied += own[minute].occupied;
   }
 }
 
@@ -51,11 +38,11 @@ TEST(UsageCounter, AgreesWithCountingMinuteByMinute) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937 random(seed);
     UsageCounter counter;
-    std::vector<Usage> heads(minutes);
-    for (int gpu = 0; gpu < gpus; ++gpu) add_random_gpu(counter, gpu, random, heads);
+    std::vector<Usage> by_minute(minutes);
+    for (int gpu = 0; gpu < gpus; ++gpu) add_random_gpu(counter, gpu, random, by_minute);
     Usage total;
     double peak = 0;
-    for (const Usage minute : heads) {
+    for (const Usage minute : by_minute) {
       total = {total.known + minute.known, total.occupied + minute.occupied};
       if (minute.known > 30 * Time{gpus}) peak = std::max(peak, minute.occupancy().value_or(0));
     }

@@ -1,8 +1,7 @@
-// The tables of Nsight Systems, Nsight Compute and sweeps.
+// Tests the import of CSV tables from Nsight Systems, Nsight Compute and sweeps.
 
 #include <gmock/gmock.h>
 
-#include "base/tool_units.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/load.hpp"
 #include "test/support/files.hpp"
@@ -73,7 +72,7 @@ TEST_F(Tables, ReadsNsightSystems) {
   EXPECT_EQ(profile.requests.at(0).steps.at(1), (Step{StepKind::kernel, 0, 1500'500ns, 2us}));
 }
 
-TEST_F(Tables, GivesTheSameResultOnceASpreadsheetHasSavedIt) {
+TEST_F(Tables, ReadsATableThatASpreadsheetHasSaved) {
   const Profile expected = load({nsys});
   const std::string tabs = replaced(replaced(nsys, ",", "\t"), "\t ", ", ");
   for (const std::string& text :
@@ -85,7 +84,7 @@ TEST_F(Tables, GivesTheSameResultOnceASpreadsheetHasSavedIt) {
   }
 }
 
-TEST_F(Tables, RefusesWhatItCannotBeSureOf) {
+TEST_F(Tables, RefusesAmbiguousOrIncompleteTables) {
   EXPECT_THAT(refusal(replaced(nsys, "\n2000,", "\n2E+03,")),
               AllOf(HasSubstr("line 4"), HasSubstr("lost digits")));
   EXPECT_THAT(refusal(replaced(replaced(nsys, ",", ";"), "1500.5", "1,500")),
@@ -127,7 +126,8 @@ TEST_F(Tables, CountersJoinATimelineInEitherOrder) {
   EXPECT_EQ(load({ncu_details(), nsys}), profile);
   EXPECT_EQ(profile.kernel_time(), load({nsys}).kernel_time());
   EXPECT_EQ(profile.kernels.at(0).counters, (Counters{0.85, 0.125}));
-  EXPECT_EQ(profile.kernels.at(1).counters, Counters{});  // The same shape, but another functor.
+  // The second kernel has the same footprint but another functor, so it gets no counters.
+  EXPECT_EQ(profile.kernels.at(1).counters, Counters{});
   EXPECT_THAT(load({nsys, replaced(ncu_details(), "4000", "3000")}).warnings,
               Contains(HasSubstr("not in the timeline")));
 }
@@ -147,14 +147,6 @@ TEST_F(Tables, ASweepReplacesThePredictedCurveOnItsOwnCardOnly) {
   EXPECT_EQ(moved.source, Source::estimated);
   EXPECT_EQ(moved.kernels.at(1).scaling.source, Source::predicted);
   EXPECT_THAT(refusal(sweep, {.device = h100()}), HasSubstr("ends at 40 SMs"));
-}
-
-TEST(ToolUnits, UndoTheRoundingOfSizes) {
-  EXPECT_EQ(bytes_in(0.101, "MB", 0.001), 99 * KiB);
-  EXPECT_EQ(bytes_in(0, "MB", 0.001), 0);
-  EXPECT_EQ(bytes_in(1.02, "Kbyte/block", 0.01), 1024);
-  EXPECT_EQ(bytes_in(2.114, "Kbyte/block", 0.01), 2114);  // Exact, so it is left alone.
-  EXPECT_EQ(bytes_in(1, "furlong", 1), std::nullopt);
 }
 
 TEST(GpuTable, RecognisesOnlyNamesThatLeaveNoDoubt) {

@@ -1,4 +1,4 @@
-// Finding NVIDIA's libraries where pip puts them.
+// Tests that NVIDIA's libraries are found where pip puts them.
 
 #include "base/process/shared_library.hpp"
 
@@ -10,8 +10,8 @@
 namespace infill::test {
 namespace {
 
-// A wheel's library, under a name that no toolkit on this machine can supply. The file is a link
-// to the test driver, which is a library that is sure to load.
+// Puts a library where a wheel would, under a name that no installed toolkit can supply. The file
+// is a link to the test driver, which is sure to load.
 void install_wheel(const TempFolder& environment, const std::string& folder, const char* name) {
   Dl_info driver{};
   ASSERT_NE(dladdr(dlsym(RTLD_DEFAULT, "cuInit"), &driver), 0);
