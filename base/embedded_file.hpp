@@ -11,13 +11,14 @@
 
 namespace infill {
 
-/// A text file that the build put into the program, named without its extension.
+/// A text file that the build embeds in the program. The name has no extension.
 struct EmbeddedFile {
   std::string_view name;
   std::string_view text;
 };
 
-/// @throws InputError listing the known names.
+/// Returns the item called `name`. `what` is the word for such an item in the error message.
+/// @throws InputError listing the known names, if no item has that name.
 template <class Item, std::size_t Extent>
 [[nodiscard]] const Item& find_named(std::span<const Item, Extent> items, std::string_view what,
                                      std::string_view name) {

@@ -7,8 +7,8 @@
 
 namespace infill {
 
-/// For our programs' `main`: returns what `run` returns, or prints its error and returns 2 for bad
-/// input, 3 for no usable GPU and 1 for anything else.
+/// Runs the body of a program's `main` and returns its exit code. If `run` throws, this prints the
+/// error and returns 2 for bad input, 3 for no usable GPU and 1 for anything else.
 template <class Run>
 int exit_code_of(const char* program, Run run) noexcept {
   const auto fail = [&](const std::exception& error, int code) {

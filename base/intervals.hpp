@@ -12,7 +12,8 @@ struct Interval {
   Duration end{};
 };
 
-/// The time that at least one interval covers. They must be added in order of their starts.
+/// Adds up the time that at least one interval covers. Intervals must be added in order of their
+/// starts.
 class Coverage {
  public:
   void add(Interval interval) noexcept {
@@ -27,7 +28,7 @@ class Coverage {
   Duration reached_ = Duration::min();
 };
 
-/// The same for intervals in any order.
+/// Returns the time that at least one interval covers. The intervals may be in any order.
 [[nodiscard]] inline Duration covered_time(std::vector<Interval> intervals) {
   std::ranges::sort(intervals, {}, &Interval::start);
   Coverage coverage;

@@ -12,7 +12,8 @@ namespace infill {
   return std::max(1U, std::thread::hardware_concurrency());
 }
 
-/// The results of `work(0)` to `work(count - 1)`, from up to `threads` threads. With one, in order.
+/// Returns the results of `work(0)` to `work(count - 1)`, computed on up to `threads` threads. With
+/// one thread, the calls are made in order.
 template <class Work>
 auto parallel_map(std::size_t count, std::size_t threads, Work work)
     -> std::vector<decltype(work(0))> {

@@ -8,8 +8,8 @@
 
 namespace infill {
 
-/// A queue that stops allocating once it has reached its length, which `std::deque` never does.
-/// Growing moves the elements.
+/// A queue in a circular buffer. Unlike `std::deque`, it stops allocating once it has reached its
+/// greatest length. Growing moves the elements, which invalidates references to them.
 template <class T>
 class Ring {
  public:
@@ -26,7 +26,8 @@ class Ring {
   T& push_back(T value) {
     if (size_ == slots_.size()) {
       std::ranges::rotate(slots_, slots_.begin() + std::exchange(head_, 0));
-      slots_.resize(std::max<std::size_t>(4, 2 * size_));  // A power of two, for `slot`.
+      // The capacity stays a power of two, so that `slot` can mask the index.
+      slots_.resize(std::max<std::size_t>(4, 2 * size_));
     }
     return (*this)[size_++] = std::move(value);
   }
@@ -38,7 +39,7 @@ class Ring {
     return value;
   }
 
-  /// Takes time in proportion to the distance from the nearer end.
+  /// Removes and returns element `i`, in time proportional to its distance from the nearer end.
   T remove(std::size_t i) noexcept {
     if (2 * i < size_) {
       for (; i > 0; --i) std::swap((*this)[i], (*this)[i - 1]);
@@ -48,8 +49,8 @@ class Ring {
     return std::exchange((*this)[--size_], T{});
   }
 
-  /// Frees the slots that a peak has left, if there are over 1024 and three quarters are empty.
-  /// That moves the elements.
+  /// Frees unused slots if there are over 1024 slots and three quarters of them are empty.
+  /// Shrinking moves the elements.
   void shrink() {
     if (slots_.size() <= 1024 || 4 * size_ > slots_.size()) return;
     std::vector<T> fewer(std::bit_ceil(2 * size_));

@@ -11,17 +11,19 @@ namespace infill {
 
 [[nodiscard]] std::string lowercase(std::string_view text);
 
-/// Without the spaces and tabs at its ends.
+/// Returns `text` without the spaces and tabs at its ends.
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 
-/// `unknown WHAT "NAME"`, with the nearest known name if one is near, and the list of them.
+/// Returns the message `unknown WHAT "NAME"`, followed by the most similar known name, if one is
+/// close, and by the list of known names.
 [[nodiscard]] std::string unknown_name(std::string_view what, std::string_view name,
                                        std::span<const std::string_view> known);
 
-/// `text` made safe for a terminal, and cut to `width` characters.
+/// Returns `text` as valid UTF-8 that is safe to show in a terminal. Control characters, including
+/// the bidirectional ones, become "?". A text of over `width` characters is cut and ends in "...".
 [[nodiscard]] std::string printable(std::string_view text, std::size_t width = 200);
 
-/// `text` with U+FFFD in place of each byte that is no part of a UTF-8 character.
+/// Returns `text` with U+FFFD in place of each sequence of bytes that is not valid UTF-8.
 [[nodiscard]] std::string valid_utf8(std::string_view text);
 
 }  // namespace infill

@@ -6,7 +6,7 @@ namespace infill::fleet {
 
 void GpuCounts::add(const std::vector<Span>& known, const std::vector<Span>& occupied) {
   auto covering = known.begin();
-  Time before = 0;  // The seconds in the spans before it.
+  Time before = 0;  // The total length of the known spans before `covering`.
   const auto mark = [&](Span span, int Counts::* count) {
     for (; covering->end < span.end; ++covering) before += covering->end - covering->start;
     const Time shift = has_snapshots_ ? before - covering->start : 0;
@@ -44,7 +44,8 @@ std::vector<std::pair<Time, double>> GpuCounts::history() const {
   constexpr Time parts = 300;
   const Span whole = period();
   const Time width = (whole.end - whole.start + parts - 1) / parts;
-  std::map<Time, std::pair<Time, Time>> sums;  // Of GPU-seconds: known, and occupied.
+  // Maps each part's start to its known and its occupied GPU-seconds.
+  std::map<Time, std::pair<Time, Time>> sums;
   for_each_stretch([&](Span span, Counts counts) {
     for (Time start = span.start - ((span.start - whole.start) % width); start < span.end;
          start += width) {

@@ -39,7 +39,7 @@ void OccupancyTimeline::add(Time time, bool is_occupied) {
   if (waiting_.size() < samples_for_a_step) return;
   step_ = step();
   if (step_ > 0) return flush();
-  // They are snapshots, but a log may follow them.
+  // These samples are snapshots. The step stays unknown, since a regular log may follow them.
   step_ = 1;
   flush();
   step_ = 0;
@@ -71,7 +71,8 @@ void OccupancyTimeline::flush() {
   for (const Sample sample : std::exchange(waiting_, {})) record(sample);
 }
 
-// The second more is for times that were rounded down.
+// Records a sample once the step is known. The test for a gap allows one extra second, because
+// times are rounded down.
 void OccupancyTimeline::record(Sample sample) {
   if (last_ == sample.time && !sample.is_occupied) return;
   if (last_ && (sample.time < *last_ || sample.time > *last_ + (3 * step_ / 2) + 1)) {

@@ -6,7 +6,7 @@
 
 namespace infill::fleet {
 
-/// Seconds from `start` up to `end`.
+/// The seconds from `start` up to, but not including, `end`.
 struct Span {
   Time start = 0;
   Time end = 0;
@@ -14,32 +14,34 @@ struct Span {
   friend auto operator<=>(const Span&, const Span&) = default;
 };
 
-/// Sorts them, and joins those that touch.
+/// Sorts the spans, joins those that touch or overlap, and drops empty ones.
 void merge(std::vector<Span>& spans);
 [[nodiscard]] Time length_of(const std::vector<Span>& merged) noexcept;
 
-/// When one series says that its GPU was occupied, and when it says anything. It keeps only the
-/// changes, in about two bytes each.
+/// Records when one series has samples, and when they show its GPU as occupied. Only the changes
+/// are stored, in about two bytes each.
 ///
-/// A sample holds until the next, if that comes within 1.5 of the series' steps. Otherwise it holds
-/// for one step, and the rest is a gap.
+/// The series' step is the usual time between its samples. A sample holds until the next one, if
+/// that comes within 1.5 steps. A sample before a longer gap holds for one step.
 class OccupancyTimeline {
  public:
-  /// Samples further apart than this are snapshots, unless the step is given.
+  /// Samples that are further apart than this count as snapshots, unless a step is given.
   static constexpr Time longest_step = 3600;
 
-  /// Without a step, it takes the median of the first few.
+  /// A `step` of 0 is replaced by the median time between the first few samples.
   explicit OccupancyTimeline(Time step = 0) : step_(step) {}
 
-  /// Mostly in order of time. A jump backwards starts afresh.
+  /// Adds a sample. Samples should mostly come in order of time: a jump backwards is treated like a
+  /// gap.
   void add(Time time, bool is_occupied);
 
-  /// Its own step; 0 if it has too few samples to tell.
+  /// Returns the series' step, or 0 if its samples are too few or too far apart to tell.
   [[nodiscard]] Time step() const;
 
-  /// After the last sample. `step` serves if it has none of its own.
+  /// Ends the series after its last sample. `step` is used if the series' own step is unknown.
   void finish(Time step);
 
+  /// Appends the spans that have samples to `known`, and the occupied ones also to `occupied`.
   void append_to(std::vector<Span>& known, std::vector<Span>& occupied) const;
 
  private:
@@ -54,11 +56,13 @@ class OccupancyTimeline {
   void change(Time time, State state);
 
   Time step_;
-  std::vector<Sample> waiting_;  // Until the step is known.
+  std::vector<Sample> waiting_;  // The samples that are held back until the step is known.
   std::optional<Time> last_;
   State state_ = State::unknown;
   Time changed_ = 0;
-  std::vector<std::uint8_t> changes_;  // Varints of the time since the one before, and the state.
+  // One varint for each change. The two lowest bits are the new state, the next bit is set if time
+  // went backwards, and the rest are the seconds since the previous change.
+  std::vector<std::uint8_t> changes_;
 };
 
 }  // namespace infill::fleet

@@ -16,7 +16,7 @@ constexpr std::array<const char*, metric_count> metric_names = {
 
 std::size_t index_of(Metric metric) { return static_cast<std::size_t>(metric); }
 
-// DCGM marks a missing value with one just under the largest of its type.
+// Returns whether a value is missing. DCGM marks that with a number just under its type's maximum.
 bool is_blank(double value, Metric metric) {
   return !std::isfinite(value) ||
          value * (metric == Metric::utilization ? 100 : 1) >= 2'147'483'000;
@@ -45,10 +45,11 @@ struct UsageCounter::Totals {
   GpuCounts counts;
   std::map<std::string, FleetReport::Row> owners;
   std::map<Metric, int> gpus_by_evidence;
-  int only_listed = 0;  // GPUs that are known only from lists of their processes.
+  int only_listed = 0;  // The number of GPUs that are known only from lists of their processes.
 };
 
-// Anonymised logs give different cards one UUID, so two models are two GPUs.
+// Returns the index of a series' GPU, adding the GPU if it is new. Anonymised logs give different
+// cards one UUID, so a different model means a different GPU.
 std::size_t UsageCounter::gpu_of(const Series& series) {
   for (auto [at, end] = by_name_.equal_range(series.gpu); at != end; ++at) {
     std::string& model = gpus_[at->second].model;
@@ -110,7 +111,8 @@ Time UsageCounter::usual_step() const {
   return steps.empty() ? 0 : steps[(steps.size() - 1) / 2];
 }
 
-// A free GPU can report full utilisation, so activity counts only where there is nothing better.
+// Adds one GPU's timed or untimed samples to the totals. A free GPU can report full utilisation, so
+// activity counts only for a GPU that reports neither its processes nor its memory.
 void UsageCounter::count(const Gpu& gpu, bool is_timed, Totals& totals) const {
   Metric best = Metric::sm_occupancy;
   bool is_only_listed = true;
@@ -149,7 +151,8 @@ void UsageCounter::count(const Gpu& gpu, bool is_timed, Totals& totals) const {
   }
 }
 
-// Each GPU counts for as long as it was seen, however many series repeat it.
+// Returns a metric's mean over the fleet. Each GPU is weighted by how long it was seen, however
+// many series repeat it.
 std::optional<double> UsageCounter::mean_of(Metric metric, const FleetReport& report) const {
   Mean mean;
   for (std::size_t i = 0; i < gpus_.size(); ++i) {

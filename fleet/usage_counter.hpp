@@ -11,13 +11,15 @@
 namespace infill::fleet {
 
 struct UsageOptions {
-  /// A free GPU shows up to 55 MiB in use, and a CUDA context takes over 100.
+  /// The most memory that a GPU without a process may have in use. A free GPU shows up to 55 MiB,
+  /// and a CUDA context takes over 100.
   double idle_mib = 100;
-  Time step = 0;  ///< Between samples; 0 to infer it.
+  Time step = 0;  ///< The seconds between samples, or 0 to infer them.
+  /// Samples with a time outside this span are ignored.
   Span window = {0, std::numeric_limits<Time>::max()};
 };
 
-/// How long GPUs were seen, and how long they had a process.
+/// The GPU-seconds for which GPUs were seen, and for which they had a process.
 struct Usage {
   Time known = 0;
   Time occupied = 0;
@@ -28,38 +30,41 @@ struct Usage {
   }
 };
 
-/// docs/fleet.md defines these.
+/// The figures that `infill fleet` reports, which docs/fleet.md defines.
 struct FleetReport {
   struct Row {
     std::string name;
-    std::string model{};   ///< Of a GPU.
-    std::size_t gpus = 0;  ///< Of an owner.
+    std::string model{};   ///< The model, in a GPU's row.
+    std::size_t gpus = 0;  ///< The number of GPUs, in an owner's row.
     Usage usage{};
   };
 
   Usage all{};
   Usage assigned{};
-  bool has_hours = false;  ///< Otherwise there are only snapshots, and usage counts those.
+  /// Whether `Usage` is in seconds. If the logs hold only snapshots, it counts those.
+  bool has_hours = false;
   std::optional<Span> period{};
-  Time unknown = 0;  ///< GPU-seconds of the period without a sample.
+  Time unknown = 0;  ///< The GPU-seconds of the period that have no sample.
   std::optional<double> peak{};
   std::optional<double> utilization{};
   std::optional<double> sm_activity{};
   std::optional<double> sm_occupancy{};
   std::vector<Row> gpus{};
-  std::vector<Row> owners{};  ///< The most unoccupied time first.
-  std::vector<std::pair<Time, double>>
-      history{};  ///< Occupancy in a few hundred parts of the period.
+  std::vector<Row> owners{};  ///< The owners, with the most unoccupied time first.
+  /// The start and the occupancy of each of a few hundred equal parts of the period.
+  std::vector<std::pair<Time, double>> history{};
+  /// Sentences that say for which GPUs a process was inferred, and from what.
   std::vector<std::string> inferred{};
   std::vector<std::string> warnings{};
 };
 
-/// Takes samples in any order of series, and keeps only where each series changes.
+/// Turns samples into a `FleetReport`. Series may be interleaved in any order, and only the moments
+/// at which each series changes are stored.
 class UsageCounter {
  public:
   explicit UsageCounter(const UsageOptions& options = {}) : options_(options) {}
 
-  /// The same series always gets the same handle.
+  /// Returns the handle that `add` takes. Opening a series again returns the same handle.
   [[nodiscard]] std::size_t open(const Series& series);
   void add(std::size_t handle, When when, double value);
 
@@ -79,6 +84,7 @@ class UsageCounter {
     Time snapshots = 0;
     bool is_seen = false;
   };
+  /// Holds the samples of one series.
   struct Channel {
     std::size_t gpu = 0;
     Metric metric = Metric::processes;
@@ -104,7 +110,8 @@ class UsageCounter {
   bool has_timed_ = false;
   bool has_untimed_ = false;
   std::int64_t blanks_ = 0;
-  std::map<Metric, std::pair<std::int64_t, double>> impossible_;  // How many, and the last.
+  // For each metric, the number of values that were out of range, and the last such value.
+  std::map<Metric, std::pair<std::int64_t, double>> impossible_;
 };
 
 }  // namespace infill::fleet

@@ -47,7 +47,7 @@ void InputFile::check_size() const {
     throw InputError(
         fmt::format("it is larger than the limit of {} GiB. Record a shorter run", max_size / GiB));
   }
-  const Bytes stored = gzoffset(file_.get());  // -1 for a pipe.
+  const Bytes stored = gzoffset(file_.get());  // zlib returns -1 for a pipe.
   if (stored > 0 && content > static_cast<Bytes>(max_window) && content > max_expansion * stored) {
     throw InputError(fmt::format(
         "it expands more than the limit of {} times. If it really is a recording, gunzip it first",

@@ -64,6 +64,8 @@ std::string_view JsonCursor::skip() {
   return read(skipper);
 }
 
+// Returns true if the value was parsed whole. Returns false, after loading more of the file or
+// repairing a string, if the value must be parsed again. Throws if neither can help.
 bool JsonCursor::check_attempt(rapidjson::ParseResult result, std::size_t stopped_at) {
   // The window can end inside an escape or a literal, which looks like an error, or inside a
   // number, which looks like success.
@@ -80,6 +82,8 @@ bool JsonCursor::check_attempt(rapidjson::ParseResult result, std::size_t stoppe
                : rapidjson::GetParseError_En(result.Code()));
 }
 
+// Replaces each byte of invalid UTF-8 in the window's first `length` bytes, and returns whether
+// there was any.
 bool JsonCursor::repair_encoding(std::size_t length) {
   const std::string_view text = input_.window().substr(0, length);
   const std::int64_t before = repairs_;
@@ -90,7 +94,9 @@ bool JsonCursor::repair_encoding(std::size_t length) {
   return repairs_ > before;
 }
 
-// A repair that guesses wrongly where a string ends leads to a syntax error, never to other data.
+// Replaces the control character or backslash at which a string failed to parse, and returns
+// whether it did. A wrong guess about where the string ends leads to a syntax error, never to wrong
+// data.
 bool JsonCursor::repair_string(rapidjson::ParseResult result) {
   constexpr std::size_t max_reparsed = 256 * MiB;  // Each repair parses the value again.
   const bool is_in_string = result.Code() >= rapidjson::kParseErrorStringUnicodeEscapeInvalidHex &&

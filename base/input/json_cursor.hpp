@@ -9,15 +9,16 @@
 
 namespace infill {
 
-/// The base of a `JsonCursor`'s handlers. It bounds the nesting, and with it the parser's stack.
+/// The base class for the handlers that `JsonCursor::read` takes. It limits the nesting depth, so
+/// that the parser cannot overflow the stack.
 template <class Derived>
 struct JsonHandler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Derived> {
   static constexpr int max_depth = 200;
 
-  /// Called before each attempt at a value.
+  /// Clears the handler's state. The cursor calls this before each attempt to parse a value.
   void reset() { depth = 0; }
 
-  // RapidJSON's names.
+  // RapidJSON calls these functions, and so dictates their names.
   bool StartObject() { return ++depth <= max_depth; }
   bool StartArray() { return ++depth <= max_depth; }
   bool EndObject(rapidjson::SizeType /*members*/) { return --depth >= 0; }
@@ -26,14 +27,14 @@ struct JsonHandler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Derived> {
   int depth = 0;
 };
 
-/// Walks the outer levels of a JSON document and hands each inner value to RapidJSON, which is
-/// fast only on text that is in memory. So only the largest such value has to fit there.
-/// Errors are `InputError`s that give the byte offset.
+/// Streams a JSON document. The cursor walks the outer levels and hands each inner value to
+/// RapidJSON, which is fast only on text in memory. Only the largest such value has to fit in
+/// memory. Errors are `InputError`s that give the byte offset.
 class JsonCursor {
  public:
   explicit JsonCursor(InputFile& input) : input_(input) {}
 
-  /// The next character that is not white space; NUL at the end.
+  /// Returns the next character that is not white space, or NUL at the end of the file.
   [[nodiscard]] char peek();
 
   /// Calls `read_item` with the cursor on each item of an array.
@@ -48,8 +49,8 @@ class JsonCursor {
     for_each('{', '}', [&] { read_value(read_key()); });
   }
 
-  /// Parses one value. Numbers reach the handler as text. The value's own text is returned, and
-  /// lasts until the cursor is next used.
+  /// Parses one value into `handler`, which receives numbers as text. Returns the value's text,
+  /// which stays valid until the cursor is next used.
   template <class Handler>
   std::string_view read(Handler& handler) {
     constexpr unsigned flags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNanAndInfFlag |
@@ -68,11 +69,11 @@ class JsonCursor {
     }
   }
 
-  /// Passes over one value, and returns its text as `read` does.
+  /// Skips one value, and returns its text as `read` does.
   std::string_view skip();
 
-  /// How many bytes inside strings were replaced: bad UTF-8, control characters and backslashes
-  /// that escape nothing, all of which PyTorch has written in the names of Python frames.
+  /// Returns how many bytes inside strings were replaced: invalid UTF-8, control characters and
+  /// backslashes that escape nothing. PyTorch has written all three in the names of Python frames.
   [[nodiscard]] std::int64_t repairs() const noexcept { return repairs_; }
 
   /// Throws unless only white space is left.
@@ -91,7 +92,6 @@ class JsonCursor {
   std::string read_key();
   bool accept(char wanted);
   void expect(char wanted);
-  // True if the value was parsed whole, false if it is worth another attempt.
   bool check_attempt(rapidjson::ParseResult result, std::size_t stopped_at);
   bool repair_encoding(std::size_t length);
   bool repair_string(rapidjson::ParseResult result);
@@ -100,7 +100,8 @@ class JsonCursor {
   InputFile& input_;
   rapidjson::Reader reader_;
   std::int64_t repairs_ = 0;
-  std::size_t reparsed_ = 0;  // Bytes of the current value that repairs have had read again.
+  // The number of bytes of the current value that were parsed again after repairs.
+  std::size_t reparsed_ = 0;
 };
 
 }  // namespace infill

@@ -10,16 +10,17 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-// Just enough of SQLite to read a file that someone else wrote. Errors are `InputError`s.
+// Wraps the part of SQLite that is needed to read an untrusted file. Errors are `InputError`s.
 
 namespace infill {
 
 class Database {
  public:
-  /// Read-only, with no lock and no file beside it. Views are off, since one can run for ever.
+  /// Opens a database read-only, without locking it or creating files beside it. Views are
+  /// disabled, since a view can run for ever.
   explicit Database(const std::filesystem::path& path);
 
-  /// Empty if there is no such table.
+  /// Returns the names of a table's columns, or an empty set if there is no such table.
   [[nodiscard]] std::set<std::string> columns(const std::string& table) const;
 
  private:
@@ -31,12 +32,12 @@ class Query {
  public:
   Query(const Database& database, const std::string& sql);
 
-  /// Moves to the next row. False at the end.
+  /// Moves to the next row. Returns false after the last row.
   bool next();
 
-  /// `fallback` for NULL.
+  /// Returns a column of the current row as an integer, or `fallback` if it is NULL.
   [[nodiscard]] std::int64_t integer(int column, std::int64_t fallback = 0) const noexcept;
-  /// Lasts until `next`.
+  /// Returns a column of the current row as text, which stays valid until `next` is called.
   [[nodiscard]] std::string_view text(int column) const noexcept;
 
  private:

@@ -10,11 +10,11 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-// What the readers of scenarios and of tenant files share. All of it throws InputError.
+// Reads TOML for scenario files and tenant files. Everything here throws `InputError`.
 
 namespace infill {
 
-/// One of the words that a key may have, for `find_named`.
+/// A word that a key may be set to, and its meaning. `find_named` searches lists of these.
 template <class Value>
 struct Choice {
   std::string_view name;
@@ -34,7 +34,8 @@ struct Choice {
   return fmt::format("line {}", node.source().begin.line);
 }
 
-/// One table's keys, read so that every error names its line and its key.
+/// Reads one table's keys, so that every error names its line and its key. The constructor refuses
+/// keys that are not in `known`.
 class Keys {
  public:
   Keys(const toml::table& table, std::initializer_list<std::string_view> known) : table_(table) {
@@ -44,6 +45,8 @@ class Keys {
     }
   }
 
+  /// Calls `use` with the string at `key`, if the key is present. The error for a value of another
+  /// type shows `example`.
   template <class Use>
   void text(std::string_view key, std::string_view example, Use use) const {
     with(key, [&](const toml::node& node) {
@@ -53,6 +56,8 @@ class Keys {
     });
   }
 
+  /// Returns the number at `key`, which must be from `low` to `high`, or nullopt if the key is
+  /// absent.
   template <class Number>
   [[nodiscard]] std::optional<Number> number(std::string_view key, Number low, Number high) const {
     std::optional<Number> value;
@@ -66,6 +71,7 @@ class Keys {
     return value;
   }
 
+  /// Returns the boolean at `key`, or false if the key is absent.
   [[nodiscard]] bool flag(std::string_view key) const {
     with(key, [](const toml::node& node) {
       if (!node.is_boolean()) throw InputError("must be true or false, without quotes");

@@ -62,14 +62,14 @@ std::vector<std::string> library_folders() {
 }  // namespace
 
 void* open_cuda_library(const std::string& file_name) {
-  // This returns a copy that is already loaded, wherever it came from, before it searches.
+  // `dlopen` returns a copy that is already loaded, wherever it came from, before it searches.
   if (void* const library = dlopen(file_name.c_str(), RTLD_NOW)) return library;
   for (std::string& folder : library_folders()) {
     for (const std::string& path : files_matching(folder.append("/").append(file_name))) {
       if (void* const library = dlopen(path.c_str(), RTLD_NOW)) return library;
     }
   }
-  // Failing once more leaves the loader's reason for `loader_error`.
+  // This call fails again, so that `loader_error` reports the reason from the default search.
   return dlopen(file_name.c_str(), RTLD_NOW);
 }
 

@@ -1,4 +1,4 @@
-// dcgm-exporter's series, and its scrapes.
+// Interprets dcgm-exporter's metrics and labels, and reads saved scrapes of its /metrics page.
 
 #include "fleet/logs/dcgm.hpp"
 
@@ -33,8 +33,9 @@ std::string first_of(const Labels& labels, std::initializer_list<std::string> na
   return {};
 }
 
-// Prometheus renames a label to exported_NAME where it has one of its own, which then describes the
-// exporter. So does its `job`, always.
+// Returns the owner that `label` selects. Where Prometheus sets a label itself, that label
+// describes the exporter, and the original is renamed to exported_NAME. Prometheus always sets
+// `job`.
 std::string owner_of(const Labels& labels, const std::string& label) {
   std::string pod = first_of(labels, {"exported_pod", "pod", "pod_name"});
   const bool is_exporter = pod.find("dcgm-exporter") != std::string::npos;
@@ -50,7 +51,7 @@ std::string owner_of(const Labels& labels, const std::string& label) {
              : first_of(labels, {"exported_" + label, label});
 }
 
-// From after the opening brace.
+// Parses `name="value"` pairs up to the closing brace. `text` starts after the opening brace.
 void parse_labels(std::string_view text, Labels& labels) {
   while (true) {
     text.remove_prefix(std::min(text.find_first_not_of(", "), text.size()));
@@ -89,7 +90,7 @@ class ScrapeReader {
         parse_labels(line.substr(name.size() + 1), labels);
       entry->second.first = open_dcgm(name, labels, reader_);
     }
-    // A series that comes again begins the next scrape.
+    // A series that appears a second time marks the start of the next scrape.
     if (entry->second.second == when_.snapshot) when_.snapshot = reader_.next_snapshot();
     entry->second.second = when_.snapshot;
     if (const auto& series = entry->second.first) add(*series, trimmed(line.substr(end + 1)));
@@ -110,7 +111,7 @@ class ScrapeReader {
 
   LogReader& reader_;
   When when_;
-  // By their text, with the last scrape that each was in.
+  // Maps a series' name and labels, as text, to the open series and the last scrape that had it.
   std::unordered_map<std::string, std::pair<std::optional<DcgmSeries>, std::int64_t>> series_;
 };
 
@@ -137,7 +138,7 @@ std::optional<DcgmSeries> open_dcgm(std::string_view name, const Labels& labels,
   series.source =
       fmt::format("dcgm {} {} {}", first_of(labels, {"GPU_I_ID"}), first_of(labels, {"instance"}),
                   first_of(labels, {"exported_pod", "pod"}));
-  // NVML has no utilisation under MIG, whatever is exported.
+  // NVML cannot measure utilisation under MIG, so an exported value is treated as missing.
   const double percent = series.mig_slices > 0 ? std::nan("") : 0.01;
   return DcgmSeries{reader.open(series), metric == Metric::utilization ? percent : 1};
 }

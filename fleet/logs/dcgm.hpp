@@ -8,14 +8,16 @@ namespace infill::fleet {
 
 using Labels = std::map<std::string, std::string>;
 
-/// One of dcgm-exporter's series, opened.
+/// An open series of dcgm-exporter: its handle, and the factor that converts its values to the
+/// metric's unit.
 struct DcgmSeries {
   std::size_t handle = 0;
   double scale = 1;
 };
 
-/// None for a metric that says nothing of use.
-/// @throws InputError if its labels do not name a GPU.
+/// Opens the series with this metric name and these labels. Returns nullopt for a metric that
+/// infill does not use.
+/// @throws InputError if the labels do not name a GPU.
 [[nodiscard]] std::optional<DcgmSeries> open_dcgm(std::string_view name, const Labels& labels,
                                                   LogReader& reader);
 

@@ -32,7 +32,7 @@ void LogReader::read(const std::filesystem::path& path, std::function<void(doubl
   if (samples_ == before) warn("it has no samples of a GPU's processes, memory or activity");
 }
 
-// They all see the same series in the same order, and so give the same handles.
+// All counters open the same series in the same order, so they return the same handle.
 std::size_t LogReader::open(const Series& series) {
   std::size_t handle = 0;
   for (UsageCounter& counter : counters_) handle = counter.open(series);

@@ -1,4 +1,4 @@
-// `nvidia-smi -q`, and the tables of --query-gpu and --query-compute-apps.
+// Reads the output of `nvidia-smi -q`, and the tables of --query-gpu and --query-compute-apps.
 
 #include <fmt/format.h>
 
@@ -12,7 +12,8 @@
 namespace infill::fleet {
 namespace {
 
-// "538 MiB", or "538" under nounits. None for "N/A", "[Not Supported]" and their like.
+// Parses a value such as "538 MiB", or "538" under --format=csv,nounits. Returns nullopt for "N/A",
+// "[Not Supported]" and the like.
 std::optional<double> quantity(std::string_view text, std::string_view unit) {
   if (text.empty() || text.starts_with('[') || text.starts_with("N/A") ||
       text.starts_with("Unknown") || text.starts_with("Not ") || text.starts_with("Insufficient") ||
@@ -61,7 +62,7 @@ class SmiLogReader {
     if (!processes_ && !memory_)
       reader_.warn(
           "a GPU's section has neither its processes nor its memory. Was the log cut off?");
-    // A list of processes settles it, and memory can be in use without one.
+    // Memory counts only without a list of processes, since it can be in use on a free GPU.
     for (const auto& [metric, value] : {std::pair(Metric::processes, processes_),
                                         {Metric::memory_mib, processes_ ? std::nullopt : memory_},
                                         {Metric::utilization, utilization_}}) {

@@ -1,4 +1,4 @@
-// The replies of Prometheus's query and query_range. Only one series is in memory at a time.
+// Reads the replies of Prometheus's query and query_range, holding one series in memory at a time.
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -13,7 +13,7 @@
 namespace infill::fleet {
 namespace {
 
-// Of [time, "value"], or a list of those.
+// Collects the numbers of one [time, "value"] pair, or of a list of such pairs.
 struct Numbers : JsonHandler<Numbers> {
   void reset() {
     JsonHandler::reset();
@@ -44,7 +44,7 @@ class ReplyReader {
   ReplyReader(InputFile& input, LogReader& reader)
       : input_(input), reader_(reader), cursor_(input) {}
 
-  // A file may hold several, one after another.
+  // Reads every reply in the file, which may hold several, one after another.
   void read() {
     while (cursor_.peek() == '{') read_reply();
     cursor_.expect_end();

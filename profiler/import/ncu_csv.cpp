@@ -38,7 +38,8 @@ enum class Metric : std::uint8_t {
   l2,
 };
 
-// By the details page's label and by the raw name, which that page also uses under --metrics.
+// Looks a metric up by its label on the details page or by its raw name. The details page also uses
+// raw names under --metrics.
 std::optional<Metric> metric_named(std::string_view name) {
   static const std::map<std::string, Metric> metrics = {
       {"duration", Metric::duration},
@@ -81,7 +82,7 @@ std::optional<Metric> metric_named(std::string_view name) {
   return found == metrics.end() ? std::nullopt : std::optional(found->second);
 }
 
-// "(256, 1, 1)"
+// Parses a size such as "(256, 1, 1)".
 std::optional<Dim3> parse_dim(std::string_view text) {
   Dim3 dim;
   for (std::uint32_t* side : {&dim.x, &dim.y, &dim.z}) {
@@ -93,7 +94,7 @@ std::optional<Dim3> parse_dim(std::string_view text) {
   return dim;
 }
 
-// One launch, gathered from one row of the raw page or from many of the details page.
+// Gathers one launch from one row of the raw page, or from many rows of the details page.
 class Launch {
  public:
   explicit Launch(const CsvReader& table) : name_(table.text(table.column(ncu_heading))) {
@@ -106,7 +107,7 @@ class Launch {
     gpu_.name = printable(cell("device__attribute_display_name"));
     const std::string_view device = cell("Device");
     std::from_chars(device.begin(), device.end(), device_);
-    // "8.6", or "9" once a spreadsheet has seen it.
+    // The compute capability looks like "8.6", but a spreadsheet saves "9.0" as "9".
     const std::string_view capability = cell("CC");
     const char* const point =
         std::from_chars(capability.begin(), capability.end(), gpu_.capability.major).ptr;
@@ -184,14 +185,15 @@ class Launch {
   std::map<Metric, double> values_;
 };
 
-// A row for each metric, in which the units differ from kernel to kernel.
+// Reads the details page, which has a row for each metric of each launch. A metric's unit can
+// differ from kernel to kernel.
 void read_details(CsvReader& table, Recording& recording) {
   const std::size_t id = table.column("ID");
   const std::size_t name = table.column("Metric Name");
   const std::size_t unit = table.column("Metric Unit");
   const std::size_t value = table.column("Metric Value");
   const std::size_t kernel = table.column(ncu_heading);
-  // The rows of one launch need not be together, once a spreadsheet has sorted them.
+  // A launch's rows may be scattered, if a spreadsheet has sorted the table.
   std::map<std::pair<double, std::string>, Launch> launches;
   while (table.next()) {
     table.require_cells(value + 1);
@@ -203,7 +205,7 @@ void read_details(CsvReader& table, Recording& recording) {
   for (auto& [key, launch] : launches) launch.add_to(recording);
 }
 
-// A row for each launch, under a row of units.
+// Reads the raw page, which has a row of units and then a row for each launch.
 void read_raw(CsvReader& table, Recording& recording) {
   const std::size_t kernel = table.column(ncu_heading);
   std::map<std::size_t, Metric> metrics;

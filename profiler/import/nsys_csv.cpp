@@ -10,7 +10,7 @@
 namespace infill {
 namespace {
 
-// A column whose heading ends in its unit: "Start (ns)".
+// A column whose heading ends in its unit, such as "Start (ns)".
 struct UnitColumn {
   UnitColumn(const CsvReader& table, std::string_view name) : index(table.column(name)) {
     const std::string& heading = table.header()[index];
@@ -23,6 +23,7 @@ struct UnitColumn {
   std::string unit;
 };
 
+// Finds the columns of an Nsight Systems table, and converts the table's current row.
 class NsysTable {
  public:
   explicit NsysTable(const CsvReader& table) : table_(table) {}
@@ -43,7 +44,8 @@ class NsysTable {
     const std::string label = lowercase(name);
     if (label.find("graph") != std::string::npos) {
       recording.graph_launches.push_back(activity.correlation);
-    } else if (label.starts_with('[')) {  // "[CUDA memcpy Host-to-Device]"
+      // A transfer is named like "[CUDA memcpy Host-to-Device]".
+    } else if (label.starts_with('[')) {
       activity.kind =
           label.find("memset") != std::string::npos ? StepKind::memset : copy_kind(name);
       recording.add_transfer(activity);
@@ -92,7 +94,8 @@ class NsysTable {
             bytes(static_shared_) + bytes(dynamic_shared_)};
   }
 
-  // "NVIDIA RTX A4000 (0)"
+  // Adds the row's device to the recording and returns its number. The cell looks like "NVIDIA RTX
+  // A4000 (0)".
   std::int16_t add_device(Recording& recording) const {
     std::string_view text = device_ ? table_.text(*device_) : "";
     std::int16_t id = 0;

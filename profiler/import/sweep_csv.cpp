@@ -12,7 +12,7 @@
 namespace infill {
 namespace {
 
-// The columns us_at_N, by N.
+// Maps each number of SMs to the column that has its times, such as "us_at_16".
 std::map<int, std::size_t> time_columns(const CsvReader& table) {
   constexpr std::string_view prefix = "us_at_";
   std::map<int, std::size_t> columns;
@@ -70,7 +70,7 @@ void read_sweep_csv(CsvReader& table, Recording& recording) {
     Measurement measurement{.duration = kernel.total / kernel.launches, .scaling = kernel.scaling};
     for (std::int64_t launch = 0; launch < kernel.launches; ++launch) {
       recording.add_measured_kernel(kernel.name, kernel.footprint, 0, measurement);
-      measurement.scaling = {};  // Once is enough.
+      measurement.scaling = {};  // Only a kernel's first launch needs to carry the curve.
     }
   }
 }
