@@ -1,6 +1,7 @@
 #include "base/input/json_cursor.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include <fmt/format.h>
 #include <rapidjson/error/en.h>
@@ -10,6 +11,19 @@
 
 namespace infill {
 namespace {
+
+// Checks eight bytes at a time. Almost all of a trace is ASCII, and passing every byte to utfcpp
+// makes reading one about a third slower.
+bool is_ascii(std::string_view text) {
+  std::uint64_t bits = 0;
+  for (; text.size() >= sizeof bits; text.remove_prefix(sizeof bits)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
+  for (const char c : text) bits |= static_cast<unsigned char>(c);
+  return (bits & 0x8080'8080'8080'8080U) == 0;
+}
 
 struct Skipper : JsonHandler<Skipper> {};
 
@@ -86,6 +100,7 @@ bool JsonCursor::check_attempt(rapidjson::ParseResult result, std::size_t stoppe
 // there was any.
 bool JsonCursor::repair_encoding(std::size_t length) {
   const std::string_view text = input_.window().substr(0, length);
+  if (is_ascii(text)) return false;
   const std::int64_t before = repairs_;
   for (const char* at = text.begin(); (at = utf8::find_invalid(at, text.end())) != text.end();) {
     input_.patch(static_cast<std::size_t>(at - text.begin()), '?');
