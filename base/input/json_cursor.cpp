@@ -1,16 +1,19 @@
 #include "base/input/json_cursor.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include <fmt/format.h>
 #include <rapidjson/error/en.h>
-#include <rapidjson/memorystream.h>
+#include <utf8cpp/utf8.h>
 
 #include <infill/error.hpp>
 
 namespace infill {
 namespace {
 
+// Checks eight bytes at a time. Almost all of a trace is ASCII, and passing every byte to utfcpp
+// makes reading one about a third slower.
 bool is_ascii(std::string_view text) {
   std::uint64_t bits = 0;
   for (; text.size() >= sizeof bits; text.remove_prefix(sizeof bits)) {
@@ -75,7 +78,9 @@ std::string_view JsonCursor::skip() {
   return read(skipper);
 }
 
-bool JsonCursor::is_settled(rapidjson::ParseResult result, std::size_t stopped_at) {
+// Returns true if the value was parsed whole. Returns false, after loading more of the file or
+// repairing a string, if the value must be parsed again. Throws if neither can help.
+bool JsonCursor::check_attempt(rapidjson::ParseResult result, std::size_t stopped_at) {
   // The window can end inside an escape or a literal, which looks like an error, or inside a
   // number, which looks like success.
   constexpr std::size_t longest_token = 16;
@@ -91,24 +96,22 @@ bool JsonCursor::is_settled(rapidjson::ParseResult result, std::size_t stopped_a
                : rapidjson::GetParseError_En(result.Code()));
 }
 
+// Replaces each byte of invalid UTF-8 in the window's first `length` bytes, and returns whether
+// there was any.
 bool JsonCursor::repair_encoding(std::size_t length) {
   const std::string_view text = input_.window().substr(0, length);
   if (is_ascii(text)) return false;
   const std::int64_t before = repairs_;
-  for (std::size_t at = 0; at < length;) {
-    rapidjson::MemoryStream rest(text.data() + at, length - at);
-    unsigned code_point = 0;
-    if (rapidjson::UTF8<>::Decode(rest, &code_point)) {
-      at += rest.Tell();
-    } else {
-      input_.patch(at++, '?');
-      ++repairs_;
-    }
+  for (const char* at = text.begin(); (at = utf8::find_invalid(at, text.end())) != text.end();) {
+    input_.patch(static_cast<std::size_t>(at - text.begin()), '?');
+    ++repairs_;
   }
   return repairs_ > before;
 }
 
-// A repair that guesses wrongly where a string ends leads to a syntax error, never to other data.
+// Replaces the control character or backslash at which a string failed to parse, and returns
+// whether it did. A wrong guess about where the string ends leads to a syntax error, never to wrong
+// data.
 bool JsonCursor::repair_string(rapidjson::ParseResult result) {
   constexpr std::size_t max_reparsed = 256 * MiB;  // Each repair parses the value again.
   const bool is_in_string = result.Code() >= rapidjson::kParseErrorStringUnicodeEscapeInvalidHex &&

@@ -1,4 +1,4 @@
-// `nvidia-smi -q`, and the tables of --query-gpu and --query-compute-apps.
+// Reads the output of `nvidia-smi -q`, and the tables of --query-gpu and --query-compute-apps.
 
 #include <fmt/format.h>
 
@@ -12,7 +12,8 @@
 namespace infill::fleet {
 namespace {
 
-// "538 MiB", or "538" under nounits. None for "N/A", "[Not Supported]" and their like.
+// Parses a value such as "538 MiB", or "538" under --format=csv,nounits. Returns nullopt for "N/A",
+// "[Not Supported]" and the like.
 std::optional<double> quantity(std::string_view text, std::string_view unit) {
   if (text.empty() || text.starts_with('[') || text.starts_with("N/A") ||
       text.starts_with("Unknown") || text.starts_with("Not ") || text.starts_with("Insufficient") ||
@@ -61,7 +62,7 @@ class SmiLogReader {
     if (!processes_ && !memory_)
       reader_.warn(
           "a GPU's section has neither its processes nor its memory. Was the log cut off?");
-    // A list of processes settles it, and memory can be in use without one.
+    // Memory counts only without a list of processes, since it can be in use on a free GPU.
     for (const auto& [metric, value] : {std::pair(Metric::processes, processes_),
                                         {Metric::memory_mib, processes_ ? std::nullopt : memory_},
                                         {Metric::utilization, utilization_}}) {
@@ -101,8 +102,8 @@ class TableReader {
       table_.fail("it has no column pid, memory.used or utilization.gpu. Query one of them");
     if (uuid_) return;
     reader_.warn(
-        place_ ? "it has no uuid column, so its GPUs count apart from those of every other file"
-               : "it has no uuid or index column, so it is taken to be of one GPU");
+        gpu_id_ ? "it has no uuid column, so its GPUs count apart from those of every other file"
+                : "it has no uuid or index column, so it is taken to be of one GPU");
   }
 
   void read() {
@@ -141,7 +142,7 @@ class TableReader {
     }
     Series series{is_uuid(cell(uuid_))
                       ? std::string(cell(uuid_))
-                      : fmt::format("{} in {}", place_ ? cell(place_) : "0", reader_.file()),
+                      : fmt::format("{} in {}", gpu_id_ ? cell(gpu_id_) : "0", reader_.file()),
                   std::string(cell(model_))};
     const auto add = [&](Metric metric, std::optional<double> value, double scale) {
       series.metric = metric;
@@ -157,7 +158,7 @@ class TableReader {
   LogReader& reader_;
   Column time_ = any_of({"timestamp"});
   Column uuid_ = any_of({"uuid", "gpu_uuid"});
-  Column place_ = any_of({"index", "pci.bus_id", "gpu_bus_id", "serial", "gpu_serial"});
+  Column gpu_id_ = any_of({"index", "pci.bus_id", "gpu_bus_id", "serial", "gpu_serial"});
   Column pid_ = any_of({"pid"});
   Column model_ = pid_ ? any_of({"gpu_name"}) : any_of({"name", "gpu_name"});
   Column memory_ = any_of({"memory.used"});
