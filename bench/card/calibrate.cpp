@@ -7,7 +7,7 @@
 namespace infill {
 namespace {
 
-// The first wins a tie.
+// Returns the candidate with the least loss. The earlier candidate wins a tie.
 template <class Loss>
 double best_of(std::initializer_list<double> candidates, Loss loss) {
   std::vector<std::pair<double, double>> losses;
@@ -17,7 +17,8 @@ double best_of(std::initializer_list<double> candidates, Loss loss) {
 
 double squared_log(double ratio) { return std::pow(std::log(ratio), 2); }
 
-// As it would be found in a recording: without counters.
+// Returns the factor on an SM's DRAM bandwidth that best fits a memory-bound kernel's measured
+// curve. The kernel's counters are dropped first, because a recording would not have them.
 double fit_sm_bandwidth(KernelProfile streaming, const GpuSpec& gpu) {
   if (streaming.scaling.source == Source::predicted) return 1;
   streaming.counters = {};
@@ -44,8 +45,8 @@ Scenario calibration_scenario(const GpuSpec& gpu, bool is_tiny) {
   return scenario;
 }
 
-// The infill policy makes the two share the SMs. On plain streams they would take turns, and show
-// no interference.
+// The pairs run under the infill policy, which makes them share the SMs. On plain streams they
+// would take turns, and show no interference.
 std::vector<DeviceFile::Pair> pair_slowdowns(const Scenario& scenario, const Platform& platform) {
   ScenarioRunner runner(scenario, platform, 1);
   std::vector<DeviceFile::Pair> pairs;
@@ -72,7 +73,7 @@ DeviceFile fit_device(DeviceFile device) {
     longest = std::max(longest, device.profiles[i].kernel_time());
     scenario.tenants[i].profile = std::make_shared<Profile>(std::move(device.profiles[i]));
   }
-  // The model has no noise, so 50 requests of each are enough.
+  // The model has no noise, so 50 requests of each tenant are enough.
   scenario.duration = std::min(scenario.duration, 50 * longest);
   device.profiles.clear();
   sm_bandwidth = fit_sm_bandwidth(scenario.tenants[0].profile->kernels.at(0), device.gpu);

@@ -14,7 +14,8 @@
 namespace infill {
 namespace {
 
-// Warms the stream and any thread, and shows the packer any kernel that the profile lacks.
+// Each tenant first runs this many requests. They warm its stream and any thread, and show the
+// packer any kernel that the profile lacks.
 constexpr int warm_up_requests = 3;
 
 void check_output(const kernels::Workload& workload, std::string_view tenant,
@@ -27,54 +28,56 @@ void check_output(const kernels::Workload& workload, std::string_view tenant,
   }
 }
 
-class ScheduledStage final : public PolledExecutor {
+// Runs the tenants through a `Scheduler`.
+class ScheduledExecutor final : public PolledExecutor {
  public:
-  ScheduledStage(const SchedulerOptions& chosen, std::span<const Player> players,
-                 std::set<std::string>& warnings)
+  ScheduledExecutor(const SchedulerOptions& chosen, std::span<const CardTenant> tenants,
+                    std::set<std::string>& warnings)
       : policy_(chosen.policy), scheduler_(chosen), warnings_(warnings) {
     std::vector<TenantOptions> options;
-    for (const Player& player : players) options.push_back(player.options);
-    for (const Tenant& tenant : scheduler_.add_tenants(options)) {
-      const kernels::Workload* const workload = players[seats_.size()].workload;
-      seats_.push_back({workload, tenant, workload->serve(tenant)});
+    for (const CardTenant& tenant : tenants) options.push_back(tenant.options);
+    for (const Tenant& handle : scheduler_.add_tenants(options)) {
+      const kernels::Workload* const workload = tenants[tenants_.size()].workload;
+      tenants_.push_back({workload, handle, workload->serve(handle)});
     }
-    // No request comes earlier, since CUPTI is not started once another tenant is serving.
-    for (const Seat& seat : seats_) {
-      for (int request = 0; request < warm_up_requests; ++request) seat.submit().wait();
-      seat.workload->clear_output();
+    // Requests start only after every tenant has been set up, because CUPTI is not started once
+    // another tenant is serving.
+    for (const ScheduledTenant& tenant : tenants_) {
+      for (int request = 0; request < warm_up_requests; ++request) tenant.submit().wait();
+      tenant.workload->clear_output();
     }
   }
 
   [[nodiscard]] Duration held(std::size_t participant) const override {
-    return std::chrono::round<Duration>(seats_[participant].tenant.stats().held_time);
+    return std::chrono::round<Duration>(tenants_[participant].handle.stats().held_time);
   }
 
   void submit(std::size_t participant, std::size_t /*request*/) override {
-    Seat& seat = seats_[participant];
-    seat.tickets.push_back(seat.submit());
-    seat.has_run = true;
+    ScheduledTenant& tenant = tenants_[participant];
+    tenant.tickets.push_back(tenant.submit());
+    tenant.has_run = true;
   }
 
   void close() override {
-    for (const Seat& seat : seats_) {
-      for (const Ticket& ticket : seat.tickets) ticket.wait();
-      if (seat.has_run) check_output(*seat.workload, seat.tenant.name(), policy_);
+    for (const ScheduledTenant& tenant : tenants_) {
+      for (const Ticket& ticket : tenant.tickets) ticket.wait();
+      if (tenant.has_run) check_output(*tenant.workload, tenant.handle.name(), policy_);
     }
     for (const std::string& warning : scheduler_.warnings()) warnings_.insert(warning);
   }
 
  private:
-  struct Seat {
+  struct ScheduledTenant {
     const kernels::Workload* workload;
-    Tenant tenant;
+    Tenant handle;
     std::function<Ticket()> submit;
     std::deque<Ticket> tickets{};
     bool has_run = false;
   };
 
   void poll(std::vector<End>& ended) override {
-    for (std::size_t i = 0; i < seats_.size(); ++i) {
-      for (auto& tickets = seats_[i].tickets; !tickets.empty() && tickets.front().done();
+    for (std::size_t i = 0; i < tenants_.size(); ++i) {
+      for (auto& tickets = tenants_[i].tickets; !tickets.empty() && tickets.front().done();
            tickets.pop_front()) {
         const RequestTimes times = tickets.front().wait();
         ended.push_back({i, since_start(times.started), since_start(times.finished)});
@@ -85,14 +88,15 @@ class ScheduledStage final : public PolledExecutor {
   std::string policy_;
   Scheduler scheduler_;
   std::set<std::string>& warnings_;
-  std::deque<Seat> seats_;
+  std::deque<ScheduledTenant> tenants_;
 };
 
-// A thread that launches a tenant's requests on a stream as they come, and polls for their ends.
+// A `DirectTenant` owns a thread that launches one tenant's requests on a stream as they arrive,
+// and polls for their ends.
 class DirectTenant {
  public:
-  DirectTenant(int ordinal, const Player& player)
-      : workload_(*player.workload), name_(player.options.name) {
+  DirectTenant(int ordinal, const CardTenant& tenant)
+      : workload_(*tenant.workload), name_(tenant.options.name) {
     for (int request = 0; request < warm_up_requests; ++request) workload_.launch(stream_.get());
     INFILL_CU(cuStreamSynchronize, stream_.get());
     workload_.clear_output();
@@ -104,7 +108,8 @@ class DirectTenant {
 
   void submit() noexcept { ++submitted_; }
 
-  /// @throws what ended the thread.
+  /// Returns the requests that have ended since the last call, and rethrows any exception that
+  /// ended the thread.
   [[nodiscard]] std::vector<RequestTimes> take_ended() {
     if (thread_.valid() && thread_.wait_for(Duration{}) == std::future_status::ready) thread_.get();
     const std::scoped_lock lock(mutex_);
@@ -121,25 +126,25 @@ class DirectTenant {
   void run(int ordinal) {
     const PrimaryContext context(ordinal);
     const ContextScope scope(context);
-    std::deque<std::pair<OwnedEvent, RequestTimes>> flying;
+    std::deque<std::pair<OwnedEvent, RequestTimes>> in_flight;
     std::vector<OwnedEvent> spare;
-    for (std::int64_t launched = 0; !is_closed_ || launched < submitted_ || !flying.empty();
+    for (std::int64_t launched = 0; !is_closed_ || launched < submitted_ || !in_flight.empty();
          std::this_thread::yield()) {
       if (launched < submitted_) {
         ++launched;
         if (spare.empty()) spare.push_back(make_event());
-        flying.emplace_back(std::move(spare.back()),
-                            RequestTimes{.started = PolledExecutor::Clock::now()});
+        in_flight.emplace_back(std::move(spare.back()),
+                               RequestTimes{.started = PolledExecutor::Clock::now()});
         spare.pop_back();
         workload_.launch(stream_.get());
-        INFILL_CU(cuEventRecord, flying.back().first.get(), stream_.get());
+        INFILL_CU(cuEventRecord, in_flight.back().first.get(), stream_.get());
       }
-      for (; !flying.empty() && kernels::has_passed(flying.front().first.get());
-           flying.pop_front()) {
-        flying.front().second.finished = PolledExecutor::Clock::now();
-        spare.push_back(std::move(flying.front().first));
+      for (; !in_flight.empty() && kernels::has_passed(in_flight.front().first.get());
+           in_flight.pop_front()) {
+        in_flight.front().second.finished = PolledExecutor::Clock::now();
+        spare.push_back(std::move(in_flight.front().first));
         const std::scoped_lock lock(mutex_);
-        ended_.push_back(flying.front().second);
+        ended_.push_back(in_flight.front().second);
       }
     }
   }
@@ -151,13 +156,15 @@ class DirectTenant {
   std::atomic<bool> is_closed_ = false;
   std::mutex mutex_;
   std::vector<RequestTimes> ended_;
-  std::future<void> thread_;  // Last, since its destructor waits.
+  // This member must come last, because its destructor waits for the thread.
+  std::future<void> thread_;
 };
 
-class DirectStage final : public PolledExecutor {
+// Runs each tenant on its own thread and stream, without a scheduler.
+class DirectExecutor final : public PolledExecutor {
  public:
-  DirectStage(int ordinal, std::span<const Player> players) {
-    for (const Player& player : players) tenants_.emplace_back(ordinal, player);
+  DirectExecutor(int ordinal, std::span<const CardTenant> tenants) {
+    for (const CardTenant& tenant : tenants) tenants_.emplace_back(ordinal, tenant);
   }
 
   void submit(std::size_t participant, std::size_t /*request*/) override {
@@ -183,10 +190,10 @@ class DirectStage final : public PolledExecutor {
 }  // namespace
 
 std::unique_ptr<Executor> open_card_executor(const SchedulerOptions& options,
-                                             std::span<const Player> players,
+                                             std::span<const CardTenant> tenants,
                                              std::set<std::string>& warnings) {
-  if (options.policy == direct) return std::make_unique<DirectStage>(options.gpu, players);
-  return std::make_unique<ScheduledStage>(options, players, warnings);
+  if (options.policy == direct) return std::make_unique<DirectExecutor>(options.gpu, tenants);
+  return std::make_unique<ScheduledExecutor>(options, tenants, warnings);
 }
 
 }  // namespace infill

@@ -5,33 +5,36 @@
 
 #include <infill/gpu.hpp>
 
-// All that the commands ask of CUDA. machine_cuda.cpp or machine_no_cuda.cpp implements it.
+// These functions tell the commands about this machine's GPUs and CUDA libraries. machine_cuda.cpp
+// implements them, or machine_no_cuda.cpp in a build without a toolkit.
 
 namespace infill {
 
+/// A `Diagnosis` holds the findings of `infill doctor`.
 struct Diagnosis {
   struct Check {
     std::string name;
     bool ok = false;
-    std::string detail{};  ///< What was found, or why not and what to do.
+    std::string detail{};  ///< What the check found, or why it failed and what to do.
   };
 
   std::vector<Check> checks;
   std::vector<GpuSpec> gpus;
-  bool can_run = false;    ///< It can run infill's own kernels.
-  bool can_serve = false;  ///< It can run the runtime library, with a program's kernels.
+  bool can_run = false;    ///< Whether infill's own kernels can run.
+  bool can_serve = false;  ///< Whether the runtime library can run a program's kernels.
   bool can_record = false;
 };
 
-/// Tries one GPU. Green lanes are tried in subprocesses that get `limit` each, and what comes of
-/// that is saved for the schedulers of this user.
+/// Checks what works on one GPU. Narrow lanes are tried in subprocesses, each with the time limit
+/// `limit`. The resulting lane proof is saved for this user's schedulers.
 [[nodiscard]] Diagnosis diagnose(int ordinal, Duration limit);
 
-/// What such a subprocess does. `proof` is "kernels" or "libraries".
+/// Runs one part of the lane proof, in the subprocess that `diagnose` starts, and returns what it
+/// found. `proof` is "kernels" or "libraries".
 /// @throws Error
 [[nodiscard]] std::string prove_lanes(int ordinal, const std::string& proof);
 
-/// By ordinal, and never empty.
+/// Returns the visible GPUs in the order of their ordinals. The list is never empty.
 /// @throws NoGpuError
 [[nodiscard]] std::vector<GpuSpec> visible_gpus();
 
@@ -39,20 +42,22 @@ struct Card {
   int ordinal = 0;
   GpuSpec gpu;
   std::string uuid;
-  std::string cuda;             ///< "CUDA 13.0"
-  std::string no_time_slicing;  ///< Why processes would not take turns on it; empty if they would.
+  /// The driver's CUDA version, such as "CUDA 13.0".
+  std::string cuda;
+  /// Why processes would not take turns on this card, or empty if they would.
+  std::string no_time_slicing;
 };
 
 /// @throws NoGpuError
 [[nodiscard]] Card find_card(int ordinal);
 
-/// The paths of the libraries that record a program from inside it.
+/// Holds the paths of the libraries that `infill record` loads into a program.
 struct RecorderLibraries {
   std::string injection;
   std::string cupti;
 };
 
-/// @throws NoGpuError when one is missing.
+/// @throws NoGpuError when either library is missing.
 [[nodiscard]] RecorderLibraries recorder_libraries();
 
 }  // namespace infill

@@ -39,31 +39,33 @@ std::string describe_streams(int ordinal) {
                      driver().connections);
 }
 
-// A proof that ran out of time says little, since a busy card is slow too.
+// `TimedOut` marks a proof that ran out of time. That proves little, since a busy card is slow too.
 class TimedOut : public Error {
  public:
   using Error::Error;
 };
 
+// Runs one part of the lane proof in a subprocess, and returns the last line that it printed.
 std::string prove_in_subprocess(int ordinal, const char* proof, Duration limit) {
   const TemporaryFolder folder;
   const int code = run_subprocess({std::filesystem::read_symlink("/proc/self/exe"), "doctor",
                                    "--gpu", std::to_string(ordinal), "--prove", proof},
                                   current_environment(), folder / "output", limit);
-  std::string said(InputFile(folder / "output").whole());
-  said.erase(said.find_last_not_of('\n') + 1);
-  said.erase(0, said.rfind('\n') + 1);
-  if (code == 0) return said;
+  std::string last_line(InputFile(folder / "output").whole());
+  last_line.erase(last_line.find_last_not_of('\n') + 1);
+  last_line.erase(0, last_line.rfind('\n') + 1);
+  if (code == 0) return last_line;
   if (code == timed_out) throw TimedOut("it hung for " + format_time(limit));
-  if (constexpr std::string_view prefix = "infill: error: "; said.starts_with(prefix)) {
-    said.erase(0, prefix.size());
+  if (constexpr std::string_view prefix = "infill: error: "; last_line.starts_with(prefix)) {
+    last_line.erase(0, prefix.size());
   } else {
-    said = fmt::format("it ended with code {}", code);
+    last_line = fmt::format("it ended with code {}", code);
   }
-  throw Error(said + ". Such work will run on priority streams");
+  throw Error(last_line + ". Such work will run on priority streams");
 }
 
-// Tries one part of the proof, and returns whether it holds. One that times out stays as it was.
+// Tries one part of the lane proof, and returns whether it holds. A part that times out keeps its
+// earlier result, `held_before`.
 bool prove_part(Diagnosis& diagnosis, int ordinal, const char* part, Duration limit,
                 bool held_before) {
   Diagnosis::Check check{fmt::format("green {}", part)};
@@ -148,12 +150,13 @@ Diagnosis diagnose(int ordinal, Duration limit) {
   if (has_gpu) {
     check("streams", [&] { return describe_streams(ordinal); });
     diagnosis.can_run = check("kernels", [&] { return try_workload(ordinal, "heat-tiny"); });
-    // An older driver cannot run our kernels, which the library does not need.
+    // A driver of an older CUDA version cannot run the built-in kernels, but the runtime library
+    // does not need them.
     diagnosis.can_serve = diagnosis.can_run || driver().version / 1000 < CUDA_VERSION / 1000;
     check("thrust", [&] { return try_workload(ordinal, "scan-small"); });
   }
   diagnosis.can_record = check("cupti", [] { return recorder_libraries().cupti; }) && has_gpu;
-  // A card that runs nothing now says nothing about lanes.
+  // The lane proof is left as it is if no kernel runs, since such a card says nothing about lanes.
   if (diagnosis.can_run) {
     const std::string uuid = device_uuid(cuda_device(ordinal));
     const LaneProof earlier = load_lane_proof(uuid, driver().version).value_or(LaneProof{});

@@ -1,4 +1,4 @@
-// The half of the calibration that needs a card.
+// This file is the half of the calibration that needs a card. calibrate.cpp has the fit.
 
 #include "bench/card/calibrate.hpp"
 #include "kernels/probes/costs.hpp"

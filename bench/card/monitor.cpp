@@ -8,10 +8,11 @@
 namespace infill {
 namespace {
 
-// From nvml.h, which a toolkit may lack.
+// These values are copied from nvml.h, which a toolkit may lack.
 constexpr int sm_clock = 1;
 constexpr int memory_clock = 2;
-// The power cap, the hardware's slowdown, the two thermal ones, and the power brake.
+// These bits are the power cap, the hardware slowdown, the two thermal slowdowns and the power
+// brake.
 constexpr unsigned long long slowdowns = 0x4U | 0x8U | 0x20U | 0x40U | 0x80U;
 
 }  // namespace

@@ -5,17 +5,19 @@
 
 namespace infill {
 
-/// What a card was like while it was measured. What NVML does not tell stays unknown.
+/// A `CardRecord` holds a card's driver and clocks during a measurement. A field that NVML does not
+/// report stays nullopt.
 struct CardRecord {
-  std::string cuda;  ///< The driver's version of it.
+  std::string cuda;  ///< The CUDA version that the driver supports.
   std::optional<std::string> driver{};
   std::optional<unsigned> lowest_sm_mhz{};
   std::optional<unsigned> highest_sm_mhz{};
   std::optional<unsigned> memory_mhz{};
-  std::optional<bool> was_throttled{};  ///< For power or heat.
+  std::optional<bool> was_throttled{};  ///< Whether power or heat lowered the clocks.
 };
 
-/// Reads clocks through NVML, which is loaded at run time. It calls nothing that sets anything.
+/// A `CardMonitor` reads a card's clocks through NVML, which it loads at run time. It never changes
+/// a setting.
 class CardMonitor {
  public:
   CardMonitor(const std::string& uuid, std::string cuda);
@@ -23,10 +25,12 @@ class CardMonitor {
   CardMonitor& operator=(const CardMonitor&) = delete;
   ~CardMonitor();
 
+  /// Reads the clocks once, and adds them to the record.
   void sample();
   [[nodiscard]] const CardRecord& record() const noexcept { return record_; }
 
  private:
+  /// Calls the NVML function `name`, and returns whether it exists and succeeded.
   template <class... Arguments>
   bool call(const char* name, Arguments... arguments) const;
 

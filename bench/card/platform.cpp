@@ -8,6 +8,7 @@
 namespace infill {
 namespace {
 
+// Runs built-in workloads on a card in this process. Only time-slicing uses child processes.
 class CardPlatform final : public Platform {
  public:
   CardPlatform(Scenario& scenario, const CardOptions& options)
@@ -62,11 +63,11 @@ class CardPlatform final : public Platform {
   [[nodiscard]] std::unique_ptr<Executor> open(
       std::string_view policy, std::span<const Participant> participants) const override {
     if (policy == time_slicing) return hosts_.open(policy, participants);
-    std::vector<Player> players;
+    std::vector<CardTenant> tenants;
     for (const auto& [tenant, target, cap] : participants) {
-      // The load has its own limit on a queue.
+      // The scheduler's queue is unbounded, because `run_load` applies its own limit.
       const TenantSpec& spec = scenario_.tenants[tenant];
-      players.push_back({&workloads_[tenant],
+      tenants.push_back({&workloads_[tenant],
                          {.name = spec.name,
                           .p99 = target,
                           .weight = spec.weight,
@@ -74,7 +75,7 @@ class CardPlatform final : public Platform {
                           .queue = std::numeric_limits<std::size_t>::max()}});
     }
     return open_card_executor(
-        {.gpu = ordinal_, .policy = std::string(policy), .green_lanes = scenario_.lanes}, players,
+        {.gpu = ordinal_, .policy = std::string(policy), .green_lanes = scenario_.lanes}, tenants,
         warnings_);
   }
 

@@ -13,13 +13,15 @@ namespace {
 
 using Enqueue = std::function<void(CUstream)>;
 
-// Returns its time back to back, less the gap that follows it on a stream.
+// Returns the time of the enqueued work when it runs back to back, less the gap that follows it on
+// a stream.
 Micros time_less_gap(const Enqueue& enqueue, CUstream stream) {
   const Duration period = kernels::time_back_to_back(stream, [&] { enqueue(stream); });
   return std::max<Duration>({period - HostCosts().stream_gap, period / 2, Duration(1)});
 }
 
-void set_time(Profile& profile, std::uint32_t index, double factor) {
+// Multiplies one kernel's time by `factor` throughout the profile, including its curves and steps.
+void scale_kernel_time(Profile& profile, std::uint32_t index, double factor) {
   KernelProfile& kernel = profile.kernels[index];
   const auto scaled = [&](Duration time) {
     return std::max(Duration(1), std::chrono::round<Duration>(time * factor));
@@ -41,6 +43,7 @@ void set_time(Profile& profile, std::uint32_t index, double factor) {
   }
 }
 
+// A `Timer` times and sweeps a workload's kernels by the host's clock, and updates its profile.
 class Timer {
  public:
   Timer(Profile& profile, CUdevice device, const Scenario& scenario)
@@ -56,7 +59,7 @@ class Timer {
       return [&launch, geometry](CUstream stream) { launch_kernel(launch, geometry, stream); };
     };
     const Enqueue textbook = at(kernels::textbook_geometry(launch));
-    set_time(profile_, index, time_less_gap(textbook, stream_.get()) / kernel.mean());
+    scale_kernel_time(profile_, index, time_less_gap(textbook, stream_.get()) / kernel.mean());
     if (sweeps_ && launch.extent()) {
       kernel.elastic =
           kernels::sweep_geometry(kernel.footprint, profile_.gpu, [&](const Footprint& tried) {
@@ -68,7 +71,8 @@ class Timer {
       kernel.scaling = *curve;
   }
 
-  // A library may choose other kernels for a lane, so each kernel gets the whole request's curve.
+  // Sweeps a library's request over SMs. A library may choose other kernels on a narrow lane, so
+  // each kernel gets the curve of the whole request.
   void sweep_library(const kernels::Workload& workload) {
     if (!sweeps_) return;
     const Micros whole = time_whole(workload);
@@ -81,13 +85,14 @@ class Timer {
     }
   }
 
-  // The host's clock cannot time a library's launches apart, so each gets its part of the whole.
+  // Times a library's request. The host's clock cannot time its launches apart, so each kernel gets
+  // its estimated part of the whole.
   void time_library(const kernels::Workload& workload) {
     Micros expected{};
     for (const Step& step : profile_.requests[0].steps) expected += step.duration;
     const double factor = time_whole(workload) / expected;
     for (std::uint32_t index = 0; index < profile_.kernels.size(); ++index)
-      set_time(profile_, index, factor);
+      scale_kernel_time(profile_, index, factor);
     profile_.warnings.emplace_back(
         "a request was timed whole, and its kernels' parts of it are estimated");
   }
@@ -97,6 +102,8 @@ class Timer {
     return time_less_gap([&](CUstream stream) { workload.launch(stream); }, stream_.get());
   }
 
+  // Returns the work's scaling curve, measured on green contexts, or nullopt if the sweep is off or
+  // fails. `is_safe` says whether the lane proof allows this work on a narrow lane.
   std::optional<ScalingCurve> sweep_lanes(const Enqueue& enqueue, Micros whole, bool is_safe) {
     if (!sweeps_ || lanes_ == GreenLanes::off) return std::nullopt;
     try {
@@ -124,13 +131,13 @@ class Timer {
   OwnedStream stream_ = make_stream();
 };
 
-// Gives our own kernels their recorded times. Their counters and curves are scaled to those.
+// Gives the built-in kernels their recorded times, and scales their counters and curves to match.
 void take_times(Profile& profile, const Profile& recorded) {
   for (std::uint32_t index = 0; index < profile.kernels.size(); ++index) {
     const KernelProfile& kernel = profile.kernels[index];
     const auto seen = std::ranges::find(recorded.kernels, kernel.name, &KernelProfile::name);
     if (seen == recorded.kernels.end()) throw Error("CUPTI did not record " + kernel.name);
-    set_time(profile, index, seen->mean() / kernel.mean());
+    scale_kernel_time(profile, index, seen->mean() / kernel.mean());
   }
 }
 
@@ -158,7 +165,7 @@ Profile time_on_card(const kernels::Workload& workload, Profile profile, CUdevic
     if (!recorded) timer.time_library(workload);
     timer.sweep_library(workload);
   } else {
-    // A sweep goes by the host's clock, so it needs the kernel's own time by that clock too.
+    // A sweep uses the host's clock, so it needs the kernel's own time by that clock too.
     std::set<std::uint32_t> timed;
     for (std::size_t i = 0; i < launches.size() && (!recorded || scenario.sweep); ++i) {
       const std::uint32_t kernel = profile.requests[0].steps.at(i).kernel;

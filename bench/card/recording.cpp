@@ -16,7 +16,7 @@ Duration work_in(const RequestProfile& request) {
   return total;
 }
 
-// Counts the kernels and the sums again, for a profile whose only request is `request`.
+// Returns the profile with `request` as its only request, and its kernels and totals recomputed.
 Profile profile_of_one(Profile profile, RequestProfile request) {
   const std::vector<KernelProfile> all = std::exchange(profile.kernels, {});
   std::map<std::uint32_t, std::uint32_t> new_index;

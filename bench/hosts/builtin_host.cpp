@@ -1,4 +1,5 @@
-// The other end of `Hosts`, for built-in workloads.
+// This file is the host for built-in workloads: the child process that `Hosts` talks to. "Other
+// frameworks" in docs/benchmarks.md gives the protocol.
 
 #include <unistd.h>
 
@@ -13,15 +14,16 @@ namespace {
 
 using nlohmann::json;
 
-void serve_stage(Channel& channel, Executor& stage, std::size_t tenants) {
-  stage.start();
-  const Duration origin = std::chrono::steady_clock::now().time_since_epoch() - stage.now();
+// Serves one run, from the "opened" reply until the "close" message.
+void serve_run(Channel& channel, Executor& executor, std::size_t tenants) {
+  executor.start();
+  const Duration origin = std::chrono::steady_clock::now().time_since_epoch() - executor.now();
   channel.send({{"opened", true}});
   for (std::vector<Executor::End> ended; true; ended.clear()) {
     const std::optional<json> message = channel.poll();
     if (message && message->contains("close")) break;
-    if (message) stage.submit(message->at("submit"), 0);
-    stage.advance(stage.now(), ended);
+    if (message) executor.submit(message->at("submit"), 0);
+    executor.advance(executor.now(), ended);
     for (const auto& [participant, started, finished] : ended) {
       channel.send({{"end", participant},
                     {"started_ns", (origin + started).count()},
@@ -29,9 +31,9 @@ void serve_stage(Channel& channel, Executor& stage, std::size_t tenants) {
     }
     if (!message) std::this_thread::yield();
   }
-  stage.close();
+  executor.close();
   json held = json::array();
-  for (std::size_t i = 0; i < tenants; ++i) held.push_back(stage.held(i).count());
+  for (std::size_t i = 0; i < tenants; ++i) held.push_back(executor.held(i).count());
   channel.send({{"held_ns", held}});
 }
 
@@ -61,8 +63,8 @@ void serve_stage(Channel& channel, Executor& stage, std::size_t tenants) {
         who.target = Duration(tenant.at("p99_ns").get<std::int64_t>());
       scenario.tenants.at(who.tenant).weight = tenant.at("weight");
     }
-    serve_stage(channel, *platform->open(open.at("open").get<std::string>(), participants),
-                participants.size());
+    serve_run(channel, *platform->open(open.at("open").get<std::string>(), participants),
+              participants.size());
   }
 }
 

@@ -16,7 +16,7 @@ bool should_retry() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
-// It reads while it waits, or two senders with full buffers would wait for each other.
+// `send` reads while it waits. If it did not, two senders with full buffers would deadlock.
 void Channel::send(const nlohmann::json& message) {
   const std::string line =
       message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';

@@ -9,8 +9,8 @@
 
 namespace infill {
 
-/// Lines of JSON over a socket, which it owns. Members throw `ClosedError` once the other end has
-/// gone.
+/// A `Channel` owns a socket, and sends and receives one JSON object a line over it. Its members
+/// throw `ClosedError` once the other end has closed.
 class Channel {
  public:
   explicit Channel(int socket) noexcept : socket_(socket) {}
@@ -19,7 +19,9 @@ class Channel {
   ~Channel() { close(); }
 
   void send(const nlohmann::json& message);
+  /// Returns the next message, or nullopt if no whole line has arrived.
   [[nodiscard]] std::optional<nlohmann::json> poll();
+  /// Waits for the next message.
   [[nodiscard]] nlohmann::json receive();
   void close() noexcept;
 

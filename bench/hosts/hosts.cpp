@@ -14,6 +14,8 @@
 
 namespace infill {
 
+// A `Host` is one child process and the channel to it. The constructor returns once the process has
+// loaded its workloads. "Other frameworks" in docs/benchmarks.md gives the protocol.
 class Host {
  public:
   using Message = nlohmann::json;
@@ -47,7 +49,7 @@ class Host {
     guarded([&] { channel_.send(message); });
   }
 
-  /// The next message that has `key`.
+  /// Waits for the next message that has `key`, and skips any others.
   Message receive(const char* key) {
     while (true) {
       if (Message message = checked(channel_.receive()); message.contains(key)) return message;
@@ -61,6 +63,8 @@ class Host {
     });
   }
 
+  // Calls `action`, and turns a closed channel or a malformed message into an error that names the
+  // host.
   template <class Action>
   void guarded(Action action) {
     try {
@@ -93,6 +97,7 @@ class Host {
     return sockets;
   }
 
+  // Throws the error that a message reports, if any, and collects its warnings.
   Message checked(Message message) {
     if (message.contains("input_error"))
       throw InputError(message["input_error"].get<std::string>());
@@ -109,38 +114,39 @@ class Host {
 
 namespace {
 
-class HostedStage final : public PolledExecutor {
+// Forwards requests to one or more hosts, and collects their completions.
+class HostedExecutor final : public PolledExecutor {
  public:
-  /// The tenants become the next participants.
+  /// Opens a run on `host`, and appends its tenants to the participants.
   void add(Host& host, std::string_view policy, const Host::Message& tenants) {
     host.send({{"open", policy}, {"tenants", tenants}});
     host.guarded([&] { host.receive("opened"); });
-    hosts_.emplace_back(&host, seats_.size());
-    for (std::size_t i = 0; i < tenants.size(); ++i) seats_.push_back({&host, i});
+    hosts_.emplace_back(&host, tenants_.size());
+    for (std::size_t i = 0; i < tenants.size(); ++i) tenants_.push_back({&host, i});
   }
 
   void submit(std::size_t participant, std::size_t /*request*/) override {
-    seats_[participant].host->send({{"submit", seats_[participant].index}});
-    ++seats_[participant].unfinished;
+    tenants_[participant].host->send({{"submit", tenants_[participant].index}});
+    ++tenants_[participant].unfinished;
   }
 
   [[nodiscard]] Duration held(std::size_t participant) const override {
-    return seats_[participant].held;
+    return tenants_[participant].held;
   }
 
   void close() override {
     for (const auto& hosted : hosts_) hosted.first->send({{"close", true}});
-    for (Host* host = nullptr; Seat & seat : seats_) {
-      seat.host->guarded([&] {
-        if (std::exchange(host, seat.host) != seat.host)
+    for (Host* host = nullptr; HostedTenant & tenant : tenants_) {
+      tenant.host->guarded([&] {
+        if (std::exchange(host, tenant.host) != tenant.host)
           held_ = host->receive("held_ns").at("held_ns");
-        seat.held = Duration(held_.at(seat.index).get<std::int64_t>());
+        tenant.held = Duration(held_.at(tenant.index).get<std::int64_t>());
       });
     }
   }
 
  private:
-  struct Seat {
+  struct HostedTenant {
     Host* host = nullptr;
     std::size_t index = 0;
     std::int64_t unfinished = 0;
@@ -154,7 +160,7 @@ class HostedStage final : public PolledExecutor {
           return since_start(Clock::time_point(Duration(message.at(key).get<std::int64_t>())));
         };
         const std::size_t participant = hosted.second + message.at("end").get<std::size_t>();
-        if (participant >= seats_.size() || seats_[participant].unfinished-- == 0) {
+        if (participant >= tenants_.size() || tenants_[participant].unfinished-- == 0) {
           throw Error("a host ended a request that it was not given");
         }
         ended.push_back({participant, time("started_ns"), time("finished_ns")});
@@ -162,8 +168,9 @@ class HostedStage final : public PolledExecutor {
     }
   }
 
-  std::vector<std::pair<Host*, std::size_t>> hosts_;  // With the first participant of each.
-  std::vector<Seat> seats_;
+  // Each host, with the index of its first participant.
+  std::vector<std::pair<Host*, std::size_t>> hosts_;
+  std::vector<HostedTenant> tenants_;
   Host::Message held_;
 };
 
@@ -255,17 +262,17 @@ std::unique_ptr<Executor> Hosts::open(std::string_view policy,
             {"p99_ns", who.target ? Host::Message(who.target->count()) : Host::Message()},
             {"weight", scenario_.tenants[who.tenant].weight}};
   };
-  auto stage = std::make_unique<HostedStage>();
+  auto executor = std::make_unique<HostedExecutor>();
   Host::Message together;
   for (const Participant& who : participants) {
     if (policy == time_slicing) {
-      stage->add(host_of(who.tenant), direct, Host::Message::array({entry(who, 0)}));
+      executor->add(host_of(who.tenant), direct, Host::Message::array({entry(who, 0)}));
     } else {
       together.push_back(entry(who, who.tenant));
     }
   }
-  if (!together.empty()) stage->add(host_of({}), policy, together);
-  return stage;
+  if (!together.empty()) executor->add(host_of({}), policy, together);
+  return executor;
 }
 
 std::unique_ptr<Platform> make_host_platform(Scenario& scenario, const CardOptions& options) {

@@ -8,28 +8,30 @@ namespace infill {
 
 class Host;
 
-/// Processes that run a scenario's tenants. Each starts when it is first needed, and sleeps between
-/// its stages.
+/// `Hosts` owns the child processes, called hosts, that run a scenario's tenants. Each starts when
+/// it is first needed, and sleeps between runs.
 class Hosts {
  public:
   Hosts(const Scenario& scenario, CardOptions options);
   ~Hosts();
 
-  /// Under time-slicing each participant has a host to itself. Otherwise they all share one.
+  /// Prepares one run. Under time-slicing, each participant has its own host. Under any other
+  /// policy, they all use one shared host.
   [[nodiscard]] std::unique_ptr<Executor> open(std::string_view policy,
                                                std::span<const Participant> participants);
 
-  /// Returns what the hosts that have started have warned of.
+  /// Returns the warnings of every host that has started.
   [[nodiscard]] std::set<std::string> warnings() const;
 
-  /// Starts the shared host, and has it save what it records of its own workloads in `folder`.
+  /// Starts the shared host, and has it save the profiles of its "host:" workloads in `folder`.
   void start_recording(const std::filesystem::path& folder);
 
-  // These come from the shared one.
+  // `source` and `time_alone` return what the shared host reported, and start it if necessary.
   [[nodiscard]] std::string_view source();
   [[nodiscard]] Duration time_alone(std::size_t tenant);
 
  private:
+  /// Returns the tenant's own host, or the shared host for nullopt, and starts it if necessary.
   Host& host_of(std::optional<std::size_t> tenant, const std::filesystem::path& profiles = {});
 
   const Scenario& scenario_;

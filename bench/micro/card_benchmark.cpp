@@ -1,5 +1,6 @@
-// A lone tenant's requests of 1 ms on a card, against the same launched directly. `ratio` is the
-// time through infill over the direct time; the two take turns, so that clocks drift alike.
+// Compares a lone tenant's 1 ms requests on a card with the same kernels launched directly. The
+// `ratio` counter is the time through infill divided by the direct time. The two ways alternate, so
+// that any drift of the clocks affects both alike.
 
 #include <benchmark/benchmark.h>
 
@@ -28,7 +29,7 @@ void lone_tenant(benchmark::State& state) {
     for (std::int64_t i = 1; i < state.range(0); ++i) tenant.submit(kernel);
     tenant.submit(kernel).wait();
   };
-  // Each runs twice and is timed the second time, so that it starts as it would in a loop.
+  // Each way runs twice and only the second run is timed, so that it starts as it would in a loop.
   const auto time = [](const auto& run) {
     run();
     return Seconds(kernels::time_of(run));

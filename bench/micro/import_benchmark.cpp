@@ -1,5 +1,5 @@
-// How the time to import grows with a trace's size, for a trace of nothing but launches: the kind
-// that costs the most for each byte.
+// Measures how the time to import a trace grows with its size. The trace holds only launches, which
+// cost the most for each byte.
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>

@@ -1,4 +1,5 @@
-// What a decision costs, and how fast the model runs. docs/policies.md has the callgrind command.
+// Measures what a policy's decision costs, and how fast the model runs. "Speed" in docs/policies.md
+// has the callgrind command that counts a decision's instructions.
 
 #include <benchmark/benchmark.h>
 
@@ -12,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Four tenants with targets and requests of 60 kernels, and four of batch work.
+// Returns four latency tenants, whose requests have 60 kernels, and four tenants of batch work.
 std::vector<TenantSpec> eight_tenants() {
   std::vector<TenantSpec> tenants;
   for (std::uint32_t i = 0; i < 4; ++i) {
@@ -25,7 +26,7 @@ std::vector<TenantSpec> eight_tenants() {
   return tenants;
 }
 
-// A call that the dispatcher made.
+// A `Call` is one call that the dispatcher made to the policy.
 struct Call {
   enum class Kind : std::uint8_t { update, decide, finished };
 
@@ -35,9 +36,10 @@ struct Call {
   TenantView view{};
 };
 
-class Tap final : public Policy {
+// Forwards the dispatcher's calls to a policy, and records them.
+class LoggingPolicy final : public Policy {
  public:
-  Tap(std::string_view policy, std::vector<Call>& calls)
+  LoggingPolicy(std::string_view policy, std::vector<Call>& calls)
       : policy_(make_policy(policy)), calls_(calls) {}
 
   [[nodiscard]] Duration piece_length() const noexcept override { return policy_->piece_length(); }
@@ -63,29 +65,30 @@ class Tap final : public Policy {
   std::vector<Call>& calls_;
 };
 
-// A policy is deterministic, so the calls of one run on the model can be made again without it.
-struct Script {
-  explicit Script(std::string_view policy) {
+// A `CallLog` holds the calls that a policy received in one run on the model. A policy is
+// deterministic, so the calls can be replayed without the model.
+struct CallLog {
+  explicit CallLog(std::string_view policy) {
     const std::vector<TenantSpec> specs = eight_tenants();
     ModelDevice device(test::h100());
-    Dispatcher dispatcher(device, std::make_unique<Tap>(policy, calls));
-    std::vector<TenantConfig> config;
+    Dispatcher dispatcher(device, std::make_unique<LoggingPolicy>(policy, calls));
+    std::vector<TenantConfig> configs;
     std::vector<std::vector<Duration>> arrivals;
     for (const TenantSpec& spec : specs) {
-      config.push_back(
+      configs.push_back(
           {spec.arrivals ? std::optional(std::get<Duration>(spec.p99)) : std::nullopt});
-      arrivals.push_back(spec.arrivals ? arrival_times(*spec.arrivals, 1s, 1, config.size())
+      arrivals.push_back(spec.arrivals ? arrival_times(*spec.arrivals, 1s, 1, configs.size())
                                        : std::vector<Duration>());
     }
     hardware = device.hardware();
-    make_policy(policy)->partition_sms(config, hardware);
-    for (const TenantConfig& one : config) {
-      device.open_lane(dispatcher.add_tenant(one), one.lane);
-      views.push_back({one, true});
+    make_policy(policy)->partition_sms(configs, hardware);
+    for (const TenantConfig& config : configs) {
+      device.open_lane(dispatcher.add_tenant(config), config.lane);
+      views.push_back({config, true});
     }
     for (TenantId id = 0; id < specs.size(); ++id) {
       work.push_back(model_work(*specs[id].profile, LaunchMode::graph,
-                                {dispatcher.piece_length(), config[id].lane.count})[0]);
+                                {dispatcher.piece_length(), configs[id].lane.count})[0]);
     }
     std::vector<std::size_t> next(specs.size());
     for (Dispatcher::Completions ended; device.now() < 400ms; ended.clear()) {
@@ -110,7 +113,8 @@ struct Script {
   std::vector<std::shared_ptr<const ModelWork>> work;
 };
 
-// Returns the number of decisions. It stays a function of its own, for callgrind.
+// Replays the calls, and returns the number of decisions. This function is not inlined, so that
+// callgrind can collect it by name.
 [[gnu::noinline]] std::int64_t replay(Policy& policy, std::span<const Call> calls,
                                       std::vector<TenantView>& views) {
   std::int64_t decisions = 0;
@@ -128,17 +132,17 @@ struct Script {
   return decisions;
 }
 
-// Each with the updates and completions that lead to it. Allocations are those of the second half,
-// when the queues have grown to their length.
+// Times a policy's decisions, each with the updates and completions that lead to it. Allocations
+// are counted in the second half only, when the queues have reached their full length.
 void decisions(benchmark::State& state, std::string_view name) {
-  const Script script(name);
-  const std::span<const Call> calls = script.calls;
+  const CallLog call_log(name);
+  const std::span<const Call> calls = call_log.calls;
   std::int64_t count = 0;
   std::int64_t allocations = 0;
   while (state.KeepRunning()) {
     const std::unique_ptr<Policy> policy = make_policy(name);
-    std::vector<TenantView> views = script.views;
-    std::ignore = policy->set_tenants(views, script.hardware);
+    std::vector<TenantView> views = call_log.views;
+    std::ignore = policy->set_tenants(views, call_log.hardware);
     count += replay(*policy, calls.first(calls.size() / 2), views);
     const std::int64_t before = test::allocations();
     count += replay(*policy, calls.subspan(calls.size() / 2), views);
@@ -150,7 +154,8 @@ void decisions(benchmark::State& state, std::string_view name) {
   state.counters["allocations"] = static_cast<double>(allocations);
 }
 
-// The mix's kernels for each second of processor time, of which the runs alone take a part.
+// Counts the mix's kernels that are simulated in a second of CPU time. That time includes the runs
+// of each tenant alone.
 void prediction(benchmark::State& state) {
   const std::vector<TenantSpec> tenants = eight_tenants();
   std::int64_t kernels = 0;

@@ -1,5 +1,5 @@
-// What the runtime costs the host, against the test driver. The driver ends work as it is launched,
-// so nothing here is a GPU's time. Compare figures within one run only.
+// Measures the runtime's CPU cost on the test driver. That driver ends work as soon as it is
+// launched, so no figure here is a GPU's time. Compare figures within one run only.
 
 #include <ctime>
 #include <thread>
@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Half of them have a target.
+// Holds a scheduler with `count` tenants, half of which have a target.
 struct Population {
   explicit Population(std::int64_t count) {
     test_driver::set_instant(true);
@@ -35,7 +35,8 @@ struct Population {
       test_driver::define_kernel({.name = "k", .parameters = {8, 4}}), {{8}, {128}}, nullptr, 1};
 };
 
-// The test driver's own part of every figure below: a launch, an event and a query.
+// Times a launch, an event and a query on the test driver alone. Every figure below includes this
+// cost.
 void driver_alone(benchmark::State& state) {
   const Population population(0);
   const PrimaryContext context(0);
@@ -49,8 +50,8 @@ void driver_alone(benchmark::State& state) {
   }
 }
 
-// Requests go to each tenant in turn, with `outstanding` of them submitted before any is waited
-// for.
+// Times requests that go to each tenant in turn. `outstanding` requests are submitted before the
+// first wait.
 void requests(benchmark::State& state) {
   Population population(state.range(0));
   const auto outstanding = static_cast<std::size_t>(state.range(1));
@@ -72,7 +73,7 @@ void requests(benchmark::State& state) {
                                    benchmark::Counter::kAvgIterations};
 }
 
-// From `submit` to the driver's launch call, on a runtime that has gone to sleep.
+// Times the path from `submit` to the driver's launch call, on a runtime that has gone to sleep.
 void idle_launch(benchmark::State& state) {
   Population population(8);
   std::int64_t hand_offs = 0;
@@ -92,6 +93,7 @@ void idle_launch(benchmark::State& state) {
   state.counters["hand_offs"] = static_cast<double>(hand_offs);
 }
 
+// Measures the CPU use of a scheduler whose 256 tenants have no work.
 void idle(benchmark::State& state) {
   Population population(256);
   for (Tenant& tenant : population.tenants) tenant.submit([](Stream) {}).wait();

@@ -15,7 +15,8 @@ namespace {
 
 using Requests = std::vector<std::shared_ptr<const ModelWork>>;
 
-// A capped process is told of fewer SMs, so none of its kernels can count on more.
+// Returns copies of the requests for a process under an MPS cap. Such a process sees fewer SMs, so
+// none of its kernels can require more than it has.
 std::shared_ptr<const Requests> capped(const Requests& requests) {
   auto copies = std::make_shared<Requests>();
   for (const auto& request : requests) {
@@ -26,13 +27,14 @@ std::shared_ptr<const Requests> capped(const Requests& requests) {
   return copies;
 }
 
-class ModelStage final : public Executor {
+// Runs the real dispatcher and policy on the model, in virtual time.
+class ModelExecutor final : public Executor {
  public:
-  ModelStage(const GpuSpec& gpu, const Conditions& conditions, std::string_view policy)
+  ModelExecutor(const GpuSpec& gpu, const Conditions& conditions, std::string_view policy)
       : device_(gpu, conditions), dispatcher_(device_, make_policy(policy)) {}
 
-  void add_tenant(const TenantConfig& config) {
-    device_.open_lane(dispatcher_.add_tenant(config), config.lane);
+  void add_tenant(const TenantConfig& configs) {
+    device_.open_lane(dispatcher_.add_tenant(configs), configs.lane);
   }
   void add_work(std::shared_ptr<const Requests> requests) {
     requests_.push_back(std::move(requests));
@@ -123,26 +125,28 @@ class ModelPlatform final : public Platform {
       has_slices_ = true;
       return model_time_slices(*this, participants, conditions_.costs);
     }
-    // The model charges for calls to the driver, and not for the dispatcher between them.
-    auto stage = std::make_unique<ModelStage>(scenario_.gpu, conditions_,
-                                              policy == direct ? "streams" : policy);
-    std::vector<TenantConfig> config = config_of(scenario_, participants);
-    if (scenario_.lanes != GreenLanes::off) stage->dispatcher().partition_sms(config);
-    for (const TenantConfig& one : config) stage->add_tenant(one);
-    for (std::size_t i = 0; i < config.size(); ++i) {
+    // The model charges for driver calls but not for the dispatcher's own time, so `direct` runs as
+    // the `streams` policy.
+    auto executor = std::make_unique<ModelExecutor>(scenario_.gpu, conditions_,
+                                                    policy == direct ? "streams" : policy);
+    std::vector<TenantConfig> configs = tenant_configs_of(scenario_, participants);
+    if (scenario_.lanes != GreenLanes::off) executor->dispatcher().partition_sms(configs);
+    for (const TenantConfig& config : configs) executor->add_tenant(config);
+    for (std::size_t i = 0; i < configs.size(); ++i) {
       if (participants[i].cap.count > 0) {
-        stage->add_work(capped(*uncut_[participants[i].tenant]));
+        executor->add_work(capped(*uncut_[participants[i].tenant]));
         continue;
       }
-      if (config[i].lane.count > 0) has_lanes_ = true;
-      stage->add_work(work_of(scenario_.tenants[participants[i].tenant],
-                              {stage->dispatcher().piece_length(), config[i].lane.count}));
+      if (configs[i].lane.count > 0) has_lanes_ = true;
+      executor->add_work(work_of(scenario_.tenants[participants[i].tenant],
+                                 {executor->dispatcher().piece_length(), configs[i].lane.count}));
     }
-    return stage;
+    return executor;
   }
 
  private:
-  // Copies of a tenant share it, and so do runs that overlap.
+  // Returns the tenant's requests as work for the model. The result is cached while it is in use,
+  // so that copies of a tenant and concurrent runs share it.
   std::shared_ptr<const Requests> work_of(const TenantSpec& tenant,
                                           const CutOptions& cut_options) const {
     const LaunchMode mode = tenant.launch_mode();

@@ -13,17 +13,20 @@
 
 namespace infill {
 
-// Two ways to share a card without infill. A platform takes them in place of a policy.
-inline constexpr std::string_view direct = "direct";              ///< A thread and a stream each.
-inline constexpr std::string_view time_slicing = "time-slicing";  ///< A process each.
+// `Platform::open` takes these two names in place of a policy. Both share a card without infill:
+// `direct` gives each tenant a thread and a stream, and `time_slicing` gives each a process.
+inline constexpr std::string_view direct = "direct";
+inline constexpr std::string_view time_slicing = "time-slicing";
 
 [[nodiscard]] constexpr bool is_policy(std::string_view name) noexcept {
   return name != direct && name != time_slicing;
 }
 
-/// One run of some tenants under one policy.
+/// An `Executor` runs some tenants' requests under one policy, for one run. Its members name a
+/// tenant by its index among the run's participants.
 class Executor {
  public:
+  /// An `End` reports a finished request, with times on the executor's clock.
   struct End {
     std::size_t participant = 0;
     Duration started{};
@@ -32,91 +35,103 @@ class Executor {
 
   virtual ~Executor() = default;
 
-  /// Sets the clock to 0, once everything is ready.
+  /// Sets the clock to 0. Call this once everything is ready.
   virtual void start() {}
   [[nodiscard]] virtual Duration now() const = 0;
 
-  /// Submits the participant's request of this index in its profile.
+  /// Submits a request. `request` is an index into the requests of the participant's profile.
   virtual void submit(std::size_t participant, std::size_t request) = 0;
 
-  /// Runs until a request ends or until `limit`, and appends those that ended.
+  /// Runs until a request ends or the clock reaches `limit`, and appends the finished requests to
+  /// `ended`.
   virtual void advance(Duration limit, std::vector<End>& ended) = 0;
 
-  /// For how long the participant has had work waiting, and none in flight.
+  /// Returns the total time for which the participant has had work waiting and nothing in flight.
   [[nodiscard]] virtual Duration held(std::size_t /*participant*/) const { return {}; }
 
   /// Ends the run. On a card, this checks the tenants' outputs.
   virtual void close() {}
 
-  /// The kernels that run during `window`, where they can be seen: on the model.
+  /// Asks for a record of the kernels that run during `window`. Only the model can give one.
   virtual void watch(Interval /*window*/) {}
+  /// Returns the kernels that `watch` recorded.
   [[nodiscard]] virtual std::span<const SmUse> watched() const { return {}; }
 };
 
+/// A `Participant` is a tenant that takes part in a run.
 struct Participant {
-  std::size_t tenant = 0;  ///< In the scenario.
+  std::size_t tenant = 0;  ///< The tenant's index in the scenario.
   std::optional<Duration> target{};
-  SmSpan cap{};  ///< On the model: the only SMs that its kernels see, as under an MPS percentage.
+  /// The only SMs that the tenant's kernels see, as under an MPS percentage. An empty span sets no
+  /// cap. Only the model applies it.
+  SmSpan cap{};
 };
 
-[[nodiscard]] inline std::vector<TenantConfig> config_of(
+/// Returns the configuration that the policy is given for each participant.
+[[nodiscard]] inline std::vector<TenantConfig> tenant_configs_of(
     const Scenario& scenario, std::span<const Participant> participants) {
-  std::vector<TenantConfig> config;
+  std::vector<TenantConfig> configs;
   for (const auto& [tenant, target, cap] : participants) {
-    config.push_back({.target = target, .weight = scenario.tenants[tenant].weight, .lane = cap});
+    configs.push_back({.target = target, .weight = scenario.tenants[tenant].weight, .lane = cap});
   }
-  return config;
+  return configs;
 }
 
-/// Where a scenario runs: on the model or on a card. The harness is the same for both.
+/// A `Platform` is where a scenario runs: the model, a card, or a host program. The code that
+/// offers load and computes figures is the same for all of them.
 class Platform {
  public:
   virtual ~Platform() = default;
 
-  /// "predicted" or "measured"; "test-driver" for figures that are neither.
+  /// Returns the label of the figures: "predicted", "measured", or "test-driver" for neither.
   [[nodiscard]] virtual std::string_view source() const = 0;
 
-  /// What the figures rest on.
+  /// Returns the assumptions behind the figures, as phrases for the report.
   [[nodiscard]] virtual std::vector<std::string> assumptions() const = 0;
 
-  /// Returns what the schedulers of the stages so far have warned of, such as a lane not granted.
+  /// Returns the schedulers' warnings from the runs so far, such as a lane that was not granted.
   [[nodiscard]] virtual std::set<std::string> warnings() const { return {}; }
 
   [[nodiscard]] virtual Hardware hardware() const = 0;
 
-  /// Whether several stages may run at once.
+  /// Returns whether several executors may run at once.
   [[nodiscard]] virtual bool is_concurrent() const = 0;
 
-  /// The request's time when launched directly, uncut and back to back on the whole device.
+  /// Returns the request's time when it is launched directly, uncut and back to back on the whole
+  /// device.
   [[nodiscard]] virtual Duration time_alone(std::size_t tenant, std::size_t request) const = 0;
 
+  /// Prepares one run of the participants under `policy`.
   [[nodiscard]] virtual std::unique_ptr<Executor> open(
       std::string_view policy, std::span<const Participant> participants) const = 0;
 };
 
-// The scenario must have its workloads loaded, and outlive the platform.
+// For each `make_*_platform` function below, the scenario must have its workloads loaded and must
+// outlive the platform.
 
 [[nodiscard]] std::unique_ptr<Platform> make_model_platform(const Scenario& scenario,
                                                             const Conditions& conditions = {});
 
 struct CardOptions {
   int ordinal = 0;
-  /// The program that serves tenants in a process of its own, as docs/benchmarks.md describes.
+  /// The command that starts a host, which is a program that runs tenants in its own process.
+  /// "Other frameworks" in docs/benchmarks.md gives the protocol.
   std::vector<std::string> host{};
 };
 
-/// Puts the workloads, which must be built in, on the card. It checks, times and records each
-/// alone, sweeps it if the scenario says so, and gives the tenants the profiles that come of that.
-/// The host is needed for time-slicing only.
+/// Loads the workloads, which must be built in, onto the card. Each is checked, timed and recorded
+/// alone, and swept if the scenario asks. The resulting profiles replace the tenants' own.
+/// `options.host` is needed only for time-slicing.
 /// @throws NoGpuError, CudaError
 [[nodiscard]] std::unique_ptr<Platform> make_card_platform(Scenario& scenario,
                                                            const CardOptions& options = {});
 
-/// Has the host run every workload, and gives the tenants the profiles that it records of its own.
+/// Returns a platform on which `options.host` runs every workload. Each tenant with a "host:"
+/// workload gets the profile that the host records for it.
 [[nodiscard]] std::unique_ptr<Platform> make_host_platform(Scenario& scenario,
                                                            const CardOptions& options);
 
-/// Is a host of built-in workloads, until standard input ends.
+/// Acts as a host for built-in workloads, until standard input is closed.
 void serve_as_host();
 
 }  // namespace infill

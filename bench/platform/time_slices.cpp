@@ -9,6 +9,7 @@
 namespace infill {
 namespace {
 
+// Gives the card to each participant that has work, in round-robin order.
 class TimeSlices final : public Executor {
  public:
   TimeSlices(const Platform& platform, std::span<const Participant> participants,
@@ -67,7 +68,9 @@ class TimeSlices final : public Executor {
   std::vector<Participant> participants_;
   HostCosts costs_;
   std::vector<std::deque<Job>> queues_;
-  std::deque<std::size_t> turns_;  // Those with work. The first has the card.
+  // The participants that have work, in the order of their turns. The first one has the card.
+  std::deque<std::size_t> turns_;
+  // The participant that had the card last. Changing to another costs a process switch.
   std::optional<std::size_t> resident_;
   Duration now_{};
   Duration ready_at_{};

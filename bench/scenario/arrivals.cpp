@@ -57,7 +57,7 @@ std::vector<Duration> arrival_times(const Arrivals& arrivals, Duration duration,
   std::exponential_distribution<double> poisson;
   std::gamma_distribution<double> bursty(0.25, 4);
   const double recorded_mean = arrivals.gaps.empty() ? 1 : mean(arrivals.gaps);
-  // In units of the mean gap.
+  // Returns the gap before an arrival, in units of the mean gap.
   const auto gap_before = [&](std::size_t index) {
     switch (arrivals.pattern) {
       case Arrivals::Pattern::poisson: return poisson(random);
@@ -66,7 +66,7 @@ std::vector<Duration> arrival_times(const Arrivals& arrivals, Duration duration,
         return arrivals.gaps[index % arrivals.gaps.size()] / recorded_mean;
       case Arrivals::Pattern::uniform: break;
     }
-    // A random phase, or uniform tenants of one rate would all arrive at the same moment.
+    // The first gap is random, so that uniform tenants with equal rates do not all arrive together.
     return index == 0 ? std::uniform_real_distribution<double>()(random) : 1.0;
   };
 

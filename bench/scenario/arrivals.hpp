@@ -8,25 +8,27 @@
 
 namespace infill {
 
-/// When a tenant's requests come.
+/// `Arrivals` describes when a tenant's requests arrive.
 struct Arrivals {
   enum class Pattern : std::uint8_t {
     poisson,
     uniform,
-    bursty,    ///< Gamma gaps with a coefficient of variation of 2.
-    recorded,  ///< `gaps`, over and over, stretched to the rate.
+    bursty,    ///< The gaps are gamma-distributed, with a coefficient of variation of 2.
+    recorded,  ///< The gaps repeat `gaps`, scaled to match the rate.
   };
 
-  double rate = 0;  ///< Requests a second.
+  double rate = 0;  ///< The mean number of requests a second.
   Pattern pattern = Pattern::poisson;
-  std::vector<double> gaps{};  ///< In seconds.
+  std::vector<double> gaps{};  ///< The recorded gaps between arrivals, in seconds.
 };
 
-/// Gaps in seconds, one a line or as a JSON array. The rate is theirs.
+/// Reads a file of gaps in seconds, written one a line or as a JSON array. The rate of the result
+/// is the inverse of the mean gap.
 /// @throws InputError
 [[nodiscard]] Arrivals read_arrivals(const std::filesystem::path& path);
 
-/// The arrivals before `duration`. Each tenant draws from its own sequence of the seed.
+/// Returns the arrival times before `duration`. Each pair of seed and tenant has its own random
+/// sequence.
 [[nodiscard]] std::vector<Duration> arrival_times(const Arrivals& arrivals, Duration duration,
                                                   std::uint64_t seed, std::size_t tenant);
 

@@ -23,6 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
+// Returns whether a command-line argument names a scenario, as opposed to a workload.
 bool is_scenario(const std::string& argument) {
   if (argument.starts_with(builtin_prefix)) {
     const std::string_view name = std::string_view(argument).substr(builtin_prefix.size());
@@ -47,7 +48,8 @@ Scenario read_scenario_file(const std::string& argument) {
                         {});
 }
 
-// "traces/bert.json.gz" is "bert", and "bert-2" the second time.
+// Returns an unused tenant name for a workload. For example, "traces/bert.json.gz" gives "bert", or
+// "bert-2" if that name is taken.
 std::string name_for(const std::string& workload, const std::vector<TenantSpec>& taken) {
   fs::path stem =
       workload.starts_with(builtin_prefix) ? workload.substr(builtin_prefix.size()) : workload;
@@ -59,7 +61,8 @@ std::string name_for(const std::string& workload, const std::vector<TenantSpec>&
   return name;
 }
 
-// Long enough for every tenant to get through several requests, even one at a time.
+// Returns a duration in which every tenant can finish several requests, even if the tenants run in
+// turn.
 Duration duration_for(const std::vector<TenantSpec>& tenants) {
   Duration round{};
   for (const TenantSpec& tenant : tenants) {
@@ -68,6 +71,7 @@ Duration duration_for(const std::vector<TenantSpec>& tenants) {
   return std::clamp<Duration>(20 * round, 200ms, 1h);
 }
 
+// Adds a warning to the profile if over 5% of its steps' time overlaps earlier steps.
 void note_overlap(Profile& profile) {
   Duration total{};
   Duration hidden{};
@@ -85,7 +89,7 @@ void note_overlap(Profile& profile) {
   }
 }
 
-// By file and range.
+// Holds the loaded profiles, keyed by workload and range name.
 using Workloads = std::map<std::pair<std::string, std::string>, std::shared_ptr<Profile>>;
 
 Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const LoadOptions& options) {
@@ -99,7 +103,7 @@ Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const Loa
                      ": only a host can make it. Run `infill bench --host`, or give `predict` the "
                      "--profiles that it saved");
   }
-  // It has one kind of request, and no kernels until the host has recorded them.
+  // This placeholder has one request and no kernels. It stands until the host records a profile.
   return {.gpu = *options.device, .requests = {{{{StepKind::memset, 0, 1us}}}}};
 }
 
@@ -118,7 +122,7 @@ std::shared_ptr<Profile> load_once(const Scenario& scenario, TenantSpec& tenant,
   return profile;
 }
 
-// Each warning once, with all the workloads that it is about.
+// Adds each profile warning to the scenario once, prefixed with all the workloads that have it.
 void gather_warnings(const Workloads& workloads, Scenario& scenario) {
   std::map<std::string, std::vector<std::string>> subjects;
   for (const auto& [workload, profile] : workloads) {
@@ -131,6 +135,7 @@ void gather_warnings(const Workloads& workloads, Scenario& scenario) {
   }
 }
 
+// Throws if the scenario has too many requests, and warns if its tenants exceed the card's memory.
 void check_size(Scenario& scenario) {
   const GpuSpec& gpu = scenario.gpu;
   const double requests = scenario.expected_requests();

@@ -25,50 +25,67 @@ struct TimesAlone {
   double multiple = 1;
 };
 
+/// A `TenantSpec` describes one tenant of a scenario.
 struct TenantSpec {
   std::string name;
-  std::string workload;                ///< A path, "builtin:NAME" or "host:NAME".
-  std::string range{};                 ///< The ranges of the recording that are requests.
-  std::optional<LaunchMode> launch{};  ///< None: the workload's own way.
-  std::optional<Arrivals> arrivals{};  ///< None: it always has work waiting.
+  /// The workload: a file's path, "builtin:NAME" or "host:NAME".
+  std::string workload;
+  /// The name, or a shell pattern, of the ranges in the recording that are requests.
+  std::string range{};
+  /// How requests are launched. With nullopt, `launch_mode` uses the workload's default.
+  std::optional<LaunchMode> launch{};
+  /// When requests arrive. With nullopt, the tenant always has work waiting.
+  std::optional<Arrivals> arrivals{};
+  /// The latency target, or `std::monostate` for batch work.
   std::variant<std::monostate, Duration, TimesAlone> p99{};
   double weight = 1;
   Bytes memory = 0;
 
-  // Set by `load_workloads`.
-  std::shared_ptr<const Profile> profile{};  ///< For the scenario's card.
+  // `load_workloads` sets these two. The profile is retargeted to the scenario's card, and
+  // `builtin` stays null unless the workload is built in.
+  std::shared_ptr<const Profile> profile{};
   const kernels::Builtin* builtin = nullptr;
 
   [[nodiscard]] bool has_target() const noexcept {
     return !std::holds_alternative<std::monostate>(p99);
   }
 
-  /// Returns whether its workload is one that the host of `bench` makes and records.
+  /// Returns whether the workload is a "host:NAME", which the program of `bench --host` creates and
+  /// records.
   [[nodiscard]] bool is_hosts() const noexcept;
 
-  /// Returns false while nothing is known of its kernels, as when its host could not record them.
+  /// Returns false if the tenant's kernels are unknown, as when its host could not record them.
   [[nodiscard]] bool has_kernels() const noexcept { return !profile->kernels.empty(); }
 
-  /// Returns the name of its profile's file, for a built-in workload or a host's.
+  /// Returns the file name under which the profile of a "builtin:" or "host:" workload is saved.
   [[nodiscard]] std::string profile_file() const;
 
-  /// A recording runs as a graph, and a built-in as it does on a card, unless told otherwise.
+  /// Returns `launch` if it is set. By default, a recording runs as a graph, and a built-in
+  /// workload runs as it does on a card.
   [[nodiscard]] LaunchMode launch_mode() const noexcept;
 };
 
+/// A `Scenario` describes a mix of tenants on one card. docs/scenarios.md gives its file format.
 struct Scenario {
-  std::string origin;   ///< For error messages.
-  GpuSpec gpu{};        ///< Without SMs until the file or `load_workloads` names the card.
-  Duration duration{};  ///< Likewise 0.
+  /// Where the scenario came from, for error messages.
+  std::string origin;
+  /// The card. It has 0 SMs until the scenario's file or `load_workloads` chooses one.
+  GpuSpec gpu{};
+  /// How long requests are offered. It is 0 until the file or `load_workloads` sets it.
+  Duration duration{};
   std::uint64_t seed = 1;
   std::vector<TenantSpec> tenants{};
   std::vector<Warning> warnings{};
-  Calibration calibration{};  ///< From a device file.
-  bool sweep = false;         ///< The report shows what each kernel asks for, and what it needs.
-  bool pairs = false;         ///< And every two tenants by themselves.
+  /// The model's calibration, which comes from a device file.
+  Calibration calibration{};
+  /// Whether the report shows what each kernel asks for and what it needs.
+  bool sweep = false;
+  /// Whether the report also shows each pair of tenants running without the others.
+  bool pairs = false;
   GreenLanes lanes = GreenLanes::proved;
-  bool has_host = false;  ///< A host is going to give the profiles of its own workloads.
-  /// If it is not empty, this folder has the profiles of built-in workloads and of a host's.
+  /// Whether a host will supply the profiles of the "host:" workloads.
+  bool has_host = false;
+  /// The folder from which to load the profiles of "builtin:" and "host:" workloads, or empty.
   std::filesystem::path saved_profiles{};
   /// The device file and the files of arrivals that the scenario's text names.
   std::vector<std::filesystem::path> named_files{};
@@ -78,32 +95,34 @@ struct Scenario {
   /// Returns every file that the scenario is made from, apart from its own text.
   [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
 
-  /// The first tenant of each profile.
+  /// Returns the first tenant that uses each distinct profile.
   [[nodiscard]] std::vector<const TenantSpec*> distinct_workloads() const;
 
-  /// Of the tenants that have a rate.
+  /// Returns the expected number of requests in one run, from the tenants that have a rate.
   [[nodiscard]] double expected_requests() const noexcept;
 };
 
 inline constexpr std::string_view builtin_prefix = "builtin:";
 inline constexpr std::string_view host_prefix = "host:";
 inline constexpr std::size_t max_tenants = 1024;
-inline constexpr double max_requests = 2e7;  ///< Each is kept until the report is made.
+/// The most requests that one run may have. Each stays in memory until the report is made.
+inline constexpr double max_requests = 2e7;
 
-/// From the arguments of `predict` or `bench`: one scenario, or else workloads that each become a
-/// tenant that always has work.
+/// Builds a scenario from the arguments of `predict` or `bench`. They name either one scenario, or
+/// workloads. Each workload becomes a tenant that always has work.
 /// @throws InputError
 [[nodiscard]] Scenario read_scenario(std::span<const std::string> arguments);
 
 /// Returns "proved", "all" or "off".
 [[nodiscard]] const char* to_string(GreenLanes lanes) noexcept;
 
-/// Gives each tenant that has a built-in workload the smallest size of it.
-/// @throws InputError for an unknown one.
+/// Replaces each built-in workload with its smallest size.
+/// @throws InputError for an unknown built-in workload.
 void shrink_builtins(Scenario& scenario);
 
-/// Loads every tenant's profile, and settles the card and the duration. `options.device` comes
-/// before the scenario's own device, and that before the card of its first recording.
+/// Loads every tenant's profile, and chooses the card and the duration. The card is
+/// `options.device` if that is set, or else the scenario's own device, or else the card of the
+/// first recording.
 /// @throws InputError
 void load_workloads(Scenario& scenario, LoadOptions options = {});
 

@@ -6,8 +6,8 @@
 
 namespace infill {
 
-/// A doubt about a scenario's results. Code that must tell warnings apart looks at `code`, so that
-/// `text` can be reworded freely.
+/// A `Warning` is a caveat about a scenario's results. Code that must tell warnings apart looks at
+/// `code`, so that `text` can be reworded freely.
 struct Warning {
   enum class Code : std::uint8_t {
     profile,              ///< A workload's profile carries this warning.

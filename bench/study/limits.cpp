@@ -9,9 +9,9 @@
 namespace infill {
 namespace {
 
-// Gaps must add this much before they count as the cause.
+// A tenant counts as launch-bound if it would run at least this many times as fast as a graph.
 constexpr double launch_bound_gain = 1.5;
-// A tenant with this share runs as fast as it does alone.
+// A tenant with at least this share counts as running as fast as it does alone.
 constexpr double undisturbed_share = 0.9;
 
 Micros total_time_alone(const Profile& profile, LaunchMode mode) {
@@ -20,7 +20,7 @@ Micros total_time_alone(const Profile& profile, LaunchMode mode) {
   return total;
 }
 
-// The part of the kernel time in which a second copy of the tenant could gain nothing.
+// Returns the fraction of the kernel time in which a second copy of the tenant could gain nothing.
 double saturating_share(const Profile& profile) {
   Duration saturating{};
   for (const KernelProfile& kernel : profile.kernels) {
@@ -39,6 +39,7 @@ Limit held_back(const TenantReport& tenant) {
                                    100 * tenant.held_share)};
 }
 
+// Returns the first cause that applies. `yields` says whether any other tenant has a target.
 Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, bool yields) {
   if (tenant.overloaded) {
     return {

@@ -12,17 +12,18 @@ constexpr int backlogged_depth = 2;
 // Arrivals beyond this many unfinished requests are refused, as a server would refuse them.
 constexpr std::size_t queue_limit = 4096;
 
-// How many of `offered` must end within a latency for that to be this percentile.
+// Returns how many of the `offered` requests must end within a latency for it to be the `share`
+// quantile.
 std::int64_t rank_of(double share, std::int64_t offered) {
   return static_cast<std::int64_t>(std::ceil((share * static_cast<double>(offered)) - 1e-9));
 }
 
-// One tenant's side of a run.
+// A `Client` submits one tenant's requests during a run, and records what happens to them.
 class Client {
  public:
-  Client(const Scenario& scenario, const Trial& trial, const Participant& who, Executor& stage,
+  Client(const Scenario& scenario, const Trial& trial, const Participant& who, Executor& executor,
          std::size_t participant)
-      : stage_(stage),
+      : executor_(executor),
         participant_(participant),
         kinds_(scenario.tenants[who.tenant].profile->requests.size()),
         backlogged_(!scenario.tenants[who.tenant].arrivals),
@@ -34,6 +35,7 @@ class Client {
     }
   }
 
+  // Returns whether so many requests were late that the p99 cannot meet the target.
   [[nodiscard]] bool has_missed() const {
     return !backlogged_ && std::ssize(arrivals_) - late_ < rank_of(0.99, std::ssize(arrivals_));
   }
@@ -48,7 +50,7 @@ class Client {
     const std::size_t index = static_cast<std::size_t>(run_.offered++) % kinds_;
     if (waiting_.size() >= queue_limit) return run_.lost.push_back(arrival);
     waiting_.push_back({.index = index, .arrival = arrival});
-    stage_.submit(participant_, index);
+    executor_.submit(participant_, index);
   }
 
   void complete(const Executor::End& end) {
@@ -65,18 +67,18 @@ class Client {
 
   TenantRun finish(Duration duration) {
     for (const TenantRun::Request& request : waiting_) run_.lost.push_back(request.arrival);
-    // A run that was stopped early loses those that were yet to come.
+    // If the run was stopped early, the requests that had not yet arrived count as lost.
     for (; next_arrival() < Duration::max(); ++run_.offered) run_.lost.push_back(next_arrival());
     run_.backlog = run_.offered - std::ranges::count_if(run_.completed, [&](const auto& request) {
                      return request.finished <= duration;
                    });
-    run_.held = stage_.held(participant_);
+    run_.held = executor_.held(participant_);
     return std::move(run_);
   }
 
  private:
   TenantRun run_;
-  Executor& stage_;
+  Executor& executor_;
   std::size_t participant_;
   std::size_t kinds_;
   bool backlogged_;
@@ -86,7 +88,8 @@ class Client {
   std::deque<TenantRun::Request> waiting_;
 };
 
-// Even in a short run, the last requests of the tenants that always have work get to end.
+// Returns how long the queues may drain after the last arrival. Even in a short run, this is long
+// enough for the tenants that always have work to finish their last requests.
 Duration drain_time(const Scenario& scenario, const Platform& platform,
                     std::span<const Participant> participants) {
   Duration round{};
@@ -98,17 +101,17 @@ Duration drain_time(const Scenario& scenario, const Platform& platform,
     }
     round += longest;
   }
-  // In real time, the host can be kept from running for a while.
+  // On a real card, the operating system may suspend this thread for a while.
   const std::chrono::milliseconds hiccup(platform.is_concurrent() ? 1 : 250);
   return std::max(scenario.duration, (2 * backlogged_depth * round) + hiccup);
 }
 
-std::vector<TenantRun> results_of(std::deque<Client>& clients, const Executor& stage,
+std::vector<TenantRun> results_of(std::deque<Client>& clients, const Executor& executor,
                                   Duration duration) {
   std::vector<TenantRun> runs;
   runs.reserve(clients.size());
   for (Client& client : clients) runs.push_back(client.finish(duration));
-  for (const SmUse& use : stage.watched()) runs[use.tenant].watched.push_back(use);
+  for (const SmUse& use : executor.watched()) runs[use.tenant].watched.push_back(use);
   return runs;
 }
 
@@ -117,24 +120,24 @@ std::vector<TenantRun> results_of(std::deque<Client>& clients, const Executor& s
 std::vector<TenantRun> run_load(const Scenario& scenario, const Platform& platform,
                                 const Trial& trial, std::span<const Participant> participants) {
   const Duration give_up = scenario.duration + drain_time(scenario, platform, participants);
-  const std::unique_ptr<Executor> stage = platform.open(trial.policy, participants);
+  const std::unique_ptr<Executor> executor = platform.open(trial.policy, participants);
   std::deque<Client> clients;
   for (const Participant& participant : participants) {
-    clients.emplace_back(scenario, trial, participant, *stage, clients.size());
+    clients.emplace_back(scenario, trial, participant, *executor, clients.size());
   }
-  stage->watch(trial.window);
-  stage->start();
+  executor->watch(trial.window);
+  executor->start();
   for (int depth = 0; depth < backlogged_depth; ++depth) {
     for (Client& client : clients) {
-      if (client.is_backlogged()) client.offer(stage->now());
+      if (client.is_backlogged()) client.offer(executor->now());
     }
   }
 
   std::vector<Executor::End> ended;
   const Duration report_every = scenario.duration / 16;
   bool is_stopped = false;
-  for (Duration report_at = report_every; stage->now() < give_up && !is_stopped;) {
-    if (trial.progress && stage->now() > report_at && report_at < scenario.duration) {
+  for (Duration report_at = report_every; executor->now() < give_up && !is_stopped;) {
+    if (trial.progress && executor->now() > report_at && report_at < scenario.duration) {
       trial.progress(Micros(report_at) / scenario.duration);
       report_at += report_every;
     }
@@ -142,18 +145,18 @@ std::vector<TenantRun> run_load(const Scenario& scenario, const Platform& platfo
     const Duration arrival = next.next_arrival();
     if (arrival == Duration::max() && std::ranges::none_of(clients, &Client::is_waiting)) break;
     ended.clear();
-    stage->advance(std::min(arrival, give_up), ended);
+    executor->advance(std::min(arrival, give_up), ended);
     for (const Executor::End& end : ended) {
       Client& client = clients[end.participant];
       client.complete(end);
       is_stopped |= trial.stops_at_miss && client.has_missed();
       if (client.is_backlogged() && end.finished < scenario.duration) client.offer(end.finished);
     }
-    if (arrival <= stage->now()) next.offer(arrival);
+    if (arrival <= executor->now()) next.offer(arrival);
   }
-  stage->close();
+  executor->close();
 
-  return results_of(clients, *stage, scenario.duration);
+  return results_of(clients, *executor, scenario.duration);
 }
 
 std::optional<Duration> latency_percentile(std::span<const TenantRun> runs, double share) {

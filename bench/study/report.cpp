@@ -10,7 +10,7 @@
 namespace infill {
 namespace {
 
-// The sums from which the shares come: of one run, or of several.
+// Holds the sums over one or more runs from which the shares are computed.
 struct Totals {
   explicit Totals(std::size_t tenants) : alone(tenants) {}
 
@@ -19,10 +19,10 @@ struct Totals {
     std::vector<Interval> under_way;
     for (std::size_t i = 0; i < run.size(); ++i) {
       for (const TenantRun::Request& request : run[i].completed) {
-        const Solo& solo = runner.solo(run[i].tenant);
-        alone[i] += solo.alone[request.index];
-        all += solo.alone[request.index];
-        needed += solo.needed[request.index];
+        const AloneResults& alone_results = runner.alone_results(run[i].tenant);
+        alone[i] += alone_results.time_alone[request.index];
+        all += alone_results.time_alone[request.index];
+        needed += alone_results.needed_time[request.index];
         end = std::max(end, request.finished);
         under_way.push_back({request.started, request.finished});
       }
@@ -46,14 +46,15 @@ struct Totals {
     return product;
   }
 
+  // The total time alone of each tenant.
   std::vector<Micros> alone;
-  Micros all{};     // A.
-  Micros needed{};  // N.
-  Micros busy{};    // T.
+  Micros all{};     // The total time alone of all tenants.
+  Micros needed{};  // The needed time of the completed requests.
+  Micros busy{};    // The time during which any request was under way.
   Micros elapsed{};
 };
 
-// None unless the figure is defined for every seed.
+// Returns a figure's margin of error over the seeds, or nullopt if it is undefined for any seed.
 template <class Sample, class Figure>
 Margin margin_over(const std::vector<Sample>& samples, Figure figure) {
   std::vector<double> values;
@@ -65,15 +66,15 @@ Margin margin_over(const std::vector<Sample>& samples, Figure figure) {
   return margin_of_error(values);
 }
 
-TenantReport report_tenant(const TenantSpec& spec, const Solo& solo, std::vector<TenantRun> runs,
-                           Micros alone, Seconds elapsed) {
+TenantReport report_tenant(const TenantSpec& spec, const AloneResults& alone_results,
+                           std::vector<TenantRun> runs, Micros alone, Seconds elapsed) {
   TenantReport tenant{.name = spec.name,
                       .share = alone / elapsed,
                       .p50 = latency_percentile(runs, 0.5),
                       .p99 = latency_percentile(runs, 0.99),
                       .max = latency_percentile(runs, 1),
-                      .alone_p99 = latency_percentile(solo.runs, 0.99),
-                      .target = target_of(spec, solo.runs)};
+                      .alone_p99 = latency_percentile(alone_results.runs, 0.99),
+                      .target = target_of(spec, alone_results.runs)};
   for (const TenantRun& run : runs) {
     tenant.offered += run.offered;
     tenant.completed += std::ssize(run.completed);
@@ -118,8 +119,8 @@ PolicyReport report_policy(const ScenarioRunner& runner, std::vector<MixRun> run
     std::vector<TenantRun> own;
     own.reserve(runs.size());
     for (MixRun& run : runs) own.push_back(std::move(run[i]));
-    report.tenants.push_back(report_tenant(specs[tenant], runner.solo(tenant), std::move(own),
-                                           pooled.alone[i], pooled.elapsed));
+    report.tenants.push_back(report_tenant(specs[tenant], runner.alone_results(tenant),
+                                           std::move(own), pooled.alone[i], pooled.elapsed));
     report.tenants.back().share_margin =
         margin_over(each, [i](const Totals& one) { return one.alone[i] / one.elapsed; });
   }

@@ -8,14 +8,15 @@
 #include "bench/card/monitor.hpp"
 #include "bench/study/runner.hpp"
 
-// docs/reference.md defines every figure here.
+// These types hold the results of a study. docs/glossary.md defines their figures.
 
 namespace infill {
 
-/// Half the width of a figure's 95% confidence interval, from how it varies with the seed.
+/// A `Margin` is half the width of a figure's 95% confidence interval, estimated from how the
+/// figure varies with the seed.
 using Margin = std::optional<double>;
 
-/// Why a tenant got no more done.
+/// A `Limit` says why a tenant did not get more done.
 struct Limit {
   std::string cause;
   std::string detail;
@@ -30,33 +31,37 @@ struct TenantReport {
   std::optional<Duration> max{};
   std::optional<Duration> alone_p99{};
   std::optional<Duration> target{};
-  std::optional<bool> target_met{};  ///< None for batch work.
-  /// For a launch-bound tenant: how many times as fast it would run as a graph.
+  std::optional<bool> target_met{};  ///< This is nullopt for batch work.
+  /// How many times as fast the tenant would run as a graph. It is set only if the tenant is
+  /// launch-bound.
   std::optional<double> capture_gain{};
   bool overloaded = false;
   Limit limit{};
   std::int64_t offered = 0;
   std::int64_t completed = 0;
   std::int64_t backlog = 0;
-  double held_share = 0;  ///< Of the elapsed time: with work waiting, and none in flight.
+  /// The fraction of the elapsed time in which the tenant had work waiting and nothing in flight.
+  double held_share = 0;
   Margin share_margin{};
   Margin p99_margin_us{};
-  /// Through the report's window, the part of the card's SM time that its work needs.
+  /// The fraction of the card's SM time that the tenant's work needs, in equal time bins across
+  /// `Report::window`.
   std::vector<double> sm_use{};
-  std::vector<TenantRun> runs{};  ///< For each seed.
+  std::vector<TenantRun> runs{};  ///< The tenant's run for each seed.
 
   [[nodiscard]] bool p99_is_rough() const noexcept { return is_rough_p99(offered); }
 };
 
+/// A `Goodput` is the largest multiple of all request rates that a policy sustains.
 struct Goodput {
   double multiple = 0;
   Margin margin{};
-  PolicyChoice policy{};  ///< With the settings that reach it.
+  PolicyChoice policy{};  ///< The policy, with the settings that reach this multiple.
 };
 
 struct PolicyReport {
   std::string name;
-  PolicyChoice choice{};  ///< With the settings that it was given, or tuned to.
+  PolicyChoice choice{};  ///< The policy, with the settings that were given or tuned.
   double work_rate = 0;
   std::optional<double> saved_share{};
   std::optional<double> reclaimed_share{};
@@ -70,7 +75,7 @@ struct PolicyReport {
   std::vector<TenantReport> tenants{};
 
   [[nodiscard]] bool targets_met() const noexcept;
-  /// "overloaded", "targets missed" or "ok".
+  /// Returns "overloaded", "targets missed" or "ok".
   [[nodiscard]] const char* verdict() const noexcept;
 };
 
@@ -78,30 +83,35 @@ struct Report {
   std::string source;
   GpuSpec gpu;
   Duration duration{};
-  std::uint64_t seed = 0;  ///< The first.
+  std::uint64_t seed = 0;  ///< The first of the consecutive seeds.
   std::size_t seeds = 1;
   bool is_tuned = false;
   std::vector<std::string> assumptions;
   std::vector<std::string> warnings;
   std::vector<PolicyReport> policies;
-  std::vector<std::vector<PolicyReport>> pairs{};  ///< For each two tenants, the same policies.
+  /// For each pair of tenants, the reports of that pair running without the others.
+  std::vector<std::vector<PolicyReport>> pairs{};
+  /// The interval of the first run that `TenantReport::sm_use` covers.
   Interval window{};
-  std::optional<bool> is_settled{};  ///< Where runs were repeated until the noise was low.
+  /// Whether the noise became low enough. It is set only if runs were repeated to lower the noise.
+  std::optional<bool> is_settled{};
   std::optional<CardRecord> card{};
-  std::shared_ptr<const Report> prediction{};  ///< Of measurements: the same study on the model.
+  /// For a measured report, the same study on the model.
+  std::shared_ptr<const Report> prediction{};
 
   [[nodiscard]] const PolicyReport* find(std::string_view name) const noexcept;
-  /// What the report is about: infill, or else the last policy.
+  /// Returns the policy that the report is about: infill if it ran, or else the last policy.
   [[nodiscard]] const PolicyReport& subject() const noexcept {
     const PolicyReport* const packed = find("infill");
     return packed != nullptr ? *packed : policies.back();
   }
 
-  /// Whether both ran, and plain streams met every target with as much work done as infill.
+  /// Returns whether `streams` and `infill` both ran, and `streams` met every target with about as
+  /// high a mean share.
   [[nodiscard]] bool streams_suffice() const noexcept;
 };
 
-/// Pools one policy's runs, one for each of the lab's seeds.
+/// Pools one policy's runs into a report. `runs` has one run for each of the runner's seeds.
 [[nodiscard]] PolicyReport report_policy(const ScenarioRunner& runner, std::vector<MixRun> runs);
 
 }  // namespace infill

@@ -16,19 +16,19 @@ ScenarioRunner::ScenarioRunner(const Scenario& scenario, const Platform& platfor
       progress_(std::move(progress)) {
   std::vector<Micros> times;
   for (const TenantSpec& spec : scenario.tenants) {
-    // On a card the profile may be an estimate, so its needs are scaled to the measured time.
+    // On a card the profile may be an estimate, so needed times are scaled to the measured time.
     const auto expected =
         model_work(*spec.profile, spec.launch_mode(), {}, scenario.calibration.conditions);
-    Solo solo;
+    AloneResults alone_results;
     for (std::size_t i = 0; i < expected.size(); ++i) {
-      solo.alone.emplace_back(platform.time_alone(solos_.size(), i));
+      alone_results.time_alone.emplace_back(platform.time_alone(alone_results_.size(), i));
       // Work whose kernels are unknown counts as wasting nothing.
-      solo.needed.push_back(spec.has_kernels()
-                                ? needed_time(*spec.profile, spec.profile->requests[i]) *
-                                      (solo.alone.back() / expected[i]->time_alone)
-                                : solo.alone.back());
+      alone_results.needed_time.push_back(
+          spec.has_kernels() ? needed_time(*spec.profile, spec.profile->requests[i]) *
+                                   (alone_results.time_alone.back() / expected[i]->time_alone)
+                             : alone_results.time_alone.back());
     }
-    times.push_back(solos_.emplace_back(std::move(solo)).alone[0]);
+    times.push_back(alone_results_.emplace_back(std::move(alone_results)).time_alone[0]);
   }
   std::ranges::sort(times);
   const Duration middle = scenario.duration / 2;
@@ -38,7 +38,7 @@ ScenarioRunner::ScenarioRunner(const Scenario& scenario, const Platform& platfor
 }
 
 void ScenarioRunner::add_seeds(std::size_t count) {
-  const std::size_t tenants = solos_.size();
+  const std::size_t tenants = alone_results_.size();
   std::vector<TenantRun> runs = map(count * tenants, [&](std::size_t i) {
     const Participant alone{.tenant = i % tenants};
     return std::move(
@@ -48,28 +48,30 @@ void ScenarioRunner::add_seeds(std::size_t count) {
     const std::size_t tenant = i % tenants;
     const TenantSpec& spec = scenario_.tenants[tenant];
     std::optional<Duration> target = target_of(spec, {&runs[i], 1});
-    if (spec.has_target() && !target) target = scenario_.duration;  // Urgent, with no real bound.
+    // If the run alone gave no p99 to multiply, the tenant stays urgent but has no real bound.
+    if (spec.has_target() && !target) target = scenario_.duration;
     if (tenant == 0) participants_.emplace_back();
     participants_.back().push_back({tenant, target});
-    solos_[tenant].runs.push_back(std::move(runs[i]));
+    alone_results_[tenant].runs.push_back(std::move(runs[i]));
   }
   seeds_ += count;
 }
 
 MixRun ScenarioRunner::run_trial(Trial trial, std::span<const Participant> participants,
-                                 bool counts) {
-  double told = 0;
-  const auto tell = [&](double part) {
+                                 bool counts_as_progress) {
+  double reported = 0;
+  const auto report_progress = [&](double part) {
     const std::scoped_lock lock(progress_mutex_);
-    done_ += counts ? part - std::exchange(told, part) : 0;
+    done_ += counts_as_progress ? part - std::exchange(reported, part) : 0;
     if (progress_) progress_(done_);
   };
-  if (platform_.is_concurrent()) trial.progress = tell;  // On a card, it would disturb the run.
+  // On a card, reporting progress during a run would disturb it.
+  if (platform_.is_concurrent()) trial.progress = report_progress;
   cores_.acquire();
   const std::unique_ptr<ScenarioRunner, void (*)(ScenarioRunner*)> core(
       this, [](ScenarioRunner* runner) { runner->cores_.release(); });
   MixRun run = run_load(scenario_, platform_, trial, participants);
-  tell(1);
+  report_progress(1);
   return run;
 }
 

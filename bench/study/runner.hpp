@@ -8,56 +8,62 @@
 
 namespace infill {
 
-/// One run of all the tenants, in the scenario's order.
+/// A `MixRun` is one run of several tenants together, in the scenario's order.
 using MixRun = std::vector<TenantRun>;
 
-/// What is known of a tenant before it meets the others.
-struct Solo {
-  std::vector<TenantRun> runs;  ///< For each seed.
-  std::vector<Micros> alone;    ///< For each kind of request: A,
-  std::vector<Micros> needed;   ///< and N.
+/// `AloneResults` holds what is known of a tenant that has the card to itself.
+struct AloneResults {
+  std::vector<TenantRun> runs;      ///< The tenant's run alone for each seed.
+  std::vector<Micros> time_alone;   ///< The time alone of each request in the profile.
+  std::vector<Micros> needed_time;  ///< The needed time of each request in the profile.
 };
 
-/// Runs a scenario under any policy, seed and load, on as many cores as the platform can use.
-/// Seeds count from 0, which is the scenario's own. Any thread may call it.
+/// A `ScenarioRunner` runs a scenario under any policy, seed and load, on as many cores as the
+/// platform can use. A `seed` argument is an offset from the scenario's own seed. Any thread may
+/// call its members.
 class ScenarioRunner {
  public:
-  /// Runs each tenant alone. `progress` is told how many runs of the mix have been done.
+  /// Runs each tenant alone with each seed. `progress` receives the number of runs of the mix that
+  /// are done.
   ScenarioRunner(const Scenario& scenario, const Platform& platform, std::size_t seeds,
                  std::function<void(double)> progress = {});
 
   [[nodiscard]] const Scenario& scenario() const noexcept { return scenario_; }
   [[nodiscard]] const Platform& platform() const noexcept { return platform_; }
   [[nodiscard]] std::size_t seeds() const noexcept { return seeds_; }
-  [[nodiscard]] const Solo& solo(std::size_t tenant) const { return solos_[tenant]; }
+  [[nodiscard]] const AloneResults& alone_results(std::size_t tenant) const {
+    return alone_results_[tenant];
+  }
   [[nodiscard]] const std::vector<Participant>& participants(std::size_t seed) const {
     return participants_[seed];
   }
 
-  /// A stretch from the middle of a run, long enough to show how tenants take turns.
+  /// Returns an interval from the middle of a run, long enough to show how tenants take turns.
   [[nodiscard]] Interval window() const noexcept { return window_; }
 
-  /// Runs each tenant alone with the next seeds. Nothing else may be under way.
+  /// Adds `count` more seeds, and runs each tenant alone with them. No other call may be under way.
   void add_seeds(std::size_t count);
 
-  /// One for each seed.
+  /// Runs all the tenants under `policy`, once for each seed.
   [[nodiscard]] std::vector<MixRun> run(const std::string& policy);
 
-  /// Of these tenants only.
+  /// Runs only `tenants` under `policy`, with one seed.
   [[nodiscard]] MixRun run(const std::string& policy, std::size_t seed,
                            std::span<const std::size_t> tenants);
 
-  /// Whether, at this multiple of all rates, queues stay stable and every target is met.
+  /// Returns whether queues stay stable and every target is met when all rates are multiplied by
+  /// `load`.
   [[nodiscard]] bool sustains(const std::string& policy, std::size_t seed, double load);
 
-  /// The results of `work(0)` to `work(count - 1)`. Calls may nest.
+  /// Returns the results of `work(0)` to `work(count - 1)`, computed in parallel if the platform
+  /// allows. Calls may nest.
   template <class Work>
   auto map(std::size_t count, Work work) -> std::vector<decltype(work(0))> {
     return parallel_map(count, width_, work);
   }
 
  private:
-  MixRun run_trial(Trial trial, std::span<const Participant> participants, bool counts);
+  MixRun run_trial(Trial trial, std::span<const Participant> participants, bool counts_as_progress);
 
   const Scenario& scenario_;
   const Platform& platform_;
@@ -65,7 +71,7 @@ class ScenarioRunner {
   Interval window_{};
   std::size_t width_;
   std::counting_semaphore<> cores_;
-  std::vector<Solo> solos_;
+  std::vector<AloneResults> alone_results_;
   std::vector<std::vector<Participant>> participants_;
 
   std::mutex progress_mutex_;
@@ -73,8 +79,8 @@ class ScenarioRunner {
   double done_ = 0;
 };
 
-/// The tenant's target, given its runs alone. None for batch work, and for a multiple of a p99 that
-/// it never reached.
+/// Returns the tenant's target, given its runs alone. Returns nullopt for batch work, and for a
+/// target that is a multiple of the p99 alone when too few requests finished to give that p99.
 [[nodiscard]] std::optional<Duration> target_of(const TenantSpec& spec,
                                                 std::span<const TenantRun> alone);
 

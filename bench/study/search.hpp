@@ -4,18 +4,22 @@
 
 namespace infill {
 
-/// The mean over the seeds of the largest multiple of all rates that the policy sustains, to within
-/// 2%. It is 0 where even a sixteenth is too much. Some tenant must have a rate.
+/// Finds the largest multiple of all rates that the policy sustains, to within 2%, and averages it
+/// over the seeds. A seed counts as 0 if even a sixteenth of the rates is too much. At least one
+/// tenant must have a rate.
 [[nodiscard]] Goodput find_goodput(ScenarioRunner& runner, const PolicyChoice& policy);
 
-// These try each of the policy's knobs in turn, other than those that are set, until none helps.
+// The `tune_` functions vary one of the policy's knobs at a time, until no change helps. They leave
+// alone the knobs that `policy` sets.
 
-/// For the highest geometric mean of shares that meets the targets, or else for the nearest miss.
+/// Returns the settings with the highest mean share among those that meet the targets, or else the
+/// settings that miss by the least.
 [[nodiscard]] PolicyChoice tune_for_shares(ScenarioRunner& runner, const PolicyChoice& policy);
 
+/// Returns the highest goodput that tuning finds, with its settings.
 [[nodiscard]] Goodput tune_for_goodput(ScenarioRunner& runner, const PolicyChoice& policy);
 
-/// How many other settings one round of tuning tries.
+/// Returns how many settings one round of tuning tries.
 [[nodiscard]] std::size_t tuning_choices(const ScenarioRunner& runner, const PolicyChoice& policy);
 
 }  // namespace infill

@@ -7,13 +7,14 @@ namespace {
 
 constexpr int bins = 160;
 
-// A request that was launched early waits for the one before it on its stream.
+// Returns one `SmUse` for each completed request of the first run. A request that was launched
+// early counts from the end of the previous request on its stream.
 std::vector<SmUse> whole_requests(const ScenarioRunner& runner, const PolicyReport& policy) {
   std::vector<SmUse> uses;
   for (std::size_t i = 0; i < policy.tenants.size(); ++i) {
     const TenantRun& run = policy.tenants[i].runs[0];
     for (const auto& [index, arrival, started, finished] : run.completed) {
-      uses.push_back({i, {started, finished}, runner.solo(run.tenant).needed[index]});
+      uses.push_back({i, {started, finished}, runner.alone_results(run.tenant).needed_time[index]});
     }
   }
   std::ranges::sort(uses, {}, [](const SmUse& use) { return use.time.end; });

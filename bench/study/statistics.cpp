@@ -7,7 +7,8 @@
 namespace infill {
 namespace {
 
-// Beyond the table, the first terms of Fisher's expansion are within 0.2%.
+// Returns the two-sided 95% critical value of Student's t for these degrees of freedom. Beyond the
+// table, it uses the first terms of Fisher's expansion, which are within 0.2%.
 double student_t(std::size_t freedom) {
   constexpr std::array table = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306};
   if (freedom <= table.size()) return table[freedom - 1];

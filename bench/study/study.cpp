@@ -10,11 +10,12 @@
 namespace infill {
 namespace {
 
-// The noise is low when the 95% intervals are within these parts of their figures.
+// The noise is low when the 95% margins of the work rate and of each p99 are within these fractions
+// of their figures.
 constexpr double quiet_rate = 0.02;
 constexpr double quiet_p99 = 0.1;
 
-// A search cannot know its length, so this is a guess.
+// Estimates the number of runs, for reporting progress. A search's length is not known in advance.
 double expected_runs(const ScenarioRunner& runner, const Study& study, bool finds_goodput) {
   const auto tenants = static_cast<double>(runner.scenario().tenants.size());
   const auto seeds = static_cast<double>(std::max(study.seeds, study.most_seeds));
@@ -31,8 +32,8 @@ double expected_runs(const ScenarioRunner& runner, const Study& study, bool find
   return runs;
 }
 
-// Some tenants under several policies, a round at a time. Each round starts with another policy, so
-// that a card's drift falls on them all alike.
+// `Rounds` runs some tenants under several policies. A round runs every policy with one seed. Each
+// round starts with a different policy, so that a card's drift affects all policies alike.
 class Rounds {
  public:
   Rounds(ScenarioRunner& runner, std::vector<std::string> policies,
@@ -42,7 +43,7 @@ class Rounds {
         tenants_(std::move(tenants)),
         runs_(policies_.size()) {}
 
-  /// Runs one for each of the lab's seeds that has had none.
+  /// Runs a round for each of the runner's seeds that has not had one.
   void catch_up() {
     const std::size_t count = policies_.size();
     const std::size_t first = runs_[0].size();
@@ -53,10 +54,11 @@ class Rounds {
     for (std::size_t i = 0; i < runs.size(); ++i) runs_[policy_at(i)].push_back(std::move(runs[i]));
   }
 
+  // Returns whether the noise is low under every policy.
   [[nodiscard]] bool is_quiet() const {
     return std::ranges::all_of(runs_, [&](const std::vector<MixRun>& runs) {
       const PolicyReport policy = report_policy(runner_, runs);
-      // A tail that is far beyond its target need not be known closely.
+      // A p99 that is far beyond its target need not be known precisely.
       const auto has_quiet_tail = [](const TenantReport& tenant) {
         if (!tenant.target || !tenant.p99 || *tenant.p99 > 2 * *tenant.target) return true;
         return tenant.p99_margin_us && Micros(*tenant.p99_margin_us) <= quiet_p99 * *tenant.p99;

@@ -4,14 +4,20 @@
 
 namespace infill {
 
+/// A `Study` says which runs to make of a scenario.
 struct Study {
-  std::vector<std::string> policies;  ///< As `Platform::open` takes them.
-  std::size_t seeds = 1;              ///< The scenario's, and those after it.
+  /// The policies to compare, as `Platform::open` takes them.
+  std::vector<std::string> policies;
+  /// The number of consecutive seeds, starting from the scenario's own.
+  std::size_t seeds = 1;
+  /// Whether to search for each baseline's best settings.
   bool tune = false;
+  /// Whether to search for each policy's goodput.
   bool goodput = false;
-  /// Beyond `seeds`, rounds are added until the noise is low or there are this many.
+  /// If this is not 0, more seeds are run until the noise is low or there are this many.
   std::size_t most_seeds = 0;
-  /// Told now and then, by any thread but one at a time, about what part is done.
+  /// A callback that periodically receives the estimated fraction done. Any thread may call it, but
+  /// only one at a time.
   std::function<void(double)> progress{};
 };
 
@@ -19,11 +25,11 @@ struct Study {
 [[nodiscard]] Report run_scenario(const Scenario& scenario, const Platform& platform,
                                   const Study& study);
 
-/// Every two tenants by themselves, under each policy.
+/// Runs each pair of tenants without the others, under each policy.
 [[nodiscard]] std::vector<std::vector<PolicyReport>> study_pairs(
     ScenarioRunner& runner, const std::vector<std::string>& policies);
 
-/// The model's figures for what was measured: the same tenants, settings and seeds.
+/// Repeats a measured study on the model, with the same tenants, settings and seeds.
 [[nodiscard]] Report predict_again(const Scenario& scenario, const Report& measured,
                                    std::function<void(double)> progress = {});
 

@@ -38,10 +38,10 @@ TEST_F(CardPlatform, RefusesARunWhoseOutputIsWrong) {
   Scenario scenario = smoke();
   const auto platform = make_card_platform(scenario);
   const Participant participant{.tenant = 1};
-  const auto stage = platform->open("streams", {&participant, 1});
+  const auto executor = platform->open("streams", {&participant, 1});
   test_driver::fail_call("cuLaunchKernelEx", CUDA_SUCCESS);  // The launch silently does nothing.
-  stage->submit(0, 0);
-  EXPECT_THAT(error_of<Error>([&] { stage->close(); }),
+  executor->submit(0, 0);
+  EXPECT_THAT(error_of<Error>([&] { executor->close(); }),
               testing::HasSubstr("2048 of tenant \"memory\"'s output values differ"));
 }
 

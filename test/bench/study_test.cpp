@@ -48,7 +48,7 @@ TEST(Study, GoodputIsTheLoadAtWhichARegularTenantFillsItsStream) {
 }
 
 TEST(Study, GoodputKeepsTheTargetOfTheBaseRate) {
-  // A target that grew with the rate would be met until the stream was full, at 2.2.
+  // A target that grew with the rate would be met until the stream was full, at a multiple of 2.2.
   EXPECT_THAT(goodput_of(service(1500, TimesAlone{1.01})).value_or(Goodput{}).multiple,
               testing::AllOf(testing::Ge(1), testing::Lt(1.2)));
 }
@@ -64,7 +64,7 @@ TEST(Study, GoodputIsZeroForAnImpossibleTargetAndUndefinedWithoutARate) {
   EXPECT_EQ(goodput_of(filler()), std::nullopt);
 }
 
-TEST(Study, TuningMendsABaselineKeepsWhatWasSetAndLeavesInfillAlone) {
+TEST(Study, TuningImprovesABaselineKeepsGivenSettingsAndLeavesInfillAlone) {
   const std::vector tenants = {service(1000, TimesAlone{1.15}), filler()};
   EXPECT_FALSE(predict(tenants, 60ms, {"xsched"}).policies[0].targets_met());
   const Report report =
@@ -72,7 +72,7 @@ TEST(Study, TuningMendsABaselineKeepsWhatWasSetAndLeavesInfillAlone) {
   EXPECT_TRUE(report.policies[0].targets_met());
   EXPECT_EQ(report.policies[1].choice.settings.at("depth"), "32");
   EXPECT_EQ(report.policies[2].choice.text(), "infill");
-  // What it reports can be run again.
+  // The reported settings give the same result when they are run again.
   const PolicyReport again = predict(tenants, 60ms, {report.policies[0].choice.text()}).policies[0];
   EXPECT_EQ(again.work_rate, report.policies[0].work_rate);
 }
@@ -89,10 +89,11 @@ TEST(Study, TuningRaisesGoodput) {
   EXPECT_GT(goodput(true), goodput(false));
 }
 
-// The model, one run at a time, noting the policies of the mix's runs.
-class Watched final : public Platform {
+// Runs the model one run at a time. For each run of the mix, it appends the second letter of the
+// policy's name to `order`: "e" for serial and "t" for streams.
+class OrderLoggingPlatform final : public Platform {
  public:
-  explicit Watched(const Scenario& scenario) : model_(make_model_platform(scenario)) {}
+  explicit OrderLoggingPlatform(const Scenario& scenario) : model_(make_model_platform(scenario)) {}
 
   [[nodiscard]] std::string_view source() const override { return model_->source(); }
   [[nodiscard]] std::vector<std::string> assumptions() const override { return {}; }
@@ -118,7 +119,7 @@ TEST(Study, RoundsInterleaveThePoliciesAndGoOnOnlyWhileThereIsNoise) {
     const Scenario scenario{.gpu = h100(),
                             .duration = 100ms,
                             .tenants = {service(1000, {}, pattern), service(500, {}, pattern)}};
-    const Watched platform(scenario);
+    const OrderLoggingPlatform platform(scenario);
     const Report report = run_scenario(
         scenario, platform, {.policies = {"serial", "streams"}, .seeds = 3, .most_seeds = 5});
     const bool is_steady = pattern == Arrivals::Pattern::uniform;
