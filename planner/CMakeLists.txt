@@ -1,7 +1,7 @@
 infill_add_library(planner
   export/export.cpp
   export/kubernetes.cpp
-  mig_fitting.cpp
+  mig_rules.cpp
   placement.cpp
   plan.cpp
   trials.cpp)

@@ -8,18 +8,20 @@ namespace {
 
 using Sets = std::vector<TenantSet>;
 
-// Two heuristics, because each has mixes that defeat it. Packing keeps alike tenants together,
-// which tight targets need. Balancing pairs those that want compute with those that want memory.
+// A `Placer` divides tenants among GPUs. It has two heuristics, because each fails on some mixes.
+// `pack` keeps similar tenants together, which tight targets need. `balance` pairs tenants that
+// need compute with tenants that need memory.
 class Placer {
  public:
-  Placer(const Trials& trials, const PlacementRules& fitting)
-      : trials_(trials), fitting_(fitting) {}
+  Placer(const SharingSimulator& simulator, const PlacementRules& rules)
+      : simulator_(simulator), rules_(rules) {}
 
+  // Fills one GPU after another with as many of the tenants as it serves.
   Sets pack(TenantSet left) const {
     std::ranges::stable_sort(left, {}, [&](std::size_t tenant) {
       return std::pair(
-          fitting_.is_slow ? trials_.target(tenant).value_or(Duration::max()) : Duration{},
-          -bulk({tenant}));
+          rules_.is_slow ? simulator_.target(tenant).value_or(Duration::max()) : Duration{},
+          -fullness({tenant}));
     });
     Sets sets;
     while (!left.empty()) {
@@ -31,10 +33,11 @@ class Placer {
     return sets;
   }
 
-  // The largest first, each where it leaves the GPU least full. The fullest GPU comes first.
+  // Spreads the tenants over `count` GPUs, the largest tenant first. Each goes on the GPU that
+  // would then be least full. The result lists the fullest GPU first.
   Sets balance(TenantSet tenants, std::size_t count) const {
     std::ranges::stable_sort(tenants, std::greater(),
-                             [&](std::size_t tenant) { return bulk({tenant}); });
+                             [&](std::size_t tenant) { return fullness({tenant}); });
     Sets sets(count);
     for (const std::size_t tenant : tenants) {
       std::ranges::min_element(sets, {}, [&](TenantSet set) {
@@ -43,16 +46,18 @@ class Placer {
                           set.size());
       })->push_back(tenant);
     }
-    std::ranges::stable_sort(sets, std::greater(), [&](const TenantSet& set) { return bulk(set); });
+    std::ranges::stable_sort(sets, std::greater(),
+                             [&](const TenantSet& set) { return fullness(set); });
     return sets;
   }
 
-  // Halves the fullest that it can, until there are `count`.
+  // Splits the fullest set whose halves both work, and repeats until there are `count` sets or no
+  // set can be split.
   void split(Sets& sets, std::size_t count) const {
     for (std::size_t tried = 0; sets.size() < count && tried < sets.size();) {
       if (tried == 0)
         std::ranges::stable_sort(sets, std::greater(),
-                                 [&](const TenantSet& set) { return bulk(set); });
+                                 [&](const TenantSet& set) { return fullness(set); });
       const Sets halves = sets[tried].size() > 1 ? balance(sets[tried], 2) : Sets();
       if (halves.empty() || !failure_of(halves).empty()) {
         ++tried;
@@ -63,22 +68,24 @@ class Placer {
     }
   }
 
+  // Returns why the first failing set fails, or an empty string if every set works.
   std::string failure_of(const Sets& sets) const {
     for (const TenantSet& set : sets) {
-      if (const PlannedGpu gpu = fitting_.put_on_one_gpu(set); !gpu.works()) return gpu.failure;
+      if (const PlannedGpu gpu = rules_.put_on_one_gpu(set); !gpu.works()) return gpu.failure;
     }
     return {};
   }
 
  private:
+  // `compute` and `memory` return the fraction of one GPU that the set takes.
   double compute(const TenantSet& set) const {
     double sum = 0;
-    for (const std::size_t tenant : set) sum += fitting_.size(tenant);
+    for (const std::size_t tenant : set) sum += rules_.size(tenant);
     return sum;
   }
 
   double memory(const TenantSet& set) const {
-    const Scenario& scenario = trials_.scenario();
+    const Scenario& scenario = simulator_.scenario();
     Bytes sum = 0;
     for (const std::size_t tenant : set) sum += scenario.tenants[tenant].memory;
     return scenario.gpu.memory > 0
@@ -86,24 +93,26 @@ class Placer {
                : 0;
   }
 
-  double bulk(const TenantSet& set) const { return std::max(compute(set), memory(set)); }
-  bool works(const TenantSet& set) const { return fitting_.put_on_one_gpu(set).works(); }
+  double fullness(const TenantSet& set) const { return std::max(compute(set), memory(set)); }
+  bool works(const TenantSet& set) const { return rules_.put_on_one_gpu(set).works(); }
 
-  // Of those that fit in memory together. It gallops from the guess, and then bisects.
+  // Returns the longest prefix of `tenants` that one GPU serves, skipping tenants whose memory does
+  // not fit. The search moves from the length `guess` in doubling strides, and then bisects.
   TenantSet longest_prefix(const TenantSet& tenants, std::size_t guess) const {
-    TenantSet line;
-    std::size_t light = 1;
+    TenantSet candidates;
+    std::size_t count_by_size = 1;
     for (const std::size_t tenant : tenants) {
-      line.push_back(tenant);
-      if (line.size() > 1 && memory(line) > 1) line.pop_back();
-      if (compute(line) <= 1) light = line.size();
+      candidates.push_back(tenant);
+      if (candidates.size() > 1 && memory(candidates) > 1) candidates.pop_back();
+      if (compute(candidates) <= 1) count_by_size = candidates.size();
     }
     const auto first = [&](std::size_t count) {
-      return TenantSet(line.begin(), line.begin() + static_cast<std::ptrdiff_t>(count));
+      return TenantSet(candidates.begin(), candidates.begin() + static_cast<std::ptrdiff_t>(count));
     };
     std::size_t good = 1;
-    std::size_t bad = line.size() + 1;
-    for (std::size_t count = guess > 0 ? guess : light, stride = 1; bad - good > 1; stride *= 2) {
+    std::size_t bad = candidates.size() + 1;
+    for (std::size_t count = guess > 0 ? guess : count_by_size, stride = 1; bad - good > 1;
+         stride *= 2) {
       count = std::clamp(count, good + 1, bad - 1);
       const bool holds = works(first(count));
       (holds ? good : bad) = count;
@@ -113,19 +122,20 @@ class Placer {
     return first(good);
   }
 
-  // A tenant like one that has failed is not tried.
+  // Moves tenants from `left` into `set` wherever the GPU still serves them all. A tenant that
+  // resembles one which has failed is not tried.
   void top_up(TenantSet& set, TenantSet& left) const {
-    const std::size_t patience = fitting_.is_slow ? 2 : 16;
+    const std::size_t max_failures = rules_.is_slow ? 2 : 16;
     std::set<std::tuple<const Profile*, double, std::optional<Duration>, Bytes>> failed;
     TenantSet candidates = left;
-    if (fitting_.is_slow) std::ranges::reverse(candidates);
+    if (rules_.is_slow) std::ranges::reverse(candidates);
     for (const std::size_t tenant : candidates) {
-      const TenantSpec& spec = trials_.scenario().tenants[tenant];
+      const TenantSpec& spec = simulator_.scenario().tenants[tenant];
       const std::tuple kind(
           spec.profile.get(), spec.arrivals ? spec.arrivals->rate : 0,
-          std::holds_alternative<Duration>(spec.p99) ? trials_.target(tenant) : std::nullopt,
+          std::holds_alternative<Duration>(spec.p99) ? simulator_.target(tenant) : std::nullopt,
           spec.memory);
-      if (failed.size() == patience || failed.contains(kind)) continue;
+      if (failed.size() == max_failures || failed.contains(kind)) continue;
       set.push_back(tenant);
       if (memory(set) <= 1 && works(set)) {
         std::erase(left, tenant);
@@ -136,8 +146,8 @@ class Placer {
     }
   }
 
-  const Trials& trials_;
-  const PlacementRules& fitting_;
+  const SharingSimulator& simulator_;
+  const PlacementRules& rules_;
 };
 
 }  // namespace
@@ -155,16 +165,16 @@ double Placement::geometric_mean_share() const noexcept {
   return count > 0 ? std::exp(logs / count) : 0;
 }
 
-Placement place(const Trials& trials, const PlacementRules& fitting,
+Placement place(const SharingSimulator& simulator, const PlacementRules& rules,
                 std::optional<std::size_t> existing) {
-  const Placer placer(trials, fitting);
+  const Placer placer(simulator, rules);
   TenantSet tenants;
-  Sets hopeless;
-  for (std::size_t tenant = 0; tenant < trials.scenario().tenants.size(); ++tenant) {
-    if (fitting.put_on_one_gpu({tenant}).works()) {
+  Sets failing_alone;
+  for (std::size_t tenant = 0; tenant < simulator.scenario().tenants.size(); ++tenant) {
+    if (rules.put_on_one_gpu({tenant}).works()) {
       tenants.push_back(tenant);
     } else {
-      hopeless.push_back({tenant});
+      failing_alone.push_back({tenant});
     }
   }
 
@@ -176,16 +186,16 @@ Placement place(const Trials& trials, const PlacementRules& fitting,
     if (!placement.why_not_fewer.empty()) break;
     sets = std::move(fewer);
   }
-  placement.needed = sets.size() + hopeless.size();
+  placement.needed = sets.size() + failing_alone.size();
   if (existing && *existing >= placement.needed && !tenants.empty()) {
-    const std::size_t count = std::min(*existing - hopeless.size(), tenants.size());
+    const std::size_t count = std::min(*existing - failing_alone.size(), tenants.size());
     if (Sets even = placer.balance(tenants, count); placer.failure_of(even).empty())
       sets = std::move(even);
     placer.split(sets, count);
   }
-  sets.insert(sets.end(), hopeless.begin(), hopeless.end());
+  sets.insert(sets.end(), failing_alone.begin(), failing_alone.end());
   std::ranges::sort(sets, {}, [](const TenantSet& set) { return std::ranges::min(set); });
-  for (const TenantSet& set : sets) placement.gpus.push_back(fitting.put_on_one_gpu(set));
+  for (const TenantSet& set : sets) placement.gpus.push_back(rules.put_on_one_gpu(set));
   return placement;
 }
 

@@ -6,16 +6,21 @@
 
 namespace infill {
 
-/// What a placement needs to know of a way to share GPUs.
+/// `PlacementRules` tell `place` how tenants fit on a GPU under one mode of sharing.
 struct PlacementRules {
+  /// Returns the result of putting these tenants together on one GPU.
   std::function<PlannedGpu(const TenantSet&)> put_on_one_gpu;
-  std::function<double(std::size_t)> size;  ///< The part of a GPU that a tenant takes, roughly.
-  bool is_slow = false;                     ///< Then fewer sets are tried.
+  /// Returns roughly the fraction of a GPU that a tenant takes.
+  std::function<double(std::size_t)> size;
+  /// Whether `put_on_one_gpu` is slow to call, in which case fewer sets are tried.
+  bool is_slow = false;
 };
 
+/// A `Placement` assigns every tenant to a GPU.
 struct Placement {
   std::vector<PlannedGpu> gpus{};
-  std::size_t needed = 0;  ///< The fewest GPUs that it found to do.
+  std::size_t needed = 0;  ///< The fewest GPUs that the search found to be enough.
+  /// Why the attempt with one GPU fewer failed.
   std::string why_not_fewer{};
 
   [[nodiscard]] bool works() const noexcept {
@@ -24,9 +29,10 @@ struct Placement {
   [[nodiscard]] double geometric_mean_share() const noexcept;
 };
 
-/// On as few GPUs as it finds; or, given how many exist, spread over those if they are enough. A
-/// tenant that fails even alone gets a GPU to itself.
-[[nodiscard]] Placement place(const Trials& trials, const PlacementRules& fitting,
+/// Places the tenants on as few GPUs as the search can. If `existing` gives a number of GPUs that
+/// is enough, the tenants are spread over that many. A tenant that fails even alone gets a GPU to
+/// itself.
+[[nodiscard]] Placement place(const SharingSimulator& simulator, const PlacementRules& rules,
                               std::optional<std::size_t> existing);
 
 }  // namespace infill

@@ -9,14 +9,17 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "bench/platform/time_slices.hpp"
-#include "planner/mig_fitting.hpp"
+#include "planner/mig_rules.hpp"
 #include "runtime/config/tenant_rules.hpp"
 
 namespace infill {
 namespace {
 
+// A later mode needs more than this multiple of an earlier mode's mean share to be recommended.
 constexpr double clearly_faster = 1.05;
 
+// Gives each tenant that has no `memory` the peak of its recording. Warns of unknown sizes, and
+// throws if a tenant exceeds the card's memory.
 void settle_memory(Scenario& scenario) {
   std::vector<std::string> unknown;
   for (TenantSpec& tenant : scenario.tenants) {
@@ -39,7 +42,8 @@ void settle_memory(Scenario& scenario) {
                   "the card's memory is unknown, and limits nothing. Name it with --device");
 }
 
-// A search runs every tenant some twenty times over.
+// Shortens the scenario if it has too many kernels to simulate, because a search runs every tenant
+// about twenty times.
 void shorten(Scenario& scenario) {
   constexpr double most_kernels = 4e6;
   double per_second = 0;
@@ -63,7 +67,8 @@ void shorten(Scenario& scenario) {
                   format_time(affordable)));
 }
 
-// Doubles, and then bisects. None if even a tenant's lone requests miss its target.
+// Returns how many replicas the tenant needs if each has its own GPU, found by doubling and then
+// bisecting. Returns nullopt if no number is enough, as when even a lone request misses the target.
 std::optional<int> replicas_needed(const Scenario& scenario, const TenantSpec& tenant) {
   const auto suffice = [&](int replicas) {
     Scenario alone{.gpu = scenario.gpu,
@@ -72,8 +77,8 @@ std::optional<int> replicas_needed(const Scenario& scenario, const TenantSpec& t
                    .tenants = {tenant},
                    .calibration = scenario.calibration};
     if (auto& arrivals = alone.tenants[0].arrivals) arrivals->rate /= replicas;
-    const Trials trials(alone, 0);
-    const PlannedGpu& gpu = trials.run(Sharing::in_turn, {0});
+    const SharingSimulator simulator(alone, 0);
+    const PlannedGpu& gpu = simulator.run(Sharing::in_turn, {0});
     return gpu.works() && (replicas == 1 || gpu.tenants[0].offered > 0);
   };
   int enough = 1;
@@ -84,6 +89,7 @@ std::optional<int> replicas_needed(const Scenario& scenario, const TenantSpec& t
   return enough;
 }
 
+// Splits each tenant that is too large for one GPU into replicas, which divide its rate equally.
 void replicate(Scenario& scenario) {
   std::vector<TenantSpec> tenants;
   for (const TenantSpec& tenant : scenario.tenants) {
@@ -103,27 +109,30 @@ void replicate(Scenario& scenario) {
   scenario.tenants = std::move(tenants);
 }
 
-// Less is better.
+// Returns the number of GPUs that fail their tenants, and then the number of GPUs used. Placements
+// are ranked by this pair, and less is better.
 auto cost_of(const Placement& placement, const PlanOptions& options) {
   std::size_t failures = 0;
   for (const PlannedGpu& gpu : placement.gpus) failures += gpu.works() ? 0 : 1;
   return std::pair(failures, std::max(placement.needed, options.gpus.value_or(0)));
 }
 
-std::optional<Placement> place_in(const Mode& mode, const Trials& trials,
+// Places the tenants under one mode. Returns nullopt for a MIG mode on a card with no known
+// layouts.
+std::optional<Placement> place_in(const Mode& mode, const SharingSimulator& simulator,
                                   const PlanOptions& options, const MigLayout& layout) {
   if (mode.uses_mig) {
     std::vector<MigLayout> layouts = {layout};
     if (options.is_single && layout.empty()) {
       layouts.clear();
-      for (const MigProfile& profile : trials.mig()) layouts.push_back(filled_with(profile));
+      for (const MigProfile& profile : simulator.mig()) layouts.push_back(filled_with(profile));
     }
-    if (trials.mig().empty()) return std::nullopt;
+    if (simulator.mig().empty()) return std::nullopt;
     std::vector<Placement> placements;
     placements.reserve(layouts.size());
     for (const MigLayout& each : layouts)
       placements.push_back(
-          place(trials, mig_fitting(trials, each, !mode.is_exclusive), options.gpus));
+          place(simulator, mig_rules(simulator, each, !mode.is_exclusive), options.gpus));
     return *std::ranges::min_element(placements, {}, [&](const Placement& one) {
       return std::pair(cost_of(one, options), -one.geometric_mean_share());
     });
@@ -131,17 +140,19 @@ std::optional<Placement> place_in(const Mode& mode, const Trials& trials,
   const auto put = [&](const TenantSet& tenants) {
     return mode.is_exclusive && tenants.size() > 1
                ? PlannedGpu{.failure = "tenants would share one"}
-               : trials.run(mode.sharing, tenants);
+               : simulator.run(mode.sharing, tenants);
   };
-  return place(trials,
-               {put, [&](std::size_t tenant) { return trials.load(tenant); }, !mode.is_exclusive},
-               options.gpus);
+  return place(
+      simulator,
+      {put, [&](std::size_t tenant) { return simulator.load(tenant); }, !mode.is_exclusive},
+      options.gpus);
 }
 
 std::string count_gpus(std::size_t count) {
   return fmt::format("{} GPU{}", count, count == 1 ? "" : "s");
 }
 
+// Returns why the placement is not good enough, or an empty string if it is.
 std::string shortcoming(const Placement& placement, const PlanOptions& options) {
   const auto failed = std::ranges::find_if_not(placement.gpus, &PlannedGpu::works);
   if (failed != placement.gpus.end()) return "even alone, " + failed->failure;
@@ -174,7 +185,8 @@ std::string why_it_lost(const ModePlan& plan, const Mode& winner, const Placemen
   return fmt::format("it does about as well as {}, which is simpler to run", winner.name);
 }
 
-// The fewest GPUs; then the most work done, unless an earlier mode comes close.
+// Recommends the mode that needs the fewest GPUs, and gives each mode its reason. A tie goes to the
+// highest mean share, unless a mode that is earlier in `modes` comes close to that share.
 void recommend(Plan& plan, const PlanOptions& options) {
   std::vector<std::pair<std::size_t, const Placement*>> candidates;
   for (std::size_t i = 0; i < plan.modes.size(); ++i) {
@@ -206,16 +218,16 @@ Plan make_plan(Scenario scenario, const PlanOptions& options) {
   settle_memory(plan.scenario);
   if (!options.keeps_duration) shorten(plan.scenario);
   replicate(plan.scenario);
-  const Trials trials(plan.scenario, options.least_share);
+  const SharingSimulator simulator(plan.scenario, options.least_share);
   const MigLayout layout = options.layout.empty()
                                ? MigLayout()
-                               : parse_layout(options.layout, trials.mig(), plan.scenario.gpu);
+                               : parse_layout(options.layout, simulator.mig(), plan.scenario.gpu);
 
   std::mutex mutex;
   double done = 0;
   plan.modes = parallel_map(modes.size(), modes.size(), [&](std::size_t i) {
     const Mode& mode = modes.at(i);
-    ModePlan result{&mode, place_in(mode, trials, options, layout),
+    ModePlan result{&mode, place_in(mode, simulator, options, layout),
                     options.isolation == Isolation::none ||
                         (options.isolation == Isolation::memory ? mode.isolates_memory()
                                                                 : mode.isolates_faults())};
@@ -225,7 +237,7 @@ Plan make_plan(Scenario scenario, const PlanOptions& options) {
   });
   recommend(plan, options);
   for (std::size_t tenant = 0; tenant < plan.scenario.tenants.size(); ++tenant)
-    plan.targets.push_back(trials.target(tenant));
+    plan.targets.push_back(simulator.target(tenant));
   plan.assumptions = {
       fmt::format("a tenant that always has work is served by {:g}% of a GPU's speed (--min-share)",
                   100 * options.least_share),

@@ -6,12 +6,12 @@
 
 namespace infill {
 
-/// A way to share GPUs, and what it isolates.
+/// A `Mode` is a way to share GPUs. "Modes" in docs/planning.md describes each one.
 struct Mode {
   std::string_view name;
   Sharing sharing = Sharing::in_turn;
   bool uses_mig = false;
-  bool is_exclusive = false;  ///< A tenant has its GPU or instance to itself.
+  bool is_exclusive = false;  ///< Whether each tenant has a GPU or MIG instance to itself.
   bool limits_memory = false;
 
   [[nodiscard]] constexpr bool isolates_memory() const noexcept {
@@ -21,7 +21,8 @@ struct Mode {
   [[nodiscard]] constexpr bool isolates_performance() const noexcept { return is_exclusive; }
 };
 
-/// Of two that do equally well, the earlier is recommended: it isolates more, or asks for less.
+/// Lists the modes in order of preference. If two do equally well, the earlier one is recommended,
+/// because it isolates more or is simpler to run.
 inline constexpr auto modes = std::to_array<Mode>({
     {.name = "dedicated", .is_exclusive = true},
     {.name = "mig", .uses_mig = true, .is_exclusive = true},
@@ -36,33 +37,42 @@ enum class Isolation : std::uint8_t { none, memory, fault };
 
 struct PlanOptions {
   Isolation isolation = Isolation::none;
-  std::optional<std::size_t> gpus{};  ///< That exist.
-  double least_share = 0.1;           ///< For a tenant that always has work.
-  bool is_single = false;             ///< Every MIG instance has the same profile.
-  std::vector<std::string> layout{};  ///< For every MIG card.
-  bool keeps_duration = false;        ///< However long that takes.
+  /// The number of GPUs that exist, if the user gave it.
+  std::optional<std::size_t> gpus{};
+  /// The share that a tenant which always has work must get.
+  double least_share = 0.1;
+  /// Whether every MIG instance must have the same MIG profile.
+  bool is_single = false;
+  /// The MIG profiles of every card's instances. If this is empty, the planner chooses them.
+  std::vector<std::string> layout{};
+  /// Whether to simulate the scenario's whole duration, however long that takes.
+  bool keeps_duration = false;
   std::function<void(double)> progress{};
 };
 
+/// A `ModePlan` is the result of planning with one mode.
 struct ModePlan {
   const Mode* mode = nullptr;
-  std::optional<Placement> placement{};  ///< None if the card lacks the mode.
-  bool is_allowed = false;               ///< By the isolation that was asked for.
-  std::string reason{};                  ///< Why it won, or lost.
+  std::optional<Placement> placement{};  ///< This is nullopt if the card lacks the mode.
+  bool is_allowed = false;               ///< Whether the mode has the required isolation.
+  std::string reason{};                  ///< Why the mode won or lost.
 };
 
 struct Plan {
-  /// As planned: a tenant that outgrows a GPU is several replicas.
+  /// The scenario as planned, in which a tenant that is too large for one GPU is several replicas.
   Scenario scenario;
   std::vector<std::optional<Duration>> targets{};
   std::vector<ModePlan> modes{};
+  /// The index of the recommended mode in `modes`.
   std::size_t recommended = 0;
-  bool suffices = false;  ///< It serves every tenant, on the GPUs that exist.
+  /// Whether the recommended mode serves every tenant on the GPUs that exist.
+  bool suffices = false;
   std::vector<std::string> assumptions{};
 };
 
-/// The scenario must have its workloads loaded.
-/// @throws InputError for an illegal layout, or a tenant whose memory no card holds.
+/// Places the tenants under every mode, and recommends one. The scenario must have its workloads
+/// loaded.
+/// @throws InputError for an illegal layout, or a tenant that needs more memory than the card has.
 [[nodiscard]] Plan make_plan(Scenario scenario, const PlanOptions& options);
 
 }  // namespace infill

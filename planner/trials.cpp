@@ -13,7 +13,7 @@
 namespace infill {
 namespace {
 
-// MPS has two priorities. Batch work gets the lower.
+// Returns the policy that models MPS. MPS has two priorities, and batch work gets the lower one.
 std::string mps_policy(std::span<const Participant> participants) {
   std::set<Duration> targets;
   for (const Participant& who : participants) {
@@ -24,8 +24,9 @@ std::string mps_policy(std::span<const Participant> participants) {
   return "priority:classes=" + list_text(classes);
 }
 
-// Of a run that was stopped, the tenant that stopped it has the most.
-double late_part(const TenantRun& run, std::optional<Duration> target) {
+// Returns the fraction of the offered requests that finished late. In a run that was stopped at a
+// miss, the tenant that caused the stop has the largest fraction.
+double late_fraction(const TenantRun& run, std::optional<Duration> target) {
   const auto late = std::ranges::count_if(run.completed, [&](const TenantRun::Request& request) {
     return target && request.finished - request.arrival > *target;
   });
@@ -34,7 +35,7 @@ double late_part(const TenantRun& run, std::optional<Duration> target) {
 
 }  // namespace
 
-Trials::Trials(const Scenario& scenario, double least_share)
+SharingSimulator::SharingSimulator(const Scenario& scenario, double least_share)
     : scenario_(scenario), least_share_(least_share), mig_(mig_profiles(scenario.gpu)) {
   Conditions conditions = scenario.calibration.conditions;
   one_process_ = make_model_platform(scenario, conditions);
@@ -45,9 +46,10 @@ Trials::Trials(const Scenario& scenario, double least_share)
     device.scenario.gpu = profile.gpu;
     std::map<const Profile*, std::shared_ptr<const Profile>> moved;
     for (TenantSpec& tenant : device.scenario.tenants) {
-      auto& there = moved[tenant.profile.get()];
-      if (!there) there = std::make_shared<Profile>(retarget(*tenant.profile, profile.gpu));
-      tenant.profile = there;
+      auto& retargeted = moved[tenant.profile.get()];
+      if (!retargeted)
+        retargeted = std::make_shared<Profile>(retarget(*tenant.profile, profile.gpu));
+      tenant.profile = retargeted;
     }
     device.platform = make_model_platform(device.scenario, conditions);
   }
@@ -65,13 +67,14 @@ Trials::Trials(const Scenario& scenario, double least_share)
   }
 }
 
-const PlannedGpu& Trials::run(Sharing sharing, TenantSet tenants,
-                              const MigProfile* instance) const {
+const PlannedGpu& SharingSimulator::run(Sharing sharing, TenantSet tenants,
+                                        const MigProfile* instance) const {
   std::ranges::sort(tenants);
-  if (tenants.size() == 1) sharing = Sharing::in_turn;  // With no one to share with.
+  // A lone tenant runs the same under every kind of sharing, so all kinds use one cached result.
+  if (tenants.size() == 1) sharing = Sharing::in_turn;
   const std::tuple key(sharing, instance, tenants);
   std::unique_lock lock(mutex_);
-  if (const auto known = known_.find(key); known != known_.end()) return known->second;
+  if (const auto cached = cache_.find(key); cached != cache_.end()) return cached->second;
   lock.unlock();
 
   std::string failure = memory_failure(
@@ -81,13 +84,14 @@ const PlannedGpu& Trials::run(Sharing sharing, TenantSet tenants,
     failure = fmt::format("MPS takes at most {} clients", max_mps_clients);
   }
   PlannedGpu gpu;
-  if (failure.empty() || tenants.size() == 1) gpu = judge(simulate(sharing, tenants, instance));
+  if (failure.empty() || tenants.size() == 1) gpu = evaluate(simulate(sharing, tenants, instance));
   if (!failure.empty()) gpu.failure = failure;
   lock.lock();
-  return known_.emplace(key, std::move(gpu)).first->second;
+  return cache_.emplace(key, std::move(gpu)).first->second;
 }
 
-std::string Trials::memory_failure(Sharing sharing, const TenantSet& tenants, Bytes memory) const {
+std::string SharingSimulator::memory_failure(Sharing sharing, const TenantSet& tenants,
+                                             Bytes memory) const {
   if (memory == 0) return {};
   Bytes total = 0;
   for (const std::size_t tenant : tenants) {
@@ -103,14 +107,14 @@ std::string Trials::memory_failure(Sharing sharing, const TenantSet& tenants, By
                         : "";
 }
 
-std::vector<TenantRun> Trials::simulate(Sharing sharing, const TenantSet& tenants,
-                                        const MigProfile* instance) const {
+std::vector<TenantRun> SharingSimulator::simulate(Sharing sharing, const TenantSet& tenants,
+                                                  const MigProfile* instance) const {
   const int sms = scenario_.gpu.sms;
   std::vector<Participant> participants;
   for (const std::size_t tenant : tenants) {
     Participant& who = participants.emplace_back() = {tenant, targets_[tenant]};
     if (sharing != Sharing::capped_mps) continue;
-    // A cap reserves nothing. The clients are taken to spread over the card as well as they can.
+    // An MPS cap reserves no SMs. Assume that the clients overlap as little as they can.
     const int cap = mps_sms(sms, mps_percentage(tenants.size()));
     who.cap = {(static_cast<int>(participants.size() - 1) % (sms / cap)) * cap, cap};
   }
@@ -127,7 +131,7 @@ std::vector<TenantRun> Trials::simulate(Sharing sharing, const TenantSet& tenant
                   participants);
 }
 
-PlannedGpu Trials::judge(const std::vector<TenantRun>& runs) const {
+PlannedGpu SharingSimulator::evaluate(const std::vector<TenantRun>& runs) const {
   Duration elapsed = scenario_.duration;
   for (const TenantRun& run : runs) {
     if (!run.completed.empty()) elapsed = std::max(elapsed, run.completed.back().finished);
@@ -154,7 +158,7 @@ PlannedGpu Trials::judge(const std::vector<TenantRun>& runs) const {
       failure = fmt::format("would get less than {:g}% of a GPU's speed", 100 * least_share_);
     }
     outcome.is_served = failure.empty();
-    if (const double late = late_part(run, target); !outcome.is_served && late > worst) {
+    if (const double late = late_fraction(run, target); !outcome.is_served && late > worst) {
       worst = late;
       gpu.failure = tenant_label(spec.name) + " " + failure;
     }

@@ -28,7 +28,7 @@ bool was_edited(const fs::path& file) {
   return !content.starts_with(header_for(content.substr(content.find('\n') + 1)));
 }
 
-// Returns the files of an earlier export in `folder`, once it is sure that they may be deleted.
+// Returns the files of an earlier export in `folder`, and throws unless they may be deleted.
 std::vector<fs::path> earlier_export(const fs::path& folder, const OutputRule& rule) {
   std::vector<fs::path> files;
   std::error_code missing;

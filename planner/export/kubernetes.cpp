@@ -16,7 +16,8 @@ namespace {
 // Documents are built as JSON values, which keep strings and numbers apart as YAML::Node does not.
 using Document = nlohmann::ordered_json;
 
-// Every string is quoted, or else a tenant called "no" or "1e3" would change its type.
+// Writes `value` as YAML. Every string is quoted, or else a tenant called "no" or "1e3" would
+// change its type.
 void emit_yaml(YAML::Emitter& yaml, const Document& value) {
   if (value.is_object()) {
     yaml << YAML::BeginMap;
@@ -36,6 +37,7 @@ void emit_yaml(YAML::Emitter& yaml, const Document& value) {
   }
 }
 
+// An `Exporter` builds the Kubernetes files of one placement, in `files`.
 class Exporter {
  public:
   Exporter(const Plan& plan, const Mode& mode, const Placement& placement)
@@ -84,7 +86,8 @@ class Exporter {
     return mig_profiles_.size() > 1 ? "nvidia.com/mig-" + profile : "nvidia.com/gpu";
   }
 
-  // The plugin has no uncapped MPS, so for that it only advertises replicas.
+  // Returns the device plugin's configuration for one GPU. The plugin has no uncapped MPS, so for
+  // that mode it only advertises replicas.
   [[nodiscard]] Document plugin_config(const PlannedGpu& gpu) const {
     const char* const strategy = mig_profiles_.size() > 1 ? "mixed" : "single";
     Document config = {{"version", "v1"},
@@ -123,7 +126,7 @@ class Exporter {
     return variables;
   }
 
-  // A DNS label that no other pod or file has.
+  // Returns a DNS label that is made from `name`, and is unique among the labels of this `kind`.
   std::string label_for(const std::string& name, const char* kind) {
     std::string stem;
     for (const char letter : lowercase(name).substr(0, 50)) {
@@ -192,7 +195,7 @@ class Exporter {
 
   const Plan& plan_;
   const Mode& mode_;
-  std::set<std::string> mig_profiles_;  // Of MIG, on all the GPUs.
+  std::set<std::string> mig_profiles_;  // The MIG profiles that any of the GPUs uses.
   std::set<std::pair<std::string, std::string>> labels_;
   std::map<const Profile*, std::string> saved_;
   std::vector<Document> pods_;

@@ -8,11 +8,11 @@
 
 namespace infill {
 
-/// The names of exported profiles begin with this.
+/// The file name of every exported profile begins with this prefix.
 inline constexpr std::string_view exported_profile_prefix = "profile-";
 
-/// Returns the files that carry out a placement on Kubernetes: pods, and the configuration of
-/// NVIDIA's device plugin and of MIG; for infill's own mode, also tenant files and profiles.
+/// Returns the files that carry out a placement on Kubernetes: the pods, and the configuration of
+/// NVIDIA's device plugin and of MIG. The `infill` mode also gets tenant files and profiles.
 [[nodiscard]] std::vector<FolderEntry> kubernetes_files(const Plan& plan, const Mode& mode,
                                                         const Placement& placement);
 
