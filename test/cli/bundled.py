@@ -1,4 +1,4 @@
-"""Installs the bundle for a test, to a path with a space in it."""
+"""Helpers for tests of the bundle, which is the installed folder that holds `check-gpu`."""
 
 import io
 import json
@@ -10,6 +10,8 @@ from harness import BUILD, ROOT, TORCH_PYTHONS, WITH_TEST_GPU, CommandTest, need
 @needs_cuda
 @unsanitized
 class BundleTest(CommandTest):
+    """Installs the bundle before each test, and moves it to a path with a space in it."""
+
     def setUp(self):
         super().setUp()
         prefix = self.folder / "installed"
@@ -20,7 +22,7 @@ class BundleTest(CommandTest):
         self.out = self.folder / "out"
 
     def check_gpu(self, *arguments, code=0):
-        """Runs it briefly on the test driver, and returns the archive that it adds."""
+        """Runs `check-gpu --brief` on the test driver, and returns the archive that it adds."""
         earlier = set(self.out.glob("*.tar.gz"))
         path = f"{TORCH_PYTHONS['2.11'].parent}:/usr/bin:/bin"
         command = (WITH_TEST_GPU, self.dist / "check-gpu", self.out, "--brief", *arguments)
@@ -29,11 +31,12 @@ class BundleTest(CommandTest):
         return archive
 
     def take(self, *archives, code=0):
+        """Runs `scripts/take-results`, which writes the archives' results into `project/`."""
         command = (ROOT / "scripts" / "take-results", *archives, "--into", "project")
         return self.run_program(*command, code=code, env={"INFILL_BIN": str(BUILD / "bin")})
 
     def relabel(self, archive, but=""):
-        """Returns a copy of the archive that claims to be from a card, except for one file."""
+        """Returns a copy of the archive in which every file except `but` claims to be measured."""
         path = self.folder / f"relabelled-{archive.name}"
         with tarfile.open(path, "w:gz") as packed:
             for name, data in files_in(archive).items():
@@ -47,7 +50,7 @@ class BundleTest(CommandTest):
         return path
 
     def assert_predicted(self, result):
-        """Checks a result that `take` has written, and returns it."""
+        """Checks the prediction errors in a report that `take` wrote, and returns the report."""
         report = json.loads(
             (self.folder / f"project/bench/results/measured/{result}.json").read_text()
         )

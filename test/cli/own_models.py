@@ -13,7 +13,10 @@ def deeper(batch):
 
 
 def drifting(batch):
-    """Its output differs from call to call, even where kernels compute nothing but copies work."""
+    """Returns a model whose output differs from call to call.
+
+    The output comes from a copy, because the test driver performs copies but computes nothing.
+    """
     from infill.bench import loaded_model
 
     calls = iter(range(1_000_000))

@@ -1,4 +1,4 @@
-"""The bundle, installed to a path with a space in it."""
+"""Tests the bundle for GPU machines, installed to a path with a space in it."""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""The plan of `check-gpu`, its archive, and what it does when things go wrong."""
+"""Tests the steps that `check-gpu` plans, its archive, and how it handles failures.
+
+A "visit" is one run of `check-gpu`.
+"""
 
 import json
 import os
@@ -107,7 +110,7 @@ class Visits(BundleTest):
         self.assertEqual([step["status"] for step in steps.values()], ["ok", "skipped"])
 
     def signal_in_a_step(self, ending):
-        """Returns what the visit printed, once the step that it was running has ended too."""
+        """Signals a visit during a step, waits for both to end, and returns the visit's output."""
         pipe = self.folder / "pipe"
         os.mkfifo(pipe)
         self.replace_program("infill-gpu-tests", f"mktemp; exec sleep 600 >{pipe}")
@@ -139,7 +142,7 @@ class Visits(BundleTest):
         self.assertIn("check-gpu DIR green-tests green-libraries --brief\n", printed)
         self.assertEqual(os.listdir(self.folder / "tmp"), [])
 
-    def test_makes_its_folder_again_if_that_goes(self):
+    def test_recreates_its_folder_if_it_is_deleted(self):
         self.replace_program("infill-gpu-tests", f"rm -r {self.out}")
         self.assertEqual(steps_in(self.check_gpu("green-tests"))["green-tests"]["status"], "ok")
 
@@ -155,7 +158,7 @@ class Visits(BundleTest):
     def test_take_results_takes_several_visits_and_the_latest_wins(self):
         archives = []
         for answer in ("old", "new"):
-            time.sleep(1)  # A visit is dated to the second.
+            time.sleep(1)  # A visit's date has a resolution of one second.
             self.replace_program("infill-probe", f"echo '{HEADER}'; echo '\"{answer}\"'")
             archives.insert(0, self.relabel(self.check_gpu("device")))
         self.take(*archives)
@@ -165,7 +168,7 @@ class Visits(BundleTest):
 
 
 class Archives(CommandTest):
-    def test_one_that_is_too_large_loses_a_recording_and_keeps_the_results(self):
+    def test_an_archive_that_is_too_large_loses_a_recording_and_keeps_the_results(self):
         for name, size in (
             ("recordings/a.gz", MOST_BYTES // 3),
             ("results/b", 3 * MOST_BYTES // 4),
@@ -177,7 +180,7 @@ class Archives(CommandTest):
         self.assertEqual(list(files_in(archive.path)), ["results/b"])
         self.assertEqual(archive.left_out, ["recordings/a.gz"])
 
-    def test_two_of_one_moment_get_different_names(self):
+    def test_two_archives_of_the_same_moment_get_different_names(self):
         self.assertNotEqual(Archive(self.folder, "visit").path, Archive(self.folder, "visit").path)
 
     def test_take_results_refuses_other_files_in_one_line(self):

@@ -1,4 +1,4 @@
-"""`record`, `bench`, `doctor` and the probes, with no GPU and on the test driver."""
+"""Tests `record`, `bench`, `doctor` and the probes, with no GPU and on the test driver."""
 
 import gzip
 import json
@@ -91,13 +91,13 @@ class Record(CommandTest):
 
 @needs_cuda
 class WarmUps(CommandTest):
-    def test_go_without_a_cupti_that_is_missing(self):
+    def test_a_warm_up_works_when_cupti_is_missing(self):
         said = self.run_program(
             WARMED, env=TEST_DRIVER | {"INFILL_CUPTI": "/no/libcupti.so"}
         ).stdout
         self.assertRegex(said, "^0 launches\n16 SMs\n.*without CUPTI: CUPTI was not found")
 
-    def test_leave_cupti_to_infill_record(self):
+    def test_a_warm_up_leaves_cupti_to_infill_record(self):
         said = self.infill("record", "-o", "out.json", "--", WARMED, env=TEST_DRIVER).stdout
         self.assertRegex(said, "^0 launches\n16 SMs\n.*already has a subscriber")
         self.assertTrue(self.document("profile", "out.json")["complete"])
@@ -105,7 +105,7 @@ class WarmUps(CommandTest):
 
 @needs_cuda
 class OnAnOlderDriver(CommandTest):
-    """Both stand-ins for CUPTI are there to be found, and the driver poses as that of CUDA 12.5."""
+    """The test driver reports CUDA 12.5, and test CUPTIs 12 and 13 are both on the library path."""
 
     FOLDERS = ":".join(str(BUILD / name) for name in ("test-driver", "test-cupti", "test-cupti-12"))
     BOTH = TEST_DRIVER | {"LD_LIBRARY_PATH": FOLDERS, "INFILL_CUPTI": ""}
@@ -195,7 +195,7 @@ class OnTheTestDriver(CommandTest):
         _, replaced = self.lane_proof("hang", "--limit", "500ms")
         self.assertEqual(replaced, proof | {"kernels": False, "libraries": False})
 
-    def test_doctor_outlives_lanes_that_leak_or_hang(self):
+    def test_doctor_survives_lanes_that_leak_or_hang(self):
         checks, proof = self.lane_proof("leak")
         self.assertIn("a lane of 16 SMs ran blocks on 132", checks["green kernels"]["detail"])
         self.assertFalse(proof["kernels"])
@@ -224,5 +224,5 @@ class OnTheTestDriver(CommandTest):
                 header, *findings = map(json.loads, result.stdout.splitlines())
                 self.assertEqual(header["source"], "test-driver")
                 self.assertTrue(findings)
-                # That probe asks whether a card really forbids recording across contexts.
+                # `green-kernels` records an event across contexts, to see if a card forbids it.
                 self.assertEqual(result.stderr.count("violation"), name == "green-kernels")

@@ -1,4 +1,4 @@
-"""`bench`, `calibrate` and the Python harness, end to end on the test driver."""
+"""Tests `bench`, `calibrate` and the Python harness, end to end on the test driver."""
 
 import json
 
@@ -75,7 +75,7 @@ class Bench(CommandTest):
         report = self.bench(scenario("mlp", "heat"), *options)
         self.assertNotIn("CUPTI", " ".join(report["warnings"]))
         perceptron = self.saved_profile("mlp-tiny")
-        # The estimate names another kernel for cuBLAS.
+        # The name "sgemm" must come from CUPTI: the built-in estimate names another cuBLAS kernel.
         self.assertEqual({k["name"] for k in perceptron["kernels"]}, {"sgemm", "infill_relu"})
         self.assertEqual([len(steps) for steps in perceptron["requests"]], [8])
 
@@ -102,7 +102,7 @@ class Bench(CommandTest):
         self.assertTrue(all(t["completed"] for p in report["policies"] for t in p["tenants"]))
         self.assertIn("DeviceReduce", self.saved_profile("reduce-small")["kernels"][0]["name"])
 
-    def test_a_prediction_made_afterwards_is_the_one_that_it_would_have_made(self):
+    def test_a_prediction_made_afterwards_equals_the_one_that_bench_makes(self):
         text, options = scenario("saxpy", "mlp"), ("--seeds=1", "--policy=streams,infill")
         report = self.bench(text, *options, "--profiles=out")
         later = self.document("predict", "mix.toml", *options, "--profiles=out")
@@ -140,7 +140,7 @@ class Bench(CommandTest):
 
 
 class Lanes(CommandTest):
-    def test_off_makes_a_fixed_split_plain_streams_on_the_model(self):
+    def test_lanes_off_makes_a_fixed_split_plain_streams_on_the_model(self):
         def work_rates(*options):
             mix = ("builtin:matmul", "builtin:saxpy", "--duration=20ms")
             report = self.document("predict", *mix, "--policy=streams,partition", *options)
@@ -162,15 +162,15 @@ class DeviceFiles(CommandTest):
         report = self.document("predict", *arguments, "--policy", "serial")
         return report["policies"][0]["tenants"][0]["p50_us"]
 
-    def test_its_costs_reach_the_model_from_the_option_and_from_a_scenario(self):
+    def test_the_files_costs_reach_the_model_from_the_option_and_from_a_scenario(self):
         text = scenario("saxpy") + 'rate = 1000\narrivals = "uniform"\n'
         plain = self.write("plain.toml", text)
         named = self.write("named.toml", f'device = "{self.SAVED}"\n{text}')
-        # The file's launch takes 105 us in place of 5.
+        # A launch takes 105 us in the device file, and 5 us by default.
         self.assertAlmostEqual(self.p50(plain, "--device", self.SAVED), self.p50(plain) + 100)
         self.assertEqual(self.p50(named), self.p50(plain, "--device", self.SAVED))
 
-    def test_its_bandwidth_reaches_the_curves(self):
+    def test_the_files_bandwidth_reaches_the_curves(self):
         def needed(*arguments):
             profile = json.loads((ROOT / "kernels/profiles/triad.json").read_text())
             del profile["kernels"][0]["dram_utilization"]
@@ -179,7 +179,7 @@ class DeviceFiles(CommandTest):
 
         self.assertGreater(needed("--device", self.SAVED), needed())
 
-    def test_a_bad_one_is_refused(self):
+    def test_a_bad_device_file_is_refused(self):
         good = json.loads(self.SAVED.read_text())
         for change, phrase in (
             ({"infill_device": 2}, "Upgrade infill"),

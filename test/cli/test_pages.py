@@ -1,4 +1,4 @@
-"""--html, as a browser shows it."""
+"""Tests the pages that `--html` writes, as a browser shows them."""
 
 import re
 import shutil
@@ -79,6 +79,6 @@ class Pages(CommandTest):
             self.assertTrue(any(cell.startswith(NAME[:30]) for cell in page.text_of("td")))
             self.assertIn("svg", page.tags)
 
-    def test_it_does_not_replace_an_input(self):
+    def test_a_page_does_not_replace_an_input(self):
         mix = self.write("mix.toml", '[[tenant]]\nname = "a"\nworkload = "builtin:heat"')
         self.assert_refused(["predict", mix, "--html", mix], "would be lost")

@@ -1,4 +1,4 @@
-"""`plan`, and the files that it exports."""
+"""Tests `plan`, and the files that it exports."""
 
 import json
 import sys
@@ -107,7 +107,8 @@ class Plan(PlanTest):
         self.assertAlmostEqual(shares[0], 0.14, delta=0.02)
         self.assertGreater(shares[1], 0.98)
 
-    def assert_puzzle(self, modes, gain):
+    def assert_modes_trade_off(self, modes, gain):
+        """Checks that time-slicing has the best p50, MPS more throughput, and MIG a short tail."""
         in_turn, mps, mig = (modes[name] for name in ("time-slicing", "mps", "mig"))
         self.assertEqual(mig["layouts"], [["1g.10gb"] * 7])
         p50 = [mode["tenants"][0]["p50_us"] for mode in (in_turn, mps, mig)]
@@ -116,12 +117,14 @@ class Plan(PlanTest):
         self.assertLess(mig["tenants"][0]["p99_us"], 1.1 * p50[2])
 
     def test_seven_replicas_of_a_small_model_on_an_a100(self):
-        self.assert_puzzle(self.modes("builtin:replicas", "--duration", "60ms"), 1.1)
+        self.assert_modes_trade_off(self.modes("builtin:replicas", "--duration", "60ms"), 1.1)
 
     @needs_corpus
     def test_seven_replicas_of_a_recorded_bert(self):
         traces = [CORPUS / "kineto" / "h100_bert_small_infer.json.gz"] * 7
-        self.assert_puzzle(self.modes(*traces, "--device", "a100-80gb", "--duration", "40ms"), 1.5)
+        self.assert_modes_trade_off(
+            self.modes(*traces, "--device", "a100-80gb", "--duration", "40ms"), 1.5
+        )
 
     def test_with_huge_matrix_products_the_mode_hardly_matters(self):
         modes = self.modes("builtin:replicas-matmul", "--duration", "30ms", "--min-share", "0")

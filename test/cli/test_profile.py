@@ -60,11 +60,11 @@ class Corpus(CommandTest):
         self.assertEqual(kernel["scaling"][-1], {"sms": 132, "duration_us": 2.208})
         self.assertIn(kernel["needed_sms"], [point["sms"] for point in kernel["scaling"]])
 
-    def test_a_saved_profile_says_the_same(self):
+    def test_a_saved_profile_gives_the_same_report_as_its_recording(self):
         direct = self.document("profile", VIT, "-o", "vit.profile", "--trace", "timeline.json")
         self.assertEqual(self.document("profile", "vit.profile"), direct)
         events = json.loads((self.folder / "timeline.json").read_text())["traceEvents"]
-        self.assertEqual(sum(event["ph"] == "X" for event in events), 154 + 2)  # Two memsets.
+        self.assertEqual(sum(event["ph"] == "X" for event in events), 154 + 2)  # 2 are memsets.
 
     def test_only_kernels_launched_in_the_step_are_replayed(self):
         self.infill("profile", CORPUS / "kineto" / "h100_qwen05b.json.gz", "-o", "qwen")

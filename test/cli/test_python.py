@@ -1,4 +1,4 @@
-"""The Python package. Its tests on the test driver, in test/python, need a process of their own."""
+"""Tests the Python package, and runs test/python, which needs a process of its own."""
 
 import os
 import sys

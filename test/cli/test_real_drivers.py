@@ -1,4 +1,4 @@
-"""NVIDIA's own libcuda, which loads without a card, has every function that infill asks it for."""
+"""Checks that NVIDIA's libcuda, which loads without a card, has every function that infill uses."""
 
 import re
 import sys
@@ -13,7 +13,7 @@ class RealDrivers(CommandTest):
         folder = ROOT / ".tools" / f"driver-{version}" / "cuda-compat"
         if not folder.is_dir():
             self.skipTest("`scripts/install-deps drivers` needs micromamba")
-        # Python looks these up by itself.
+        # The Python package looks up these driver functions itself, through ctypes.
         source = (ROOT / "python" / "infill" / "_pytorch" / "stream_capture.py").read_text()
         names = re.findall(r"_driver\(\)\.(\w+)", source)
         self.assertGreaterEqual(len(names), 3)

@@ -1,4 +1,4 @@
-"""What a C program on the test driver exports, as other tools read it."""
+"""Tests the metrics that programs on the test driver export, as other tools read them."""
 
 import json
 import os

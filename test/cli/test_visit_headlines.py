@@ -1,4 +1,4 @@
-"""The headlines of `check-gpu` on the test driver, and `take-results` on their archive."""
+"""Runs the `headlines` steps of `check-gpu` on the test driver, and then `take-results`."""
 
 import json
 
@@ -10,7 +10,7 @@ HEADLINES = ("bert-qwen", "eight-small", "syntix")
 
 @needs_pytorch
 class Headlines(BundleTest):
-    def test_they_run_without_and_with_lanes_and_only_a_cards_results_are_taken(self):
+    def test_headlines_run_without_and_with_lanes_and_only_a_cards_results_are_taken(self):
         archive = self.check_gpu("headlines")
         files = files_in(archive)
         self.assertEqual({step["status"] for step in steps_in(archive).values()}, {"ok"})

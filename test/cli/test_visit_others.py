@@ -1,4 +1,4 @@
-"""Every step of `check-gpu` after the headlines, on the test driver."""
+"""Runs every step of `check-gpu` after the `headlines` group, on the test driver."""
 
 import json
 
@@ -17,7 +17,7 @@ class OtherSteps(BundleTest):
         for name in NEED_A_CARD:
             self.assertEqual(steps[name]["status"], "skipped")
             self.assertRegex(steps[name]["detail"], "needs a card|refuses the test driver")
-        # That probe asks whether a card really forbids an event of another context.
+        # `green-kernels` records an event across contexts, to see if a card forbids it.
         self.assertEqual(logs_of_broken_rules(archive), {"logs/green-kernels.err"})
         recorded = json.loads(files_in(archive)["probes/profile-pytorch.json"])
         self.assertEqual(recorded["requests"], 10)
