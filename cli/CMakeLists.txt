@@ -1,15 +1,16 @@
 add_executable(infill
-  calibrate_command.cpp
-  commands.cpp
-  doctor_command.cpp
-  fleet_command.cpp
+  commands/calibrate.cpp
+  commands/doctor.cpp
+  commands/fleet.cpp
+  commands/plan.cpp
+  commands/predict_and_bench.cpp
+  commands/profile.cpp
+  commands/record.cpp
   main.cpp
-  outputs.cpp
-  plan_command.cpp
-  profile_command.cpp
-  record_command.cpp
-  run_commands.cpp
-  scenario_options.cpp)
+  options/command_line.cpp
+  options/options.cpp
+  options/scenario_options.cpp
+  outputs.cpp)
 target_compile_definitions(infill PRIVATE INFILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(infill PRIVATE infill::card infill::report infill_options CLI11::CLI11)
 

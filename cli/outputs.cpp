@@ -4,6 +4,9 @@
 
 #include <infill/error.hpp>
 
+#include "report/html/html_page.hpp"
+#include "report/text/text_page.hpp"
+
 namespace infill::cli {
 
 OutputRule output_rule(const Options& options, std::vector<std::filesystem::path> more_inputs) {
@@ -19,7 +22,8 @@ OutputRule output_rule(const Options& options, std::vector<std::filesystem::path
        {options.output, options.trace, options.csv, options.html, options.export_to}) {
     if (output.empty() || output == "/dev/null") continue;
     const Destination destination = destination_of(output);
-    // Later, the number of a closed descriptor could belong to another output.
+    // A descriptor is checked before any output is opened, because opening one could reuse the
+    // number of a closed descriptor.
     if (destination.descriptor) rule.check(output, OutputKind::internal);
     std::error_code error;
     const std::filesystem::path file = weakly_canonical(destination.file, error);

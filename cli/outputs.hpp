@@ -6,23 +6,25 @@
 #include <vector>
 
 #include "base/output/output_file.hpp"
-#include "cli/commands.hpp"
+#include "cli/options/options.hpp"
 #include "report/page.hpp"
 
 namespace infill::cli {
 
-/// Returns the rule for a command's outputs. Its inputs are the files on the command line, and
-/// `more_inputs`.
+/// Returns the rule that decides which files a command's outputs may replace. The rule protects the
+/// input files on the command line, and `more_inputs`.
 /// @throws InputError when two outputs are the same file, or one is a descriptor that is not open.
 [[nodiscard]] OutputRule output_rule(const Options& options,
                                      std::vector<std::filesystem::path> more_inputs = {});
 
-/// Shows a result as --json and --html ask. Make it before the work, so that a path which cannot be
-/// written is refused before any time is spent.
+/// Shows a command's result as text, JSON or HTML, as --json and --html ask. Construct it before
+/// the work starts, so that a path which cannot be written is refused before any time is spent.
 class Outputs {
  public:
   Outputs(const Options& options, const OutputRule& rule);
 
+  /// Writes the page to the --html file if there is one. Calls `print_json` with --json, and prints
+  /// the page as text without it.
   void show(const Page& page, const std::function<void()>& print_json);
 
  private:

@@ -1,30 +1,33 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
-#include "report/text/text_output.hpp"
-
 namespace infill {
+
+using Row = std::vector<std::string>;
 
 struct Table {
   std::vector<Row> rows;
-  std::string align = "lr";  ///< As `print_table` takes it.
-  std::size_t heads = 1;     ///< The rows at the top that are headings.
+  /// The alignment of each column: 'l' for left or 'r' for right. The last letter repeats.
+  std::string align = "lr";
+  std::size_t header_rows = 1;
 };
 
 struct Chart {
   enum class Kind : std::uint8_t {
-    stacked,  ///< Steps, of series that have the same x.
+    stacked,  ///< Draws each series as steps on top of the last. All must have the same x values.
     lines,
-    points,  ///< On a logarithmic y.
+    points,  ///< Draws a scatter plot with a logarithmic y axis.
   };
   struct Point {
     double x = 0;
     double y = 0;
-    bool follows_gap = false;  ///< In a line.
+    bool follows_gap = false;  ///< If true, no line joins this point to the one before it.
   };
   struct Series {
     std::string name;
@@ -36,20 +39,24 @@ struct Chart {
   std::string x_label;
   std::string y_label;
   std::vector<Series> series{};
-  std::optional<Series> rule{};  ///< A level to compare with: its first point's y.
-  double least_top = 0;          ///< So that neighbours can have one scale.
+  /// A dashed horizontal line to compare with, drawn at the y of its first point.
+  std::optional<Series> reference_line{};
+  /// The y axis reaches at least this value, which lets neighbouring charts share a scale.
+  double y_reaches = 0;
 };
 
-/// A command's report, for a terminal or for a browser. All its strings are plain text.
+/// A `Page` is a command's report, ready to be rendered as text or as HTML. All its strings are
+/// plain text, which the HTML renderer escapes.
 struct Page {
   struct Heading {
     std::string text;
   };
+  /// A block is a heading, a paragraph, a table or a group of charts.
   using Block = std::variant<Heading, std::string, Table, std::vector<Chart>>;
 
-  std::string command;
-  std::string source;  ///< Where the figures come from.
-  std::string verdict;
+  std::string command;  ///< The name of the command, such as "predict".
+  std::string source;   ///< A line that says where the figures come from.
+  std::string verdict;  ///< The headline, which sums up the result.
   std::vector<std::string> warnings{};
   std::vector<Block> blocks{};
 
@@ -58,18 +65,15 @@ struct Page {
     blocks.emplace_back(std::move(block));
   }
   void add_heading(std::string text) { add(Heading{std::move(text)}); }
-  void add_list(std::string heading, const std::vector<std::string>& items);
+
+  /// Adds a heading with the items indented below it, or nothing if there are no items.
+  void add_list(std::string heading, const std::vector<std::string>& items) {
+    if (items.empty()) return;
+    add_heading(std::move(heading));
+    Table table{{}, "l", 0};
+    for (const std::string& item : items) table.rows.push_back({"  " + item});
+    add(std::move(table));
+  }
 };
-
-/// To standard output, without the charts and the warnings.
-void print_page(const Page& page);
-
-/// One file, with no script and nothing to fetch.
-[[nodiscard]] std::string to_html(const Page& page);
-
-[[nodiscard]] std::string to_svg(const Chart& chart);
-
-/// As text between HTML's tags or quotes.
-[[nodiscard]] std::string escaped(std::string_view text);
 
 }  // namespace infill

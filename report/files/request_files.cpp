@@ -36,6 +36,7 @@ void add_requests(TimelineWriter& timeline, const Report& report) {
 }
 
 void write_requests(OutputFile& csv, const Report& report) {
+  // base/output/output_rule.cpp recognises an earlier table by the start of this header.
   csv.write("source,policy,seed,tenant,arrival_us,started_us,finished_us,latency_us\n");
   for (const PolicyReport& policy : report.policies) {
     for (const TenantReport& tenant : policy.tenants) {

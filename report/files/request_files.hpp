@@ -6,10 +6,12 @@
 
 namespace infill {
 
-/// Of the first seed.
+/// Adds the first seed's completed requests to the timeline, with a group for each policy and a
+/// track for each tenant.
 void add_requests(TimelineWriter& timeline, const Report& report);
 
-/// A row for every request that was offered.
+/// Writes the table of --csv, which has a row for every offered request. A request that did not
+/// complete has only its arrival time.
 void write_requests(OutputFile& csv, const Report& report);
 
 }  // namespace infill

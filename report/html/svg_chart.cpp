@@ -1,4 +1,4 @@
-// Charts as inline SVG.
+#include "report/html/svg_chart.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,24 +6,27 @@
 
 #include <fmt/format.h>
 
-#include "report/page.hpp"
+#include "report/html/escape.hpp"
 
 namespace infill {
 namespace {
 
+// The edges of the plotting area, in the SVG's coordinates.
 constexpr double left_edge = 58;
 constexpr double right_edge = 524;
 constexpr double top_edge = 12;
 constexpr double bottom_edge = 240;
 
-// The first seven are Okabe and Ito's, which the colour-blind can tell apart.
+// Returns the colour of a series. The first seven colours are Okabe and Ito's palette, which
+// colour-blind readers can tell apart.
 const char* colour(std::size_t series) {
   constexpr std::array colours = {"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
                                   "#d55e00", "#bfb51f", "#7b52ab", "#8c6239", "#8b949e"};
   return colours[series % colours.size()];
 }
 
-// From a round number to a round number, over the values.
+// An `Axis` maps values to SVG coordinates between `from` and `to`. Its ticks are round numbers
+// that cover the values from `least` to `most`. A linear axis always starts at 0.
 class Axis {
  public:
   Axis(double least, double most, bool is_logarithmic, double from, double to)
@@ -65,7 +68,7 @@ class Axis {
   std::vector<double> ticks_;
 };
 
-// Each series becomes the top of its band.
+// Adds to each series the ones before it, so that its points mark the top of its band.
 void stack(std::vector<Chart::Series>& series) {
   for (std::size_t i = 1; i < series.size(); ++i) {
     for (std::size_t at = 0; at < series[i].points.size(); ++at)
@@ -87,13 +90,13 @@ std::string draw_axes(const Chart& chart, const Axis& x, const Axis& y) {
   return svg +
          fmt::format(
              R"svg(<text x="{}" y="{}" text-anchor="middle">{}</text><text transform="translate(12 {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
-             (left_edge + right_edge) / 2, bottom_edge + 34, escaped(chart.x_label),
-             (top_edge + bottom_edge) / 2, escaped(chart.y_label));
+             (left_edge + right_edge) / 2, bottom_edge + 34, escape_html(chart.x_label),
+             (top_edge + bottom_edge) / 2, escape_html(chart.y_label));
 }
 
 std::string draw_series(Chart::Kind kind, const Chart::Series& series, std::size_t index,
                         const Axis& x, const Axis& y) {
-  const std::string name = "<title>" + escaped(series.name) + "</title>";
+  const std::string name = "<title>" + escape_html(series.name) + "</title>";
   std::string shape;
   for (const auto& [at, value, follows_gap] : series.points) {
     if (kind == Chart::Kind::stacked) {
@@ -102,7 +105,7 @@ std::string draw_series(Chart::Kind kind, const Chart::Series& series, std::size
       shape +=
           fmt::format("{}{:.1f} {:.1f}", shape.empty() || follows_gap ? "M" : "L", x(at), y(value));
     } else {
-      // Policies that do the same would hide each other, so each is a little smaller.
+      // Equal points would hide each other, so each series has slightly smaller circles.
       shape += fmt::format(
           R"svg(<circle cx="{:.1f}" cy="{:.1f}" r="{:.1f}" fill="{}" stroke="var(--paper)">{}</circle>)svg",
           x(at), y(value), std::max(4.0, 9 - (0.55 * static_cast<double>(index))), colour(index),
@@ -123,9 +126,9 @@ std::string to_svg(const Chart& chart) {
   std::vector<Chart::Series> series = chart.series;
   const bool is_stacked = chart.kind == Chart::Kind::stacked;
   if (is_stacked) stack(series);
-  const double level = chart.rule ? chart.rule->points[0].y : 0;
+  const double level = chart.reference_line ? chart.reference_line->points[0].y : 0;
   double widest = 0;
-  double highest = std::max(chart.least_top, level);
+  double highest = std::max(chart.y_reaches, level);
   double lowest = level > 0 ? level : 1e18;
   for (const Chart::Series& one : series) {
     for (const auto& [x, y, follows_gap] : one.points) {
@@ -143,16 +146,16 @@ std::string to_svg(const Chart& chart) {
   for (std::size_t i = 0; i < series.size(); ++i) {
     shapes.insert(is_stacked ? 0 : shapes.size(), draw_series(chart.kind, series[i], i, x, y));
     legend += fmt::format(R"(<li><i style="background:{}"></i>{}</li>)", colour(i),
-                          escaped(series[i].name));
+                          escape_html(series[i].name));
   }
-  if (chart.rule) {
+  if (chart.reference_line) {
     shapes += fmt::format(R"(<line class="rule" x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)",
                           left_edge, right_edge, y(level));
-    legend += "<li>- - " + escaped(chart.rule->name) + "</li>";
+    legend += "<li>- - " + escape_html(chart.reference_line->name) + "</li>";
   }
   return fmt::format(
       R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 540 282" role="img" aria-label="{0}">{1}{2}</svg><ul class="legend">{3}</ul></figure>)",
-      escaped(chart.title), draw_axes(chart, x, y), shapes, legend);
+      escape_html(chart.title), draw_axes(chart, x, y), shapes, legend);
 }
 
 }  // namespace infill

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t most_series = 9;
 
+// Returns a chart of SM use over time that has no series yet.
 Chart use_chart(std::string title) {
   return {Chart::Kind::stacked,
           std::move(title),
@@ -42,6 +43,7 @@ Chart policy_use_chart(const Report& report, const PolicyReport& policy, const c
   return chart;
 }
 
+// Returns the greatest height of the stacked series.
 double stacked_top(const Chart& chart) {
   std::vector<double> sums(chart.series[0].points.size());
   for (const Chart::Series& series : chart.series) {
@@ -50,7 +52,8 @@ double stacked_top(const Chart& chart) {
   return std::ranges::max(sums);
 }
 
-// The worst tail among the tenants with targets; or without any, among all.
+// Plots each policy's work rate against its worst p99 latency as a multiple of the target. If no
+// tenant has a target, each p99 is compared with the tenant's p99 when it runs alone.
 Chart latency_chart(const Report& report) {
   const bool has_targets = std::ranges::any_of(
       report.policies[0].tenants, [](auto& tenant) { return tenant.target.has_value(); });
@@ -132,13 +135,13 @@ Chart sm_use_chart(const Profile& profile) {
   return chart;
 }
 
-std::vector<Chart> report_charts(const Report& report, const Scenario& scenario) {
+std::vector<Chart> study_charts(const Report& report, const Scenario& scenario) {
   const PolicyReport* const serial = report.find("serial");
   const PolicyReport& before = serial != nullptr ? *serial : report.policies.front();
   std::vector<Chart> charts;
   if (&before != &report.subject()) charts.push_back(policy_use_chart(report, before, "before"));
   charts.push_back(policy_use_chart(report, report.subject(), "after"));
-  charts.front().least_top = charts.back().least_top =
+  charts.front().y_reaches = charts.back().y_reaches =
       std::max(stacked_top(charts.front()), stacked_top(charts.back()));
   charts.push_back(latency_chart(report));
   std::vector<const Profile*> profiles;

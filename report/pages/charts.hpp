@@ -5,13 +5,14 @@
 
 namespace infill {
 
-/// Of the kernels that take the most time.
+/// Charts the scaling curves of the kernels that take the largest part of their profile's time.
 [[nodiscard]] Chart scaling_chart(std::span<const Profile* const> profiles);
 
-/// Through the first request, or else through one launch of each kernel.
+/// Charts the needed and the wasted SM-time during the profile's first request. If the profile has
+/// no requests, the chart shows one launch of each kernel.
 [[nodiscard]] Chart sm_use_chart(const Profile& profile);
 
-/// SM use before and after packing, latency against throughput, and scaling curves.
-[[nodiscard]] std::vector<Chart> report_charts(const Report& report, const Scenario& scenario);
+/// Charts SM use before and after packing, latency against throughput, and the scaling curves.
+[[nodiscard]] std::vector<Chart> study_charts(const Report& report, const Scenario& scenario);
 
 }  // namespace infill

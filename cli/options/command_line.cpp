@@ -1,0 +1,336 @@
+// Defines every command's options and help texts. CLI11 is slow to compile, so no other file may
+// include it.
+
+#include "cli/options/command_line.hpp"
+
+#include <limits>
+#include <map>
+#include <utility>
+
+#include <CLI/CLI.hpp>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "cli/commands/commands.hpp"
+
+namespace infill::cli {
+namespace {
+
+void add_json(CLI::App& command, Options& options) {
+  command.add_flag("--json", options.json,
+                   "Print the result as one JSON document, and nothing else");
+}
+
+void add_force(CLI::App& command, Options& options) {
+  command.add_flag("--force", options.force,
+                   "Overwrite a file even if it is not an earlier output of the same kind");
+}
+
+void add_outputs(CLI::App& command, Options& options) {
+  command
+      .add_option("--html", options.html, "Also write the report to this file, as one HTML page")
+      ->type_name("FILE");
+  add_force(command, options);
+  add_json(command, options);
+}
+
+void add_recording_options(CLI::App& command, Options& options) {
+  command
+      .add_option("--device", options.device,
+                  "The card to estimate for: h100, a100-80gb, ... or a device file. A recording "
+                  "that names no card is taken to be from this one")
+      ->type_name("NAME");
+  command
+      .add_option("--gpu", options.gpu,
+                  "Which GPU to read from a recording of several (default: the busiest)")
+      ->type_name("N");
+  command
+      .add_option("--range", options.range,
+                  "Treat the recording's ranges with this name as requests. A pattern like 'step "
+                  "*' also works")
+      ->type_name("NAME");
+}
+
+void add_scenario_options(CLI::App& command, Options& options) {
+  command
+      .add_option("--duration", options.duration,
+                  "How long each run lasts, like 500ms (default: the scenario's duration)")
+      ->type_name("TIME");
+  command.add_option("--seed", options.seed, "The random seed (default: the scenario's seed)")
+      ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()).description(""))
+      ->type_name("N");
+}
+
+void add_run_options(CLI::App& command, Options& options) {
+  command
+      .add_option("--policy", options.policies,
+                  "The policies to compare, separated by commas. Each may have settings, like "
+                  "xsched:depth=4 (default: all)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  add_scenario_options(command, options);
+  command
+      .add_option("--seeds", options.seeds,
+                  "Run with this many seeds, pool the results, and give confidence intervals")
+      ->check(CLI::Range(1, 1000).description(""))
+      ->type_name("N");
+  command.add_flag("--tune", options.tune,
+                   "Search for each baseline's best settings for this scenario");
+  command.add_flag("--goodput", options.goodput,
+                   "Find the largest multiple of the request rates at which all targets are met");
+  command.add_flag("--sweep", options.sweep,
+                   "Show the SMs and threads that each kernel needs. `bench` measures them");
+  command.add_flag("--pairs", options.pairs, "Also run each pair of tenants without the others");
+  command
+      .add_option("--lanes", options.lanes,
+                  "Which work may use green contexts: `proved` (the kinds that passed `infill "
+                  "doctor`; the default), `all`, or `off` for none")
+      ->check(CLI::IsMember({"proved", "all", "off"}))
+      ->type_name("");
+  command.add_flag("--tiny", options.tiny, "Run each built-in workload in its smallest size");
+  command.add_option("--csv", options.csv, "Write a CSV file with a row for each request")
+      ->type_name("FILE");
+  command
+      .add_option("--trace", options.trace,
+                  "Write a timeline of the requests, which Perfetto opens")
+      ->type_name("FILE");
+  add_outputs(command, options);
+}
+
+void add_conditions(CLI::App& command, Options& options) {
+  command
+      .add_option("--profile-error", options.profile_error,
+                  "Make true kernel times and scaling curves this fraction higher than the policy "
+                  "believes, like 0.2 or -0.2 (default: 0)")
+      ->type_name("PART");
+  command
+      .add_option("--interference", options.interference,
+                  "Multiply by this factor how much kernels slow each other (default: 1)")
+      ->type_name("TIMES");
+  command
+      .add_option("--completion-delay", options.completion_delay,
+                  "How long the host takes to notice that work has finished, like 60us")
+      ->type_name("TIME");
+}
+
+void add_record_options(CLI::App& record, Options& options) {
+  record
+      .add_option("-o,--output", options.output,
+                  "The file to save the recording in. A name that ends in .gz compresses it")
+      ->required()
+      ->type_name("FILE");
+  add_force(record, options);
+  record
+      .add_option("PROGRAM", options.program, "The program to record and its arguments, after --")
+      ->required();
+  record.positionals_at_end();
+}
+
+void add_profile_options(CLI::App& profile, Options& options) {
+  profile.add_option("FILE", options.files, "Recordings or profiles of one workload")->required();
+  profile.add_option("-o,--output", options.output, "Save the profile in this file")
+      ->type_name("FILE");
+  profile.add_option("--top", options.top, "How many kernels to list, or 0 for all (default: 20)")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+  profile
+      .add_option("--trace", options.trace, "Write a timeline of the kernels, which Perfetto opens")
+      ->type_name("FILE");
+  add_recording_options(profile, options);
+  add_outputs(profile, options);
+}
+
+void add_predict_options(CLI::App& predict, Options& options) {
+  predict.add_option("FILE", options.files, "A scenario, or a recording for each tenant")
+      ->required();
+  add_recording_options(predict, options);
+  add_run_options(predict, options);
+  add_conditions(predict, options);
+  predict
+      .add_option("--profiles", options.profiles,
+                  "Read the workloads' profiles from this folder, which `bench --profiles` wrote")
+      ->type_name("DIR");
+}
+
+void add_bench_options(CLI::App& bench, Options& options) {
+  bench.add_option("SCENARIO", options.files, "The scenario to run (default: builtin:demo)");
+  bench.add_option("--gpu", options.gpu, "The number of the CUDA device to measure (default: 0)")
+      ->type_name("N");
+  bench
+      .add_option("--device", options.device,
+                  "The device file that calibrates the predictions. One from another card is "
+                  "ignored, with a warning")
+      ->type_name("NAME");
+  add_run_options(bench, options);
+  bench
+      .add_option("--profiles", options.profiles,
+                  "Save the workloads' profiles, as timed on the card, in this folder")
+      ->type_name("DIR");
+  bench
+      .add_option("--host", options.host,
+                  "Run the workloads in this program. Repeat --host for each of its arguments")
+      ->allow_extra_args(false)
+      ->type_name("WORD");
+  bench.add_flag("--no-predict", options.no_predict,
+                 "Only measure, and do not show predictions beside the measurements");
+  // --serve is hidden: `bench` passes it when it starts a copy of itself as a host.
+  bench.add_flag("--serve", options.serve)->group("");
+}
+
+void add_calibrate_options(CLI::App& calibration, Options& options) {
+  calibration
+      .add_option("-o,--output", options.output,
+                  "Save the result in this device file, which --device reads")
+      ->type_name("FILE");
+  calibration
+      .add_option("--gpu", options.gpu, "The number of the CUDA device to measure (default: 0)")
+      ->type_name("N");
+  CLI::Option* const unfitted =
+      calibration.add_flag("--no-predict", options.no_predict,
+                           "Only measure. --fit can fit the model later, on any machine");
+  calibration
+      .add_option("--fit", options.fit,
+                  "Fit the model to a device file that --no-predict saved. This needs no GPU")
+      ->excludes(unfitted)
+      ->type_name("FILE");
+  add_force(calibration, options);
+  add_json(calibration, options);
+}
+
+void add_plan_options(CLI::App& plan, Options& options) {
+  plan.add_option("FILE", options.files, "A scenario, or a recording for each tenant")->required();
+  plan.add_option("--price", options.price,
+                  "The price of one GPU-hour, like 2.5, for showing costs")
+      ->type_name("AMOUNT");
+  plan.add_option("--isolation", options.isolation,
+                  "The isolation that tenants need: `none` (the default), `memory` or `fault`. "
+                  "Modes that lack it are ruled out")
+      ->check(CLI::IsMember({"none", "memory", "fault"}))
+      ->type_name("");
+  plan.add_option("--gpus", options.gpus,
+                  "The number of GPUs that you have, to spread the tenants over")
+      ->check(CLI::Range(1, 1'000'000).description(""))
+      ->type_name("N");
+  plan.add_option("--min-share", options.least_share,
+                  "The smallest fraction of a GPU's speed that batch work must get (default: 0.1)")
+      ->type_name("PART");
+  plan.add_option("--mig-strategy", options.mig_strategy,
+                  "`mixed` (the default) allows MIG instances of different sizes, and `single` "
+                  "uses one size throughout")
+      ->check(CLI::IsMember({"single", "mixed"}))
+      ->type_name("");
+  plan.add_option("--mig", options.mig,
+                  "Divide every MIG card into these instances, like 3g.40gb,3g.40gb")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  plan.add_option("--mode", options.mode,
+                  "The sharing mode to show and export, like mps (default: the recommended mode)")
+      ->type_name("NAME");
+  plan.add_option("--export", options.export_to,
+                  "Write the Kubernetes files for the shown mode into this folder")
+      ->type_name("DIR");
+  add_recording_options(plan, options);
+  add_scenario_options(plan, options);
+  add_outputs(plan, options);
+}
+
+void add_fleet_options(CLI::App& fleet, Options& options) {
+  fleet.add_option(
+      "FILE", options.files,
+      "Logs from nvidia-smi, dcgm-exporter or Prometheus (default: a snapshot of this machine)");
+  fleet
+      .add_option("--price", options.price,
+                  "The price of one GPU-hour, like 2.5, for showing costs")
+      ->type_name("AMOUNT");
+  fleet
+      .add_option(
+          "--by", options.by,
+          "Group GPUs by this owner: pod, job, user, or any label (default: pod, or else job)")
+      ->type_name("LABEL");
+  fleet.add_option("--from", options.from, "Ignore samples before this time, like 2026-07-01")
+      ->type_name("TIME");
+  fleet.add_option("--to", options.to, "Ignore samples at or after this time")->type_name("TIME");
+  fleet.add_option("--split", options.split, "Compare the periods before and after this time")
+      ->type_name("TIME");
+  fleet
+      .add_option("--interval", options.interval,
+                  "The time between samples, like 5min (default: inferred from the logs)")
+      ->type_name("TIME");
+  fleet
+      .add_option("--idle-memory", options.idle_memory,
+                  "The most memory in use at which a GPU still counts as free (default: 100Mi)")
+      ->type_name("SIZE");
+  fleet.add_option("--top", options.top, "How many owners to list, or 0 for all (default: 20)")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+  add_outputs(fleet, options);
+}
+
+void add_doctor_options(CLI::App& doctor, Options& options) {
+  doctor.add_option("--gpu", options.gpu, "The number of the CUDA device to check (default: 0)")
+      ->type_name("N");
+  doctor
+      .add_option("--limit", options.limit,
+                  "The time limit for each test of green contexts (default: 15s)")
+      ->type_name("TIME");
+  // --prove is hidden: `doctor` passes it to run a lane proof in a subprocess.
+  doctor.add_option("--prove", options.proof)->group("");
+  add_json(doctor, options);
+}
+
+}  // namespace
+
+std::optional<Invocation> parse_command_line(int argc, char** argv) {
+  CLI::App app("Fills a GPU's idle SMs with other tenants' kernels.", "infill");
+  app.set_version_flag("--version", "infill " INFILL_VERSION);
+  app.require_subcommand(1);
+  Options options;
+  std::map<std::string_view, int (*)(const Options&)> commands;
+  const auto add = [&](const char* name, auto function, const char* summary) -> CLI::App& {
+    commands[name] = function;
+    return *app.add_subcommand(name, summary);
+  };
+
+  add_record_options(
+      add("record", record_command, "Record the kernels that an unmodified program launches"),
+      options);
+  add_profile_options(add("profile", profile_command,
+                          "Show how many SMs each kernel needs, and how much GPU time it wastes"),
+                      options);
+  add_predict_options(
+      add("predict", predict_command, "Simulate tenants sharing a GPU under each policy"), options);
+  add_bench_options(
+      add("bench", bench_command, "Measure tenants sharing a real GPU under each policy"), options);
+  add_calibrate_options(
+      add("calibrate", calibrate_command, "Measure a GPU, and fit the simulator to it"), options);
+  add_plan_options(add("plan", plan_command, "Compare ways to share GPUs, and count the GPUs"),
+                   options);
+  add_fleet_options(add("fleet", fleet_command, "Report how many GPUs sit without a process"),
+                    options);
+  add_doctor_options(
+      add("doctor", doctor_command, "Check which of infill's features work on this machine"),
+      options);
+
+  if (argc > 1 && argv[1][0] != '-' && !commands.contains(argv[1])) {
+    std::vector<std::string_view> names;
+    names.reserve(commands.size());
+    for (const auto& command : commands) names.push_back(command.first);
+    throw InputError(unknown_name("command", argv[1], names));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const std::string command =
+        argc > 1 && commands.contains(argv[1]) ? std::string(argv[1]) + " " : "";
+    throw InputError(std::string(error.what()) + ". See `infill " + command + "--help`");
+  }
+
+  return Invocation{commands.at(app.get_subcommands().front()->get_name()), std::move(options)};
+}
+
+}  // namespace infill::cli

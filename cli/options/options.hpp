@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <infill/profile.hpp>
+
+#include "profiler/cards/device_file.hpp"
+
+namespace infill::cli {
+
+/// Holds the parsed command line. Each command accepts only some of these options, and
+/// command_line.cpp gives the flag and the help text of each.
+struct Options {
+  std::vector<std::string> files;
+  std::vector<std::string> program;
+  std::vector<std::string> policies;
+  std::string output;
+  std::string trace;
+  std::string csv;
+  std::string html;
+  std::string profiles;
+  std::vector<std::string> host;
+  std::string lanes = "proved";
+  std::string fit;
+  std::string device;
+  std::string range;
+  std::string duration;
+  std::string limit = "15s";
+  std::string proof;
+  std::optional<int> gpu;
+  std::optional<std::int64_t> seed;
+  std::optional<std::size_t> seeds;
+  std::size_t top = 20;
+  std::string completion_delay;
+  double profile_error = 0;
+  double interference = 1;
+  bool tune = false;
+  bool goodput = false;
+  bool sweep = false;
+  bool pairs = false;
+  bool tiny = false;
+  bool no_predict = false;
+  bool serve = false;
+  bool json = false;
+  bool force = false;
+  std::optional<double> price;
+
+  // Only `plan` has these options.
+  std::string isolation = "none";
+  std::optional<std::size_t> gpus;
+  double least_share = 0.1;
+  std::string mig_strategy = "mixed";
+  std::vector<std::string> mig;
+  std::string mode;
+  std::string export_to;
+
+  // Only `fleet` has these options.
+  std::string by;
+  std::string from;
+  std::string to;
+  std::string split;
+  std::string interval;
+  std::string idle_memory;
+};
+
+/// Returns the price of a GPU-hour, or nullopt without --price.
+/// @throws InputError when the price is out of range.
+[[nodiscard]] std::optional<double> chosen_price(const Options& options);
+
+/// Returns the card or device file that --device names, or nullopt without that option.
+/// @throws InputError
+[[nodiscard]] std::optional<DeviceFile> chosen_device(const Options& options);
+
+/// Returns the options for loading recordings, from --gpu and --range. A long read shows its
+/// progress on a terminal.
+[[nodiscard]] LoadOptions load_options(const Options& options);
+
+}  // namespace infill::cli

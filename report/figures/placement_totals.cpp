@@ -1,0 +1,26 @@
+#include "report/figures/placement_totals.hpp"
+
+#include <algorithm>
+
+namespace infill {
+
+PlacementTotals totals_of(const Plan& plan, const Placement& placement) {
+  PlacementTotals totals;
+  for (const PlannedGpu& gpu : placement.gpus) {
+    for (const Outcome& outcome : gpu.tenants) {
+      totals.work_rate += outcome.share;
+      totals.completed_per_s += outcome.completed_per_s;
+      if (const auto target = plan.targets[outcome.tenant]; target && outcome.p99) {
+        totals.worst_p99_over_target =
+            std::max(totals.worst_p99_over_target.value_or(0), Micros(*outcome.p99) / *target);
+      }
+    }
+  }
+  return totals;
+}
+
+std::optional<double> cost_per_hour(const Placement& placement, std::optional<double> price) {
+  return price ? std::optional(*price * static_cast<double>(placement.gpus.size())) : std::nullopt;
+}
+
+}  // namespace infill

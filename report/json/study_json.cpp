@@ -1,0 +1,133 @@
+#include "report/json/study_json.hpp"
+
+#include "report/json/document.hpp"
+#include "report/json/profile_json.hpp"
+
+namespace infill {
+namespace {
+
+Json encode(const TenantReport& tenant) {
+  return {{"name", tenant.name},
+          {"share", tenant.share},
+          {"completed_per_s", tenant.completed_per_s},
+          {"offered", tenant.offered},
+          {"completed", tenant.completed},
+          {"held_share", tenant.held_share},
+          {"p50_us", micros(tenant.p50)},
+          {"p99_us", micros(tenant.p99)},
+          {"max_us", micros(tenant.max)},
+          {"p99_rough", tenant.p99_is_rough()},
+          {"alone_p99_us", micros(tenant.alone_p99)},
+          {"target_us", micros(tenant.target)},
+          {"target_met", or_null(tenant.target_met)},
+          {"limited_by", tenant.limit.cause},
+          {"explanation", tenant.limit.detail},
+          {"capture_gain", or_null(tenant.capture_gain)},
+          {"ci95",
+           {{"share", or_null(tenant.share_margin)}, {"p99_us", or_null(tenant.p99_margin_us)}}}};
+}
+
+Json encode(const PolicyReport& policy) {
+  Json tenants = Json::array();
+  for (const TenantReport& tenant : policy.tenants) tenants.push_back(encode(tenant));
+  const std::optional<Goodput>& goodput = policy.goodput;
+  return {{"name", policy.name},
+          {"verdict", policy.verdict()},
+          {"work_rate", policy.work_rate},
+          {"saved_share", or_null(policy.saved_share)},
+          {"reclaimed_share", or_null(policy.reclaimed_share)},
+          {"gpu_seconds_saved", policy.gpu_seconds_saved},
+          {"geometric_mean_share", policy.geometric_mean_share},
+          {"targets_met", policy.targets_met()},
+          {"goodput", goodput ? Json(goodput->multiple) : Json()},
+          {"ran_as", policy.choice.text()},
+          {"goodput_ran_as", goodput ? Json(goodput->policy.text()) : Json()},
+          {"ci95",
+           {{"work_rate", or_null(policy.work_rate_margin)},
+            {"saved_share", or_null(policy.saved_margin)},
+            {"reclaimed_share", or_null(policy.reclaimed_margin)},
+            {"geometric_mean_share", or_null(policy.geometric_mean_margin)},
+            {"goodput", goodput ? or_null(goodput->margin) : Json()}}},
+          {"tenants", tenants}};
+}
+
+// Adds "predicted" and "error" objects with these keys to a measured policy or tenant. An error is
+// relative to the measurement, except for the saved and reclaimed shares: they can be near 0, so
+// their errors are differences.
+void add_predictions(Json& measured, const Json& predicted,
+                     std::initializer_list<const char*> keys) {
+  measured["predicted"] = measured["error"] = nullptr;
+  if (predicted.is_null()) return;
+  for (const char* const key : keys) {
+    measured["predicted"][key] = predicted[key];
+    measured["error"][key] = nullptr;
+    if (predicted[key].is_null() || measured[key].is_null()) continue;
+    const double truth = measured[key];
+    const double difference = predicted[key].get<double>() - truth;
+    if (std::string_view(key).ends_with("ed_share")) {
+      measured["error"][key] = difference;
+    } else if (truth != 0) {
+      measured["error"][key] = difference / truth;
+    }
+  }
+}
+
+Json encode(const std::vector<PolicyReport>& policies, const std::vector<PolicyReport>* predicted) {
+  Json list = Json::array();
+  for (const PolicyReport& policy : policies) {
+    Json json = encode(policy);
+    const Json model = predicted != nullptr ? encode(predicted->at(list.size())) : Json();
+    add_predictions(json, model,
+                    {"work_rate", "saved_share", "reclaimed_share", "geometric_mean_share"});
+    for (std::size_t i = 0; i < policy.tenants.size(); ++i) {
+      add_predictions(json["tenants"][i], model.is_null() ? Json() : model["tenants"][i],
+                      {"share", "p50_us", "p99_us"});
+    }
+    list.push_back(std::move(json));
+  }
+  return list;
+}
+
+Json encode(const CardRecord& card) {
+  return {{"driver", or_null(card.driver)},
+          {"cuda", card.cuda},
+          {"lowest_sm_mhz", or_null(card.lowest_sm_mhz)},
+          {"highest_sm_mhz", or_null(card.highest_sm_mhz)},
+          {"memory_mhz", or_null(card.memory_mhz)},
+          {"throttled", or_null(card.was_throttled)}};
+}
+
+}  // namespace
+
+void print_study_json(const Report& report, const Scenario& scenario) {
+  const Report* const model = report.prediction.get();
+  Json pairs = Json::array();
+  for (std::size_t i = 0; i < report.pairs.size(); ++i) {
+    pairs.push_back(
+        {{"policies", encode(report.pairs[i], model != nullptr ? &model->pairs[i] : nullptr)}});
+  }
+  Json kernels = Json::array();
+  for (const TenantSpec* tenant : scenario.distinct_workloads()) {
+    if (!scenario.sweep) break;
+    for (const KernelProfile& kernel : tenant->profile->kernels) {
+      kernels.emplace_back(encode_kernel(kernel, report.gpu))["tenant"] = tenant->name;
+    }
+  }
+  print_document(
+      {{"source", report.source},
+       {"device", encode_gpu(report.gpu)},
+       {"duration_us", micros(report.duration)},
+       {"seed", report.seed},
+       {"seeds", report.seeds},
+       {"tuned", report.is_tuned},
+       {"lanes", to_string(scenario.lanes)},
+       {"assumptions", report.assumptions},
+       {"settled", or_null(report.is_settled)},
+       {"card", report.card ? encode(*report.card) : Json()},
+       {"policies", encode(report.policies, model != nullptr ? &model->policies : nullptr)},
+       {"pairs", pairs},
+       {"kernels", kernels}},
+      report.warnings);
+}
+
+}  // namespace infill

@@ -1,0 +1,31 @@
+#include "report/text/formatting.hpp"
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/units.hpp"
+#include "profiler/cards/gpu_table.hpp"
+
+namespace infill {
+
+std::string percent(double share) { return fmt::format("{}%", std::lround(100 * share)); }
+
+std::string ratio(double value) { return fmt::format("{:.2f}", value); }
+
+std::string time_or_dash(std::optional<Duration> time) { return time ? format_time(*time) : "-"; }
+
+std::string with_margin(std::optional<double> value, std::optional<double> margin,
+                        std::string (*format)(double)) {
+  if (!value) return "-";
+  return margin ? format(*value) + " +-" + format(*margin) : format(*value);
+}
+
+std::string describe_source(std::string_view source, const GpuSpec& gpu) {
+  if (source == to_string(Source::measured)) return "MEASURED on " + describe(gpu);
+  if (source == to_string(Source::predicted))
+    return "PREDICTED, not measured: a model of " + describe(gpu);
+  return "NOT MEASURED: these figures come from the test driver, and mean nothing";
+}
+
+}  // namespace infill

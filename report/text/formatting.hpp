@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <infill/gpu.hpp>
+
+namespace infill {
+
+/// Formats a share as a whole percentage: 0.41 becomes "41%".
+[[nodiscard]] std::string percent(double share);
+
+/// Formats a number with two decimals, like "0.41".
+[[nodiscard]] std::string ratio(double value);
+
+[[nodiscard]] std::string time_or_dash(std::optional<Duration> time);
+
+/// Formats a value and its margin of error, like "0.41 +-0.02", or returns "-" if there is no
+/// value. The text is ASCII, because tables take a cell's length in bytes as its width.
+[[nodiscard]] std::string with_margin(std::optional<double> value, std::optional<double> margin,
+                                      std::string (*format)(double));
+
+/// Returns a report's first line, which says whether its figures were measured, and on which card.
+[[nodiscard]] std::string describe_source(std::string_view source, const GpuSpec& gpu);
+
+}  // namespace infill
