@@ -54,7 +54,7 @@ void add_recording_options(CLI::App& command, Options& options) {
 void add_scenario_options(CLI::App& command, Options& options) {
   command
       .add_option("--duration", options.duration,
-                  "How long each run lasts, like 500ms (default: the scenario's duration)")
+                  "How long requests arrive, like 500ms (default: the scenario's duration)")
       ->type_name("TIME");
   command.add_option("--seed", options.seed, "The random seed (default: the scenario's seed)")
       ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()).description(""))
@@ -86,8 +86,8 @@ void add_run_options(CLI::App& command, Options& options) {
       .add_option("--lanes", options.lanes,
                   "Which work may use green contexts: `proved` (the kinds that passed `infill "
                   "doctor`; the default), `all`, or `off` for none")
-      ->check(CLI::IsMember({"proved", "all", "off"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"proved", "all", "off"}).description(""))
+      ->type_name("proved|all|off");
   command.add_flag("--tiny", options.tiny, "Run each built-in workload in its smallest size");
   command.add_option("--csv", options.csv, "Write a CSV file with a row for each request")
       ->type_name("FILE");
@@ -206,8 +206,8 @@ void add_plan_options(CLI::App& plan, Options& options) {
   plan.add_option("--isolation", options.isolation,
                   "The isolation that tenants need: `none` (the default), `memory` or `fault`. "
                   "Modes that lack it are ruled out")
-      ->check(CLI::IsMember({"none", "memory", "fault"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"none", "memory", "fault"}).description(""))
+      ->type_name("none|memory|fault");
   plan.add_option("--gpus", options.gpus,
                   "The number of GPUs that you have, to spread the tenants over")
       ->check(CLI::Range(1, 1'000'000).description(""))
@@ -218,8 +218,8 @@ void add_plan_options(CLI::App& plan, Options& options) {
   plan.add_option("--mig-strategy", options.mig_strategy,
                   "`mixed` (the default) allows MIG instances of different sizes, and `single` "
                   "uses one size throughout")
-      ->check(CLI::IsMember({"single", "mixed"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"single", "mixed"}).description(""))
+      ->type_name("single|mixed");
   plan.add_option("--mig", options.mig,
                   "Divide every MIG card into these instances, like 3g.40gb,3g.40gb")
       ->delimiter(',')
