@@ -1,9 +1,13 @@
 infill_add_library(profiler
+  # These use nlohmann/json. They stand together, so that a unity build compiles it only once.
   cards/device_file.cpp
-  cards/gpu_table.cpp
-  cards/mig.cpp
   cupti/spool.cpp
   import/json_file.cpp
+  profile/profile_file.cpp
+  timeline.cpp
+
+  cards/gpu_table.cpp
+  cards/mig.cpp
   import/load.cpp
   import/ncu_csv.cpp
   import/nsys_csv.cpp
@@ -16,14 +20,12 @@ infill_add_library(profiler
   profile/build_profile.cpp
   profile/control.cpp
   profile/merge.cpp
-  profile/profile_file.cpp
   profile/profile_ops.cpp
   profile/requests.cpp
   recording.cpp
   scaling/curve.cpp
   scaling/kernel_kind.cpp
-  scaling/scaling_model.cpp
-  timeline.cpp)
+  scaling/scaling_model.cpp)
 target_link_libraries(infill_profiler
   PUBLIC infill::base PRIVATE nlohmann_json::nlohmann_json infill_rapidjson)
 
@@ -36,7 +38,7 @@ if(INFILL_HAS_CUDA)
     cupti/api.cpp cupti/decode.cpp cupti/run_trace.cpp cupti/session.cpp cupti/spool_session.cpp)
   target_link_libraries(infill_cupti
     PUBLIC infill_cuda_headers infill_loader Threads::Threads
-    PRIVATE infill_rapidjson)
+    PRIVATE nlohmann_json::nlohmann_json)
 
   add_library(infill_inject MODULE cupti/inject.cpp)
   target_link_libraries(infill_inject PRIVATE infill_cupti infill_options infill_guest)

@@ -96,8 +96,9 @@ void Recording::add_measured_kernel(std::string_view name, const Footprint& foot
   const Activity activity{.device = narrow_or_invalid<std::int16_t>(device),
                           .time = {start, start + measurement.duration}};
   const auto kernel = add_kernel(name, footprint, activity);
-  const bool says_more = measurement.counters != Counters{} || !measurement.scaling.points.empty();
-  if (!kernel || !says_more) return;
+  const bool has_measurements =
+      measurement.counters != Counters{} || !measurement.scaling.points.empty();
+  if (!kernel || !has_measurements) return;
   measurement.kernel = *kernel;
   measurements.push_back(std::move(measurement));
 }
@@ -111,11 +112,12 @@ void Recording::finish() {
 }
 
 StepKind copy_kind(std::string_view label) {
-  const auto says = [&](std::string_view words) {
+  const auto contains = [&](std::string_view words) {
     return label.find(words) != std::string_view::npos;
   };
-  if (says("HtoD") || says("Host-to-Device")) return StepKind::upload;
-  return says("DtoH") || says("Device-to-Host") ? StepKind::download : StepKind::device_copy;
+  if (contains("HtoD") || contains("Host-to-Device")) return StepKind::upload;
+  return contains("DtoH") || contains("Device-to-Host") ? StepKind::download
+                                                        : StepKind::device_copy;
 }
 
 int choose_device(const Recording& recording, std::optional<int> wanted,

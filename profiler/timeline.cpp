@@ -4,20 +4,12 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
 
+#include "profiler/json.hpp"
 #include "profiler/kernel_name.hpp"
 
 namespace infill {
 namespace {
-
-std::string json_string(std::string_view text) {
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer(buffer).String(text.empty() ? "" : text.data(),
-                                   static_cast<rapidjson::SizeType>(text.size()));
-  return buffer.GetString();
-}
 
 const char* transfer_name(StepKind kind) {
   switch (kind) {
@@ -41,27 +33,32 @@ void TimelineWriter::write_event(const std::string& event) {
 }
 
 void TimelineWriter::add_group(std::string_view name) {
-  write_event(fmt::format(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})",
-                          ++group_, json_string(name)));
+  write_event(compact_json(
+      {{"ph", "M"}, {"name", "process_name"}, {"pid", ++group_}, {"args", {{"name", name}}}}));
 }
 
 void TimelineWriter::add_track(std::string_view name, std::vector<Slice> slices) {
   std::ranges::stable_sort(slices, {}, [](const Slice& slice) { return slice.time.start; });
-  std::multimap<Duration, int> free_from;  // The tracks so far, by the end of their last slice.
+  Json event = {{"ph", "X"}, {"pid", group_}};  // The slices reuse it, since there may be millions.
+  std::multimap<Duration, int> free_from;  // Maps the end of a track's last slice to the track.
   for (const auto& [label, time] : slices) {
     int track = 0;
     if (!free_from.empty() && free_from.begin()->first <= time.start) {
       track = free_from.extract(free_from.begin()).mapped();
     } else {
       track = ++track_;
-      write_event(
-          fmt::format(R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
-                      group_, track, json_string(name)));
+      write_event(compact_json({{"ph", "M"},
+                                {"name", "thread_name"},
+                                {"pid", group_},
+                                {"tid", track},
+                                {"args", {{"name", name}}}}));
     }
     free_from.emplace(time.end, track);
-    write_event(fmt::format(R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}}})",
-                            json_string(label), group_, track, Micros(time.start).count(),
-                            Micros(time.end - time.start).count()));
+    event["name"] = label;
+    event["tid"] = track;
+    event["ts"] = Micros(time.start).count();
+    event["dur"] = Micros(time.end - time.start).count();
+    write_event(compact_json(event));
   }
 }
 

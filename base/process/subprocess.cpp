@@ -20,7 +20,7 @@
 namespace infill {
 namespace {
 
-std::atomic<pid_t> child{0};
+std::atomic<pid_t> awaited_child{0};
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -76,7 +76,7 @@ pid_t spawn(std::vector<std::string> command, const Environment& environment, Re
 }  // namespace
 
 void signal_subprocess(int signal) noexcept {
-  if (const pid_t pid = child; pid > 0) ::kill(pid, signal);
+  if (const pid_t pid = awaited_child; pid > 0) ::kill(pid, signal);
 }
 
 bool is_on_path(const std::string& program) {
@@ -99,14 +99,14 @@ Environment current_environment() {
 
 int run_subprocess(const std::vector<std::string>& command, const Environment& environment,
                    const std::string& output, std::optional<Duration> limit) {
-  child = spawn(command, environment, [&](posix_spawn_file_actions_t* actions) {
+  awaited_child = spawn(command, environment, [&](posix_spawn_file_actions_t* actions) {
     if (output.empty()) return;
     ::posix_spawn_file_actions_addopen(actions, STDOUT_FILENO, output.c_str(),
                                        O_WRONLY | O_CREAT | O_TRUNC, 0600);
     ::posix_spawn_file_actions_adddup2(actions, STDOUT_FILENO, STDERR_FILENO);
   });
-  const std::optional<int> code = wait_or_kill(child, limit);
-  child = 0;
+  const std::optional<int> code = wait_or_kill(awaited_child, limit);
+  awaited_child = 0;
   return code.value_or(timed_out);
 }
 

@@ -1,19 +1,17 @@
 #include "profiler/cards/device_file.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <infill/error.hpp>
 
 #include "base/errors.hpp"
 #include "base/input/input_file.hpp"
 #include "base/text.hpp"
+#include "profiler/json.hpp"
 #include "profiler/profile/profile_file.hpp"
 
 namespace infill {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr const char* device_marker = "infill_device";
 constexpr int device_format = 1;

@@ -1,121 +1,98 @@
 #include "profiler/cupti/decode.hpp"
 
-#include <array>
-
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include <utility>
 
 #include "profiler/cupti/records.hpp"
+#include "profiler/cupti/timed_event.hpp"
 
 namespace infill {
 namespace {
 
-// Builds spool lines that hold one JSON object each.
+const char* or_unnamed(const char* name) { return name != nullptr ? name : "unnamed"; }
+
+std::string spool_line(SpoolLine kind, const std::string& json) {
+  return static_cast<char>(kind) + json + '\n';
+}
+
+// Collects the spool lines of one process.
 class LineWriter {
  public:
   explicit LineWriter(std::uint32_t pid) : pid_(pid) {}
 
-  void begin(SpoolLine kind) {
-    buffer_.Put(static_cast<char>(kind));
-    json_.Reset(buffer_);
-    json_.StartObject();
+  void add(SpoolLine kind, const Json& value) { lines += spool_line(kind, compact_json(value)); }
+
+  // Begins a trace event, and returns its empty "args" for the caller to fill before `end_event`.
+  Json& begin_event(const char* category, const char* name, std::uint32_t group,
+                    std::uint32_t track) {
+    event_["cat"] = category;
+    event_["name"] = or_unnamed(name);
+    event_["pid"] = group;
+    event_["tid"] = track;
+    Json& args = event_["args"];
+    args.clear();
+    return args;
   }
 
-  // Begins a trace event, and leaves its "args" open.
-  void begin_event(const char* category, const char* name, std::uint64_t start, std::uint64_t end,
-                   std::uint32_t group, std::int64_t track) {
-    begin(SpoolLine::event);
-    text("ph", "X");
-    text("cat", category);
-    text("name", name);
-    number("pid", group);
-    number("tid", track);
-    micros("ts", start);
-    micros("dur", end - start);
-    json_.Key("args");
-    json_.StartObject();
+  void end_event(std::uint64_t start, std::uint64_t end) {
+    lines += spool_line(SpoolLine::event, timed_event(event_, start, end));
   }
 
-  void end() {
-    while (!json_.IsComplete()) json_.EndObject();
-    buffer_.Put('\n');
-  }
-
-  void text(const char* key, const char* value) {
-    json_.Key(key);
-    json_.String(value != nullptr ? value : "unnamed");
-  }
-
-  template <class Integer>
-  void number(const char* key, Integer value) {
-    json_.Key(key);
-    json_.Int64(static_cast<std::int64_t>(value));
-  }
-
-  void triple(const char* key, std::array<std::int64_t, 3> values) {
-    json_.Key(key);
-    json_.StartArray();
-    for (const std::int64_t value : values) json_.Int64(value);
-    json_.EndArray();
-  }
-
-  // An id that CUPTI numbers per process, made unique among processes.
+  // Makes an id that CUPTI numbers per process unique among processes.
   [[nodiscard]] std::int64_t unique(std::uint32_t id) const {
     return (std::int64_t{pid_} * 10'000'000'000) + id;
   }
 
-  [[nodiscard]] std::string lines() const { return {buffer_.GetString(), buffer_.GetSize()}; }
-
+  std::string lines;
   std::size_t unusable = 0;
 
  private:
-  void micros(const char* key, std::uint64_t nanos) {
-    const std::string digits = micros_text(nanos);
-    json_.Key(key);
-    json_.RawValue(digits.data(), digits.size(), rapidjson::kNumberType);
-  }
-
   std::uint32_t pid_;
-  rapidjson::StringBuffer buffer_;
-  rapidjson::Writer<rapidjson::StringBuffer> json_;
+  // All events reuse this object, since building one for each would slow the recorded program.
+  // `Spool` counts kernels by the first two members.
+  Json event_ = {{"ph", "X"},
+                 {"cat", ""},
+                 {"name", ""},
+                 {"pid", 0},
+                 {"tid", 0},
+                 {"dur", 0},
+                 {"args", Json::object()}};
 };
 
-// Begins the event of anything that ran on a stream. False if CUPTI could not time it.
-template <class Record>
-bool begin_device_event(LineWriter& out, const Record& record, const char* category,
-                        const char* name) {
+// Writes the event of anything that ran on a stream, or counts it as unusable if CUPTI could not
+// time it. `add_args` adds the arguments that are particular to the kind of record.
+template <class Record, class AddArgs>
+void write_device_event(LineWriter& out, const Record& record, const char* category,
+                        const char* name, AddArgs add_args) {
   if (!has_times(record)) {
     ++out.unusable;
-    return false;
+    return;
   }
-  out.begin_event(category, name, record.start, record.end, record.deviceId, record.streamId);
-  out.number("device", record.deviceId);
-  out.number("stream", out.unique(record.streamId));
-  out.number("correlation", out.unique(record.correlationId));
+  Json& args = out.begin_event(category, name, record.deviceId, record.streamId);
+  args["device"] = record.deviceId;
+  args["stream"] = out.unique(record.streamId);
+  args["correlation"] = out.unique(record.correlationId);
   if (record.graphId != 0) {
-    out.number("graph id", record.graphId);
-    out.number("graph node id", record.graphNodeId);
+    args["graph id"] = record.graphId;
+    args["graph node id"] = record.graphNodeId;
   }
-  return true;
+  add_args(args);
+  out.end_event(record.start, record.end);
 }
 
 void write_kernel(LineWriter& out, const KernelRecord& kernel) {
-  if (!begin_device_event(out, kernel, "kernel", kernel.name)) return;
-  out.triple("grid", {kernel.gridX, kernel.gridY, kernel.gridZ});
-  out.triple("block", {kernel.blockX, kernel.blockY, kernel.blockZ});
-  if (kernel.clusterX != 0) {
-    out.triple("cluster", {kernel.clusterX, kernel.clusterY, kernel.clusterZ});
-  }
-  out.number("registers per thread", kernel.registersPerThread);
-  out.number("shared memory", std::int64_t{kernel.staticSharedMemory} + kernel.dynamicSharedMemory);
-  out.end();
+  write_device_event(out, kernel, "kernel", kernel.name, [&](Json& args) {
+    args["grid"] = {kernel.gridX, kernel.gridY, kernel.gridZ};
+    args["block"] = {kernel.blockX, kernel.blockY, kernel.blockZ};
+    if (kernel.clusterX != 0) args["cluster"] = {kernel.clusterX, kernel.clusterY, kernel.clusterZ};
+    args["registers per thread"] = kernel.registersPerThread;
+    args["shared memory"] = std::int64_t{kernel.staticSharedMemory} + kernel.dynamicSharedMemory;
+  });
 }
 
 template <class Record>
 void write_transfer(LineWriter& out, const Record& record, const char* category, const char* name) {
-  if (!begin_device_event(out, record, category, name)) return;
-  out.number("bytes", record.bytes);
-  out.end();
+  write_device_event(out, record, category, name,
+                     [&](Json& args) { args["bytes"] = record.bytes; });
 }
 
 void write_call(LineWriter& out, const CuptiApi& api, const CUpti_ActivityAPI& call) {
@@ -124,82 +101,71 @@ void write_call(LineWriter& out, const CuptiApi& api, const CUpti_ActivityAPI& c
   const auto domain = driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
   api.cuptiGetCallbackName(domain, call.cbid, &name);
   if (!has_times(call) || (name != nullptr && !issues_work(name))) return;
-  out.begin_event(driver ? "cuda_driver" : "cuda_runtime", name, call.start, call.end,
-                  call.processId, call.threadId);
-  out.number("correlation", out.unique(call.correlationId));
-  out.end();
+  Json& args =
+      out.begin_event(driver ? "cuda_driver" : "cuda_runtime", name, call.processId, call.threadId);
+  args["correlation"] = out.unique(call.correlationId);
+  out.end_event(call.start, call.end);
 }
 
 void write_device(LineWriter& out, const CUpti_ActivityDevice5& device) {
   if (device.isCudaVisible == 0) return;
-  out.begin(SpoolLine::device);
-  out.number("id", device.id);
-  out.text("name", device.name);
-  out.number("computeMajor", device.computeCapabilityMajor);
-  out.number("computeMinor", device.computeCapabilityMinor);
-  out.number("numSms", device.numMultiprocessors);
-  out.number("maxThreadsPerMultiprocessor",
-             device.maxWarpsPerMultiprocessor * device.numThreadsPerWarp);
-  out.number("sharedMemPerMultiprocessor", device.maxSharedMemoryPerMultiprocessor);
-  out.number("totalGlobalMem", device.globalMemorySize);
-  out.number("l2CacheSize", device.l2CacheSize);
-  out.number("clockRateKHz", device.coreClockRate);
-  out.number("memoryBandwidthKBps", device.globalMemoryBandwidth);
-  out.end();
+  out.add(
+      SpoolLine::device,
+      {{"id", device.id},
+       {"name", or_unnamed(device.name)},
+       {"computeMajor", device.computeCapabilityMajor},
+       {"computeMinor", device.computeCapabilityMinor},
+       {"numSms", device.numMultiprocessors},
+       {"maxThreadsPerMultiprocessor", device.maxWarpsPerMultiprocessor * device.numThreadsPerWarp},
+       {"sharedMemPerMultiprocessor", device.maxSharedMemoryPerMultiprocessor},
+       {"totalGlobalMem", device.globalMemorySize},
+       {"l2CacheSize", device.l2CacheSize},
+       {"clockRateKHz", device.coreClockRate},
+       {"memoryBandwidthKBps", device.globalMemoryBandwidth}});
 }
 
-// The lines below mean something only together with others, which may come in any order and from
-// other buffers. The spool's owner joins them.
+// Markers, memory changes, event records and waits mean something only together with other
+// records, which may come in any order and in other buffers. `Spool::finish` joins them.
 
 void write_marker(LineWriter& out, const CUpti_ActivityMarker2& marker) {
-  const bool starts = (marker.flags & CUPTI_ACTIVITY_FLAG_MARKER_START) != 0;
-  if (!starts && (marker.flags & CUPTI_ACTIVITY_FLAG_MARKER_END) == 0) return;
-  out.begin(SpoolLine::marker);
-  out.number("id", out.unique(marker.id));
-  out.number(starts ? "start" : "end", marker.timestamp);
-  if (starts) {
-    out.text("name", marker.name);
-    out.number("pid", marker.objectId.pt.processId);
-    out.number("tid", marker.objectId.pt.threadId);
+  if ((marker.flags & CUPTI_ACTIVITY_FLAG_MARKER_START) != 0) {
+    out.add(SpoolLine::marker, {{"id", out.unique(marker.id)},
+                                {"start", marker.timestamp},
+                                {"name", or_unnamed(marker.name)},
+                                {"pid", marker.objectId.pt.processId},
+                                {"tid", marker.objectId.pt.threadId}});
+  } else if ((marker.flags & CUPTI_ACTIVITY_FLAG_MARKER_END) != 0) {
+    out.add(SpoolLine::marker, {{"id", out.unique(marker.id)}, {"end", marker.timestamp}});
   }
-  out.end();
 }
 
 void write_memory(LineWriter& out, const MemoryRecord& memory) {
-  if (memory.memoryKind < CUPTI_ACTIVITY_MEMORY_KIND_DEVICE) return;  // The host's.
+  if (memory.memoryKind < CUPTI_ACTIVITY_MEMORY_KIND_DEVICE) return;  // Host memory is not counted.
   const bool allocates =
       memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
-  out.begin(SpoolLine::memory);
-  out.number("device", memory.deviceId);
-  out.number("pid", memory.processId);
-  out.number("time", memory.timestamp);
-  out.number("address", memory.address);
-  out.number("bytes", allocates ? memory.bytes : 0);
-  out.end();
-}
-
-template <class Record>
-void begin_dependency(LineWriter& out, SpoolLine kind, const Record& record) {
-  out.begin(kind);
-  out.number("id", out.unique(static_cast<std::uint32_t>(record.cudaEventSyncId)));
-  out.number("stream", out.unique(record.streamId));
-  out.number("correlation", out.unique(record.correlationId));
+  out.add(SpoolLine::memory, {{"device", memory.deviceId},
+                              {"pid", memory.processId},
+                              {"time", memory.timestamp},
+                              {"address", memory.address},
+                              {"bytes", allocates ? memory.bytes : 0}});
 }
 
 void write_event_record(LineWriter& out, const CUpti_ActivityCudaEvent2& event) {
-  begin_dependency(out, SpoolLine::record, event);
-  out.number("device", event.deviceId);
-  out.end();
+  out.add(SpoolLine::record, {{"id", out.unique(static_cast<std::uint32_t>(event.cudaEventSyncId))},
+                              {"stream", out.unique(event.streamId)},
+                              {"correlation", out.unique(event.correlationId)},
+                              {"device", event.deviceId}});
 }
 
 void write_wait(LineWriter& out, const CUpti_ActivitySynchronization2& wait) {
   if (wait.type != CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT || !has_times(wait))
     return;
-  begin_dependency(out, SpoolLine::wait, wait);
-  out.number("tid", wait.streamId);
-  out.number("start", wait.start);
-  out.number("end", wait.end);
-  out.end();
+  out.add(SpoolLine::wait, {{"id", out.unique(static_cast<std::uint32_t>(wait.cudaEventSyncId))},
+                            {"stream", out.unique(wait.streamId)},
+                            {"correlation", out.unique(wait.correlationId)},
+                            {"tid", wait.streamId},
+                            {"start", wait.start},
+                            {"end", wait.end}});
 }
 
 void write_record(LineWriter& out, const CuptiApi& api, const CUpti_Activity* record) {
@@ -246,28 +212,23 @@ std::string decode_buffer(const CuptiApi& api, std::span<std::uint8_t> buffer, s
   LineWriter out(pid);
   const auto write = [&](const CUpti_Activity* record) { write_record(out, api, record); };
   if (!for_each_record(api, buffer, write)) ++out.unusable;
-  return out.lines() + count_line(SpoolLine::unusable, out.unusable);
+  return std::move(out.lines) + count_line(SpoolLine::unusable, out.unusable);
 }
 
 std::string step_line(std::int64_t step, std::uint64_t start, std::uint64_t end,
                       std::uint32_t pid) {
   LineWriter out(pid);
-  out.begin_event("user_annotation", ("ProfilerStep#" + std::to_string(step)).c_str(), start, end,
-                  pid, 0);
-  out.end();
-  return out.lines();
+  out.begin_event("user_annotation", ("ProfilerStep#" + std::to_string(step)).c_str(), pid, 0);
+  out.end_event(start, end);
+  return out.lines;
 }
 
 std::string count_line(SpoolLine kind, std::size_t count) {
-  return count == 0 ? "" : static_cast<char>(kind) + std::to_string(count) + '\n';
+  return count == 0 ? "" : spool_line(kind, compact_json(count));
 }
 
 std::string problem_line(const std::string& problem) {
-  rapidjson::StringBuffer buffer;
-  buffer.Put(static_cast<char>(SpoolLine::problem));
-  rapidjson::Writer(buffer).String(problem.c_str());
-  buffer.Put('\n');
-  return buffer.GetString();
+  return spool_line(SpoolLine::problem, compact_json(problem));
 }
 
 }  // namespace infill

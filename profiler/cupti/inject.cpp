@@ -23,7 +23,7 @@ void finish() {
 
 /// The driver calls this from cuInit. It always reports success: whatever goes wrong, the program
 /// runs on, and `infill record` tells the user afterwards.
-extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+extern "C" __attribute__((visibility("default"))) int InitializeInjection() try {
   const char* const spool = std::getenv(infill::spool_variable);  // NOLINT(concurrency-mt-unsafe)
   if (spool == nullptr || session != nullptr) return 1;
   try {
@@ -34,6 +34,8 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
     infill::append_to_spool(spool, infill::problem_line(error.what()));
   }
   return 1;
+} catch (...) {
+  return 1;  // There was not even the memory to report the problem.
 }
 
 /// NVTX calls this at its first use in each library, which may be before CUDA starts. Passing it on

@@ -92,15 +92,15 @@ struct RunTrace::Log {
   // Returns the index of the run that each launch belongs to, by the launch's correlation id.
   [[nodiscard]] std::map<std::uint32_t, std::size_t> owners() const {
     std::map<std::uint32_t, std::size_t> found;
-    for (const TracedWork& piece : work) {
-      const auto label = labels.find(piece.correlation);
+    for (const TracedWork& traced : work) {
+      const auto label = labels.find(traced.correlation);
       const auto run = std::ranges::find_if(runs, [&](const Run& candidate) {
         if (label != labels.end()) return label->second == candidate.label;
-        return piece.stream == candidate.stream && piece.time.start >= candidate.time.start &&
-               piece.time.start <= candidate.time.end;
+        return traced.stream == candidate.stream && traced.time.start >= candidate.time.start &&
+               traced.time.start <= candidate.time.end;
       });
       if (run != runs.end())
-        found[piece.correlation] = static_cast<std::size_t>(run - runs.begin());
+        found[traced.correlation] = static_cast<std::size_t>(run - runs.begin());
     }
     return found;
   }

@@ -45,7 +45,7 @@ void set_reader(std::shared_ptr<const CuptiSession::Reader> reader) noexcept {
   sink().reader.swap(reader);
 }
 
-void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
+void on_buffer_requested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
   *buffer = sink().buffers < max_buffers ? static_cast<std::uint8_t*>(std::calloc(buffer_size, 1))
                                          : nullptr;
   *size = *buffer != nullptr ? buffer_size : 0;
@@ -65,8 +65,8 @@ void deliver(std::span<std::uint8_t> records) noexcept {
   }
 }
 
-void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
-                 std::size_t /*size*/, std::size_t valid) {
+void on_buffer_completed(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
+                         std::size_t /*size*/, std::size_t valid) {
   deliver({buffer, valid});
   if (buffer != nullptr) --sink().buffers;
   std::free(buffer);
@@ -95,7 +95,7 @@ CuptiSession::CuptiSession(Reader reader) : api_(cupti()) {
   check_cupti(api_.cuptiSubscribe(&subscriber_, ignore_callback, nullptr), "cuptiSubscribe");
   try {
     set_reader(std::make_shared<const Reader>(std::move(reader)));
-    check_cupti(api_.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer),
+    check_cupti(api_.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed),
                 "cuptiActivityRegisterCallbacks");
     for (const CUpti_ActivityKind kind : traced_kinds) {
       kinds_.push_back(kind);

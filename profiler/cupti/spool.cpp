@@ -7,11 +7,9 @@
 #include <map>
 #include <utility>
 
-#include <fmt/format.h>
-#include <nlohmann/json.hpp>
-
 #include <infill/error.hpp>
 
+#include "profiler/cupti/timed_event.hpp"
 #include "profiler/import/json_file.hpp"
 
 namespace infill {
@@ -19,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-nlohmann::json describe(int id, const GpuSpec& gpu) {
+Json describe(int id, const GpuSpec& gpu) {
   return {{"id", id},
           {"name", gpu.name},
           {"computeMajor", gpu.capability.major},
@@ -49,50 +47,54 @@ Bytes peak_of(std::vector<MemoryChange> changes) {
 }
 
 // Writes a recording from a spool's lines, joining those that come in pairs.
-class Assembler {
+class RecordingWriter {
  public:
-  Assembler(OutputFile& output, const std::vector<GpuSpec>& devices) : output_(output) {
+  RecordingWriter(OutputFile& output, const std::vector<GpuSpec>& devices) : output_(output) {
     for (const GpuSpec& gpu : devices) {
       const auto id = static_cast<int>(devices_.size());
       devices_[id] = describe(id, gpu);
     }
-    output_.write(fmt::format(R"({{"{}":{},"displayTimeUnit":"ns","traceEvents":[)",
-                              recording_marker, recording_format));
+    // The events are written one at a time, so the array and the document are left open.
+    const std::string head = compact_json({{recording_marker, recording_format},
+                                           {"displayTimeUnit", "ns"},
+                                           {"traceEvents", Json::array()}});
+    output_.write(head.substr(0, head.rfind(']')));
   }
 
   void add(SpoolLine kind, std::string_view text) {
-    if (kind == SpoolLine::event && nlohmann::json::accept(text)) {
+    if (kind == SpoolLine::event && Json::accept(text)) {
       write_event(text);
       summary_.kernels += text.starts_with(R"({"ph":"X","cat":"kernel")") ? 1 : 0;
       return;
     }
     try {
-      add_value(kind, nlohmann::json::parse(text));
-    } catch (const nlohmann::json::exception&) {
+      add_value(kind, Json::parse(text));
+    } catch (const Json::exception&) {
       ++summary_.unusable;  // Its writer was killed in mid-line.
     }
   }
 
   RecordingSummary finish() {
-    for (const nlohmann::json& wait : waits_) write_wait(wait);
+    for (const Json& wait : waits_) write_wait(wait);
     // Processes need not have peaked at the same moment, so their sum is an upper bound.
     for (auto& [owner, changes] : memory_) {
-      nlohmann::json& device = devices_[owner.first];
+      Json& device = devices_[owner.first];
       device["id"] = owner.first;
       device["peakMemory"] = device.value("peakMemory", Bytes{0}) + peak_of(std::move(changes));
     }
-    nlohmann::json properties = nlohmann::json::array();
+    Json properties = Json::array();
     for (const auto& [id, device] : devices_) properties.push_back(device);
-    const nlohmann::json notes = {{"dropped", summary_.dropped},
-                                  {"unusable", summary_.unusable},
-                                  {"problems", summary_.problems}};
-    output_.write(fmt::format("\n],\n\"deviceProperties\":{},\n\"infill_notes\":{}}}\n",
-                              properties.dump(), notes.dump()));
+    const Json notes = {{"dropped", summary_.dropped},
+                        {"unusable", summary_.unusable},
+                        {"problems", summary_.problems}};
+    const std::string tail =
+        compact_json({{"deviceProperties", properties}, {"infill_notes", notes}});
+    output_.write("\n],\n" + tail.substr(1) + '\n');  // `head` has opened the document.
     return summary_;
   }
 
  private:
-  void add_value(SpoolLine kind, const nlohmann::json& value) {
+  void add_value(SpoolLine kind, const Json& value) {
     switch (kind) {
       case SpoolLine::device: devices_[value.at("id").get<int>()] = value; break;
       case SpoolLine::marker: add_marker(value); break;
@@ -115,22 +117,25 @@ class Assembler {
     }
   }
 
-  void add_marker(const nlohmann::json& end) {
-    const auto range = open_ranges_.try_emplace(end.at("id"), nlohmann::json::object()).first;
-    range->second.update(end);
+  void add_marker(const Json& marker) {
+    const auto range = open_ranges_.try_emplace(marker.at("id"), Json::object()).first;
+    range->second.update(marker);
     if (!range->second.contains("start") || !range->second.contains("end")) return;
-    const nlohmann::json& whole = range->second;
-    write_span(whole,
-               {{"cat", "user_annotation"}, {"name", whole.at("name")}, {"pid", whole.at("pid")}});
+    const Json& whole = range->second;
+    write_span(whole, {{"ph", "X"},
+                       {"cat", "user_annotation"},
+                       {"name", whole.at("name")},
+                       {"pid", whole.at("pid")}});
     open_ranges_.erase(range);
   }
 
   // As PyTorch writes it.
-  void write_wait(const nlohmann::json& wait) {
+  void write_wait(const Json& wait) {
     const auto record = records_.find(wait.at("id"));
     if (record == records_.end()) return;  // The event was recorded before tracing began.
     const auto [device, stream, correlation] = record->second;
-    write_span(wait, {{"cat", "cuda_sync"},
+    write_span(wait, {{"ph", "X"},
+                      {"cat", "cuda_sync"},
                       {"name", "Stream Wait Event"},
                       {"pid", device},
                       {"args",
@@ -140,12 +145,11 @@ class Assembler {
                         {"wait_on_cuda_event_record_corr_id", correlation}}}});
   }
 
-  void write_span(const nlohmann::json& times, const nlohmann::json& members) {
+  // Writes `event` with the start, the end and the track that the spool line `times` gives.
+  void write_span(const Json& times, Json event) {
     const auto start = times.at("start").get<std::uint64_t>();
-    const auto end = std::max(start, times.at("end").get<std::uint64_t>());
-    write_event(fmt::format(R"({{"ph":"X","ts":{},"dur":{},"tid":{},{})", micros_text(start),
-                            micros_text(end - start), times.at("tid").dump(),
-                            members.dump().substr(1)));
+    event["tid"] = times.at("tid");
+    write_event(timed_event(event, start, std::max(start, times.at("end").get<std::uint64_t>())));
   }
 
   void write_event(std::string_view text) {
@@ -156,12 +160,12 @@ class Assembler {
   OutputFile& output_;
   const char* separator_ = "\n";
   RecordingSummary summary_;
-  std::map<int, nlohmann::json> devices_;
-  std::map<std::int64_t, nlohmann::json> open_ranges_;
+  std::map<int, Json> devices_;
+  std::map<std::int64_t, Json> open_ranges_;
   std::map<std::pair<int, std::int64_t>, std::vector<MemoryChange>>
       memory_;  // By device and process.
   std::map<std::int64_t, std::array<std::int64_t, 3>> records_;
-  std::vector<nlohmann::json> waits_;
+  std::vector<Json> waits_;
 };
 
 TemporaryFolder spool_folder(const fs::path& output) {
@@ -180,13 +184,13 @@ Spool::Spool(fs::path output, OutputRule rule)
 
 RecordingSummary Spool::finish(const std::vector<GpuSpec>& devices) {
   OutputFile output(output_, OutputKind::recording, rule_);
-  Assembler assembler(output, devices);
+  RecordingWriter writer(output, devices);
   std::ifstream spool(path());
   for (std::string line; std::getline(spool, line);) {
     if (!line.empty())
-      assembler.add(static_cast<SpoolLine>(line.front()), std::string_view(line).substr(1));
+      writer.add(static_cast<SpoolLine>(line.front()), std::string_view(line).substr(1));
   }
-  RecordingSummary summary = assembler.finish();
+  RecordingSummary summary = writer.finish();
   if (summary.kernels > 0) output.commit();
   return summary;
 }

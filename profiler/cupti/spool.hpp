@@ -28,15 +28,10 @@ enum class SpoolLine : char {
 /// Whether a CUDA call of this name puts work on a stream. The others are not kept: a program that
 /// polls makes millions.
 [[nodiscard]] inline bool issues_work(std::string_view call) noexcept {
-  const auto says = [&](std::string_view word) {
+  const auto contains = [&](std::string_view word) {
     return call.find(word) != std::string_view::npos;
   };
-  return says("Launch") || says("Memcpy") || says("Memset");
-}
-
-/// Nanoseconds as a trace's microseconds. By digits, because a double would lose the last ones.
-[[nodiscard]] inline std::string micros_text(std::uint64_t nanos) {
-  return std::to_string(nanos / 1000) + "." + std::to_string(1000 + (nanos % 1000)).substr(1);
+  return contains("Launch") || contains("Memcpy") || contains("Memset");
 }
 
 /// The environment variable that tells the injected library where the spool is.

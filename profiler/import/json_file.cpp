@@ -10,6 +10,7 @@
 #include "base/input/json_cursor.hpp"
 #include "base/text.hpp"
 #include "profiler/import/trace_events.hpp"
+#include "profiler/json.hpp"
 #include "profiler/profile/profile_file.hpp"
 
 namespace infill {
@@ -83,8 +84,7 @@ std::string reassemble(const Members& members) {
   std::string text;
   for (const auto& [key, value] : members) {
     text += text.empty() ? '{' : ',';
-    text += nlohmann::json(key).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) +
-            ':' + value;
+    text += compact_json(key) + ':' + value;
   }
   return text + '}';
 }

@@ -35,9 +35,9 @@ std::int64_t unique(std::int64_t global_id, std::int64_t id) {
   return id < 0 ? -1 : (std::int64_t{thread_of(global_id).process} << 32U) | (id & 0xFFFFFFFF);
 }
 
-class Export {
+class ExportReader {
  public:
-  Export(const std::filesystem::path& path, Recording& recording)
+  ExportReader(const std::filesystem::path& path, Recording& recording)
       : database_(path), recording_(recording) {}
 
   void read(const std::function<void(double)>& progress) {
@@ -205,7 +205,7 @@ class Export {
 
 void read_nsys_sqlite(const std::filesystem::path& path, Recording& recording,
                       const std::function<void(double)>& progress) {
-  Export(path, recording).read(progress);
+  ExportReader(path, recording).read(progress);
 }
 
 }  // namespace infill

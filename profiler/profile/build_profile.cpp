@@ -20,18 +20,18 @@ namespace {
 constexpr auto unseen = std::numeric_limits<std::uint32_t>::max();
 
 // Tools record anything from all of a card's properties down to its name or its generation alone.
-GpuSpec card_of(const Recording& recording, int device, const std::optional<GpuSpec>& told) {
+GpuSpec card_of(const Recording& recording, int device, const std::optional<GpuSpec>& named) {
   const auto entry = recording.devices.find(device);
   GpuSpec known = entry != recording.devices.end() ? entry->second : GpuSpec{};
   const bool has_capability = known.capability.major != 0;
   const bool is_described = has_capability && known.sms != 0;
   if (is_described && !known.name.empty()) return complete_gpu(known);
 
-  const bool could_be_told = told && (!has_capability || told->capability == known.capability) &&
-                             (known.sms == 0 || told->sms == known.sms);
-  if (could_be_told && known.name.empty()) return *told;
+  const bool could_be_named = named && (!has_capability || named->capability == known.capability) &&
+                              (known.sms == 0 || named->sms == known.sms);
+  if (could_be_named && known.name.empty()) return *named;
   if (const auto listed = recognise_gpu(known)) return *listed;
-  if (could_be_told) return *told;
+  if (could_be_named) return *named;
   if (is_described) {
     known.name = "an unnamed GPU";
     return complete_gpu(known);
@@ -79,10 +79,11 @@ void add_measurements(const Recording& recording, std::span<const std::uint32_t>
 
 // A tool that traces graphs as wholes leaves their kernels out, and the GPU then looks idle.
 std::int64_t hidden_graph_launches(const Recording& recording) {
-  const bool any_is_open = std::ranges::any_of(recording.activities, [&](const Activity& activity) {
-    return std::ranges::binary_search(recording.graph_launches, activity.correlation);
-  });
-  return any_is_open ? 0 : std::ssize(recording.graph_launches);
+  const bool any_has_kernels =
+      std::ranges::any_of(recording.activities, [&](const Activity& activity) {
+        return std::ranges::binary_search(recording.graph_launches, activity.correlation);
+      });
+  return any_has_kernels ? 0 : std::ssize(recording.graph_launches);
 }
 
 void note_what_is_missing(const Recording& recording, Profile& profile) {

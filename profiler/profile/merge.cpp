@@ -75,7 +75,7 @@ void add_launches(Profile& profile, Profile& more) {
 
 // Tools spell one kernel in different ways: <4, T1> or <(int)4, float>, "<unnamed>" or
 // "(anonymous namespace)". The longer words, which name the functors, are what they agree on.
-std::set<std::string> telling_words(const std::string& name) {
+std::set<std::string> distinctive_words(const std::string& name) {
   const std::set<std::string> spellings = {"unsigned", "lambda", "instance", "operator"};
   std::set<std::string> words;
   std::string word;
@@ -104,11 +104,11 @@ void join_measurements(Profile& timeline, const Profile& measured) {
 
   std::set<const KernelProfile*> joined;
   for (KernelProfile& kernel : timeline.kernels) {
-    const auto own_words = telling_words(kernel.name);
+    const auto own_words = distinctive_words(kernel.name);
     const KernelProfile* best = nullptr;
     std::pair<bool, std::size_t> best_score;
     for (auto [at, end] = candidates.equal_range(loose_key(kernel)); at != end; ++at) {
-      const auto words = telling_words(short_name(at->second->name));
+      const auto words = distinctive_words(short_name(at->second->name));
       const std::pair score(at->second->name == kernel.name, words.size() + 1);
       if (score > best_score && std::ranges::includes(own_words, words)) {
         best = at->second;

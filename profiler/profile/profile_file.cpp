@@ -5,13 +5,13 @@
 #include <limits>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <infill/error.hpp>
 
 #include "base/input/input_file.hpp"
 #include "base/output/output_file.hpp"
 #include "profiler/cards/gpu_table.hpp"
+#include "profiler/json.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/profile/counters.hpp"
 #include "profiler/profile/profile_ops.hpp"
@@ -19,17 +19,11 @@
 namespace infill {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // In the order of StepKind. A kernel's step has the kernel's index in place of a name.
 constexpr std::array<std::string_view, 5> step_names = {"kernel", "upload", "download",
                                                         "device_copy", "memset"};
 // Eleven days: long enough for any recording, short enough that sums cannot overflow.
 constexpr std::int64_t max_ns = 1'000'000'000'000'000;
-
-std::string dump(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 Json encode(Dim3 dim) { return Json::array({dim.x, dim.y, dim.z}); }
 
@@ -87,13 +81,14 @@ Json encode(const RequestProfile& request) {
 
 // One item a line, so that profiles under version control give readable differences.
 template <class Items>
-std::string lines(const Items& items) {
+std::string one_per_line(const Items& items) {
   std::string text;
-  for (const auto& item : items) text += (text.empty() ? "\n  " : ",\n  ") + dump(encode(item));
+  for (const auto& item : items)
+    text += (text.empty() ? "\n  " : ",\n  ") + compact_json(encode(item));
   return "[" + text + "\n ]";
 }
 
-[[noreturn]] void damaged(std::string_view why) {
+[[noreturn]] void throw_damaged(std::string_view why) {
   throw InputError(
       fmt::format("the profile is damaged: {}. Make it again with `infill profile -o`", why));
 }
@@ -103,7 +98,7 @@ T integer(const Json& value, std::string_view what, std::int64_t low = 0,
           std::int64_t high = std::numeric_limits<T>::max()) {
   if (!value.is_number_integer() || value.get<std::int64_t>() < low ||
       value.get<std::int64_t>() > high) {
-    damaged(fmt::format("{} is not a whole number from {} to {}", what, low, high));
+    throw_damaged(fmt::format("{} is not a whole number from {} to {}", what, low, high));
   }
   return value.get<T>();
 }
@@ -117,7 +112,7 @@ T member(const Json& object, const char* key, std::int64_t low = 0,
 std::optional<double> optional_share(const Json& object, const char* key) {
   if (!object.contains(key)) return std::nullopt;
   const auto share = object.at(key).get<double>();
-  if (share < 0 || share > 1) damaged(fmt::format("{} is not between 0 and 1", key));
+  if (share < 0 || share > 1) throw_damaged(fmt::format("{} is not between 0 and 1", key));
   return share;
 }
 
@@ -146,7 +141,8 @@ GpuSpec decode_gpu(const Json& json) {
 
 Micros decode_time(const Json& point) {
   const auto micros = point.at("duration_us").get<double>();
-  if (micros < 1e-3 || micros > 1e12) damaged("a measured curve has an impossible duration_us");
+  if (micros < 1e-3 || micros > 1e12)
+    throw_damaged("a measured curve has an impossible duration_us");
   return Micros(micros);
 }
 
@@ -161,7 +157,7 @@ ScalingCurve decode_curve(const Json& json, const GpuSpec& gpu) {
     last = member<int>(point, "sms", last + 1, gpu.sms);
     curve.points.push_back({last, decode_time(point)});
   }
-  if (last != gpu.sms) damaged("a measured curve does not end at the whole device");
+  if (last != gpu.sms) throw_damaged("a measured curve does not end at the whole device");
   return curve;
 }
 
@@ -175,7 +171,7 @@ GeometryCurve decode_geometries(const Json& json, const Footprint& launch) {
   if (curve.points.empty() || curve.points.back().blocks != launch.grid.count() ||
       curve.points.back().threads != launch.block.count() ||
       !std::ranges::is_sorted(curve.points, {}, &GeometryPoint::total_threads)) {
-    damaged("an elastic kernel's points do not rise to its own grid and block");
+    throw_damaged("an elastic kernel's points do not rise to its own grid and block");
   }
   return curve;
 }
@@ -189,7 +185,7 @@ KernelProfile decode_kernel(const Json& json, const GpuSpec& gpu) {
                                      .cluster = decode_dim(json, "cluster")},
                        .launches = member(json, "launches", 1, std::int64_t{1} << 40),
                        .total = Duration(member(json, "total_ns", 0, max_ns))};
-  if (!is_plausible(kernel.footprint)) damaged("a kernel has an impossible footprint");
+  if (!is_plausible(kernel.footprint)) throw_damaged("a kernel has an impossible footprint");
   for (const auto& [key, counter] : counter_fields)
     kernel.counters.*counter = optional_share(json, key);
   if (json.contains("measured_scaling")) {
@@ -209,7 +205,7 @@ RequestProfile decode_request(const Json& json, std::size_t kernels) {
     if (item.at(0).is_string()) {
       const auto* const name =
           std::find(step_names.begin() + 1, step_names.end(), item.at(0).get<std::string>());
-      if (name == step_names.end()) damaged("a step is of an unknown kind");
+      if (name == step_names.end()) throw_damaged("a step is of an unknown kind");
       step.kind = static_cast<StepKind>(name - step_names.begin());
     } else {
       step.kernel = integer<std::uint32_t>(item.at(0), "a step's kernel", 0,
@@ -217,7 +213,7 @@ RequestProfile decode_request(const Json& json, std::size_t kernels) {
     }
     request.steps.push_back(step);
   }
-  if (request.steps.empty()) damaged("a request is empty");
+  if (request.steps.empty()) throw_damaged("a request is empty");
   return request;
 }
 
@@ -241,7 +237,7 @@ Profile decode_profile(const Json& json) {
   if (json.contains("control") && !json.at("control").is_null()) {
     const auto share = [&](const char* key) {
       const auto value = json.at("control").at(key).get<double>();
-      if (value < 0 || value > 1) damaged("a share in \"control\" is not from 0 to 1");
+      if (value < 0 || value > 1) throw_damaged("a share in \"control\" is not from 0 to 1");
       return value;
     };
     profile.control = {share("default_stream"), share("whole_graphs")};
@@ -251,7 +247,7 @@ Profile decode_profile(const Json& json) {
   for (const Json& kernel : json.at("kernels")) {
     profile.kernels.push_back(decode_kernel(kernel, profile.gpu));
   }
-  if (profile.kernels.empty()) damaged("it has no kernels");
+  if (profile.kernels.empty()) throw_damaged("it has no kernels");
   for (const Json& request : json.at("requests")) {
     profile.requests.push_back(decode_request(request, profile.kernels.size()));
   }
@@ -287,10 +283,10 @@ std::string serialize_profile(const Profile& profile) {
       {"unmeasured", profile.unmeasured}};
   std::string text = "{";
   for (const auto& member : head.items()) {
-    text += fmt::format("\"{}\": {},\n ", member.key(), dump(member.value()));
+    text += fmt::format("\"{}\": {},\n ", member.key(), compact_json(member.value()));
   }
-  text += fmt::format("\"kernels\": {},\n \"requests\": {}}}\n", lines(profile.kernels),
-                      lines(profile.requests));
+  text += fmt::format("\"kernels\": {},\n \"requests\": {}}}\n", one_per_line(profile.kernels),
+                      one_per_line(profile.requests));
   if (text.size() >= InputFile::max_window) {
     throw InputError(fmt::format(
         "the profile would pass the limit of {} MiB. Keep fewer requests in it, with --range",
@@ -304,11 +300,11 @@ Profile parse_profile(std::string_view text) {
     return decode_profile(Json::parse(text));
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
-    damaged(message.substr(message.find("] ") + 2));
+    throw_damaged(message.substr(message.find("] ") + 2));
   }
 }
 
-std::string serialize_gpu(const GpuSpec& gpu) { return dump(encode(gpu)); }
+std::string serialize_gpu(const GpuSpec& gpu) { return compact_json(encode(gpu)); }
 
 std::optional<GpuSpec> parse_gpu(std::string_view text) {
   try {

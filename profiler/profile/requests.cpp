@@ -57,9 +57,9 @@ class RangeIndex {
     std::int64_t id = 0;
     for (const auto& [time, owner] : ranges) {
       // Of ranges that nest, the outermost is the request.
-      for (Track* track : {&by_thread_[owner], &by_process_[owner.process], &all_}) {
-        if (!track->empty() && time.end <= track->back().time.end) break;
-        track->push_back({time, id});
+      for (SortedRanges* list : {&by_thread_[owner], &by_process_[owner.process], &all_}) {
+        if (!list->empty() && time.end <= list->back().time.end) break;
+        list->push_back({time, id});
       }
       ++id;
     }
@@ -76,18 +76,18 @@ class RangeIndex {
     Interval time;
     std::int64_t id;
   };
-  using Track = std::vector<Entry>;
+  using SortedRanges = std::vector<Entry>;
 
-  static std::int64_t find(const Track& track, Duration time) {
+  static std::int64_t find(const SortedRanges& list, Duration time) {
     const auto after =
-        std::ranges::upper_bound(track, time, {}, [](auto& entry) { return entry.time.start; });
-    return after != track.begin() && time <= std::prev(after)->time.end ? std::prev(after)->id
-                                                                        : no_request;
+        std::ranges::upper_bound(list, time, {}, [](auto& entry) { return entry.time.start; });
+    return after != list.begin() && time <= std::prev(after)->time.end ? std::prev(after)->id
+                                                                       : no_request;
   }
 
-  std::map<HostThread, Track> by_thread_;
-  std::map<std::uint32_t, Track> by_process_;
-  Track all_;
+  std::map<HostThread, SortedRanges> by_thread_;
+  std::map<std::uint32_t, SortedRanges> by_process_;
+  SortedRanges all_;
 };
 
 // A graph's kernels share their launch's correlation, which shows even where calls were not traced.

@@ -8,18 +8,18 @@
 
 #include <fmt/format.h>
 #include <Eigen/Dense>
-#include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
 #include "base/exit_code.hpp"
 #include "profiler/import/csv_formats.hpp"
+#include "profiler/json.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/scaling/scaling_model.hpp"
 
 namespace infill {
 namespace {
 
-constexpr std::array judged_sms = {8, 12, 16, 24, 32};
+constexpr std::array scored_sms = {8, 12, 16, 24, 32};
 
 const GpuSpec& card() {
   static const GpuSpec gpu = find_gpu("a4000");
@@ -47,13 +47,13 @@ Samples read_samples(const char* path) {
 // The relative errors, and their weights (launches x time), which add up to 1.
 std::pair<Eigen::ArrayXd, Eigen::ArrayXd> errors_of(const Samples& samples,
                                                     const Predictor& predict) {
-  Eigen::ArrayXd errors(samples.size() * judged_sms.size());
+  Eigen::ArrayXd errors(samples.size() * scored_sms.size());
   Eigen::ArrayXd weights(errors.size());
   Eigen::Index row = 0;
   for (const SweptKernel& sample : samples) {
-    for (std::size_t i = 0; i < judged_sms.size(); ++i, ++row) {
+    for (std::size_t i = 0; i < scored_sms.size(); ++i, ++row) {
       errors[row] =
-          (predict(sample.kernel, judged_sms[i]) / sample.kernel.scaling.at(judged_sms[i])) - 1;
+          (predict(sample.kernel, scored_sms[i]) / sample.kernel.scaling.at(scored_sms[i])) - 1;
       weights[row] = Micros(sample.kernel.total).count();
     }
   }
@@ -102,9 +102,9 @@ ScalingConstants constants_at(const Logs& logs) {
 
 // Damped Gauss-Newton, with weights that turn its squares into absolute errors.
 ScalingConstants fit(const Samples& samples) {
-  constexpr double pull = 2e-4;
+  constexpr double regularization = 2e-4;
   constexpr double damping = 0.01;
-  constexpr double nudge = 1e-5;
+  constexpr double step = 1e-5;
   const auto errors_at = [&](const Logs& logs) {
     return errors_of(samples, model_with(constants_at(logs)));
   };
@@ -113,19 +113,19 @@ ScalingConstants fit(const Samples& samples) {
     const auto [errors, weights] = errors_at(logs);
     Eigen::MatrixXd slopes(errors.size(), logs.size());
     for (Eigen::Index i = 0; i < logs.size(); ++i) {
-      slopes.col(i) = (errors_at(logs + nudge * Logs::Unit(i)).first - errors) / nudge;
+      slopes.col(i) = (errors_at(logs + step * Logs::Unit(i)).first - errors) / step;
     }
     const Eigen::MatrixXd weighted =
         slopes.transpose() * (weights / (errors.square() + 1e-3).sqrt()).matrix().asDiagonal();
     Eigen::MatrixXd curvature = weighted * slopes;
-    curvature.diagonal().array() += 2 * pull + damping;
-    logs -= curvature.llt().solve(weighted * errors.matrix() + 2 * pull * logs);
+    curvature.diagonal().array() += 2 * regularization + damping;
+    logs -= curvature.llt().solve(weighted * errors.matrix() + 2 * regularization * logs);
   }
   return constants_at(logs);
 }
 
 void report(const Samples& samples, bool as_json) {
-  nlohmann::ordered_json json = {{"format", 1}, {"kernels", samples.size()}};
+  Json json = {{"format", 1}, {"kernels", samples.size()}};
   std::string text = fmt::format(
       "Error of {} kernels' predicted times against their measured ones:\n", samples.size());
   const auto print = [&](const std::string& label, double error) {

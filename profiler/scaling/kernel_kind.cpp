@@ -39,17 +39,17 @@ KernelKind kernel_kind(std::string_view name) {
   const std::string_view base = std::string_view(full).substr(0, full.find('<'));
   // CUTLASS calls every kernel Kernel, and says what it is in the template argument.
   const bool wrapper = base == "kernel" || base == "kernel2" || base == "device_kernel";
-  const std::string_view telling = wrapper ? std::string_view(full) : base;
+  const std::string_view descriptive = wrapper ? std::string_view(full) : base;
 
   using enum KernelKind::Family;
-  if (mentions(telling, {"gemv", "vectorized_elementwise", "triad", "axpy", "memcpy", "memset",
-                         "triton_poi_"})) {
+  if (mentions(descriptive, {"gemv", "vectorized_elementwise", "triad", "axpy", "memcpy", "memset",
+                             "triton_poi_"})) {
     return {.family = streaming};
   }
-  if (mentions(telling, {"gemm", "xmma", "cutlass", "nvjet", "matmul", "scudnn", "8cudnn", "4cudnn",
-                         "conv_", "conv2d", "conv3d", "convol", "fprop", "dgrad", "wgrad", "flash",
-                         "fmha", "attention", "triton_tem_"})) {
-    return {.family = matrix, .tile_elements = tile_elements(telling)};
+  if (mentions(descriptive, {"gemm", "xmma", "cutlass", "nvjet", "matmul", "scudnn", "8cudnn",
+                             "4cudnn", "conv_", "conv2d", "conv3d", "convol", "fprop", "dgrad",
+                             "wgrad", "flash", "fmha", "attention", "triton_tem_"})) {
+    return {.family = matrix, .tile_elements = tile_elements(descriptive)};
   }
   return {};
 }

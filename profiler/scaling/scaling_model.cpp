@@ -17,7 +17,7 @@ double soft_min(double a, double b) { return a * b > 0 ? a * b / soft_max(a, b) 
 double other_part(double part) { return std::cbrt(std::max(0.0, 1 - (part * part * part))); }
 
 // A curve keeps these, and the point that the kernel needs: 1, 2, 3, 4, 6, 8, 12, 16, 24, ...
-bool is_landmark(int sms) {
+bool is_sample_point(int sms) {
   const auto n = static_cast<unsigned>(sms);
   return std::has_single_bit(n) || (n % 3 == 0 && std::has_single_bit(n / 3));
 }
@@ -114,7 +114,7 @@ void predict_scaling(KernelProfile& kernel, const GpuSpec& gpu, const ScalingCon
   kernel.scaling = {};
   bool found_needed = false;
   for (int sms = 1; sms <= gpu.sms; ++sms) {
-    const bool kept = is_landmark(sms) || sms == gpu.sms;
+    const bool kept = is_sample_point(sms) || sms == gpu.sms;
     if (found_needed && !kept) continue;
     const Micros time = model.time_on(sms);
     found_needed = time <= ScalingCurve::tolerance * kernel.mean();

@@ -7,7 +7,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 namespace infill::test {
 namespace {
 
-TEST(Fuzzer, FindingsStayMended) {
+TEST(Fuzzer, PastFindingsStayFixed) {
   int inputs = 0;
   for (const auto& entry : std::filesystem::directory_iterator("test/fuzz/findings")) {
     const std::string bytes = read_text(entry.path());

@@ -54,7 +54,7 @@ TEST(Cupti, BuffersBecomeAProfile) {
   EXPECT_TRUE(profile.complete);
 }
 
-TEST(Cupti, Case17CountsRecordsWithZeroOrReversedTimes) {
+TEST(Cupti, CountsRecordsWithZeroOrReversedTimes) {
   std::vector<std::uint8_t> buffer;
   append(buffer, kernel_record("k", shape(1, 32), 0, 0, 1));
   append(buffer, kernel_record("k", shape(1, 32), 900, 800, 2));
@@ -143,6 +143,26 @@ TEST(Cupti, KeepsOnlyTheCallsThatIssueWork) {
   EXPECT_EQ(std::ranges::count(lines, '\n'), 1);
 }
 
+TEST(Cupti, WritesTimesAsExactNumbers) {
+  constexpr std::uint64_t start = 1'798'000'000'000'000'007;
+  std::vector<std::uint8_t> buffer;
+  append(buffer, kernel_record("k", shape(1, 32), start, start + 1001, 1));
+  const std::string line = decode_buffer(cupti(), buffer, 1);
+  EXPECT_THAT(line, testing::HasSubstr(R"("ts":1798000000000000.007})"));
+  EXPECT_THAT(line, testing::HasSubstr(R"("dur":1.001,)"));
+}
+
+TEST(Cupti, ReplacesInvalidUtf8InNames) {
+  std::vector<std::uint8_t> buffer;
+  append(buffer, test_driver::marker_record(1, "range\xC3", 100));
+  append(buffer, test_driver::marker_record(1, nullptr, 300));
+  append(buffer, kernel_record("k\xFF\n", shape(1, 32), 150, 200, 1));
+  const Profile profile = profile_from_cupti(buffer, {.range = "range*"});
+  EXPECT_EQ(profile.kernels.at(0).name, "k\uFFFD\n");
+  EXPECT_TRUE(profile.complete);
+  EXPECT_EQ(problem_line("\xFF"), "P\"\uFFFD\"\n");
+}
+
 TEST(Spool, SurvivesAWriterKilledInMidLine) {
   const TempFolder folder;
   std::vector<std::uint8_t> buffer;
@@ -154,6 +174,7 @@ TEST(Spool, SurvivesAWriterKilledInMidLine) {
   const RecordingSummary summary = spool.finish({h100()});
   EXPECT_EQ(summary.kernels, 1);
   EXPECT_EQ(summary.unusable, 1);
+  EXPECT_TRUE(is_output_of_kind(folder / "out.json", OutputKind::recording));
 }
 
 }  // namespace

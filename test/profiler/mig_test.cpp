@@ -38,7 +38,7 @@ std::string refusal(const char* card, const std::vector<std::string>& names) {
   return error_of<InputError>([&] { std::ignore = parse_layout(names, mig_profiles(gpu), gpu); });
 }
 
-TEST(Mig, Case8RefusesWrongNamesAndLayoutsWithTheValidChoices) {
+TEST(Mig, RefusesWrongNamesAndLayoutsWithTheValidChoices) {
   EXPECT_THAT(refusal("a100-80gb", {"1g.5gb"}), AllOf(HasSubstr("1g.10gb"), HasSubstr("7g.80gb")));
   EXPECT_THAT(refusal("h200", {"2g.25gb"}), HasSubstr("2g.35gb"));
   EXPECT_THAT(refusal("a100-80gb", {"3g.40gb", "3g.40gb", "1g.10gb"}),

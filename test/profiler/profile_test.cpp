@@ -27,7 +27,7 @@ TEST(Profile, OfKernelsThatTookNoTimeHasNoWastedShare) {
   EXPECT_EQ(profile_of(shape(8, 128), 0us).wasted_share(), std::nullopt);
 }
 
-TEST(Profile, Case23SaysHowMuchThePackerControls) {
+TEST(Profile, SaysHowMuchThePackerControls) {
   Recording recording;
   recording.devices[0] = h100();
   Duration now = 1s;

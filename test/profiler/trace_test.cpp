@@ -68,7 +68,7 @@ class Trace : public testing::Test {
   TempFolder folder;
 };
 
-TEST_F(Trace, Case15KeepsOverlappingKernelsOfOneStream) {
+TEST_F(Trace, KeepsOverlappingKernelsOfOneStream) {
   const Profile profile = load(trace({kernel("0", "4"), kernel("3", "3")}));
   EXPECT_EQ(profile.launches(), 2);
   EXPECT_EQ(profile.kernel_time(), 7us);
@@ -86,7 +86,19 @@ TEST_F(Trace, Case15KeepsOverlappingKernelsOfOneStream) {
   EXPECT_NE(tracks[0], tracks[1]);
 }
 
-TEST_F(Trace, Case21ComputesOccupancyAndIgnoresTheTracesOwn) {
+TEST_F(Trace, ATimelineKeepsNanosecondsAndReplacesInvalidUtf8) {
+  TimelineWriter timeline(folder / "timeline.json");
+  timeline.add_group("group\xFF");
+  timeline.add_track("track\xFF", {{"slice\xFF", {1h + 1ns, 1h + 3ns}}});
+  timeline.commit();
+  EXPECT_TRUE(is_output_of_kind(folder / "timeline.json", OutputKind::timeline));
+  const auto slice = nlohmann::json::parse(read_text(folder / "timeline.json"))["traceEvents"][2];
+  EXPECT_EQ(slice.at("name"), "slice\uFFFD");
+  EXPECT_EQ(slice.at("ts"), 3'600'000'000.001);
+  EXPECT_EQ(slice.at("dur"), 0.002);
+}
+
+TEST_F(Trace, ComputesOccupancyAndIgnoresTheTracesOwn) {
   const Profile profile = load(trace(
       {R"({"ph":"X","cat":"kernel","name":"k","ts":0,"dur":5,"args":{"grid":[96,1,1],"block":[128,1,1],)"
        R"("registers per thread":100,"shared memory":98304,"est. achieved occupancy %":0}})"}));
@@ -150,7 +162,7 @@ TEST_F(Trace, NamedRangesAreRequestsThreadByThread) {
   EXPECT_THAT(refusal(text, {.range = "serve"}), HasSubstr("include: [other], serve 1"));
 }
 
-TEST_F(Trace, Case16KeepsEveryKernelOfAGraphLaunchAndMakesItARequest) {
+TEST_F(Trace, KeepsEveryKernelOfAGraphLaunchAndMakesItARequest) {
   std::vector events = {call(1, 1, 0, "cudaGraphLaunch"), call(2, 2, 0, "cudaGraphLaunch")};
   for (int i = 0; i < 48; ++i) events.push_back(launched(1 + (i / 24), 10 + i));
   const Profile profile = load(trace(events));
@@ -158,7 +170,7 @@ TEST_F(Trace, Case16KeepsEveryKernelOfAGraphLaunchAndMakesItARequest) {
   EXPECT_TRUE(profile.complete);
 }
 
-TEST_F(Trace, Case16SaysHowToRecordGraphsWhoseKernelsAreHidden) {
+TEST_F(Trace, SaysHowToRecordGraphsWhoseKernelsAreHidden) {
   const std::string launch = call(1, 1, 0, "cudaGraphLaunch");
   EXPECT_THAT(refusal(trace({launch})), HasSubstr("--cuda-graph-trace=node"));
   const Profile partial = load(trace({launch, call(2, 2), launched(2, 5)}));
@@ -167,7 +179,7 @@ TEST_F(Trace, Case16SaysHowToRecordGraphsWhoseKernelsAreHidden) {
   EXPECT_THAT(refusal(trace({call(2, 2)})), HasSubstr("Record again"));
 }
 
-TEST_F(Trace, Case13RepairsNamesWhereThatIsUnambiguous) {
+TEST_F(Trace, RepairsNamesWhereThatIsUnambiguous) {
   const auto with_frame = [](const std::string& name) {
     return trace({launched(1, 5), range(name, 1, 1), launched(2, 9)});
   };
@@ -195,7 +207,7 @@ TEST_F(Trace, OneWildTimestampStillGivesAProfileThatOpens) {
   EXPECT_EQ(load_profile(folder / "profile"), profile);
 }
 
-TEST_F(Trace, TakesTheBusiestDeviceUnlessTold) {
+TEST_F(Trace, TakesTheBusiestDeviceUnlessOneIsChosen) {
   const std::string text =
       trace({kernel("0", "1", R"("device":0,)"), kernel("0", "9", R"("device":1,)")});
   const Profile busiest = load(text, {.device = h100()});

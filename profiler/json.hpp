@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+namespace infill {
+
+/// A `Json` object keeps its members in the order in which they were added, so that a file can
+/// begin with the member that says what it is.
+using Json = nlohmann::ordered_json;
+
+/// Returns `value` as JSON on one line. Invalid UTF-8, which a kernel's name may hold, becomes
+/// U+FFFD instead of an exception.
+[[nodiscard]] inline std::string compact_json(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace infill
