@@ -118,16 +118,16 @@ TEST(GpuTable, KnowsCardsByTheirRecordedProperties) {
 TEST(OutputFile, LeavesTheOldFileUntilItIsCommitted) {
   const TempFolder folder;
   const auto path = folder.write("out", "old");
-  OutputFile(path).write("half");
+  OutputFile(path, OutputKind::internal).write("half");
   EXPECT_EQ(read_text(path), "old");
   EXPECT_EQ(folder.entries(), 1);
 
   std::filesystem::create_symlink(path, folder / "link");
-  OutputFile file(folder / "link");
+  OutputFile file(folder / "link", OutputKind::internal);
   file.write("new");
   file.commit();
   EXPECT_EQ(read_text(path), "new");
-  EXPECT_THAT(error_of([&] { OutputFile(folder / "no/such").commit(); }),
+  EXPECT_THAT(error_of([&] { OutputFile(folder / "no/such", OutputKind::internal).commit(); }),
               HasSubstr("cannot be written"));
 }
 
