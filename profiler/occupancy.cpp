@@ -20,14 +20,16 @@ int registers_per_warp(const Footprint& footprint) {
   return round_up(footprint.registers * warp_size, 256);
 }
 
+// Returns the shared memory that the system reserves in each block.
 Bytes reserved_shared(const GpuSpec& gpu) { return gpu.capability.major >= 8 ? KiB : 0; }
 
-// The register file is divided among the SM's schedulers, and a warp lives in one part of it.
+// Returns how many blocks an SM has registers for. The register file is divided among the SM's
+// schedulers, and all of a warp's registers are in one part.
 int blocks_by_registers(const Footprint& footprint, const GpuSpec& gpu) {
   const int per_warp = registers_per_warp(footprint);
   if (per_warp == 0) return unlimited;
   const int warps = warps_of(footprint);
-  // The launch check assumes four parts, even on 6.0, which has two.
+  // The hardware's launch check assumes four parts, even on compute capability 6.0, which has two.
   if (per_warp * round_up(warps, 4) > architecture(gpu.capability).registers_per_block) return 0;
   const int parts = gpu.capability == ComputeCapability{6, 0} ? 2 : 4;
   return registers_per_sm / parts / per_warp * parts / warps;

@@ -16,7 +16,8 @@
 namespace infill {
 namespace {
 
-// CUPTI gives a start and an end of 0 to what it could not time.
+// Returns whether the times and the device are possible. CUPTI gives a start and an end of 0 to
+// work that it could not time.
 bool has_usable_times(const Activity& activity) {
   constexpr Duration furthest(4'000'000'000'000'000'000);  // Differences still fit in 63 bits.
   const auto [start, end] = activity.time;
@@ -106,7 +107,7 @@ void Recording::add_measured_kernel(std::string_view name, const Footprint& foot
 void Recording::finish() {
   std::ranges::sort(calls, {},
                     [](const HostCall& call) { return std::pair(call.correlation, call.start); });
-  // The runtime's call and the driver's can both be there.
+  // One launch can be recorded twice: as the runtime's call and as the driver's.
   std::ranges::sort(graph_launches);
   graph_launches.erase(std::ranges::unique(graph_launches).begin(), graph_launches.end());
 }

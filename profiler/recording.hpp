@@ -17,7 +17,7 @@
 
 namespace infill {
 
-/// What a profile is keyed by.
+/// A `KernelKey` identifies a kernel in a profile.
 struct KernelKey {
   std::string name;
   Footprint footprint;
@@ -25,13 +25,15 @@ struct KernelKey {
   friend auto operator<=>(const KernelKey&, const KernelKey&) = default;
 };
 
-/// One kernel, copy or memset on a device.
+/// An `Activity` is one kernel, copy or memset that ran on a device.
 struct Activity {
   StepKind kind = StepKind::kernel;
   std::int16_t device = 0;
-  std::uint32_t kernel = 0;  ///< Index into `Recording::kernels()`, for a kernel.
+  /// The index into `Recording::kernels()`, if the activity is a kernel.
+  std::uint32_t kernel = 0;
   std::int64_t stream = 0;
-  std::int64_t correlation = -1;  ///< Shared with the host call that issued it; -1 if unknown.
+  /// The id that the activity shares with the host call that issued it, or -1 if unknown.
+  std::int64_t correlation = -1;
   Interval time{};
 };
 
@@ -42,29 +44,29 @@ struct HostThread {
   friend auto operator<=>(const HostThread&, const HostThread&) = default;
 };
 
-/// A call of the CUDA API.
+/// A `HostCall` is one call of the CUDA API.
 struct HostCall {
   std::int64_t correlation = 0;
   Duration start{};
   HostThread caller{};
 };
 
-/// A profiler step or a named range, on the host.
+/// A `HostRange` is a profiler step or a named range on a host thread.
 struct HostRange {
   Interval time{};
   HostThread owner{};
 };
 
-/// What a tool found out about one launch besides its time.
+/// Holds what Nsight Compute or a sweep over SM counts measured for one launch.
 struct Measurement {
   std::uint32_t kernel = 0;
   Duration duration{};
   Counters counters{};
-  ScalingCurve scaling{};  ///< Without points unless a sweep measured it.
+  ScalingCurve scaling{};  ///< The curve has no points unless a sweep measured it.
 };
 
-/// What happened on the devices, whatever tool wrote it down. Every reader produces one.
-/// The `add_` members throw `InputError` beyond the limits.
+/// A `Recording` holds what ran on the devices, in a form that is the same for every tool's files.
+/// The `add_` functions throw `InputError` beyond `max_records` or `max_kernels`.
 class Recording {
  public:
   static constexpr std::size_t max_records = 50'000'000;
@@ -78,39 +80,43 @@ class Recording {
   std::optional<std::uint32_t> add_kernel(std::string_view name, const Footprint& footprint,
                                           Activity activity);
 
-  /// The same for a copy or a memset.
+  /// Keeps a copy or a memset, or counts it as unusable if its times cannot be right.
   void add_transfer(const Activity& activity);
 
   void add_call(std::string_view name, const HostCall& call);
 
-  /// `by_user` tells an annotation from one of a framework's own operators.
+  /// Keeps a range if it is a profiler step or matches the pattern. `by_user` is true for a user's
+  /// annotation, and false for one of a framework's own operators.
   void add_range(std::string_view name, const HostRange& range, bool by_user);
 
-  /// For a tool that times kernels one at a time and has no timeline: as `add_kernel`, with the
-  /// launch put behind the one before.
+  /// Adds a launch from a tool that times kernels one at a time and has no timeline. The launch is
+  /// placed directly after the previous one.
   void add_measured_kernel(std::string_view name, const Footprint& footprint, int device,
                            Measurement measurement);
 
-  /// Call once all is added.
+  /// Sorts the calls and the graph launches. Call it once, after everything is added.
   void finish();
 
   [[nodiscard]] const std::vector<KernelKey>& kernels() const noexcept { return kernels_; }
   [[nodiscard]] const std::string& range_pattern() const noexcept { return range_pattern_; }
 
-  std::map<int, GpuSpec> devices;  ///< As far as they were recorded.
+  /// The devices by ordinal. Properties that the tool did not record are zero or empty.
+  std::map<int, GpuSpec> devices;
   std::map<int, Bytes> peak_memory;
-  // Deques, because a vector of millions holds three times its size while it grows.
+  // These two are deques, because a vector of millions holds three times its size while it grows.
   std::deque<Activity> activities;
-  std::deque<HostCall> calls;  ///< By correlation, once finished.
+  std::deque<HostCall> calls;  ///< `finish` sorts the calls by correlation id.
   std::vector<HostRange> steps;
-  std::vector<HostRange> ranges;             ///< Those that match the pattern.
-  std::set<std::string> some_range_names;    ///< A few of the others, for an error message.
-  std::vector<std::int64_t> graph_launches;  ///< Their correlations.
+  std::vector<HostRange> ranges;  ///< The named ranges that match the pattern.
+  /// A few names that did not match, for error messages.
+  std::set<std::string> some_range_names;
+  std::vector<std::int64_t> graph_launches;  ///< The correlation id of each graph launch.
   std::vector<Measurement> measurements;
   std::vector<std::string> unmeasured;  ///< The names of launches that the tool failed to measure.
   std::int64_t stream_waits = 0;
-  std::int64_t unusable = 0;  ///< Records that were read but left out.
-  std::int64_t dropped = 0;   ///< Records that the recorder lost.
+  std::int64_t unusable = 0;  ///< The number of records that were read but left out.
+  std::int64_t dropped = 0;   ///< The number of records that the recorder lost.
+  /// Whether the start times are real. They are made up if kernels were timed one at a time.
   bool is_timeline = true;
   std::vector<std::string> warnings;
 
@@ -124,28 +130,29 @@ class Recording {
   std::string range_pattern_;
   std::size_t records_ = 0;
   std::vector<KernelKey> kernels_;
-  // By the name as recorded, so that each is demangled once.
+  // Finds a kernel's index by its name as recorded, so that each name is demangled only once.
   std::unordered_map<std::string, std::map<Footprint, std::uint32_t>, NameHash, std::equal_to<>>
       index_;
 };
 
-/// Profiles one device of a recording.
-/// @throws InputError when it has no kernels, or its card is not known.
+/// Builds the profile of one device of a recording.
+/// @throws InputError when the recording has no kernels, or its card is not known.
 [[nodiscard]] Profile build_profile(const Recording& recording, const LoadOptions& options = {});
 
-/// The device that `build_profile` takes: `wanted`, or the busiest.
-/// @throws InputError when no kernel ran on it.
+/// Returns the device to profile: `wanted` if it is given, or else the busiest.
+/// @throws InputError when no kernel ran on that device.
 [[nodiscard]] int choose_device(const Recording& recording, std::optional<int> wanted,
                                 std::vector<std::string>& warnings);
 
-/// What to do about a recording whose graphs hide their kernels.
+/// The advice for a recording that has graph launches but not the kernels inside them.
 inline constexpr std::string_view graph_remedy =
     "Record again with `infill record`, or with `nsys profile --cuda-graph-trace=node`";
 
-/// The kind of copy that a tool's label, such as "Memcpy HtoD", means.
+/// Returns the kind of copy that a tool's label, such as "Memcpy HtoD", means.
 [[nodiscard]] StepKind copy_kind(std::string_view label);
 
-/// `value` as a `T`, or else -1, which a recording counts as unusable.
+/// Returns `value` as a `T`. If it is negative or does not fit, returns -1, which a recording
+/// counts as unusable.
 template <class T>
 [[nodiscard]] constexpr T narrow_or_invalid(std::int64_t value) noexcept {
   return value >= 0 && std::in_range<T>(value) ? static_cast<T>(value) : static_cast<T>(-1);

@@ -24,10 +24,11 @@ class TimelineWriter {
   /// Begins a group of tracks, such as a device or a policy.
   void add_group(std::string_view name);
 
-  /// Adds a track to the group. Perfetto drops a slice that partly overlaps another on its track,
-  /// so those that overlap go to further tracks of the same name.
+  /// Adds a track to the current group. Perfetto drops a slice that partly overlaps another on its
+  /// track, so overlapping slices go to further tracks of the same name.
   void add_track(std::string_view name, std::vector<Slice> slices);
 
+  /// Ends the timeline and moves the file into place.
   void commit();
 
  private:

@@ -30,6 +30,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
+// Returns the process's exit code, or nullopt if it is still running after `limit`.
 std::optional<int> wait_for(pid_t pid, std::optional<Duration> limit) {
   const auto start = std::chrono::steady_clock::now();
   while (!limit || std::chrono::steady_clock::now() - start < *limit) {
@@ -46,7 +47,7 @@ std::optional<int> wait_or_kill(pid_t pid, std::optional<Duration> limit) {
   const std::optional<int> code = wait_for(pid, limit);
   if (!code) {
     ::kill(pid, SIGKILL);
-    // One that is stuck in a driver does not end even then.
+    // The wait is limited, because a process that is stuck in a driver survives even SIGKILL.
     std::ignore = wait_for(pid, std::chrono::seconds(2));
   }
   return code;
@@ -119,7 +120,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, int input)
 ChildProcess::~ChildProcess() {
   try {
     std::ignore = wait_or_kill(pid_, std::chrono::seconds(10));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): someone else has waited for it.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): other code has reaped the child.
   }
 }
 

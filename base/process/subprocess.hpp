@@ -13,15 +13,15 @@ using Environment = std::map<std::string, std::string>;
 
 [[nodiscard]] Environment current_environment();
 
+/// The result of `run_subprocess` for a process that it killed at the time limit.
 inline constexpr int timed_out = -1;
 
 [[nodiscard]] bool is_on_path(const std::string& program);
 
-/// Runs `command`, found on PATH, and waits for it. With `output`, that file takes its standard
-/// output and error.
-/// Returns its exit code, or 128 plus the signal that ended it, or `timed_out` if it was killed at
-/// `limit`.
-/// @throws InputError when it cannot be started.
+/// Runs `command`, found on PATH, and waits for it. If `output` names a file, that file takes the
+/// process's standard output and error. Returns the exit code, or 128 plus the signal that ended
+/// the process, or `timed_out` if it was killed at `limit`.
+/// @throws InputError when the command cannot be started.
 [[nodiscard]] int run_subprocess(const std::vector<std::string>& command,
                                  const Environment& environment, const std::string& output = {},
                                  std::optional<Duration> limit = {});
@@ -30,15 +30,15 @@ inline constexpr int timed_out = -1;
 /// handler may call this.
 void signal_subprocess(int signal) noexcept;
 
-/// A subprocess that runs beside this one, and ends when its standard input does. What it prints
-/// goes to standard error.
+/// A `ChildProcess` runs beside this process, and is expected to end when its standard input does.
+/// Everything that it prints goes to standard error.
 class ChildProcess {
  public:
-  /// @throws InputError when it cannot be started.
+  /// @throws InputError when the command cannot be started.
   ChildProcess(const std::vector<std::string>& command, int input);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
-  /// Kills it unless it ends within a few seconds.
+  /// Waits up to ten seconds for the process to end, and kills it if it has not.
   ~ChildProcess();
 
  private:

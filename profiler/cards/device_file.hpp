@@ -13,43 +13,49 @@
 
 namespace infill {
 
-/// What `infill calibrate` changes in the model.
+/// Holds the values in the model that `infill calibrate` fits to a card.
 struct Calibration {
-  std::string source{};  ///< "measured" or "test-driver"; empty without a calibration.
+  /// The origin of the values: "measured" or "test-driver", or empty without a calibration.
+  std::string source{};
   Conditions conditions{};
-  double sm_bandwidth = 1;  ///< What an SM pulls from DRAM, against the scaling model's own figure.
+  /// The DRAM bandwidth of one SM, as a multiple of the scaling model's own figure.
+  double sm_bandwidth = 1;
 
+  /// Returns the scaling model's constants with `sm_bandwidth` applied.
   [[nodiscard]] ScalingConstants scaling() const noexcept;
 };
 
-/// A card, with the measurements that its calibration was fitted to.
+/// A `DeviceFile` holds a card, its calibration, and the measurements that this was fitted to.
 struct DeviceFile {
   struct Curve {
     std::string workload;
     std::vector<ScalingPoint> points;
   };
+  /// Holds how much one workload slowed down beside another.
   struct Pair {
     std::string workload;
     std::string beside;
     double slowdown = 0;
-    std::optional<double> predicted{};  ///< It is known once the model has been fitted.
+    std::optional<double> predicted{};  ///< The model's slowdown, once it has been fitted.
   };
 
   GpuSpec gpu;
   Calibration calibration{};
   std::vector<Curve> curves{};
   std::vector<Pair> pairs{};
-  std::vector<Profile> profiles{};  ///< The pairs' workloads, kept only until the fit.
+  /// The profiles of the pairs' workloads, which are kept only until the fit.
+  std::vector<Profile> profiles{};
 };
 
-/// A card of infill's table, or else the device file of that name in `folder`.
+/// Returns the card of this name in infill's table, or else reads the device file of this name in
+/// `folder`.
 /// @throws InputError
 [[nodiscard]] DeviceFile find_device(const std::string& name,
                                      const std::filesystem::path& folder = {});
 
 [[nodiscard]] std::string serialize_device(const DeviceFile& device);
 
-/// The file's names for the host's costs.
+/// The key of each host cost in a device file.
 inline constexpr auto cost_fields = std::to_array<std::pair<const char*, Duration HostCosts::*>>({
     {"launch_call", &HostCosts::launch_call},
     {"launch_latency", &HostCosts::launch_latency},

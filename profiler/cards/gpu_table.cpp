@@ -42,7 +42,7 @@ constexpr auto architecture_table = std::to_array<Architecture>({
 
 struct Card {
   std::string_view key;
-  std::string_view model;  // Part of the name that the driver reports.
+  std::string_view model;  // A part of the name that the driver reports.
   std::string_view name;
   ComputeCapability capability;
   int sms;
@@ -75,8 +75,9 @@ bool is_model(const GpuSpec& gpu, const Card& card) {
          gpu.name.find(card.model) != std::string::npos;
 }
 
-// The card itself if it is listed. Otherwise one of its class (the threads per SM tell HBM parts
-// from GDDR parts), as near as possible in generation and then in size.
+// Returns the table's entry for `gpu` if it has one. Otherwise returns the card of the same class
+// that is nearest in generation and then in size. The threads per SM give the class, since they
+// tell cards with HBM from cards with GDDR.
 const Card& most_similar(const GpuSpec& gpu) {
   const auto generation = [](ComputeCapability cc) { return (cc.major * 10) + cc.minor; };
   return *std::ranges::min_element(cards, {}, [&](const Card& card) {
@@ -87,7 +88,7 @@ const Card& most_similar(const GpuSpec& gpu) {
   });
 }
 
-// "RTX A4000", "rtx-a4000" and "a4000" are one name.
+// Reduces a card's name to a key, so that "RTX A4000", "rtx-a4000" and "a4000" are equal.
 std::string normalised(std::string_view name) {
   std::string key = lowercase(name);
   std::erase_if(key, [](char c) { return c == '-' || c == '_' || c == ' '; });
@@ -104,7 +105,8 @@ GpuSpec spec_of(const Card& card) {
                        .memory = card.memory_gib * GiB});
 }
 
-// "NVIDIA A100-SXM4-40GB" is the A100 40GB, but an A10G is no A10, nor an H100 PCIe an H100 SXM.
+// Returns whether `name` means this card. "NVIDIA A100-SXM4-40GB" is the A100 40GB, but an A10G is
+// not an A10, and an H100 PCIe is not an H100 SXM.
 bool is_named(const Card& card, std::string name) {
   std::ranges::replace(name, '-', ' ');
   const auto has = [padded = " " + lowercase(name) + " "](std::string_view word) {

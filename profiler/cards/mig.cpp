@@ -15,13 +15,14 @@ namespace {
 struct MigShape {
   int compute;
   int memory;
-  int gigabytes;  // In its name.
+  int gigabytes;  // The memory size in the profile's name.
   int sms;
 };
 
 struct MigCard {
   std::string_view name;
-  double usable_gib_per_slice;  // Of its smallest instance. Larger ones have a little more.
+  // The usable memory of the card's smallest instance. Larger ones have a little more per slice.
+  double usable_gib_per_slice;
   std::vector<MigShape> shapes;
 };
 
@@ -37,7 +38,8 @@ const std::vector<MigCard>& mig_cards() {
   return table;
 }
 
-// An instance starts at a multiple of its size, where the card still has its compute slices.
+// Builds the profile of a shape. An instance starts at a multiple of its number of memory slices,
+// wherever the card still has enough compute slices for it.
 MigProfile profile_of(const MigShape& shape, const MigCard& card, const GpuSpec& gpu) {
   const MigShape& whole = card.shapes.back();
   MigProfile profile{fmt::format("{}g.{}gb", shape.compute, shape.gigabytes),
@@ -56,6 +58,7 @@ MigProfile profile_of(const MigShape& shape, const MigCard& card, const GpuSpec&
   return profile;
 }
 
+// Returns a bit mask of the memory slices that an instance takes if it begins at `start`.
 unsigned slices_at(const MigProfile& profile, int start) {
   return ((1U << static_cast<unsigned>(profile.memory_slices)) - 1) << static_cast<unsigned>(start);
 }
@@ -67,7 +70,8 @@ bool can_place(std::span<const MigProfile* const> layout, unsigned taken) {
          });
 }
 
-// Places instances in the order of their starts, from `first` on.
+// Adds to `found` every maximal placement that extends `layout`. Instances are placed in the order
+// of their starts, from slice `first` on, so that no placement is found twice.
 void extend(std::span<const MigProfile> profiles, MigLayout& layout, unsigned taken, int first,
             std::vector<MigLayout>& found) {
   bool has_room = false;

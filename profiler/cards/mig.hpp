@@ -8,35 +8,38 @@
 
 namespace infill {
 
-/// A kind of GPU instance. From NVIDIA's MIG guide.
+/// A `MigProfile` is a kind of MIG instance, such as "1g.10gb", as NVIDIA's MIG guide lists it.
 struct MigProfile {
   std::string name;
   int compute_slices = 0;
   int memory_slices = 0;
-  std::vector<int> starts;  ///< The memory slices at which one may begin.
-  GpuSpec gpu;              ///< What a process sees of it, with the memory that it can use.
+  std::vector<int> starts;  ///< The memory slices at which an instance may begin.
+  /// The instance as a process sees it, with only the memory that the process can use.
+  GpuSpec gpu;
 };
 
-/// The instances on one card.
+/// A `MigLayout` lists the instances on one card.
 using MigLayout = std::vector<const MigProfile*>;
 
-/// From the smallest up; none for a card without MIG, or one that is not in the table.
+/// Returns a card's MIG profiles from the smallest up. The list is empty for a card that has no MIG
+/// or is not in the table.
 [[nodiscard]] std::vector<MigProfile> mig_profiles(const GpuSpec& gpu);
 
-/// Whether they can all be on one card.
+/// Returns whether all the instances fit on one card together.
 [[nodiscard]] bool is_legal(const MigLayout& layout);
 
-/// As many of one profile as a card holds.
+/// Returns a layout with as many instances of `profile` as a card holds.
 [[nodiscard]] MigLayout filled_with(const MigProfile& profile);
 
-/// Every way to place instances that leaves room for no more.
+/// Returns every placement of instances that leaves no room for another.
 [[nodiscard]] std::vector<MigLayout> maximal_placements(std::span<const MigProfile> profiles);
 
-/// @throws InputError with the valid choices.
+/// Returns the layout that has one instance for each of `names`.
+/// @throws InputError that lists the valid choices, if a name is unknown or they do not all fit.
 [[nodiscard]] MigLayout parse_layout(std::span<const std::string> names,
                                      std::span<const MigProfile> profiles, const GpuSpec& gpu);
 
-/// "2 x 3g.40gb", or "4g.40gb + 2g.20gb + 1g.10gb"
+/// Returns a layout in words, such as "2 x 3g.40gb" or "4g.40gb + 2g.20gb + 1g.10gb".
 [[nodiscard]] std::string describe_layout(std::span<const std::string> names);
 [[nodiscard]] std::vector<std::string> names_of(const MigLayout& layout);
 

@@ -13,7 +13,8 @@ namespace {
 // CUPTI's API versions were small numbers up to CUDA 12.9, and are 130000 and up for CUDA 13.
 constexpr std::uint32_t cupti_of_cuda_12_5 = 23;
 
-// Within these versions, newer records only add fields after those that infill reads.
+// Returns whether infill can read this CUPTI version's records. Within the accepted versions, newer
+// records only add fields after those that infill reads.
 bool has_readable_records(std::uint32_t version) {
   return (version >= cupti_of_cuda_12_5 && version < 100) || version / 10000 == 13;
 }
@@ -78,7 +79,7 @@ CuptiApi load() {
 }  // namespace
 
 const CuptiApi& cupti() {
-  // Never destroyed: CUPTI delivers buffers while the process exits.
+  // The object is never destroyed, because CUPTI delivers buffers while the process exits.
   static const CuptiApi* const api = new CuptiApi(load());
   return *api;
 }

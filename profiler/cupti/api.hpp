@@ -6,7 +6,7 @@
 
 namespace infill {
 
-// Every CUPTI function that infill needs.
+// Applies the macro `X` to every CUPTI function that infill needs.
 #define INFILL_CUPTI_FUNCTIONS(X)           \
   X(cuptiActivityDisable)                   \
   X(cuptiActivityEnable)                    \
@@ -26,16 +26,18 @@ namespace infill {
   X(cuptiSubscribe)                         \
   X(cuptiUnsubscribe)
 
-/// The one seam over CUPTI, which is loaded at run time.
+/// Holds the functions of the CUPTI library, which is loaded at run time. Every call to CUPTI goes
+/// through it.
 struct CuptiApi {
 #define INFILL_MEMBER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   INFILL_CUPTI_FUNCTIONS(INFILL_MEMBER)
-  /// It is null before CUDA 12.8, whose records of events and waits were the first to share an id.
+  /// This function is null before CUDA 12.8, the first version whose records of events and waits
+  /// share an id.
   INFILL_MEMBER(cuptiActivityEnableAllSyncRecords)
 #undef INFILL_MEMBER
 
   void* library = nullptr;
-  std::string path;  ///< Of the library.
+  std::string path;  ///< The path of the loaded library.
 };
 
 /// Loads CUPTI on first use: the file that INFILL_CUPTI names, or else a CUPTI 13 or 12 that is no

@@ -1,4 +1,4 @@
-// The library that `infill record` has the CUDA driver load into the recorded program.
+// `infill record` has the CUDA driver load this library into the recorded program.
 
 #include <unistd.h>
 
@@ -21,8 +21,8 @@ void finish() {
 
 }  // namespace
 
-/// The driver calls this from cuInit. It always reports success: whatever goes wrong, the program
-/// runs on, and `infill record` tells the user afterwards.
+/// Starts the recording. The driver calls this function from cuInit. It always reports success:
+/// whatever goes wrong, the program runs on, and `infill record` tells the user afterwards.
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() try {
   const char* const spool = std::getenv(infill::spool_variable);  // NOLINT(concurrency-mt-unsafe)
   if (spool == nullptr || session != nullptr) return 1;
@@ -38,8 +38,8 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() try 
   return 1;  // There was not even the memory to report the problem.
 }
 
-/// NVTX calls this at its first use in each library, which may be before CUDA starts. Passing it on
-/// here, and not naming CUPTI in NVTX_INJECTION64_PATH, keeps a second copy of CUPTI out.
+/// Connects NVTX to CUPTI. NVTX calls this function at its first use in each library, which may be
+/// before CUDA starts. Naming CUPTI itself in NVTX_INJECTION64_PATH could load a second copy of it.
 extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(void* get_table) {
   try {
     const auto initialize =

@@ -5,7 +5,7 @@
 
 #include "profiler/cupti/api.hpp"
 
-// CUPTI's activity records, and the way through a buffer of them.
+// This file names CUPTI's activity records, and walks a buffer of them.
 
 namespace infill {
 
@@ -19,14 +19,14 @@ template <class Record>
   return *reinterpret_cast<const Record*>(record);
 }
 
-/// CUPTI gives a start and an end of 0 to what it could not time.
+/// Returns whether CUPTI timed the record. Work that it could not time starts and ends at 0.
 template <class Record>
 [[nodiscard]] bool has_times(const Record& record) noexcept {
   return record.start != 0 && record.end >= record.start;
 }
 
-/// Calls `visit` with each record. It returns false if the buffer ends in a record that was never
-/// finished, as it may after a forced flush.
+/// Calls `visit` with each record. Returns false if the buffer ends in an unfinished record, as it
+/// may after a forced flush.
 template <class Visit>
 bool for_each_record(const CuptiApi& api, std::span<std::uint8_t> buffer, Visit visit) {
   if (buffer.empty()) return true;

@@ -12,10 +12,10 @@
 namespace infill {
 namespace {
 
-// Frameworks that label their calls use the first two kinds.
+// infill takes the third custom kind, because frameworks that label their calls use the first two.
 constexpr auto label_kind = CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2;
 
-// While one lives, CUPTI ties each CUDA call of this thread to its id.
+// While a `CallLabel` lives, CUPTI ties each CUDA call of this thread to the label's id.
 class CallLabel {
  public:
   CallLabel() { cupti().cuptiActivityPushExternalCorrelationId(label_kind, id_); }
@@ -41,7 +41,7 @@ Duration cupti_now() {
   return cupti_time(now);
 }
 
-// Work that CUPTI could not time gets a start of 0.
+// Converts a record. Work that CUPTI could not time gets a start of 0.
 template <class Record>
 TracedWork traced_work(const Record& record, const char* name) {
   return {.name = name != nullptr ? name : "unnamed",
@@ -107,8 +107,8 @@ struct RunTrace::Log {
 
   std::mutex mutex;
   std::vector<Run> runs;
-  std::vector<TracedWork> work;                   // It holds every thread's.
-  std::map<std::uint32_t, std::uint64_t> labels;  // The key is a call's correlation id.
+  std::vector<TracedWork> work;                   // The work of all threads.
+  std::map<std::uint32_t, std::uint64_t> labels;  // Maps a call's correlation id to its label.
   std::atomic<std::size_t> dropped = 0;
 };
 

@@ -13,16 +13,17 @@
 
 namespace infill {
 
-/// A kernel, a copy or a memset that CUPTI saw.
+/// A `TracedWork` is a kernel, a copy or a memset that CUPTI recorded.
 struct TracedWork {
-  std::string name;                      ///< A kernel's mangled name, or one like "Memcpy HtoD".
-  std::optional<Footprint> footprint{};  ///< Only a kernel has one.
+  /// A kernel's mangled name, or a label such as "Memcpy HtoD".
+  std::string name;
+  std::optional<Footprint> footprint{};  ///< Only kernels have a footprint.
   std::uint32_t stream = 0;
   std::uint32_t correlation = 0;
   Interval time{};
 };
 
-/// The work of one run, in the order in which it started.
+/// A `TracedRun` holds the work of one run, sorted by start time.
 using TracedRun = std::vector<TracedWork>;
 
 /// Traces chosen runs of work into memory, and leaves out what other threads launch meanwhile.
@@ -43,10 +44,10 @@ class RunTrace {
   /// thread may call this.
   void record(CUstream stream, const std::function<void()>& run);
 
-  /// Turns CUPTI off, without a wait for the GPU.
+  /// Turns CUPTI off without waiting for the GPU.
   void stop() noexcept { session_.reset(); }
 
-  /// Stops, and returns the runs in the order in which they were made.
+  /// Stops tracing, and returns the runs in the order in which they were made.
   /// @throws Error when CUPTI lost records, or could not time some of the runs' work.
   [[nodiscard]] std::vector<TracedRun> finish();
 

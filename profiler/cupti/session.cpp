@@ -12,13 +12,13 @@
 namespace infill {
 namespace {
 
-// CONCURRENT_KERNEL, because KERNEL would run the kernels one at a time. The two API kinds give
-// the correlation ids that tie a kernel to its launch.
+// Kernels are traced as CONCURRENT_KERNEL, because KERNEL would run them one at a time. The RUNTIME
+// and DRIVER kinds give the correlation ids that tie a kernel to its launch.
 constexpr std::array traced_kinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                      CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
                                      CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER};
-// A thread that polls makes a million of these calls a second, whose records would fill every
-// buffer and crowd the kernels out.
+// These calls are not traced. A thread that polls makes a million of them a second, and their
+// records would fill every buffer and crowd the kernels out.
 constexpr std::array driver_polls = {CUPTI_DRIVER_TRACE_CBID_cuEventQuery,
                                      CUPTI_DRIVER_TRACE_CBID_cuStreamQuery,
                                      CUPTI_DRIVER_TRACE_CBID_cuStreamQuery_ptsz};
@@ -26,12 +26,13 @@ constexpr std::array runtime_polls = {CUPTI_RUNTIME_TRACE_CBID_cudaEventQuery_v3
                                       CUPTI_RUNTIME_TRACE_CBID_cudaStreamQuery_v3020,
                                       CUPTI_RUNTIME_TRACE_CBID_cudaStreamQuery_ptsz_v7000};
 constexpr std::size_t buffer_size = 1 * MiB;
-constexpr int max_buffers = 256;  // Beyond these, CUPTI drops records and counts them.
+constexpr int max_buffers = 256;  // With all buffers in use, CUPTI drops records and counts them.
 
-// CUPTI's callbacks take no argument of ours. This is never destroyed, as they run during exit.
+// Holds the state of CUPTI's buffer callbacks, which take no user argument. The one instance is
+// never destroyed, because the callbacks run during exit.
 struct Sink {
   std::mutex mutex;
-  std::shared_ptr<const CuptiSession::Reader> reader;  // It is null between sessions.
+  std::shared_ptr<const CuptiSession::Reader> reader;  // The reader is null between sessions.
   std::atomic<int> buffers = 0;
 };
 
@@ -91,7 +92,8 @@ void check_cupti(CUptiResult status, const char* call) {
 }  // namespace
 
 CuptiSession::CuptiSession(Reader reader) : api_(cupti()) {
-  // Subscribing takes CUPTI's one place, so a clash is an error and not a garbled trace.
+  // CUPTI allows one subscriber, so subscribing turns a clash with another profiler into an error
+  // instead of a garbled trace.
   check_cupti(api_.cuptiSubscribe(&subscriber_, ignore_callback, nullptr), "cuptiSubscribe");
   try {
     set_reader(std::make_shared<const Reader>(std::move(reader)));
@@ -101,7 +103,7 @@ CuptiSession::CuptiSession(Reader reader) : api_(cupti()) {
       kinds_.push_back(kind);
       check_cupti(api_.cuptiActivityEnable(kind), "cuptiActivityEnable");
     }
-    // These must come after the kinds, since enabling a kind turns all its calls on again.
+    // The polls must be turned off last, since enabling a kind turns all its calls on again.
     for (const auto call : driver_polls) api_.cuptiActivityEnableDriverApi(call, 0);
     for (const auto call : runtime_polls) api_.cuptiActivityEnableRuntimeApi(call, 0);
   } catch (...) {

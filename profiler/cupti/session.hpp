@@ -13,24 +13,24 @@ namespace infill {
 /// allows one session at a time.
 class CuptiSession {
  public:
-  /// Takes a buffer of records, and the number of records lost since the last one. CUPTI may call
-  /// it on any thread, on several at once, and while the process exits.
+  /// A `Reader` takes a buffer of records, and the number of records lost since the last buffer.
+  /// CUPTI may call it on any thread, on several at once, and while the process exits.
   using Reader = std::function<void(std::span<std::uint8_t> records, std::size_t dropped)>;
 
-  /// It does not start the driver, so it is safe while the driver starts.
+  /// Starts tracing. This does not start the driver, so it is safe while the driver starts.
   /// @throws Error when CUPTI is missing or refuses, or another profiler has it.
   explicit CuptiSession(Reader reader);
   CuptiSession(const CuptiSession&) = delete;
   CuptiSession& operator=(const CuptiSession&) = delete;
 
-  /// Gives the reader what CUPTI still holds. It does not wait for the GPU, so the records of work
-  /// that is still running come without times.
+  /// Gives the reader the records that CUPTI still holds. It does not wait for the GPU, so the
+  /// records of work that is still running come without times.
   ~CuptiSession();
 
   /// Traces one more kind of activity, and returns whether CUPTI agreed to.
   bool trace(CUpti_ActivityKind kind);
 
-  /// Later work is not traced. The records of earlier work still come as it ends.
+  /// Stops tracing new work. The records of earlier work still arrive as that work ends.
   void stop_tracing() noexcept;
 
  private:

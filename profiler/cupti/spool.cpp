@@ -31,9 +31,10 @@ Json describe(int id, const GpuSpec& gpu) {
 struct MemoryChange {
   std::int64_t time = 0;
   std::int64_t address = 0;
-  Bytes bytes = 0;  // 0 for a release.
+  Bytes bytes = 0;  // The size of an allocation, or 0 for a release.
 };
 
+// Returns the most memory that was allocated at any one time.
 Bytes peak_of(std::vector<MemoryChange> changes) {
   std::ranges::stable_sort(changes, {}, &MemoryChange::time);
   std::map<std::int64_t, Bytes> live;
@@ -70,7 +71,7 @@ class RecordingWriter {
     try {
       add_value(kind, Json::parse(text));
     } catch (const Json::exception&) {
-      ++summary_.unusable;  // Its writer was killed in mid-line.
+      ++summary_.unusable;  // The line's writer was killed before it finished the line.
     }
   }
 
@@ -117,6 +118,7 @@ class RecordingWriter {
     }
   }
 
+  // Keeps one end of an NVTX range, and writes the range once both ends have come.
   void add_marker(const Json& marker) {
     const auto range = open_ranges_.try_emplace(marker.at("id"), Json::object()).first;
     range->second.update(marker);
@@ -129,7 +131,7 @@ class RecordingWriter {
     open_ranges_.erase(range);
   }
 
-  // As PyTorch writes it.
+  // Writes a stream's wait for an event in the form that PyTorch's traces use.
   void write_wait(const Json& wait) {
     const auto record = records_.find(wait.at("id"));
     if (record == records_.end()) return;  // The event was recorded before tracing began.
@@ -162,12 +164,14 @@ class RecordingWriter {
   RecordingSummary summary_;
   std::map<int, Json> devices_;
   std::map<std::int64_t, Json> open_ranges_;
-  std::map<std::pair<int, std::int64_t>, std::vector<MemoryChange>>
-      memory_;  // By device and process.
+  // The key is a device and a process id.
+  std::map<std::pair<int, std::int64_t>, std::vector<MemoryChange>> memory_;
+  // Maps the id of each recorded event to its device, stream and correlation id.
   std::map<std::int64_t, std::array<std::int64_t, 3>> records_;
   std::vector<Json> waits_;
 };
 
+// Makes a folder beside `output`, or in the system's temporary folder if `output` is a stream.
 TemporaryFolder spool_folder(const fs::path& output) {
   const Destination destination = destination_of(output);
   if (destination.is_stream) return {};

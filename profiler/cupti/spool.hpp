@@ -11,22 +11,23 @@
 
 namespace infill {
 
-/// While programs are recorded, each appends its records to one spool file as they arrive, so that
-/// nothing depends on a clean exit. A line is one of these letters and then a JSON value.
+/// The kind of a line in a spool. A spool is a file to which recorded programs append their records
+/// as they arrive, so that nothing depends on a clean exit. Each line is one of these letters and
+/// then a JSON value.
 enum class SpoolLine : char {
   event = 'E',     ///< A trace event, as PyTorch would write it.
   device = 'D',    ///< An entry of "deviceProperties".
   marker = 'M',    ///< One end of an NVTX range.
   memory = 'A',    ///< An allocation or a release.
   record = 'R',    ///< An event recorded on a stream.
-  wait = 'W',      ///< A stream's wait for such an event.
-  dropped = 'X',   ///< How many records CUPTI lost.
-  unusable = 'U',  ///< How many records came without times.
+  wait = 'W',      ///< A stream's wait for a recorded event.
+  dropped = 'X',   ///< The number of records that CUPTI lost.
+  unusable = 'U',  ///< The number of records that came without times.
   problem = 'P',   ///< A sentence for the user.
 };
 
-/// Whether a CUDA call of this name puts work on a stream. The others are not kept: a program that
-/// polls makes millions.
+/// Returns whether a CUDA call of this name puts work on a stream. Recordings leave out all other
+/// calls, because a program that polls makes millions.
 [[nodiscard]] inline bool issues_work(std::string_view call) noexcept {
   const auto contains = [&](std::string_view word) {
     return call.find(word) != std::string_view::npos;
@@ -49,7 +50,7 @@ class Spool {
  public:
   /// Creates the spool in a private folder beside `output`, since it grows as large as the
   /// recording and the system's temporary folder may be in memory.
-  /// @throws InputError at once if `output` cannot be written, before any work is wasted.
+  /// @throws InputError if `output` cannot be written, so that no run is recorded in vain.
   explicit Spool(std::filesystem::path output, OutputRule rule = {});
 
   [[nodiscard]] std::filesystem::path path() const { return folder_ / "spool"; }
@@ -58,7 +59,7 @@ class Spool {
   void redirect(std::filesystem::path output) { output_ = std::move(output); }
 
   /// Writes the recording. If there are no kernels, it writes nothing and an older file stays.
-  /// `devices`, by ordinal, stand in for any that CUPTI did not describe.
+  /// `devices` is indexed by ordinal, and supplies any device that CUPTI did not describe.
   RecordingSummary finish(const std::vector<GpuSpec>& devices);
 
  private:

@@ -13,8 +13,8 @@
 namespace infill {
 namespace {
 
-// A recording is worth having without any of these. The spool's owner describes the devices if
-// CUPTI does not.
+// A recording is still useful if CUPTI refuses any of these kinds. `Spool::finish` describes the
+// devices if CUPTI does not.
 constexpr std::array optional_kinds = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                        CUPTI_ACTIVITY_KIND_MARKER, CUPTI_ACTIVITY_KIND_MEMORY2};
 constexpr auto flush_period = std::chrono::milliseconds(100);
@@ -23,7 +23,7 @@ constexpr auto flush_period = std::chrono::milliseconds(100);
 
 void append_to_spool(const std::string& spool, const std::string& lines) noexcept {
   if (lines.empty()) return;
-  // Opened each time, because a program may close descriptors that it does not know.
+  // The file is opened each time, because a program may close descriptors that it does not know.
   const int file = ::open(spool.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file < 0) return;
   // The line break in front ends any line that a killed process left unfinished.
@@ -44,12 +44,14 @@ SpoolSession::SpoolSession(const std::string& spool)
   for (const CUpti_ActivityKind kind : optional_kinds) session_.trace(kind);
   // Waits between streams are left out before CUPTI 12.8, whose shorter records cannot be paired.
   if (api.cuptiActivityEnableAllSyncRecords != nullptr) {
-    api.cuptiActivityEnableAllSyncRecords(0);  // Or every poll of an event would be a record.
+    // Without this call, every poll of an event would make a record.
+    api.cuptiActivityEnableAllSyncRecords(0);
     session_.trace(CUPTI_ACTIVITY_KIND_CUDA_EVENT);
     session_.trace(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
   }
 
-  // CUPTI's own periodic flush delivers only full buffers, which a killed program would lose.
+  // This thread flushes often, so that a killed program loses few records. CUPTI's own periodic
+  // flush delivers only full buffers.
   flusher_ = std::jthread([&api](const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any never;

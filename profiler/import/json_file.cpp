@@ -16,9 +16,12 @@
 namespace infill {
 namespace {
 
-using Members = std::map<std::string, std::string, std::less<>>;  // Values as JSON text.
+// Maps the keys of a document's top level to their values, as JSON text. The values are parsed as
+// `nlohmann::json`, because `Json` takes quadratic time on an object with very many members.
+using Members = std::map<std::string, std::string, std::less<>>;
 
-// 0 for a property that is absent or no count, which `complete_gpu` then fills in or refuses.
+// Returns a numeric property, or 0 if it is absent, not a number or out of range. `complete_gpu`
+// later fills in or refuses a 0.
 template <class T>
 T property(const nlohmann::json& device, const char* key) {
   const auto found = device.find(key);
@@ -43,7 +46,7 @@ void read_devices(const nlohmann::json& devices, Recording& recording) {
         .threads_per_sm = property<int>(device, "maxThreadsPerMultiprocessor"),
         .shared_per_sm = property<Bytes>(device, "sharedMemPerMultiprocessor"),
         .memory = property<Bytes>(device, "totalGlobalMem"),
-        // Only `infill record` writes these three.
+        // Only `infill record` writes these three properties.
         .l2 = property<Bytes>(device, "l2CacheSize"),
         .clock_mhz = property<double>(device, "clockRateKHz") / 1e3,
         .dram_gb_per_s = property<double>(device, "memoryBandwidthKBps") / 1e6};
@@ -80,6 +83,7 @@ void read_header(const Members& members, Recording& recording) {
   });
 }
 
+// Joins the members into the text of one JSON object.
 std::string reassemble(const Members& members) {
   std::string text;
   for (const auto& [key, value] : members) {
@@ -106,7 +110,7 @@ FileContent read_json_file(InputFile& input, Recording recording) {
       }
       const std::string_view value = cursor.skip();
       if (key == recording_marker) check_format(value);
-      // The rest of what a trace says of itself, such as its maker's environment, goes no further.
+      // All other members are dropped. They can hold private data, such as environment variables.
       if (key == "deviceProperties" || key == "infill_notes" || is_profile_member(key))
         members[key] = value;
     });

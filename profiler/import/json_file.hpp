@@ -5,12 +5,14 @@
 
 namespace infill {
 
-/// The member that marks a trace as `infill record`'s, and holds its format's version.
+/// The name of the JSON member that marks a trace from `infill record` and holds its format
+/// version.
 inline constexpr std::string_view recording_marker = "infill_recording";
 inline constexpr int recording_format = 1;
 
-/// Reads a PyTorch profiler trace, an `infill record` recording or a saved profile. Which it is
-/// shows only on the way through. A trace is added to `recording`.
+/// Reads a PyTorch profiler trace, an `infill record` recording or a saved profile. One function
+/// reads all three, because the kind shows only during the reading. A trace is added to
+/// `recording`.
 /// @throws InputError
 [[nodiscard]] FileContent read_json_file(InputFile& input, Recording recording);
 

@@ -19,7 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
-// SQLite needs a file of its own to seek in, which a gzipped or piped one is not.
+// Reads an Nsight Systems export. A gzipped or piped one is first copied to a temporary file,
+// because SQLite must seek.
 void read_database(InputFile& input, const fs::path& path, Recording& recording,
                    const LoadOptions& options) {
   if (input.is_plain_file()) {
@@ -36,6 +37,7 @@ void read_database(InputFile& input, const fs::path& path, Recording& recording,
   read_nsys_sqlite(folder / "export.sqlite", recording, options.progress);
 }
 
+// Reads a CSV table, and returns false if it has none of the known headers.
 bool read_table(InputFile& input, Recording& recording) {
   for (const auto& [heading, read] : {std::pair(nsys_heading, &read_nsys_csv),
                                       {ncu_heading, &read_ncu_csv},
@@ -48,7 +50,8 @@ bool read_table(InputFile& input, Recording& recording) {
   return false;
 }
 
-// A program's own output can stand above a table, and may begin with a bracket too.
+// Returns whether the text begins as JSON does. A bracket alone is not enough, because a program's
+// own output can stand above a CSV table and begin with one.
 bool looks_like_json(std::string_view text) {
   const auto next = text.find_first_not_of(" \t\r\n", 1);
   if (next == std::string_view::npos) return text.front() == '{' || text.front() == '[';
@@ -74,8 +77,8 @@ FileContent read_content(InputFile& input, const fs::path& path, const LoadOptio
   return recording;
 }
 
-// Only NVIDIA's tools can read their reports. Each command's output goes to `result`, by its
-// arguments for nsys and by its standard output for ncu.
+// Converts a binary report with nsys or ncu, which alone can read it, and reads the result. nsys
+// writes to the file that its arguments name, and ncu to its standard output.
 FileContent read_report(bool is_nsys, const fs::path& path, const LoadOptions& options) {
   const auto command_for = [&](const std::string& report, const std::string& result) {
     using Command = std::vector<std::string>;
@@ -109,7 +112,7 @@ bool is_timeline(const FileContent& content) {
   return std::visit([](const auto& held) { return held.is_timeline; }, content);
 }
 
-// `card` stands in for a card that the recording does not describe.
+// Turns a file's content into a profile. `card` is used if a recording does not describe its own.
 Profile to_profile(FileContent content, const LoadOptions& options,
                    const std::optional<GpuSpec>& card) {
   const auto* const recording = std::get_if<Recording>(&content);
@@ -127,7 +130,7 @@ Profile to_profile(FileContent content, const LoadOptions& options,
 
 FileContent read_file(const fs::path& path, const LoadOptions& options) {
   InputFile input(path, options.progress);
-  // By name as well, since NVIDIA does not promise these first bytes.
+  // The extension counts too, since NVIDIA does not promise a report's first bytes.
   const std::string_view start = input.window();
   const bool is_nsys = start.starts_with("NVIDIA Tegra Profiler Report") ||
                        (path.extension() == ".nsys-rep" && !start.starts_with("SQLite"));
@@ -152,7 +155,8 @@ Profile load_merged(std::span<const std::string> paths, const LoadOptions& optio
       merge(merged, std::move(part));
     }
   };
-  // What is not a timeline comes last, to join all of them and to take their card.
+  // Files that are not timelines are merged last, so that their measurements join the kernels of
+  // all the timelines and they can take the timelines' card.
   std::vector<std::pair<std::string, FileContent>> later;
   for (const std::string& path : paths) {
     with_context(path, [&] {

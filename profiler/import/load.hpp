@@ -20,7 +20,8 @@ using FileContent = std::variant<Recording, Profile>;
 [[nodiscard]] FileContent read_file(const std::filesystem::path& path,
                                     const LoadOptions& options = {});
 
-/// One profile from several files of one workload. `inspect` sees each file's content.
+/// Builds one profile from several files of one workload. Calls `inspect` with each file's path and
+/// content.
 /// @throws InputError
 [[nodiscard]] Profile load_merged(
     std::span<const std::string> paths, const LoadOptions& options,

@@ -16,7 +16,7 @@
 namespace infill {
 namespace {
 
-// CUPTI's numbers, which the export keeps.
+// These are values of CUPTI's enums, which the export keeps.
 constexpr int copy_to_device = 1;
 constexpr int copy_to_host = 2;
 constexpr int stream_wait_event = 2;
@@ -30,7 +30,7 @@ HostThread thread_of(std::int64_t global_id) {
           static_cast<std::uint32_t>(bits) & 0xFFFFFFU};
 }
 
-// Correlations and streams are numbered in each process.
+// Makes an id that is numbered per process, such as a correlation id, unique among processes.
 std::int64_t unique(std::int64_t global_id, std::int64_t id) {
   return id < 0 ? -1 : (std::int64_t{thread_of(global_id).process} << 32U) | (id & 0xFFFFFFFF);
 }
@@ -53,8 +53,8 @@ class ExportReader {
   }
 
  private:
-  // Calls `use` on each row. The export leaves out empty tables, and its columns differ between
-  // versions: one that is missing reads as NULL.
+  // Calls `use` on each row of a table. A missing table has no rows, since the export leaves out
+  // empty ones. A missing column reads as NULL, since the columns differ between versions.
   template <class Use>
   void for_each_row(const char* table, std::vector<std::string> columns, Use use) const {
     const std::set<std::string> present = database_.columns(table);
@@ -66,7 +66,8 @@ class ExportReader {
       use(row);
   }
 
-  // The same for what ran on a stream. The row's first six columns become the activity.
+  // Calls `use(row, activity)` on each row of a table of work that ran on a stream. The row's first
+  // six columns become the activity, and the columns in `more` follow them.
   template <class Use>
   void for_each_activity(const char* table, std::vector<std::string> more, Use use) const {
     more.insert(more.begin(),
@@ -81,7 +82,8 @@ class ExportReader {
     });
   }
 
-  // Only the strings that are used: the table also holds the program's whole environment.
+  // Returns a string by its id. Strings are fetched only when they are used, because the table also
+  // holds the program's whole environment.
   const std::string& string_of(std::int64_t id) {
     const auto [entry, is_new] = strings_.try_emplace(id);
     if (is_new) {
@@ -143,8 +145,8 @@ class ExportReader {
         });
   }
 
-  // Our own demangling where it works, so that names match those of other sources and of the
-  // runtime.
+  // Returns a kernel's name. It prefers infill's own demangling to the export's, so that names
+  // match those from other tools and from the runtime.
   const std::string& kernel_name(std::int64_t mangled, std::int64_t demangled) {
     const auto [entry, is_new] = kernel_names_.try_emplace({mangled, demangled});
     if (is_new) {
@@ -183,7 +185,7 @@ class ExportReader {
     for_each_row(
         "NVTX_EVENTS", {"start", "end", "globalTid", "text", "textId"}, [&](const Query& row) {
           const Interval time{Duration(row.integer(0)), Duration(row.integer(1, row.integer(0)))};
-          if (time.end <= time.start) return;  // A mark, or a domain's name.
+          if (time.end <= time.start) return;  // The row is a mark or a domain's name, not a range.
           const std::string_view name =
               row.text(3).empty() ? string_of(row.integer(4, -1)) : row.text(3);
           recording_.add_range(name, {time, thread_of(row.integer(2))}, true);
@@ -197,8 +199,8 @@ class ExportReader {
   Recording& recording_;
   std::unordered_map<std::int64_t, std::string> strings_;
   std::map<std::pair<std::int64_t, std::int64_t>, std::string> kernel_names_;
-  std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>
-      gpu_ids_;  // By process and ordinal.
+  // Maps a process id and a device ordinal in that process to the GPU's id in the export.
+  std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> gpu_ids_;
 };
 
 }  // namespace

@@ -16,7 +16,8 @@ std::optional<T> take(std::string_view& text) noexcept {
   return value;
 }
 
-// A tool that rewrote the trace may have turned 32 into 32.0.
+// Takes an integer off the front of `text`. A tool that rewrote the trace may have turned 32 into
+// 32.0.
 template <class T>
 std::optional<T> take_whole(std::string_view& text) noexcept {
   const auto value = take<T>(text);

@@ -12,8 +12,8 @@
 
 namespace infill {
 
-/// The parts of a Chrome trace event that infill reads. It is its own parser's handler, and is
-/// reused from event to event, so that reading allocates nothing.
+/// Holds the parts of a Chrome trace event that infill reads. The object is also the JSON parser's
+/// handler, and is reused from event to event, so that reading allocates nothing.
 class TraceEvent : public JsonHandler<TraceEvent> {
  public:
   enum class Field : std::uint8_t {
@@ -36,7 +36,8 @@ class TraceEvent : public JsonHandler<TraceEvent> {
     other,
   };
 
-  /// A value as the file spells it; empty if absent. An array's items are joined by spaces.
+  /// Returns a value as the file spells it, or "" if it is absent. An array's items are joined by
+  /// spaces.
   [[nodiscard]] std::string_view text(Field field) const noexcept {
     return values_[static_cast<std::size_t>(field)];
   }
@@ -51,7 +52,7 @@ class TraceEvent : public JsonHandler<TraceEvent> {
     for (std::string& value : values_) value.clear();
   }
 
-  // RapidJSON's names. Numbers arrive as strings too.
+  // RapidJSON calls `Key` and `String` by these names. Numbers arrive as strings too.
   bool Key(const char* text, rapidjson::SizeType length, bool /*copy*/) noexcept {
     const std::string_view key(text, length);
     if (depth == 1) {
@@ -83,7 +84,8 @@ class TraceEvent : public JsonHandler<TraceEvent> {
     return key == "args" ? Field::args : Field::other;
   }
 
-  // "est. achieved occupancy %" is not among these: it is 0 above 48 KiB of shared memory.
+  // PyTorch's "est. achieved occupancy %" is not read, because it is 0 for any kernel with over 48
+  // KiB of shared memory.
   static Field argument_field(std::string_view key) noexcept {
     if (key == "device") return Field::device;
     if (key == "stream") return Field::stream;

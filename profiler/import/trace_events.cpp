@@ -26,7 +26,7 @@ Activity activity_of(const TraceEvent& event, StepKind kind) {
           .time = interval_of(event).value_or(Interval{})};
 }
 
-// Returns whether the event has a launch shape.
+// Adds a kernel, or counts it as unusable and returns false if the event has no footprint.
 bool add_kernel(const TraceEvent& event, Recording& recording) {
   const auto blocks = event.dim3(grid);
   const auto threads = event.dim3(block);

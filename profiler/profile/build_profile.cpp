@@ -19,7 +19,8 @@ namespace {
 
 constexpr auto unseen = std::numeric_limits<std::uint32_t>::max();
 
-// Tools record anything from all of a card's properties down to its name or its generation alone.
+// Returns the card that a device was. Tools record anything from all of a card's properties down to
+// only its name or its generation. `named` is the card that the user gave, if any.
 GpuSpec card_of(const Recording& recording, int device, const std::optional<GpuSpec>& named) {
   const auto entry = recording.devices.find(device);
   GpuSpec known = entry != recording.devices.end() ? entry->second : GpuSpec{};
@@ -48,7 +49,9 @@ GpuSpec card_of(const Recording& recording, int device, const std::optional<GpuS
       hint));
 }
 
-// A kernel's counters are the means of its launches', weighted by their times.
+// Gives the profile's kernels their measured counters and curves. A kernel's counter is the mean
+// over its launches, weighted by their times. `index` maps the recording's kernels to the
+// profile's.
 void add_measurements(const Recording& recording, std::span<const std::uint32_t> index,
                       Profile& profile) {
   std::vector<std::array<Micros, counter_fields.size()>> weights(profile.kernels.size());
@@ -77,7 +80,8 @@ void add_measurements(const Recording& recording, std::span<const std::uint32_t>
   }
 }
 
-// A tool that traces graphs as wholes leaves their kernels out, and the GPU then looks idle.
+// Returns the number of graph launches if none of them has its kernels, and otherwise 0. A tool
+// that traces each graph as a whole leaves the kernels out, and the GPU then looks idle.
 std::int64_t hidden_graph_launches(const Recording& recording) {
   const bool any_has_kernels =
       std::ranges::any_of(recording.activities, [&](const Activity& activity) {

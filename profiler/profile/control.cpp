@@ -6,8 +6,8 @@
 namespace infill {
 namespace {
 
-// CUPTI's number for the default stream of a process's first context. Nsight Systems and PyTorch
-// keep CUPTI's numbers.
+// This is CUPTI's id for the default stream of a process's first context. Nsight Systems and
+// PyTorch keep CUPTI's ids.
 constexpr std::int64_t default_stream = 7;
 
 struct GraphLaunch {
@@ -38,7 +38,8 @@ std::optional<Control> measure_control(const Recording& recording,
   if (!recording.is_timeline || total == Micros{}) return std::nullopt;
 
   Control control;
-  // A program that never leaves the default stream has been given no other, so nothing escaped.
+  // Work on the default stream counts only if other streams are used too. A program that never
+  // leaves the default stream has been given no other, so none of its work escaped from one.
   if (elsewhere > Micros{}) control.default_stream = on_default / total;
   for (const auto& [correlation, launch] : graphs) {
     if (launch.kernels > 1 && launch.time > longest_controlled) {

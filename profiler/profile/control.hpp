@@ -7,11 +7,13 @@
 
 namespace infill {
 
-/// Several kernels that go as one and take longer than this are outside the packer's control: it is
-/// twice the segment with which the packer protects a target.
+/// A graph of several kernels that is launched whole and takes longer than this is outside the
+/// packer's control. The value is twice the segment with which the packer protects a target.
 inline constexpr Duration longest_controlled = std::chrono::microseconds(200);
 
-/// Of one device's activities. None unless the recording is a timeline with any kernel time.
+/// Returns the shares of one device's kernel time that the packer could not control: kernels on the
+/// default stream, and long graphs. Returns nullopt unless the recording is a timeline with some
+/// kernel time.
 [[nodiscard]] std::optional<Control> measure_control(const Recording& recording,
                                                      std::span<const Activity* const> activities);
 

@@ -6,8 +6,9 @@
 
 namespace infill {
 
+/// Pairs a member of `Counters` with its key in JSON.
 struct CounterField {
-  const char* key;  ///< In JSON.
+  const char* key;
   std::optional<double> Counters::* member;
 };
 

@@ -17,6 +17,7 @@
 namespace infill {
 namespace {
 
+// Copies the counters and the measured curves that `from` has into `kernel`.
 void take_measurements(KernelProfile& kernel, const KernelProfile& from) {
   for (const auto& [key, counter] : counter_fields) {
     if (from.counters.*counter) kernel.counters.*counter = from.counters.*counter;
@@ -25,6 +26,7 @@ void take_measurements(KernelProfile& kernel, const KernelProfile& from) {
   if (from.elastic && from.footprint == kernel.footprint) kernel.elastic = from.elastic;
 }
 
+// Returns the mean of two profiles' uncontrolled shares, weighted by their kernel times.
 std::optional<Control> blended_control(const Profile& a, const Profile& b) {
   if (!a.control || !b.control) return std::nullopt;
   const double part =
@@ -33,6 +35,7 @@ std::optional<Control> blended_control(const Profile& a, const Profile& b) {
                  std::lerp(a.control->whole_graphs, b.control->whole_graphs, part)};
 }
 
+// Adds the launches and requests of `more` to `profile`. Both are timelines, or neither is.
 void add_launches(Profile& profile, Profile& more) {
   profile.control = blended_control(profile, more);
   std::map<KernelKey, std::uint32_t> known;
@@ -73,8 +76,9 @@ void add_launches(Profile& profile, Profile& more) {
   }
 }
 
-// Tools spell one kernel in different ways: <4, T1> or <(int)4, float>, "<unnamed>" or
-// "(anonymous namespace)". The longer words, which name the functors, are what they agree on.
+// Returns the longer words of a kernel's name, which name its functors. Tools agree on those, but
+// spell the rest in different ways: <4, T1> or <(int)4, float>, "<unnamed>" or "(anonymous
+// namespace)".
 std::set<std::string> distinctive_words(const std::string& name) {
   const std::set<std::string> spellings = {"unsigned", "lambda", "instance", "operator"};
   std::set<std::string> words;
@@ -90,13 +94,15 @@ std::set<std::string> distinctive_words(const std::string& name) {
   return words;
 }
 
-// Shared memory is left out, because the tools round it differently.
+// Returns a key on which different tools agree for one kernel. Shared memory is left out, because
+// the tools round it differently.
 auto loose_key(const KernelProfile& kernel) {
   const std::string name = short_name(kernel.name);
   return std::tuple(name.substr(0, name.find('<')), kernel.footprint.grid.count(),
                     kernel.footprint.block.count(), kernel.footprint.registers);
 }
 
+// Gives each kernel of `timeline` the measurements of the kernel in `measured` that matches best.
 void join_measurements(Profile& timeline, const Profile& measured) {
   std::multimap<decltype(loose_key({})), const KernelProfile*> candidates;
   for (const KernelProfile& kernel : measured.kernels)

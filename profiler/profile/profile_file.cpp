@@ -19,10 +19,11 @@
 namespace infill {
 namespace {
 
-// In the order of StepKind. A kernel's step has the kernel's index in place of a name.
+// The names are in the order of `StepKind`. A kernel's step is saved with the kernel's index in
+// place of a name.
 constexpr std::array<std::string_view, 5> step_names = {"kernel", "upload", "download",
                                                         "device_copy", "memset"};
-// Eleven days: long enough for any recording, short enough that sums cannot overflow.
+// The limit of eleven days is long enough for any recording, and keeps sums from overflowing.
 constexpr std::int64_t max_ns = 1'000'000'000'000'000;
 
 Json encode(Dim3 dim) { return Json::array({dim.x, dim.y, dim.z}); }
@@ -79,7 +80,7 @@ Json encode(const RequestProfile& request) {
   return steps;
 }
 
-// One item a line, so that profiles under version control give readable differences.
+// Returns a JSON array with one item on each line, so that profiles give readable diffs.
 template <class Items>
 std::string one_per_line(const Items& items) {
   std::string text;

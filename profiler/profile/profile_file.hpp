@@ -7,22 +7,23 @@
 
 namespace infill {
 
-/// The member that marks a JSON document as a saved profile, and holds its format's version.
+/// The name of the JSON member that marks a saved profile and holds its format version.
 inline constexpr std::string_view profile_marker = "infill_profile";
 inline constexpr int profile_format = 1;
 
+/// Returns whether `key` belongs at the top level of a saved profile.
 [[nodiscard]] bool is_profile_member(std::string_view key);
 
-/// A profile as it is saved. Predicted curves are left out, so that a file gains from a better
-/// model.
+/// Returns the text of a saved profile. Predicted curves are left out and are predicted again on
+/// loading, so that an old file gains from a better model.
 [[nodiscard]] std::string serialize_profile(const Profile& profile);
 
 /// @throws InputError
 [[nodiscard]] Profile parse_profile(std::string_view text);
 
-/// A profile's "device" member by itself.
+/// Returns the JSON of a profile's "device" member.
 [[nodiscard]] std::string serialize_gpu(const GpuSpec& gpu);
-/// None unless it describes a card.
+/// Parses a profile's "device" member, and returns nullopt unless it describes a card.
 [[nodiscard]] std::optional<GpuSpec> parse_gpu(std::string_view text);
 
 }  // namespace infill

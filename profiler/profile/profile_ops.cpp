@@ -94,7 +94,8 @@ Profile retarget(Profile profile, const GpuSpec& gpu) {
     factors.push_back(
         kernel.total > Duration{} ? model.time_on(gpu, kernel.footprint) / kernel.mean() : 1);
     kernel.total = scaled(kernel.total, factors.back());
-    if (auto& dram = kernel.counters.dram) {  // The same bytes, in another time.
+    // The kernel moves the same bytes, but in a different time and with a different peak rate.
+    if (auto& dram = kernel.counters.dram) {
       dram = std::min(1.0, *dram * profile.gpu.dram_gb_per_s / gpu.dram_gb_per_s / factors.back());
     }
     kernel.counters = {.dram = kernel.counters.dram};

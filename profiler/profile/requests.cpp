@@ -15,7 +15,7 @@ namespace infill {
 namespace {
 
 using Activities = std::span<const Activity* const>;
-// For each activity, any number that is the same within a request.
+// Holds a label for each activity. Activities with the same label belong to the same request.
 using Labels = std::vector<std::int64_t>;
 constexpr std::int64_t no_request = -1;
 
@@ -26,8 +26,9 @@ const HostCall* call_of(const Recording& recording, const Activity& activity) {
                                                                                     : nullptr;
 }
 
-// Labels each activity by the call that issued it. Where that call's record is missing, the one
-// before stands in; what comes before any was issued before the recording began.
+// Labels each activity by the call that issued it. If that call's record is missing, the activity
+// takes the previous activity's label. Activities before the first known call were issued before
+// the recording began, and belong to no request.
 template <class Label>
 Labels label_by_call(const Recording& recording, Activities activities, Label label) {
   const bool host_was_traced = std::ranges::any_of(activities, [&](const Activity* activity) {
@@ -47,8 +48,8 @@ Labels label_by_call(const Recording& recording, Activities activities, Label la
   return labels;
 }
 
-// Finds the range in which a call was made: on its own thread if there is one, else on any of its
-// process, since PyTorch runs a step's backward pass on another thread.
+// Finds the range in which a call was made. It looks on the call's own thread first, and then on
+// all threads of the process, since PyTorch runs a step's backward pass on another thread.
 class RangeIndex {
  public:
   explicit RangeIndex(std::vector<HostRange> ranges) {
@@ -56,7 +57,7 @@ class RangeIndex {
                       [](const HostRange& r) { return std::pair(r.time.start, -r.time.end); });
     std::int64_t id = 0;
     for (const auto& [time, owner] : ranges) {
-      // Of ranges that nest, the outermost is the request.
+      // When ranges nest, the outermost is the request.
       for (SortedRanges* list : {&by_thread_[owner], &by_process_[owner.process], &all_}) {
         if (!list->empty() && time.end <= list->back().time.end) break;
         list->push_back({time, id});
@@ -90,7 +91,8 @@ class RangeIndex {
   SortedRanges all_;
 };
 
-// A graph's kernels share their launch's correlation, which shows even where calls were not traced.
+// Labels each activity by its graph launch. A graph's kernels share the launch's correlation id, so
+// this works even where calls were not traced.
 Labels label_by_graph_launch(const Recording& recording, Activities activities) {
   std::vector<std::int64_t> correlations;
   for (const Activity* activity : activities) {
@@ -116,6 +118,8 @@ std::size_t labelled_kernels(Activities activities, const Labels& labels) {
   return count;
 }
 
+// Labels by named ranges if the user gave a pattern. Otherwise tries profiler steps, then graph
+// launches, and last makes the whole recording one request.
 Labels choose_labels(const Recording& recording, Activities activities, std::size_t kernels,
                      std::vector<std::string>& warnings) {
   if (!recording.is_timeline) {
@@ -134,7 +138,7 @@ Labels choose_labels(const Recording& recording, Activities activities, std::siz
             : fmt::format("Its ranges include: {}", fmt::join(recording.some_range_names, ", "))));
   }
 
-  labels = Labels();  // Frees it first: there may be millions.
+  labels = Labels();  // The old labels are freed first, since there may be millions.
   labels = label_by_graph_launch(recording, activities);
   if (2 * labelled_kernels(activities, labels) > kernels) {
     warnings.emplace_back("it has no profiler steps, so each graph launch is a request");
@@ -142,7 +146,7 @@ Labels choose_labels(const Recording& recording, Activities activities, std::siz
   }
   warnings.emplace_back(
       "it has no profiler steps, so the whole recording is one request (--range divides it)");
-  labels = Labels();  // Frees it first: there may be millions.
+  labels = Labels();  // The old labels are freed first, since there may be millions.
   return label_by_call(recording, activities, [](auto&&...) { return 0; });
 }
 
@@ -171,7 +175,8 @@ std::vector<RequestProfile> split_requests(const Recording& recording, Activitie
     progress[labels[i]].has_kernel |= activities[i]->kind == StepKind::kernel;
   }
 
-  // No real gap is longer. One wild timestamp must not make a profile that cannot be saved.
+  // Gaps are capped, so that one wild timestamp cannot make a profile that cannot be saved. No real
+  // gap is this long.
   constexpr Duration longest_gap = std::chrono::hours(1);
   std::vector<RequestProfile> requests;
   for (std::size_t i = 0; i < labels.size(); ++i) {

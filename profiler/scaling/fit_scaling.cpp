@@ -1,4 +1,4 @@
-// infill-fit-scaling SWEEP.csv [--json]: judges the scaling model on kernels that were timed on 2
+// `infill-fit-scaling SWEEP.csv [--json]` scores the scaling model on kernels that were timed on 2
 // to 48 SMs of an RTX A4000, and fits its constants again. docs/profiling.md describes the file.
 
 #include <array>
@@ -27,7 +27,7 @@ const GpuSpec& card() {
 }
 
 using Samples = std::vector<SweptKernel>;
-// It may use the kernel's time on the whole card, and nothing else of the curve.
+// A `Predictor` may use the kernel's time on the whole card, but no other point of its curve.
 using Predictor = std::function<Micros(const KernelProfile&, int sms)>;
 
 Samples read_samples(const char* path) {
@@ -44,7 +44,8 @@ Samples read_samples(const char* path) {
   return samples;
 }
 
-// The relative errors, and their weights (launches x time), which add up to 1.
+// Returns the relative errors and their weights. A weight is in proportion to the kernel's total
+// time, and the weights add up to 1.
 std::pair<Eigen::ArrayXd, Eigen::ArrayXd> errors_of(const Samples& samples,
                                                     const Predictor& predict) {
   Eigen::ArrayXd errors(samples.size() * scored_sms.size());
@@ -74,7 +75,9 @@ Predictor model_with(const ScalingConstants& constants) {
 struct Constant {
   const char* name;
   double ScalingConstants::* member;
-  double guess;  // From first principles. The fit starts here, and is drawn gently back.
+  // An estimate from first principles. The fit starts at this value, and is drawn gently back to
+  // it.
+  double guess;
 };
 
 constexpr auto fitted = std::to_array<Constant>({
@@ -89,7 +92,8 @@ constexpr auto fitted = std::to_array<Constant>({
     {"imbalance_odds", &ScalingConstants::imbalance_odds, 2},
 });
 
-// Each constant as the logarithm of its ratio to the guess, which keeps it positive.
+// Holds each constant as the logarithm of its ratio to its guess, which keeps the constant
+// positive.
 using Logs = Eigen::Matrix<double, fitted.size(), 1>;
 
 ScalingConstants constants_at(const Logs& logs) {
@@ -100,7 +104,7 @@ ScalingConstants constants_at(const Logs& logs) {
   return constants;
 }
 
-// Damped Gauss-Newton, with weights that turn its squares into absolute errors.
+// Fits the constants by damped Gauss-Newton, reweighted to minimise absolute, not squared, errors.
 ScalingConstants fit(const Samples& samples) {
   constexpr double regularization = 2e-4;
   constexpr double damping = 0.01;

@@ -16,7 +16,8 @@ bool mentions(std::string_view name, std::initializer_list<std::string_view> wor
                              [&](auto word) { return name.find(word) != std::string_view::npos; });
 }
 
-// The first "MxN" whose sides could be a tile's: 128x64 in "ampere_sgemm_128x64_tn".
+// Returns the area of the first pair of numbers that could be a tile's sides, such as 128x64 in
+// "ampere_sgemm_128x64_tn", or 0 if there is no such pair.
 int tile_elements(std::string_view name) {
   const auto is_side = [](int side) { return side >= 16 && side <= 512; };
   const char* const end = name.data() + name.size();
@@ -34,10 +35,10 @@ int tile_elements(std::string_view name) {
 }  // namespace
 
 KernelKind kernel_kind(std::string_view name) {
-  // Namespaces and parameter types mislead: a cuDNN layout change is no convolution.
+  // Namespaces and parameter types mislead: a cuDNN kernel that changes a layout is no convolution.
   const std::string full = lowercase(short_name(name));
   const std::string_view base = std::string_view(full).substr(0, full.find('<'));
-  // CUTLASS calls every kernel Kernel, and says what it is in the template argument.
+  // CUTLASS names every kernel `Kernel`, and says what it does in the template argument.
   const bool wrapper = base == "kernel" || base == "kernel2" || base == "device_kernel";
   const std::string_view descriptive = wrapper ? std::string_view(full) : base;
 

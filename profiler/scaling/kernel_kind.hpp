@@ -5,16 +5,18 @@
 
 namespace infill {
 
-/// What a kernel's name gives away about its work.
+/// Holds what a kernel's name reveals about its work.
 struct KernelKind {
   enum class Family : std::uint8_t {
-    matrix,     ///< Products, convolutions and attention: bound by arithmetic.
-    streaming,  ///< A few operations for each element moved, with wide loads.
+    matrix,     ///< Matrix products, convolutions and attention, which arithmetic limits.
+    streaming,  ///< Kernels that do a few operations for each element moved, with wide loads.
     general,
   };
 
   Family family = Family::general;
-  int tile_elements = 0;  ///< A matrix kernel's output per block, where the name has it.
+  /// The number of elements that one block of a matrix kernel outputs, or 0 if the name does not
+  /// say.
+  int tile_elements = 0;
 };
 
 [[nodiscard]] KernelKind kernel_kind(std::string_view name);

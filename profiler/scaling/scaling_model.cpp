@@ -10,13 +10,15 @@
 namespace infill {
 namespace {
 
-// A roofline with a rounded knee: near it, each limit gets in the way of the other.
+// Returns a smooth maximum. It gives the roofline a rounded knee, near which each limit gets in the
+// way of the other.
 double soft_max(double a, double b) { return std::cbrt((a * a * a) + (b * b * b)); }
 double soft_min(double a, double b) { return a * b > 0 ? a * b / soft_max(a, b) : 0; }
-// The other part of a whole that `soft_max` made.
+// Returns the value whose `soft_max` with `part` is 1.
 double other_part(double part) { return std::cbrt(std::max(0.0, 1 - (part * part * part))); }
 
-// A curve keeps these, and the point that the kernel needs: 1, 2, 3, 4, 6, 8, 12, 16, 24, ...
+// Returns whether `sms` is in the series 1, 2, 3, 4, 6, 8, 12, 16, 24, ... A predicted curve has
+// points at these counts, at the kernel's needed SMs and at the whole device.
 bool is_sample_point(int sms) {
   const auto n = static_cast<unsigned>(sms);
   return std::has_single_bit(n) || (n % 3 == 0 && std::has_single_bit(n / 3));
@@ -40,7 +42,7 @@ ScalingModel::ScalingModel(const KernelProfile& kernel, const GpuSpec& gpu,
   const double bytes_per_us = gpu.dram_gb_per_s * 1e3;
   const double total = total_.count();
 
-  // A kernel shorter than the floor has less of one, so that no part is ever negative.
+  // The floor shrinks for a short kernel, so that no part of the time is ever negative.
   const double floor =
       (matrix ? constants.matrix_floor_cycles : constants.floor_cycles) / clock_mhz_;
   floor_ = total_ * floor / (floor + total);
@@ -60,12 +62,13 @@ ScalingModel::ScalingModel(const KernelProfile& kernel, const GpuSpec& gpu,
                                : constants.general_bytes_per_cycle;
   const double l2_time = static_cast<double>(gpu.l2) / bytes_per_us;
   const double cached = 1 + (constants.l2_gain * l2_time / (l2_time + total));
-  const double knee = cached * bytes_per_us / (per_cycle * clock_mhz_);  // SMs that saturate DRAM.
+  // The knee is the number of SMs that saturate DRAM.
+  const double knee = cached * bytes_per_us / (per_cycle * clock_mhz_);
   const double sm_over_dram = knee / std::min<double>(blocks_, gpu.sms);
   const double starting = blocks_ / gpu.sms * constants.block_start_cycles / clock_mhz_;
   double sm_part = soft_max(sm_over_dram / soft_max(1, sm_over_dram), starting / body.count());
   if (const auto dram = kernel.counters.dram) {
-    // What DRAM does not explain, the SMs must.
+    // Time that the measured DRAM traffic does not explain must be spent on the SMs.
     const double stretch = total_ / body;
     sm_part = std::max({sm_part, other_part(*dram / attainable_dram * stretch),
                         kernel.counters.sm.value_or(0) * stretch});
@@ -74,7 +77,8 @@ ScalingModel::ScalingModel(const KernelProfile& kernel, const GpuSpec& gpu,
   dram_ = body * other_part(sm_part);
 }
 
-// In arbitrary units: the waves that an SM waits through, against the warps that it must issue.
+// Returns the load on one SM, in arbitrary units. It combines the waves that the SM waits through
+// with the warps that it must issue.
 double ScalingModel::sm_load(int sms, int blocks_per_sm) const noexcept {
   const double mean = std::max(1.0, blocks_ / sms);
   const double odds = constants_.imbalance_odds;
@@ -89,7 +93,7 @@ Micros ScalingModel::combine(Micros sm_time, Micros dram_time) const noexcept {
 
 Micros ScalingModel::time_on(int sms) const noexcept {
   const double growth = sm_load(sms, blocks_per_sm_) / full_load_;
-  // As a difference, so that the whole device gives back the recorded time to the last bit.
+  // Adding a difference makes the whole device give back the recorded time to the last bit.
   return total_ + (combine(sm_ * growth, dram_) - combine(sm_, dram_));
 }
 

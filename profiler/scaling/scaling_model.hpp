@@ -9,34 +9,36 @@ namespace infill {
 /// The part of its peak DRAM bandwidth that a card can sustain.
 inline constexpr double attainable_dram = 0.9;
 
-/// The fitted constants of the scaling model. `infill-fit-scaling` prints them; the data is an SM
-/// sweep of an RTX A4000 from the FICKS project. They are per SM and per cycle, so that they
-/// carry to other cards.
+/// Holds the constants of the scaling model. `infill-fit-scaling` fits them to an SM sweep of an
+/// RTX A4000 from the FICKS project. They are per SM and per cycle, so that they carry over to
+/// other cards.
 struct ScalingConstants {
-  /// Start-up and drain of a kernel, which more SMs do not shorten.
+  /// The cycles that a kernel takes to start up and drain, which more SMs do not shorten.
   double floor_cycles = 4949;
-  /// The same for a matrix kernel, which also fills and empties its software pipeline.
+  /// The start-up and drain of a matrix kernel, which also fills and empties a software pipeline.
   double matrix_floor_cycles = 15700;
   /// The least time in which an SM starts one more block.
   double block_start_cycles = 58.66;
-  /// Resident warps at which an SM turns from waiting on latency to being busy.
+  /// The number of resident warps at which an SM turns from waiting on latency to being busy.
   double saturating_warps = 1.071;
-  /// What one SM pulls from DRAM in a streaming kernel.
+  /// The DRAM bandwidth of one SM in a streaming kernel.
   double streaming_bytes_per_cycle = 65.66;
-  /// The same in a kernel that is neither a matrix nor a streaming kernel.
+  /// The DRAM bandwidth of one SM in a kernel that is neither a matrix nor a streaming kernel.
   double general_bytes_per_cycle = 23.88;
-  /// DRAM traffic that a matrix kernel cannot hide, for each element of its output tiles.
+  /// The DRAM traffic that a matrix kernel cannot hide, for each element of its output tiles.
   double tile_bytes_per_element = 8.644;
-  /// How much more bandwidth a kernel finds when its data fits in L2.
+  /// The extra bandwidth that a kernel gets when its data fits in L2, as a multiple of DRAM's.
   double l2_gain = 4.318;
-  /// How far the busiest SM, and not the mean one, sets the time; as odds.
+  /// The weight of the busiest SM's load in a kernel's time, where the mean SM's load weighs 1.
   double imbalance_odds = 1.516;
 };
 
-/// Predicts t(n) from a kernel's name, footprint and time on the whole device.
+/// Predicts a kernel's time on any number of SMs from its name, its footprint and its time on the
+/// whole device.
 ///
-/// That time is split into a floor, a part spent on the SMs, and a part spent on DRAM. Only the
-/// SM part grows on fewer SMs, in step with the blocks that each must then run.
+/// The time on the whole device is split into a fixed floor, a part spent on the SMs, and a part
+/// spent on DRAM. Only the SM part grows on fewer SMs, in step with the blocks that each SM must
+/// then run.
 class ScalingModel {
  public:
   /// The kernel must be able to launch on `gpu`.
@@ -45,10 +47,13 @@ class ScalingModel {
 
   [[nodiscard]] Micros time_on(int sms) const noexcept;
 
-  /// The time on the whole of another card, on which the kernel must be able to launch.
+  /// Returns the time on the whole of another card. `there` is the kernel's footprint on that card,
+  /// and must be able to launch on it.
   [[nodiscard]] Micros time_on(const GpuSpec& other, const Footprint& there) const noexcept;
 
+  /// Returns the DRAM part as a fraction of the time on the whole device.
   [[nodiscard]] double dram_share() const noexcept;
+  /// Returns the floor as a fraction of the time on the whole device.
   [[nodiscard]] double floor_share() const noexcept;
 
  private:
@@ -73,7 +78,7 @@ class ScalingModel {
 void predict_scaling(KernelProfile& kernel, const GpuSpec& gpu,
                      const ScalingConstants& constants = {});
 
-/// Why a kernel leaves SMs unused.
+/// The reason why a kernel leaves SMs unused.
 enum class WasteCause : std::uint8_t { none, small_grid, partial_wave, bandwidth, launch };
 
 [[nodiscard]] WasteCause waste_cause(const KernelProfile& kernel, const GpuSpec& gpu);

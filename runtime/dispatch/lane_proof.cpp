@@ -18,8 +18,9 @@ namespace fs = std::filesystem;
 
 namespace {
 
-// Many builds of the driver share one CUDA version. The name of the loaded library's file has the
-// build's number, as in "libcuda.so.580.65.06". Under WSL it has none, so the size goes with it.
+// Returns text that identifies the loaded driver's build, since many builds share one CUDA version.
+// The library's file name has the build's number, as in "libcuda.so.580.65.06". Under WSL the name
+// has no number, so the file's size is added.
 std::string driver_build() {
   void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   if (library == nullptr) return "";
@@ -58,7 +59,7 @@ std::optional<LaneProof> load_lane_proof(const std::string& uuid, int driver) {
 
 void save_lane_proof(const std::string& uuid, int driver, const LaneProof& proof) {
   const fs::path path = lane_proof_path(uuid);
-  std::error_code ignored;  // The file reports it.
+  std::error_code ignored;  // `write_file` reports a folder that could not be made.
   fs::create_directories(path.parent_path(), ignored);
   const nlohmann::json saved = {{"format", 1},
                                 {"driver", driver},

@@ -1,5 +1,6 @@
-// Any bytes must give a profile that survives saving, or an InputError. CONTRIBUTING.md says how to
-// run this under libFuzzer; the tests run it on the inputs in findings/.
+// This fuzz target checks that any bytes give either a profile that survives saving, or an
+// InputError. CONTRIBUTING.md says how to run it under libFuzzer. The tests run it on the inputs in
+// findings/.
 
 #include <cstdint>
 #include <fstream>
@@ -42,7 +43,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace infill;
   static const TemporaryFolder folder;
   const std::string_view text(reinterpret_cast<const char*>(data), size);
-  if (text.starts_with("NV")) return 0;  // A report would start NVIDIA's tool.
+  if (text.starts_with("NV")) return 0;  // An Nsight report would start nsys or ncu.
   std::ofstream(folder / "input", std::ios::binary) << text;
 
   const std::string path = folder / "input";
@@ -52,7 +53,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       exercise(*profile);
   }
   unless_refused([&] { return read_arrivals(path); });
-  // A text that named a file of arrivals, or a profile, would have that file opened.
+  // Text that may name a file of arrivals or a profile is skipped, since that file would be opened.
   if (text.find("arrivals") == std::string_view::npos)
     unless_refused([&] { return parse_scenario(text, folder / ""); });
   if (text.find("profile") == std::string_view::npos) {

@@ -1,4 +1,4 @@
-// The real CUPTI library walks buffers that are built here.
+// These tests build buffers of activity records, and have the real CUPTI library walk them.
 
 #include <gmock/gmock.h>
 
@@ -72,7 +72,7 @@ TEST(Cupti, JoinsTheEndsOfRangesInAnyOrder) {
   append(buffer, marker_record(1, "request", 100));
   append(buffer, marker_record(2, "request", 300));
   append(buffer, marker_record(1, nullptr, 200));
-  append(buffer, marker_record(3, "request", 500));  // It never ends.
+  append(buffer, marker_record(3, "request", 500));  // This range never ends.
   for (const std::uint32_t time : {150U, 160U, 350U, 550U}) {
     append(buffer, call_record(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, time, time));
     append(buffer, kernel_record("k", shape(1, 32), time + 1000, time + 1005, time));
@@ -109,7 +109,8 @@ TEST(Cupti, KeepsGraphNodesMemsetsDependenciesAndPeakMemory) {
   wait.start = wait.end = 20;
   wait.cudaEventSyncId = 9;
   append(buffer, wait);
-  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE;  // The host's wait.
+  // A wait by the host does not count as a stream's wait.
+  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE;
   append(buffer, wait);
   CUpti_ActivityCudaEvent2 event{};
   event.kind = CUPTI_ACTIVITY_KIND_CUDA_EVENT;

@@ -19,7 +19,8 @@ TEST(Mig, HasThePublishedNumbersOfMaximalPlacements) {
     std::ranges::transform(profiles, most.begin(),
                            [](auto& one) { return filled_with(one).size(); });
     EXPECT_THAT(most, testing::ElementsAre(7, 4, 3, 2, 1, 1));
-    profiles.erase(profiles.begin() + 1);  // The 1g with twice the memory.
+    // The published count leaves out the 1g profile that has twice the memory.
+    profiles.erase(profiles.begin() + 1);
     EXPECT_EQ(maximal_placements(profiles).size(), 19) << card;
   }
   EXPECT_EQ(maximal_placements(mig_profiles(find_gpu("a30"))).size(), 5);

@@ -57,7 +57,8 @@ TEST(Occupancy, AgreesWithNvidiaOnEveryComputeCapability) {
   for (const Architecture& architecture : architectures()) {
     const GpuSpec gpu = complete_gpu({.capability = architecture.capability, .sms = 10});
     for (int trial = 0; trial < 20'000; ++trial) {
-      // The shifts favour small values, or nearly every kernel would get one block or none.
+      // The shifts favour small values. Without them, nearly every kernel would fit one block or
+      // none.
       const Footprint footprint{.block = {1 + static_cast<std::uint32_t>(up_to(1023 >> up_to(4)))},
                                 .registers = up_to(255 >> up_to(3)),
                                 .shared_bytes = up_to((240 * 1024) >> up_to(18))};

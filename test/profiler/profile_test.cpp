@@ -37,12 +37,14 @@ TEST(Profile, SaysHowMuchThePackerControls) {
     now += time;
   };
   run(7, 1, 100us);
-  EXPECT_EQ(build_profile(recording).control, Control{});  // It has been given no other stream.
+  // A program that uses only the default stream counts as fully controlled.
+  EXPECT_EQ(build_profile(recording).control, Control{});
 
   recording.graph_launches = {3, 4};
   run(13, 2, 500us);
   for (int node = 0; node < 3; ++node) run(13, 3, 100us);
-  for (int node = 0; node < 2; ++node) run(13, 4, 50us);  // As short as a segment.
+  // This graph is as short as a segment, so it counts as controlled.
+  for (int node = 0; node < 2; ++node) run(13, 4, 50us);
   Profile profile = parse_profile(serialize_profile(build_profile(recording)));
   EXPECT_EQ(profile.control, (Control{.default_stream = 0.1, .whole_graphs = 0.3}));
   merge(profile, profile_of(shape(8, 128), 1ms));
@@ -96,7 +98,8 @@ TEST(Profile, ForAnotherCardIsLabelledAnEstimate) {
   const Profile moved = retarget(recorded, find_gpu("a100-40gb"));
   EXPECT_EQ(moved.source, Source::estimated);
   EXPECT_THAT(moved.warnings, Contains(HasSubstr("estimated for NVIDIA A100")));
-  EXPECT_NEAR(Micros(moved.kernel_time()) / 1ms, 3352.0 / 1555, 0.2);  // It is bound by DRAM.
+  // The kernel is bound by DRAM, so its time follows the ratio of the cards' bandwidths.
+  EXPECT_NEAR(Micros(moved.kernel_time()) / 1ms, 3352.0 / 1555, 0.2);
   EXPECT_EQ(moved.requests[0].steps[0].duration, moved.kernel_time());
 }
 

@@ -122,7 +122,7 @@ TEST_F(Trace, AKernelBelongsToTheStepThatLaunchedIt) {
       call(2, 19),
       call(3, 21),
       kernel("40", "3", R"("correlation":3,)"),
-      kernel("11", "1", R"("correlation":99,)"),  // Launched before the recording began.
+      kernel("11", "1", R"("correlation":99,)"),  // This one was launched before recording began.
       kernel("13", "1", R"("correlation":1,)"),
       kernel("25", "2", R"("correlation":2,)"),
   }));
@@ -187,7 +187,7 @@ TEST_F(Trace, RepairsNamesWhereThatIsUnambiguous) {
   const Profile profile = load(with_frame("C:\\users\\me.py \xFF\xC3 \x01\n\0 é"s));
   EXPECT_EQ(profile.launches(), 2);
   EXPECT_THAT(profile.warnings, Contains(HasSubstr("7 bytes inside names were repaired")));
-  // Here the string's end is in doubt.
+  // These two names leave the string's end in doubt, so they cannot be repaired.
   EXPECT_THAT(refusal(with_frame("C:\\")), HasSubstr("not valid JSON at byte"));
   EXPECT_THAT(refusal(with_frame("a \"b\" c")), HasSubstr("not valid JSON at byte"));
 }
@@ -250,7 +250,7 @@ TEST_F(Trace, ReadsGzipAndRefusesItCutOff) {
   const std::string packed = read_text(folder / "trace.json.gz");
   ASSERT_EQ(packed.front(), '\x1F');
   EXPECT_EQ(load(packed).launches(), 1);
-  // Without its checksum, although all the JSON is there.
+  // A file that lacks its gzip trailer is refused, although all the JSON is there.
   EXPECT_THAT(refusal(packed.substr(0, packed.size() - 4)), HasSubstr("cut off"));
 }
 
