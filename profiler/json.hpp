@@ -10,6 +10,10 @@ namespace infill {
 /// begin with the member that says what it is.
 using Json = nlohmann::ordered_json;
 
+/// Users' files are parsed into this type, because `Json` takes quadratic time to parse an object
+/// with very many members.
+using ParsedJson = nlohmann::json;
+
 /// Returns `value` as JSON on one line. Invalid UTF-8, which a kernel's name may hold, becomes
 /// U+FFFD instead of an exception.
 [[nodiscard]] inline std::string compact_json(const Json& value) {

@@ -21,14 +21,14 @@ constexpr int device_format = 1;
       fmt::format("it is not a usable device file: {}. Make one with `infill calibrate -o`", why));
 }
 
-double number_in(const Json& object, const char* key, double least, double most) {
+double number_in(const ParsedJson& object, const char* key, double least, double most) {
   const auto value = object.at(key).get<double>();
   if (value < least || value > most)
     refuse(fmt::format("{} is not from {} to {}", key, least, most));
   return value;
 }
 
-DeviceFile decode_device(const Json& json) {
+DeviceFile decode_device(const ParsedJson& json) {
   if (!json.contains(device_marker)) refuse(fmt::format("it has no \"{}\"", device_marker));
   if (const double format = number_in(json, device_marker, 1, 1e9); format > device_format) {
     throw InputError(fmt::format(
@@ -46,19 +46,19 @@ DeviceFile decode_device(const Json& json) {
   }
   conditions.interference = number_in(json, "interference", 0, 100);
   sm_bandwidth = number_in(json, "sm_bandwidth", 0.01, 100);
-  for (const Json& curve : json.at("scaling")) {
+  for (const ParsedJson& curve : json.at("scaling")) {
     device.curves.push_back({curve.at("workload"), {}});
-    for (const Json& point : curve.at("points")) {
+    for (const ParsedJson& point : curve.at("points")) {
       device.curves.back().points.push_back({static_cast<int>(number_in(point, "sms", 1, gpu->sms)),
                                              Micros(number_in(point, "duration_us", 0, 1e12))});
     }
   }
-  for (const Json& pair : json.at("pairs")) {
+  for (const ParsedJson& pair : json.at("pairs")) {
     device.pairs.push_back({pair.at("workload"), pair.at("beside"), pair.at("slowdown")});
     if (!pair.at("predicted").is_null())
       device.pairs.back().predicted = pair.at("predicted").get<double>();
   }
-  for (const Json& profile : json.value("profiles", Json::array()))
+  for (const ParsedJson& profile : json.value("profiles", ParsedJson::array()))
     device.profiles.push_back(parse_profile(profile.dump()));
   return device;
 }
@@ -82,8 +82,8 @@ DeviceFile find_device(const std::string& name, const std::filesystem::path& fol
   }
   return with_context(path, [&] {
     try {
-      return decode_device(Json::parse(InputFile(path).whole()));
-    } catch (const Json::exception& error) {
+      return decode_device(ParsedJson::parse(InputFile(path).whole()));
+    } catch (const ParsedJson::exception& error) {
       const std::string_view message = error.what();
       refuse(printable(message.substr(message.find("] ") + 2)));
     }

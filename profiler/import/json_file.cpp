@@ -3,7 +3,6 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <infill/error.hpp>
 
@@ -16,14 +15,13 @@
 namespace infill {
 namespace {
 
-// Maps the keys of a document's top level to their values, as JSON text. The values are parsed as
-// `nlohmann::json`, because `Json` takes quadratic time on an object with very many members.
+// Maps the keys of a document's top level to their values, as JSON text.
 using Members = std::map<std::string, std::string, std::less<>>;
 
 // Returns a numeric property, or 0 if it is absent, not a number or out of range. `complete_gpu`
 // later fills in or refuses a 0.
 template <class T>
-T property(const nlohmann::json& device, const char* key) {
+T property(const ParsedJson& device, const char* key) {
   const auto found = device.find(key);
   if (found == device.end() || !found->is_number()) return 0;
   const auto value = found->get<double>();
@@ -31,8 +29,8 @@ T property(const nlohmann::json& device, const char* key) {
   return value >= 0 && value <= limit ? static_cast<T>(value) : 0;
 }
 
-void read_devices(const nlohmann::json& devices, Recording& recording) {
-  for (const nlohmann::json& device : devices) {
+void read_devices(const ParsedJson& devices, Recording& recording) {
+  for (const ParsedJson& device : devices) {
     if (!device.is_object()) continue;
     const int id = device.contains("id") ? property<int>(device, "id")
                                          : static_cast<int>(recording.devices.size());
@@ -54,7 +52,7 @@ void read_devices(const nlohmann::json& devices, Recording& recording) {
 }
 
 void check_format(std::string_view version) {
-  const nlohmann::json number = nlohmann::json::parse(version, nullptr, false);
+  const ParsedJson number = ParsedJson::parse(version, nullptr, false);
   if (!number.is_number() || number > recording_format) {
     throw InputError(fmt::format(
         "it is a recording of format {}, and this infill reads formats up to {}. Upgrade infill",
@@ -67,17 +65,16 @@ void read_header(const Members& members, Recording& recording) {
     const auto found = members.find(key);
     if (found == members.end()) return;
     try {
-      use(nlohmann::json::parse(found->second));
-    } catch (const nlohmann::json::exception&) {
+      use(ParsedJson::parse(found->second));
+    } catch (const ParsedJson::exception&) {
       throw InputError(fmt::format("its \"{}\" is malformed. Record it again", key));
     }
   };
-  with_member("deviceProperties",
-              [&](const nlohmann::json& json) { read_devices(json, recording); });
-  with_member("infill_notes", [&](const nlohmann::json& notes) {
+  with_member("deviceProperties", [&](const ParsedJson& json) { read_devices(json, recording); });
+  with_member("infill_notes", [&](const ParsedJson& notes) {
     recording.dropped += property<std::int64_t>(notes, "dropped");
     recording.unusable += property<std::int64_t>(notes, "unusable");
-    for (const nlohmann::json& problem : notes.at("problems")) {
+    for (const ParsedJson& problem : notes.at("problems")) {
       recording.warnings.push_back(printable(problem.get<std::string>(), 400));
     }
   });

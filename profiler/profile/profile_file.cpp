@@ -95,7 +95,7 @@ std::string one_per_line(const Items& items) {
 }
 
 template <class T = std::int64_t>
-T integer(const Json& value, std::string_view what, std::int64_t low = 0,
+T integer(const ParsedJson& value, std::string_view what, std::int64_t low = 0,
           std::int64_t high = std::numeric_limits<T>::max()) {
   if (!value.is_number_integer() || value.get<std::int64_t>() < low ||
       value.get<std::int64_t>() > high) {
@@ -105,27 +105,27 @@ T integer(const Json& value, std::string_view what, std::int64_t low = 0,
 }
 
 template <class T = std::int64_t>
-T member(const Json& object, const char* key, std::int64_t low = 0,
+T member(const ParsedJson& object, const char* key, std::int64_t low = 0,
          std::int64_t high = std::numeric_limits<T>::max()) {
   return integer<T>(object.at(key), key, low, high);
 }
 
-std::optional<double> optional_share(const Json& object, const char* key) {
+std::optional<double> optional_share(const ParsedJson& object, const char* key) {
   if (!object.contains(key)) return std::nullopt;
   const auto share = object.at(key).get<double>();
   if (share < 0 || share > 1) throw_damaged(fmt::format("{} is not between 0 and 1", key));
   return share;
 }
 
-Dim3 decode_dim(const Json& object, const char* key) {
+Dim3 decode_dim(const ParsedJson& object, const char* key) {
   const auto side = [&](std::size_t i) {
     return integer<std::uint32_t>(object.at(key).at(i), key);
   };
   return {side(0), side(1), side(2)};
 }
 
-GpuSpec decode_gpu(const Json& json) {
-  const Json& capability = json.at("compute_capability");
+GpuSpec decode_gpu(const ParsedJson& json) {
+  const ParsedJson& capability = json.at("compute_capability");
   return complete_gpu({.name = json.at("name").get<std::string>(),
                        .capability = {integer<int>(capability.at(0), "compute_capability"),
                                       integer<int>(capability.at(1), "compute_capability")},
@@ -140,21 +140,21 @@ GpuSpec decode_gpu(const Json& json) {
                        .rates_assumed = json.at("rates_assumed").get<bool>()});
 }
 
-Micros decode_time(const Json& point) {
+Micros decode_time(const ParsedJson& point) {
   const auto micros = point.at("duration_us").get<double>();
   if (micros < 1e-3 || micros > 1e12)
     throw_damaged("a measured curve has an impossible duration_us");
   return Micros(micros);
 }
 
-Source decode_source(const Json& object) {
+Source decode_source(const ParsedJson& object) {
   return object.at("source") == "measured" ? Source::measured : Source::estimated;
 }
 
-ScalingCurve decode_curve(const Json& json, const GpuSpec& gpu) {
+ScalingCurve decode_curve(const ParsedJson& json, const GpuSpec& gpu) {
   ScalingCurve curve{.source = Source::measured, .points = {}};
   int last = 0;
-  for (const Json& point : json) {
+  for (const ParsedJson& point : json) {
     last = member<int>(point, "sms", last + 1, gpu.sms);
     curve.points.push_back({last, decode_time(point)});
   }
@@ -162,9 +162,9 @@ ScalingCurve decode_curve(const Json& json, const GpuSpec& gpu) {
   return curve;
 }
 
-GeometryCurve decode_geometries(const Json& json, const Footprint& launch) {
+GeometryCurve decode_geometries(const ParsedJson& json, const Footprint& launch) {
   GeometryCurve curve{.source = decode_source(json), .points = {}};
-  for (const Json& point : json.at("points")) {
+  for (const ParsedJson& point : json.at("points")) {
     curve.points.push_back({member<int>(point, "blocks", 1),
                             member<int>(point, "threads", warp_size, launch.block.count()),
                             decode_time(point)});
@@ -177,7 +177,7 @@ GeometryCurve decode_geometries(const Json& json, const Footprint& launch) {
   return curve;
 }
 
-KernelProfile decode_kernel(const Json& json, const GpuSpec& gpu) {
+KernelProfile decode_kernel(const ParsedJson& json, const GpuSpec& gpu) {
   KernelProfile kernel{.name = json.at("name").get<std::string>(),
                        .footprint = {.grid = decode_dim(json, "grid"),
                                      .block = decode_dim(json, "block"),
@@ -198,9 +198,9 @@ KernelProfile decode_kernel(const Json& json, const GpuSpec& gpu) {
   return kernel;
 }
 
-RequestProfile decode_request(const Json& json, std::size_t kernels) {
+RequestProfile decode_request(const ParsedJson& json, std::size_t kernels) {
   RequestProfile request;
-  for (const Json& item : json) {
+  for (const ParsedJson& item : json) {
     Step step{.duration = Duration(integer(item.at(1), "a step's duration", 0, max_ns)),
               .gap = Duration(integer(item.at(2), "a step's gap", -max_ns, max_ns))};
     if (item.at(0).is_string()) {
@@ -218,7 +218,7 @@ RequestProfile decode_request(const Json& json, std::size_t kernels) {
   return request;
 }
 
-Profile decode_profile(const Json& json) {
+Profile decode_profile(const ParsedJson& json) {
   const auto format = integer(json.at(std::string(profile_marker)), profile_marker, 1);
   if (format > profile_format) {
     throw InputError(fmt::format(
@@ -245,11 +245,11 @@ Profile decode_profile(const Json& json) {
   }
   profile.unmeasured = json.at("unmeasured").get<std::vector<std::string>>();
   profile.warnings = json.at("warnings").get<std::vector<std::string>>();
-  for (const Json& kernel : json.at("kernels")) {
+  for (const ParsedJson& kernel : json.at("kernels")) {
     profile.kernels.push_back(decode_kernel(kernel, profile.gpu));
   }
   if (profile.kernels.empty()) throw_damaged("it has no kernels");
-  for (const Json& request : json.at("requests")) {
+  for (const ParsedJson& request : json.at("requests")) {
     profile.requests.push_back(decode_request(request, profile.kernels.size()));
   }
   predict_curves(profile);
@@ -298,8 +298,8 @@ std::string serialize_profile(const Profile& profile) {
 
 Profile parse_profile(std::string_view text) {
   try {
-    return decode_profile(Json::parse(text));
-  } catch (const Json::exception& error) {
+    return decode_profile(ParsedJson::parse(text));
+  } catch (const ParsedJson::exception& error) {
     const std::string_view message = error.what();
     throw_damaged(message.substr(message.find("] ") + 2));
   }
@@ -309,8 +309,8 @@ std::string serialize_gpu(const GpuSpec& gpu) { return compact_json(encode(gpu))
 
 std::optional<GpuSpec> parse_gpu(std::string_view text) {
   try {
-    return decode_gpu(Json::parse(text));
-  } catch (const Json::exception&) {
+    return decode_gpu(ParsedJson::parse(text));
+  } catch (const ParsedJson::exception&) {
     return std::nullopt;
   } catch (const InputError&) {
     return std::nullopt;

@@ -1,3 +1,5 @@
+#include <ctime>
+
 #include <gmock/gmock.h>
 
 #include "base/text.hpp"
@@ -77,6 +79,16 @@ TEST(Profile, ThatIsNewerOrDamagedIsRefused) {
   EXPECT_THAT(refusal("[128,1,1]", "[0,1,1]"), HasSubstr("footprint"));
   EXPECT_THAT(refusal("\"sms\":132", "\"sms\":0"), HasSubstr("0 SMs"));
   EXPECT_THAT(refusal("\"kernels\"", "\"kernel\""), HasSubstr("'kernels' not found"));
+}
+
+TEST(Profile, WithVeryManyUnknownMembersOpensQuickly) {
+  const Profile profile = profile_of(shape(8, 128), 10us);
+  std::string members;
+  for (int i = 0; i < 200'000; ++i) members += "\"key " + std::to_string(i) + "\":0,";
+  const std::string text = serialize_profile(profile).insert(1, members);
+  const std::clock_t start = std::clock();
+  EXPECT_EQ(parse_profile(text).launches(), profile.launches());
+  EXPECT_LT(std::clock() - start, 10 * CLOCKS_PER_SEC);  // Quadratic parsing takes far longer.
 }
 
 TEST(Profile, MergesByNameAndFootprint) {
