@@ -16,7 +16,8 @@
 namespace infill {
 namespace {
 
-// CUPTI gives a start and an end of 0 to what it could not time.
+// Returns whether the times and the device are possible. CUPTI gives a start and an end of 0 to
+// work that it could not time.
 bool has_usable_times(const Activity& activity) {
   constexpr Duration furthest(4'000'000'000'000'000'000);  // Differences still fit in 63 bits.
   const auto [start, end] = activity.time;
@@ -96,8 +97,9 @@ void Recording::add_measured_kernel(std::string_view name, const Footprint& foot
   const Activity activity{.device = narrow_or_invalid<std::int16_t>(device),
                           .time = {start, start + measurement.duration}};
   const auto kernel = add_kernel(name, footprint, activity);
-  const bool says_more = measurement.counters != Counters{} || !measurement.scaling.points.empty();
-  if (!kernel || !says_more) return;
+  const bool has_measurements =
+      measurement.counters != Counters{} || !measurement.scaling.points.empty();
+  if (!kernel || !has_measurements) return;
   measurement.kernel = *kernel;
   measurements.push_back(std::move(measurement));
 }
@@ -105,17 +107,18 @@ void Recording::add_measured_kernel(std::string_view name, const Footprint& foot
 void Recording::finish() {
   std::ranges::sort(calls, {},
                     [](const HostCall& call) { return std::pair(call.correlation, call.start); });
-  // The runtime's call and the driver's can both be there.
+  // One launch can be recorded twice: as the runtime's call and as the driver's.
   std::ranges::sort(graph_launches);
   graph_launches.erase(std::ranges::unique(graph_launches).begin(), graph_launches.end());
 }
 
 StepKind copy_kind(std::string_view label) {
-  const auto says = [&](std::string_view words) {
+  const auto contains = [&](std::string_view words) {
     return label.find(words) != std::string_view::npos;
   };
-  if (says("HtoD") || says("Host-to-Device")) return StepKind::upload;
-  return says("DtoH") || says("Device-to-Host") ? StepKind::download : StepKind::device_copy;
+  if (contains("HtoD") || contains("Host-to-Device")) return StepKind::upload;
+  return contains("DtoH") || contains("Device-to-Host") ? StepKind::download
+                                                        : StepKind::device_copy;
 }
 
 int choose_device(const Recording& recording, std::optional<int> wanted,

@@ -20,7 +20,7 @@
 namespace infill {
 namespace {
 
-std::atomic<pid_t> child{0};
+std::atomic<pid_t> awaited_child{0};
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -30,6 +30,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
+// Returns the process's exit code, or nullopt if it is still running after `limit`.
 std::optional<int> wait_for(pid_t pid, std::optional<Duration> limit) {
   const auto start = std::chrono::steady_clock::now();
   while (!limit || std::chrono::steady_clock::now() - start < *limit) {
@@ -46,7 +47,7 @@ std::optional<int> wait_or_kill(pid_t pid, std::optional<Duration> limit) {
   const std::optional<int> code = wait_for(pid, limit);
   if (!code) {
     ::kill(pid, SIGKILL);
-    // One that is stuck in a driver does not end even then.
+    // The wait is limited, because a process that is stuck in a driver survives even SIGKILL.
     std::ignore = wait_for(pid, std::chrono::seconds(2));
   }
   return code;
@@ -76,7 +77,7 @@ pid_t spawn(std::vector<std::string> command, const Environment& environment, Re
 }  // namespace
 
 void signal_subprocess(int signal) noexcept {
-  if (const pid_t pid = child; pid > 0) ::kill(pid, signal);
+  if (const pid_t pid = awaited_child; pid > 0) ::kill(pid, signal);
 }
 
 bool is_on_path(const std::string& program) {
@@ -99,14 +100,14 @@ Environment current_environment() {
 
 int run_subprocess(const std::vector<std::string>& command, const Environment& environment,
                    const std::string& output, std::optional<Duration> limit) {
-  child = spawn(command, environment, [&](posix_spawn_file_actions_t* actions) {
+  awaited_child = spawn(command, environment, [&](posix_spawn_file_actions_t* actions) {
     if (output.empty()) return;
     ::posix_spawn_file_actions_addopen(actions, STDOUT_FILENO, output.c_str(),
                                        O_WRONLY | O_CREAT | O_TRUNC, 0600);
     ::posix_spawn_file_actions_adddup2(actions, STDOUT_FILENO, STDERR_FILENO);
   });
-  const std::optional<int> code = wait_or_kill(child, limit);
-  child = 0;
+  const std::optional<int> code = wait_or_kill(awaited_child, limit);
+  awaited_child = 0;
   return code.value_or(timed_out);
 }
 
@@ -119,7 +120,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, int input)
 ChildProcess::~ChildProcess() {
   try {
     std::ignore = wait_or_kill(pid_, std::chrono::seconds(10));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): someone else has waited for it.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): other code has reaped the child.
   }
 }
 

@@ -3,23 +3,25 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <infill/error.hpp>
 
 #include "base/input/json_cursor.hpp"
 #include "base/text.hpp"
 #include "profiler/import/trace_events.hpp"
+#include "profiler/json.hpp"
 #include "profiler/profile/profile_file.hpp"
 
 namespace infill {
 namespace {
 
-using Members = std::map<std::string, std::string, std::less<>>;  // Values as JSON text.
+// Maps the keys of a document's top level to their values, as JSON text.
+using Members = std::map<std::string, std::string, std::less<>>;
 
-// 0 for a property that is absent or no count, which `complete_gpu` then fills in or refuses.
+// Returns a numeric property, or 0 if it is absent, not a number or out of range. `complete_gpu`
+// later fills in or refuses a 0.
 template <class T>
-T property(const nlohmann::json& device, const char* key) {
+T property(const ParsedJson& device, const char* key) {
   const auto found = device.find(key);
   if (found == device.end() || !found->is_number()) return 0;
   const auto value = found->get<double>();
@@ -27,8 +29,8 @@ T property(const nlohmann::json& device, const char* key) {
   return value >= 0 && value <= limit ? static_cast<T>(value) : 0;
 }
 
-void read_devices(const nlohmann::json& devices, Recording& recording) {
-  for (const nlohmann::json& device : devices) {
+void read_devices(const ParsedJson& devices, Recording& recording) {
+  for (const ParsedJson& device : devices) {
     if (!device.is_object()) continue;
     const int id = device.contains("id") ? property<int>(device, "id")
                                          : static_cast<int>(recording.devices.size());
@@ -42,7 +44,7 @@ void read_devices(const nlohmann::json& devices, Recording& recording) {
         .threads_per_sm = property<int>(device, "maxThreadsPerMultiprocessor"),
         .shared_per_sm = property<Bytes>(device, "sharedMemPerMultiprocessor"),
         .memory = property<Bytes>(device, "totalGlobalMem"),
-        // Only `infill record` writes these three.
+        // Only `infill record` writes these three properties.
         .l2 = property<Bytes>(device, "l2CacheSize"),
         .clock_mhz = property<double>(device, "clockRateKHz") / 1e3,
         .dram_gb_per_s = property<double>(device, "memoryBandwidthKBps") / 1e6};
@@ -50,7 +52,7 @@ void read_devices(const nlohmann::json& devices, Recording& recording) {
 }
 
 void check_format(std::string_view version) {
-  const nlohmann::json number = nlohmann::json::parse(version, nullptr, false);
+  const ParsedJson number = ParsedJson::parse(version, nullptr, false);
   if (!number.is_number() || number > recording_format) {
     throw InputError(fmt::format(
         "it is a recording of format {}, and this infill reads formats up to {}. Upgrade infill",
@@ -63,28 +65,27 @@ void read_header(const Members& members, Recording& recording) {
     const auto found = members.find(key);
     if (found == members.end()) return;
     try {
-      use(nlohmann::json::parse(found->second));
-    } catch (const nlohmann::json::exception&) {
+      use(ParsedJson::parse(found->second));
+    } catch (const ParsedJson::exception&) {
       throw InputError(fmt::format("its \"{}\" is malformed. Record it again", key));
     }
   };
-  with_member("deviceProperties",
-              [&](const nlohmann::json& json) { read_devices(json, recording); });
-  with_member("infill_notes", [&](const nlohmann::json& notes) {
+  with_member("deviceProperties", [&](const ParsedJson& json) { read_devices(json, recording); });
+  with_member("infill_notes", [&](const ParsedJson& notes) {
     recording.dropped += property<std::int64_t>(notes, "dropped");
     recording.unusable += property<std::int64_t>(notes, "unusable");
-    for (const nlohmann::json& problem : notes.at("problems")) {
+    for (const ParsedJson& problem : notes.at("problems")) {
       recording.warnings.push_back(printable(problem.get<std::string>(), 400));
     }
   });
 }
 
+// Joins the members into the text of one JSON object.
 std::string reassemble(const Members& members) {
   std::string text;
   for (const auto& [key, value] : members) {
     text += text.empty() ? '{' : ',';
-    text += nlohmann::json(key).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) +
-            ':' + value;
+    text += compact_json(key) + ':' + value;
   }
   return text + '}';
 }
@@ -106,7 +107,7 @@ FileContent read_json_file(InputFile& input, Recording recording) {
       }
       const std::string_view value = cursor.skip();
       if (key == recording_marker) check_format(value);
-      // The rest of what a trace says of itself, such as its maker's environment, goes no further.
+      // All other members are dropped. They can hold private data, such as environment variables.
       if (key == "deviceProperties" || key == "infill_notes" || is_profile_member(key))
         members[key] = value;
     });

@@ -5,13 +5,13 @@
 #include <limits>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <infill/error.hpp>
 
 #include "base/input/input_file.hpp"
 #include "base/output/output_file.hpp"
 #include "profiler/cards/gpu_table.hpp"
+#include "profiler/json.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/profile/counters.hpp"
 #include "profiler/profile/profile_ops.hpp"
@@ -19,17 +19,12 @@
 namespace infill {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-// In the order of StepKind. A kernel's step has the kernel's index in place of a name.
+// The names are in the order of `StepKind`. A kernel's step is saved with the kernel's index in
+// place of a name.
 constexpr std::array<std::string_view, 5> step_names = {"kernel", "upload", "download",
                                                         "device_copy", "memset"};
-// Eleven days: long enough for any recording, short enough that sums cannot overflow.
+// The limit of eleven days is long enough for any recording, and keeps sums from overflowing.
 constexpr std::int64_t max_ns = 1'000'000'000'000'000;
-
-std::string dump(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 Json encode(Dim3 dim) { return Json::array({dim.x, dim.y, dim.z}); }
 
@@ -85,51 +80,52 @@ Json encode(const RequestProfile& request) {
   return steps;
 }
 
-// One item a line, so that profiles under version control give readable differences.
+// Returns a JSON array with one item on each line, so that profiles give readable diffs.
 template <class Items>
-std::string lines(const Items& items) {
+std::string one_per_line(const Items& items) {
   std::string text;
-  for (const auto& item : items) text += (text.empty() ? "\n  " : ",\n  ") + dump(encode(item));
+  for (const auto& item : items)
+    text += (text.empty() ? "\n  " : ",\n  ") + compact_json(encode(item));
   return "[" + text + "\n ]";
 }
 
-[[noreturn]] void damaged(std::string_view why) {
+[[noreturn]] void throw_damaged(std::string_view why) {
   throw InputError(
       fmt::format("the profile is damaged: {}. Make it again with `infill profile -o`", why));
 }
 
 template <class T = std::int64_t>
-T integer(const Json& value, std::string_view what, std::int64_t low = 0,
+T integer(const ParsedJson& value, std::string_view what, std::int64_t low = 0,
           std::int64_t high = std::numeric_limits<T>::max()) {
   if (!value.is_number_integer() || value.get<std::int64_t>() < low ||
       value.get<std::int64_t>() > high) {
-    damaged(fmt::format("{} is not a whole number from {} to {}", what, low, high));
+    throw_damaged(fmt::format("{} is not a whole number from {} to {}", what, low, high));
   }
   return value.get<T>();
 }
 
 template <class T = std::int64_t>
-T member(const Json& object, const char* key, std::int64_t low = 0,
+T member(const ParsedJson& object, const char* key, std::int64_t low = 0,
          std::int64_t high = std::numeric_limits<T>::max()) {
   return integer<T>(object.at(key), key, low, high);
 }
 
-std::optional<double> optional_share(const Json& object, const char* key) {
+std::optional<double> optional_share(const ParsedJson& object, const char* key) {
   if (!object.contains(key)) return std::nullopt;
   const auto share = object.at(key).get<double>();
-  if (share < 0 || share > 1) damaged(fmt::format("{} is not between 0 and 1", key));
+  if (share < 0 || share > 1) throw_damaged(fmt::format("{} is not between 0 and 1", key));
   return share;
 }
 
-Dim3 decode_dim(const Json& object, const char* key) {
+Dim3 decode_dim(const ParsedJson& object, const char* key) {
   const auto side = [&](std::size_t i) {
     return integer<std::uint32_t>(object.at(key).at(i), key);
   };
   return {side(0), side(1), side(2)};
 }
 
-GpuSpec decode_gpu(const Json& json) {
-  const Json& capability = json.at("compute_capability");
+GpuSpec decode_gpu(const ParsedJson& json) {
+  const ParsedJson& capability = json.at("compute_capability");
   return complete_gpu({.name = json.at("name").get<std::string>(),
                        .capability = {integer<int>(capability.at(0), "compute_capability"),
                                       integer<int>(capability.at(1), "compute_capability")},
@@ -144,30 +140,31 @@ GpuSpec decode_gpu(const Json& json) {
                        .rates_assumed = json.at("rates_assumed").get<bool>()});
 }
 
-Micros decode_time(const Json& point) {
+Micros decode_time(const ParsedJson& point) {
   const auto micros = point.at("duration_us").get<double>();
-  if (micros < 1e-3 || micros > 1e12) damaged("a measured curve has an impossible duration_us");
+  if (micros < 1e-3 || micros > 1e12)
+    throw_damaged("a measured curve has an impossible duration_us");
   return Micros(micros);
 }
 
-Source decode_source(const Json& object) {
+Source decode_source(const ParsedJson& object) {
   return object.at("source") == "measured" ? Source::measured : Source::estimated;
 }
 
-ScalingCurve decode_curve(const Json& json, const GpuSpec& gpu) {
+ScalingCurve decode_curve(const ParsedJson& json, const GpuSpec& gpu) {
   ScalingCurve curve{.source = Source::measured, .points = {}};
   int last = 0;
-  for (const Json& point : json) {
+  for (const ParsedJson& point : json) {
     last = member<int>(point, "sms", last + 1, gpu.sms);
     curve.points.push_back({last, decode_time(point)});
   }
-  if (last != gpu.sms) damaged("a measured curve does not end at the whole device");
+  if (last != gpu.sms) throw_damaged("a measured curve does not end at the whole device");
   return curve;
 }
 
-GeometryCurve decode_geometries(const Json& json, const Footprint& launch) {
+GeometryCurve decode_geometries(const ParsedJson& json, const Footprint& launch) {
   GeometryCurve curve{.source = decode_source(json), .points = {}};
-  for (const Json& point : json.at("points")) {
+  for (const ParsedJson& point : json.at("points")) {
     curve.points.push_back({member<int>(point, "blocks", 1),
                             member<int>(point, "threads", warp_size, launch.block.count()),
                             decode_time(point)});
@@ -175,12 +172,12 @@ GeometryCurve decode_geometries(const Json& json, const Footprint& launch) {
   if (curve.points.empty() || curve.points.back().blocks != launch.grid.count() ||
       curve.points.back().threads != launch.block.count() ||
       !std::ranges::is_sorted(curve.points, {}, &GeometryPoint::total_threads)) {
-    damaged("an elastic kernel's points do not rise to its own grid and block");
+    throw_damaged("an elastic kernel's points do not rise to its own grid and block");
   }
   return curve;
 }
 
-KernelProfile decode_kernel(const Json& json, const GpuSpec& gpu) {
+KernelProfile decode_kernel(const ParsedJson& json, const GpuSpec& gpu) {
   KernelProfile kernel{.name = json.at("name").get<std::string>(),
                        .footprint = {.grid = decode_dim(json, "grid"),
                                      .block = decode_dim(json, "block"),
@@ -189,7 +186,7 @@ KernelProfile decode_kernel(const Json& json, const GpuSpec& gpu) {
                                      .cluster = decode_dim(json, "cluster")},
                        .launches = member(json, "launches", 1, std::int64_t{1} << 40),
                        .total = Duration(member(json, "total_ns", 0, max_ns))};
-  if (!is_plausible(kernel.footprint)) damaged("a kernel has an impossible footprint");
+  if (!is_plausible(kernel.footprint)) throw_damaged("a kernel has an impossible footprint");
   for (const auto& [key, counter] : counter_fields)
     kernel.counters.*counter = optional_share(json, key);
   if (json.contains("measured_scaling")) {
@@ -201,15 +198,15 @@ KernelProfile decode_kernel(const Json& json, const GpuSpec& gpu) {
   return kernel;
 }
 
-RequestProfile decode_request(const Json& json, std::size_t kernels) {
+RequestProfile decode_request(const ParsedJson& json, std::size_t kernels) {
   RequestProfile request;
-  for (const Json& item : json) {
+  for (const ParsedJson& item : json) {
     Step step{.duration = Duration(integer(item.at(1), "a step's duration", 0, max_ns)),
               .gap = Duration(integer(item.at(2), "a step's gap", -max_ns, max_ns))};
     if (item.at(0).is_string()) {
       const auto* const name =
           std::find(step_names.begin() + 1, step_names.end(), item.at(0).get<std::string>());
-      if (name == step_names.end()) damaged("a step is of an unknown kind");
+      if (name == step_names.end()) throw_damaged("a step is of an unknown kind");
       step.kind = static_cast<StepKind>(name - step_names.begin());
     } else {
       step.kernel = integer<std::uint32_t>(item.at(0), "a step's kernel", 0,
@@ -217,11 +214,11 @@ RequestProfile decode_request(const Json& json, std::size_t kernels) {
     }
     request.steps.push_back(step);
   }
-  if (request.steps.empty()) damaged("a request is empty");
+  if (request.steps.empty()) throw_damaged("a request is empty");
   return request;
 }
 
-Profile decode_profile(const Json& json) {
+Profile decode_profile(const ParsedJson& json) {
   const auto format = integer(json.at(std::string(profile_marker)), profile_marker, 1);
   if (format > profile_format) {
     throw InputError(fmt::format(
@@ -241,18 +238,18 @@ Profile decode_profile(const Json& json) {
   if (json.contains("control") && !json.at("control").is_null()) {
     const auto share = [&](const char* key) {
       const auto value = json.at("control").at(key).get<double>();
-      if (value < 0 || value > 1) damaged("a share in \"control\" is not from 0 to 1");
+      if (value < 0 || value > 1) throw_damaged("a share in \"control\" is not from 0 to 1");
       return value;
     };
     profile.control = {share("default_stream"), share("whole_graphs")};
   }
   profile.unmeasured = json.at("unmeasured").get<std::vector<std::string>>();
   profile.warnings = json.at("warnings").get<std::vector<std::string>>();
-  for (const Json& kernel : json.at("kernels")) {
+  for (const ParsedJson& kernel : json.at("kernels")) {
     profile.kernels.push_back(decode_kernel(kernel, profile.gpu));
   }
-  if (profile.kernels.empty()) damaged("it has no kernels");
-  for (const Json& request : json.at("requests")) {
+  if (profile.kernels.empty()) throw_damaged("it has no kernels");
+  for (const ParsedJson& request : json.at("requests")) {
     profile.requests.push_back(decode_request(request, profile.kernels.size()));
   }
   predict_curves(profile);
@@ -287,10 +284,10 @@ std::string serialize_profile(const Profile& profile) {
       {"unmeasured", profile.unmeasured}};
   std::string text = "{";
   for (const auto& member : head.items()) {
-    text += fmt::format("\"{}\": {},\n ", member.key(), dump(member.value()));
+    text += fmt::format("\"{}\": {},\n ", member.key(), compact_json(member.value()));
   }
-  text += fmt::format("\"kernels\": {},\n \"requests\": {}}}\n", lines(profile.kernels),
-                      lines(profile.requests));
+  text += fmt::format("\"kernels\": {},\n \"requests\": {}}}\n", one_per_line(profile.kernels),
+                      one_per_line(profile.requests));
   if (text.size() >= InputFile::max_window) {
     throw InputError(fmt::format(
         "the profile would pass the limit of {} MiB. Keep fewer requests in it, with --range",
@@ -301,19 +298,19 @@ std::string serialize_profile(const Profile& profile) {
 
 Profile parse_profile(std::string_view text) {
   try {
-    return decode_profile(Json::parse(text));
-  } catch (const Json::exception& error) {
+    return decode_profile(ParsedJson::parse(text));
+  } catch (const ParsedJson::exception& error) {
     const std::string_view message = error.what();
-    damaged(message.substr(message.find("] ") + 2));
+    throw_damaged(message.substr(message.find("] ") + 2));
   }
 }
 
-std::string serialize_gpu(const GpuSpec& gpu) { return dump(encode(gpu)); }
+std::string serialize_gpu(const GpuSpec& gpu) { return compact_json(encode(gpu)); }
 
 std::optional<GpuSpec> parse_gpu(std::string_view text) {
   try {
-    return decode_gpu(Json::parse(text));
-  } catch (const Json::exception&) {
+    return decode_gpu(ParsedJson::parse(text));
+  } catch (const ParsedJson::exception&) {
     return std::nullopt;
   } catch (const InputError&) {
     return std::nullopt;

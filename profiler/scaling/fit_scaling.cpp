@@ -1,4 +1,4 @@
-// infill-fit-scaling SWEEP.csv [--json]: judges the scaling model on kernels that were timed on 2
+// `infill-fit-scaling SWEEP.csv [--json]` scores the scaling model on kernels that were timed on 2
 // to 48 SMs of an RTX A4000, and fits its constants again. docs/profiling.md describes the file.
 
 #include <array>
@@ -8,19 +8,19 @@
 
 #include <fmt/format.h>
 #include <Eigen/Dense>
-#include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
 #include "base/exit_code.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/csv_formats.hpp"
+#include "profiler/json.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/scaling/scaling_model.hpp"
 
 namespace infill {
 namespace {
 
-constexpr std::array judged_sms = {8, 12, 16, 24, 32};
+constexpr std::array scored_sms = {8, 12, 16, 24, 32};
 
 const GpuSpec& card() {
   static const GpuSpec gpu = find_gpu("a4000");
@@ -28,7 +28,7 @@ const GpuSpec& card() {
 }
 
 using Samples = std::vector<SweptKernel>;
-// It may use the kernel's time on the whole card, and nothing else of the curve.
+// A `Predictor` may use the kernel's time on the whole card, but no other point of its curve.
 using Predictor = std::function<Micros(const KernelProfile&, int sms)>;
 
 Samples read_samples(const char* path) {
@@ -45,16 +45,17 @@ Samples read_samples(const char* path) {
   return samples;
 }
 
-// The relative errors, and their weights (launches x time), which add up to 1.
+// Returns the relative errors and their weights. A weight is in proportion to the kernel's total
+// time, and the weights add up to 1.
 std::pair<Eigen::ArrayXd, Eigen::ArrayXd> errors_of(const Samples& samples,
                                                     const Predictor& predict) {
-  Eigen::ArrayXd errors(samples.size() * judged_sms.size());
+  Eigen::ArrayXd errors(samples.size() * scored_sms.size());
   Eigen::ArrayXd weights(errors.size());
   Eigen::Index row = 0;
   for (const SweptKernel& sample : samples) {
-    for (std::size_t i = 0; i < judged_sms.size(); ++i, ++row) {
+    for (std::size_t i = 0; i < scored_sms.size(); ++i, ++row) {
       errors[row] =
-          (predict(sample.kernel, judged_sms[i]) / sample.kernel.scaling.at(judged_sms[i])) - 1;
+          (predict(sample.kernel, scored_sms[i]) / sample.kernel.scaling.at(scored_sms[i])) - 1;
       weights[row] = Micros(sample.kernel.total).count();
     }
   }
@@ -75,7 +76,9 @@ Predictor model_with(const ScalingConstants& constants) {
 struct Constant {
   const char* name;
   double ScalingConstants::* member;
-  double guess;  // From first principles. The fit starts here, and is drawn gently back.
+  // An estimate from first principles. The fit starts at this value, and is drawn gently back to
+  // it.
+  double guess;
 };
 
 constexpr auto fitted = std::to_array<Constant>({
@@ -90,7 +93,8 @@ constexpr auto fitted = std::to_array<Constant>({
     {"imbalance_odds", &ScalingConstants::imbalance_odds, 2},
 });
 
-// Each constant as the logarithm of its ratio to the guess, which keeps it positive.
+// Holds each constant as the logarithm of its ratio to its guess, which keeps the constant
+// positive.
 using Logs = Eigen::Matrix<double, fitted.size(), 1>;
 
 ScalingConstants constants_at(const Logs& logs) {
@@ -101,11 +105,11 @@ ScalingConstants constants_at(const Logs& logs) {
   return constants;
 }
 
-// Damped Gauss-Newton, with weights that turn its squares into absolute errors.
+// Fits the constants by damped Gauss-Newton, reweighted to minimise absolute, not squared, errors.
 ScalingConstants fit(const Samples& samples) {
-  constexpr double pull = 2e-4;
+  constexpr double regularization = 2e-4;
   constexpr double damping = 0.01;
-  constexpr double nudge = 1e-5;
+  constexpr double step = 1e-5;
   const auto errors_at = [&](const Logs& logs) {
     return errors_of(samples, model_with(constants_at(logs)));
   };
@@ -114,19 +118,19 @@ ScalingConstants fit(const Samples& samples) {
     const auto [errors, weights] = errors_at(logs);
     Eigen::MatrixXd slopes(errors.size(), logs.size());
     for (Eigen::Index i = 0; i < logs.size(); ++i) {
-      slopes.col(i) = (errors_at(logs + nudge * Logs::Unit(i)).first - errors) / nudge;
+      slopes.col(i) = (errors_at(logs + step * Logs::Unit(i)).first - errors) / step;
     }
     const Eigen::MatrixXd weighted =
         slopes.transpose() * (weights / (errors.square() + 1e-3).sqrt()).matrix().asDiagonal();
     Eigen::MatrixXd curvature = weighted * slopes;
-    curvature.diagonal().array() += 2 * pull + damping;
-    logs -= curvature.llt().solve(weighted * errors.matrix() + 2 * pull * logs);
+    curvature.diagonal().array() += 2 * regularization + damping;
+    logs -= curvature.llt().solve(weighted * errors.matrix() + 2 * regularization * logs);
   }
   return constants_at(logs);
 }
 
 void report(const Samples& samples, bool as_json) {
-  nlohmann::ordered_json json = {{"format", 1}, {"kernels", samples.size()}};
+  Json json = {{"format", 1}, {"kernels", samples.size()}};
   std::string text = fmt::format(
       "Error of {} kernels' predicted times against their measured ones:\n", samples.size());
   const auto print = [&](const std::string& label, double error) {

@@ -1,4 +1,4 @@
-// The real CUPTI library walks buffers that are built here.
+// These tests build buffers of activity records, and have the real CUPTI library walk them.
 
 #include <gmock/gmock.h>
 
@@ -54,7 +54,7 @@ TEST(Cupti, BuffersBecomeAProfile) {
   EXPECT_TRUE(profile.complete);
 }
 
-TEST(Cupti, Case17CountsRecordsWithZeroOrReversedTimes) {
+TEST(Cupti, CountsRecordsWithZeroOrReversedTimes) {
   std::vector<std::uint8_t> buffer;
   append(buffer, kernel_record("k", shape(1, 32), 0, 0, 1));
   append(buffer, kernel_record("k", shape(1, 32), 900, 800, 2));
@@ -72,7 +72,7 @@ TEST(Cupti, JoinsTheEndsOfRangesInAnyOrder) {
   append(buffer, marker_record(1, "request", 100));
   append(buffer, marker_record(2, "request", 300));
   append(buffer, marker_record(1, nullptr, 200));
-  append(buffer, marker_record(3, "request", 500));  // It never ends.
+  append(buffer, marker_record(3, "request", 500));  // This range never ends.
   for (const std::uint32_t time : {150U, 160U, 350U, 550U}) {
     append(buffer, call_record(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, time, time));
     append(buffer, kernel_record("k", shape(1, 32), time + 1000, time + 1005, time));
@@ -109,7 +109,8 @@ TEST(Cupti, KeepsGraphNodesMemsetsDependenciesAndPeakMemory) {
   wait.start = wait.end = 20;
   wait.cudaEventSyncId = 9;
   append(buffer, wait);
-  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE;  // The host's wait.
+  // A wait by the host does not count as a stream's wait.
+  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE;
   append(buffer, wait);
   CUpti_ActivityCudaEvent2 event{};
   event.kind = CUPTI_ACTIVITY_KIND_CUDA_EVENT;
@@ -143,6 +144,26 @@ TEST(Cupti, KeepsOnlyTheCallsThatIssueWork) {
   EXPECT_EQ(std::ranges::count(lines, '\n'), 1);
 }
 
+TEST(Cupti, WritesTimesAsExactNumbers) {
+  constexpr std::uint64_t start = 1'798'000'000'000'000'007;
+  std::vector<std::uint8_t> buffer;
+  append(buffer, kernel_record("k", shape(1, 32), start, start + 1001, 1));
+  const std::string line = decode_buffer(cupti(), buffer, 1);
+  EXPECT_THAT(line, testing::HasSubstr(R"("ts":1798000000000000.007})"));
+  EXPECT_THAT(line, testing::HasSubstr(R"("dur":1.001,)"));
+}
+
+TEST(Cupti, ReplacesInvalidUtf8InNames) {
+  std::vector<std::uint8_t> buffer;
+  append(buffer, test_driver::marker_record(1, "range\xC3", 100));
+  append(buffer, test_driver::marker_record(1, nullptr, 300));
+  append(buffer, kernel_record("k\xFF\n", shape(1, 32), 150, 200, 1));
+  const Profile profile = profile_from_cupti(buffer, {.range = "range*"});
+  EXPECT_EQ(profile.kernels.at(0).name, "k\uFFFD\n");
+  EXPECT_TRUE(profile.complete);
+  EXPECT_EQ(problem_line("\xFF"), "P\"\uFFFD\"\n");
+}
+
 TEST(Spool, SurvivesAWriterKilledInMidLine) {
   const TempFolder folder;
   std::vector<std::uint8_t> buffer;
@@ -154,6 +175,7 @@ TEST(Spool, SurvivesAWriterKilledInMidLine) {
   const RecordingSummary summary = spool.finish({h100()});
   EXPECT_EQ(summary.kernels, 1);
   EXPECT_EQ(summary.unusable, 1);
+  EXPECT_TRUE(is_output_of_kind(folder / "out.json", OutputKind::recording));
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ TEST(Mig, HasThePublishedNumbersOfMaximalPlacements) {
     std::ranges::transform(profiles, most.begin(),
                            [](auto& one) { return filled_with(one).size(); });
     EXPECT_THAT(most, testing::ElementsAre(7, 4, 3, 2, 1, 1));
-    profiles.erase(profiles.begin() + 1);  // The 1g with twice the memory.
+    // The published count leaves out the 1g profile that has twice the memory.
+    profiles.erase(profiles.begin() + 1);
     EXPECT_EQ(maximal_placements(profiles).size(), 19) << card;
   }
   EXPECT_EQ(maximal_placements(mig_profiles(find_gpu("a30"))).size(), 5);
@@ -39,7 +40,7 @@ std::string refusal(const char* card, const std::vector<std::string>& names) {
   return error_of<InputError>([&] { std::ignore = parse_layout(names, mig_profiles(gpu), gpu); });
 }
 
-TEST(Mig, Case8RefusesWrongNamesAndLayoutsWithTheValidChoices) {
+TEST(Mig, RefusesWrongNamesAndLayoutsWithTheValidChoices) {
   EXPECT_THAT(refusal("a100-80gb", {"1g.5gb"}), AllOf(HasSubstr("1g.10gb"), HasSubstr("7g.80gb")));
   EXPECT_THAT(refusal("h200", {"2g.25gb"}), HasSubstr("2g.35gb"));
   EXPECT_THAT(refusal("a100-80gb", {"3g.40gb", "3g.40gb", "1g.10gb"}),

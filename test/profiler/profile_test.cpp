@@ -1,3 +1,5 @@
+#include <ctime>
+
 #include <gmock/gmock.h>
 
 #include "base/text.hpp"
@@ -27,7 +29,7 @@ TEST(Profile, OfKernelsThatTookNoTimeHasNoWastedShare) {
   EXPECT_EQ(profile_of(shape(8, 128), 0us).wasted_share(), std::nullopt);
 }
 
-TEST(Profile, Case23SaysHowMuchThePackerControls) {
+TEST(Profile, SaysHowMuchThePackerControls) {
   Recording recording;
   recording.devices[0] = h100();
   Duration now = 1s;
@@ -37,12 +39,14 @@ TEST(Profile, Case23SaysHowMuchThePackerControls) {
     now += time;
   };
   run(7, 1, 100us);
-  EXPECT_EQ(build_profile(recording).control, Control{});  // It has been given no other stream.
+  // A program that uses only the default stream counts as fully controlled.
+  EXPECT_EQ(build_profile(recording).control, Control{});
 
   recording.graph_launches = {3, 4};
   run(13, 2, 500us);
   for (int node = 0; node < 3; ++node) run(13, 3, 100us);
-  for (int node = 0; node < 2; ++node) run(13, 4, 50us);  // As short as a segment.
+  // This graph is as short as a segment, so it counts as controlled.
+  for (int node = 0; node < 2; ++node) run(13, 4, 50us);
   Profile profile = parse_profile(serialize_profile(build_profile(recording)));
   EXPECT_EQ(profile.control, (Control{.default_stream = 0.1, .whole_graphs = 0.3}));
   merge(profile, profile_of(shape(8, 128), 1ms));
@@ -77,6 +81,16 @@ TEST(Profile, ThatIsNewerOrDamagedIsRefused) {
   EXPECT_THAT(refusal("\"kernels\"", "\"kernel\""), HasSubstr("'kernels' not found"));
 }
 
+TEST(Profile, WithVeryManyUnknownMembersOpensQuickly) {
+  const Profile profile = profile_of(shape(8, 128), 10us);
+  std::string members;
+  for (int i = 0; i < 200'000; ++i) members += "\"key " + std::to_string(i) + "\":0,";
+  const std::string text = serialize_profile(profile).insert(1, members);
+  const std::clock_t start = std::clock();
+  EXPECT_EQ(parse_profile(text).launches(), profile.launches());
+  EXPECT_LT(std::clock() - start, 10 * CLOCKS_PER_SEC);  // Quadratic parsing takes far longer.
+}
+
 TEST(Profile, MergesByNameAndFootprint) {
   Profile profile = profile_of(shape(8, 128), 10us);
   merge(profile, profile_of(shape(9, 128), 5us));
@@ -96,7 +110,8 @@ TEST(Profile, ForAnotherCardIsLabelledAnEstimate) {
   const Profile moved = retarget(recorded, find_gpu("a100-40gb"));
   EXPECT_EQ(moved.source, Source::estimated);
   EXPECT_THAT(moved.warnings, Contains(HasSubstr("estimated for NVIDIA A100")));
-  EXPECT_NEAR(Micros(moved.kernel_time()) / 1ms, 3352.0 / 1555, 0.2);  // It is bound by DRAM.
+  // The kernel is bound by DRAM, so its time follows the ratio of the cards' bandwidths.
+  EXPECT_NEAR(Micros(moved.kernel_time()) / 1ms, 3352.0 / 1555, 0.2);
   EXPECT_EQ(moved.requests[0].steps[0].duration, moved.kernel_time());
 }
 
@@ -118,16 +133,16 @@ TEST(GpuTable, KnowsCardsByTheirRecordedProperties) {
 TEST(OutputFile, LeavesTheOldFileUntilItIsCommitted) {
   const TempFolder folder;
   const auto path = folder.write("out", "old");
-  OutputFile(path).write("half");
+  OutputFile(path, OutputKind::internal).write("half");
   EXPECT_EQ(read_text(path), "old");
   EXPECT_EQ(folder.entries(), 1);
 
   std::filesystem::create_symlink(path, folder / "link");
-  OutputFile file(folder / "link");
+  OutputFile file(folder / "link", OutputKind::internal);
   file.write("new");
   file.commit();
   EXPECT_EQ(read_text(path), "new");
-  EXPECT_THAT(error_of([&] { OutputFile(folder / "no/such").commit(); }),
+  EXPECT_THAT(error_of([&] { OutputFile(folder / "no/such", OutputKind::internal).commit(); }),
               HasSubstr("cannot be written"));
 }
 
