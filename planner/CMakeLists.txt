@@ -4,6 +4,6 @@ infill_add_library(planner
   mig_rules.cpp
   placement.cpp
   plan.cpp
-  trials.cpp)
+  sharing_simulator.cpp)
 target_link_libraries(infill_planner
   PUBLIC infill::bench PRIVATE nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)

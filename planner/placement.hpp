@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "planner/trials.hpp"
+#include "planner/sharing_simulator.hpp"
 
 namespace infill {
 

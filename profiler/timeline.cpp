@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "profiler/json.hpp"
+#include "base/json.hpp"
 #include "profiler/kernel_name.hpp"
 
 namespace infill {

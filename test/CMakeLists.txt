@@ -16,6 +16,12 @@ function(infill_add_test name)
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS ${arg_LABEL})
 endfunction()
 
+# Defines a program that the Python tests run.
+function(infill_add_test_program name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+endfunction()
+
 # The folders below add their files to these two programs. The first needs no CUDA. The second is
 # linked to the test driver, so that this is the libcuda.so.1 which infill then loads.
 infill_add_test(host_tests)
@@ -31,6 +37,20 @@ if(INFILL_HAS_CUDA)
 endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-foreach(folder base profiler packer runtime model kernels bench fleet cli compatibility fuzz pytorch)
+foreach(folder base profiler packer runtime model kernels bench planner fleet cli compatibility fuzz pytorch)
   add_subdirectory(${folder})
 endforeach()
+
+# Each Python file is one test, such as cli.test_outputs. Those in python/ and pytorch/ need the
+# test driver loaded from the start, so other tests run them.
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+list(FILTER scripts EXCLUDE REGEX "^(python|pytorch)/")
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  cmake_path(GET script PARENT_PATH folder)
+  add_test(NAME ${folder}.${name} COMMAND Python3::Interpreter -m unittest -v ${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  set_tests_properties(${folder}.${name} PROPERTIES LABELS programs ENVIRONMENT
+    "INFILL_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support")
+endforeach()
+set_tests_properties(project.test_pip PROPERTIES TIMEOUT 900 LABELS extended)

@@ -26,7 +26,7 @@ template <class Pointer>
 [[nodiscard]] void* open_cuda_library(const std::string& file_name);
 
 /// Returns the path of one of infill's own libraries, in the lib/ beside this program's bin/.
-[[nodiscard]] inline std::filesystem::path companion_library(const char* name) {
+[[nodiscard]] inline std::filesystem::path bundled_library(const char* name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / name;
 }
 

@@ -112,7 +112,7 @@ Card find_card(int ordinal) {
 }
 
 RecorderLibraries recorder_libraries() {
-  std::filesystem::path library = companion_library("libinfill_inject.so");
+  std::filesystem::path library = bundled_library("libinfill_inject.so");
   if (!std::filesystem::exists(library)) {
     throw NoGpuError(library.string() +
                      " is missing. Keep bin/ and lib/ together, or run `make build`");
@@ -163,7 +163,7 @@ Diagnosis diagnose(int ordinal, Duration limit) {
     const LaneProof proof = prove_both_parts(diagnosis, ordinal, limit, earlier);
     check("lane proof", [&] {
       save_lane_proof(uuid, driver().version, proof);
-      return "saved as " + lane_proof_path(uuid).string();
+      return "saved in your cache as " + lane_proof_path(uuid).filename().string();
     });
   }
   return diagnosis;

@@ -28,7 +28,7 @@ class Host {
       list.push_back({{"name", tenant.name},
                       {"workload", tenant.workload},
                       {"captured", tenant.launch_mode() == LaunchMode::graph}});
-      if (tenant.is_hosts() && !profiles.empty())
+      if (tenant.has_host_workload() && !profiles.empty())
         list.back()["record_as"] = (profiles / tenant.profile_file()).string();
     }
     send({{"load", list}, {"gpu", options.ordinal}, {"lanes", to_string(lanes)}});
@@ -182,7 +182,7 @@ class HostPlatform final : public Platform {
     hosts_.start_recording(folder / "");
     std::map<std::string, std::shared_ptr<const Profile>> recorded;
     for (TenantSpec& tenant : scenario.tenants) {
-      if (!tenant.is_hosts()) continue;
+      if (!tenant.has_host_workload()) continue;
       const auto [entry, is_new] = recorded.try_emplace(tenant.workload, tenant.profile);
       if (const auto path = folder / tenant.profile_file(); is_new && exists(path)) {
         entry->second = load_recorded(path);

@@ -93,7 +93,7 @@ void note_overlap(Profile& profile) {
 using Workloads = std::map<std::pair<std::string, std::string>, std::shared_ptr<Profile>>;
 
 Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const LoadOptions& options) {
-  if (tenant.builtin == nullptr && !tenant.is_hosts())
+  if (tenant.builtin == nullptr && !tenant.has_host_workload())
     return load_profile(tenant.workload, options);
   if (!scenario.saved_profiles.empty())
     return load_profile(scenario.saved_profiles / tenant.profile_file(), options);
@@ -157,7 +157,7 @@ void check_size(Scenario& scenario) {
 
 }  // namespace
 
-bool TenantSpec::is_hosts() const noexcept { return workload.starts_with(host_prefix); }
+bool TenantSpec::has_host_workload() const noexcept { return workload.starts_with(host_prefix); }
 
 std::string TenantSpec::profile_file() const {
   std::string file = workload.substr(workload.find(':') + 1) + ".json";

@@ -52,7 +52,7 @@ struct TenantSpec {
 
   /// Returns whether the workload is a "host:NAME", which the program of `bench --host` creates and
   /// records.
-  [[nodiscard]] bool is_hosts() const noexcept;
+  [[nodiscard]] bool has_host_workload() const noexcept;
 
   /// Returns false if the tenant's kernels are unknown, as when its host could not record them.
   [[nodiscard]] bool has_kernels() const noexcept { return !profile->kernels.empty(); }

@@ -102,7 +102,7 @@ class ReportFiles {
 // Refuses recorded tenants, which cannot run on a card, and drops each tenant's `launch` setting.
 void require_builtins(Scenario& scenario) {
   for (TenantSpec& tenant : scenario.tenants) {
-    if (!tenant.workload.starts_with(builtin_prefix) && !tenant.is_hosts()) {
+    if (!tenant.workload.starts_with(builtin_prefix) && !tenant.has_host_workload()) {
       throw InputError(fmt::format(
           "{}: tenant \"{}\" is a recording, which holds no code to run. Use `infill predict`, or "
           "a workload such as builtin:triad",
@@ -134,7 +134,7 @@ void save_profiles(const Scenario& scenario, const std::filesystem::path& folder
                    const OutputRule& rule) {
   std::map<std::string, const Profile*> by_file;
   for (const TenantSpec* tenant : scenario.distinct_workloads()) {
-    if (tenant->builtin != nullptr || (tenant->is_hosts() && tenant->has_kernels()))
+    if (tenant->builtin != nullptr || (tenant->has_host_workload() && tenant->has_kernels()))
       by_file[tenant->profile_file()] = tenant->profile.get();
   }
   std::vector<FolderEntry> files;

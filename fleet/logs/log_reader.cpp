@@ -9,10 +9,22 @@
 
 namespace infill::fleet {
 
+// Reports get the file's base name. GPUs without a UUID are told apart by their file, so a name
+// that another file has taken gets folders in front until it differs, like "node2/smi.csv".
+std::string LogReader::label_for(const std::filesystem::path& path) {
+  const std::filesystem::path whole = absolute(path).lexically_normal();
+  std::filesystem::path label = whole.filename();
+  for (std::filesystem::path rest = whole.parent_path();
+       labelled_.try_emplace(label, whole).first->second != whole; rest = rest.parent_path()) {
+    label = rest.has_filename() ? rest.filename() / label : whole;
+  }
+  return label;
+}
+
 void LogReader::read(const std::filesystem::path& path, std::function<void(double)> progress) {
-  file_ = path;
+  file_ = label_for(path);
   const std::int64_t before = samples_;
-  with_context(file_, [&] {
+  with_context(path, [&] {
     InputFile input(path, std::move(progress));
     const std::string_view start = input.window();
     const auto has = [&](std::string_view text) {

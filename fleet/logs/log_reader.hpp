@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <span>
 
 #include "base/input/input_file.hpp"
@@ -28,15 +29,19 @@ class LogReader {
   [[nodiscard]] std::int64_t next_snapshot() noexcept { return ++snapshots_; }
   void warn(const std::string& text);
   [[nodiscard]] const std::string& owner_label() const noexcept { return owner_label_; }
+  /// Returns the name by which reports call the file that is being read.
   [[nodiscard]] const std::string& file() const noexcept { return file_; }
 
   std::vector<std::string> warnings;
   bool has_untimed = false;
 
  private:
+  [[nodiscard]] std::string label_for(const std::filesystem::path& path);
+
   std::span<UsageCounter> counters_;
   std::string owner_label_;
   std::string file_;
+  std::map<std::string, std::filesystem::path> labelled_;
   std::int64_t snapshots_ = 0;
   std::int64_t samples_ = 0;
 };

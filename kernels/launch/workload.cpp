@@ -16,7 +16,7 @@ namespace {
 decltype(&infill_thrust_run) load_thrust() {
   const std::string file = driver().is_test_driver
                                ? "libinfill_test_thrust.so"
-                               : companion_library("libinfill_thrust.so").string();
+                               : bundled_library("libinfill_thrust.so").string();
   void* const plugin = dlopen(file.c_str(), RTLD_NOW);
   if (plugin == nullptr) {
     throw NoGpuError("the Thrust plugin did not load: " + loader_error() + ". Run `make build`");

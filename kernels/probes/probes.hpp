@@ -2,8 +2,7 @@
 
 #include <functional>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.hpp"
 #include "kernels/probes/probe_context.hpp"
 
 // A probe is an experiment that answers a question about a real card. It reports each finding as
@@ -11,7 +10,6 @@
 
 namespace infill::probes {
 
-using Json = nlohmann::ordered_json;
 using Report = std::function<void(Json)>;
 
 /// Reports every device attribute, the priority range, and the driver's occupancy beside ours.

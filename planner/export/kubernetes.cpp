@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 #include <yaml-cpp/emitter.h>
-#include <nlohmann/json.hpp>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/profile/profile_file.hpp"
@@ -13,12 +13,11 @@
 namespace infill {
 namespace {
 
-// Documents are built as JSON values, which keep strings and numbers apart as YAML::Node does not.
-using Document = nlohmann::ordered_json;
+// Jsons are built as JSON values, which keep strings and numbers apart as YAML::Node does not.
 
 // Writes `value` as YAML. Every string is quoted, or else a tenant called "no" or "1e3" would
 // change its type.
-void emit_yaml(YAML::Emitter& yaml, const Document& value) {
+void emit_yaml(YAML::Emitter& yaml, const Json& value) {
   if (value.is_object()) {
     yaml << YAML::BeginMap;
     for (const auto& member : value.items())
@@ -26,7 +25,7 @@ void emit_yaml(YAML::Emitter& yaml, const Document& value) {
     yaml << YAML::EndMap;
   } else if (value.is_array()) {
     yaml << YAML::BeginSeq;
-    for (const Document& item : value) emit_yaml(yaml, item);
+    for (const Json& item : value) emit_yaml(yaml, item);
     yaml << YAML::EndSeq;
   } else if (value.is_string()) {
     yaml << YAML::DoubleQuoted << value.get<std::string>();
@@ -48,7 +47,7 @@ class Exporter {
       add(placement.gpus[i], fmt::format("gpu-{}", i));
     add_yaml("pods.yaml", pods_);
     if (mode.uses_mig) {
-      const Document config = {{"version", "v1"}, {"mig-configs", mig_configs_}};
+      const Json config = {{"version", "v1"}, {"mig-configs", mig_configs_}};
       add_yaml("mig-parted.yaml", std::span(&config, 1));
     }
   }
@@ -57,7 +56,7 @@ class Exporter {
 
  private:
   void add(const PlannedGpu& gpu, const std::string& name) {
-    const Document config = plugin_config(gpu);
+    const Json config = plugin_config(gpu);
     add_yaml("device-plugin-" + name + ".yaml", std::span(&config, 1));
     if (mode_.uses_mig) {
       std::map<std::string, int> instances;
@@ -88,10 +87,10 @@ class Exporter {
 
   // Returns the device plugin's configuration for one GPU. The plugin has no uncapped MPS, so for
   // that mode it only advertises replicas.
-  [[nodiscard]] Document plugin_config(const PlannedGpu& gpu) const {
+  [[nodiscard]] Json plugin_config(const PlannedGpu& gpu) const {
     const char* const strategy = mig_profiles_.size() > 1 ? "mixed" : "single";
-    Document config = {{"version", "v1"},
-                       {"flags", {{"migStrategy", mode_.uses_mig ? strategy : "none"}}}};
+    Json config = {{"version", "v1"},
+                   {"flags", {{"migStrategy", mode_.uses_mig ? strategy : "none"}}}};
     std::map<std::string, std::ptrdiff_t> replicas;
     for (const Outcome& outcome : gpu.tenants) {
       const auto sharers = std::ranges::count(gpu.tenants, outcome.instance, &Outcome::instance);
@@ -148,19 +147,19 @@ class Exporter {
     if (joins_daemon) variables["CUDA_MPS_PIPE_DIRECTORY"] = pipes;
     const std::string label = label_for(name, "pod");
 
-    Document container = {
+    Json container = {
         {"name", label}, {"image", "YOUR-IMAGE"}, {"resources", {{"limits", {{request, 1}}}}}};
     for (const auto& [variable, value] : variables)
       container["env"].push_back({{"name", variable}, {"value", value}});
-    Document spec = {{"nodeSelector", {{"nvidia.com/device-plugin.config", gpu}}}};
+    Json spec = {{"nodeSelector", {{"nvidia.com/device-plugin.config", gpu}}}};
     if (joins_daemon) {
       container["volumeMounts"][0] = {{"name", "mps"}, {"mountPath", pipes}};
       spec["hostIPC"] = true;
       spec["volumes"][0] = {{"name", "mps"}, {"hostPath", {{"path", pipes}}}};
     }
     spec["containers"][0] = container;
-    const Document metadata = {{"name", label},
-                               {"annotations", {{"infill/tenant", printable(name, 256)}}}};
+    const Json metadata = {{"name", label},
+                           {"annotations", {{"infill/tenant", printable(name, 256)}}}};
     pods_.push_back(
         {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata}, {"spec", spec}});
   }
@@ -176,8 +175,7 @@ class Exporter {
         files.push_back({profile, OutputKind::profile, serialize_profile(*spec.profile)});
       }
       // A JSON string is a TOML string too.
-      const std::string name = Document(printable(spec.name, 256))
-                                   .dump(-1, ' ', false, Document::error_handler_t::replace);
+      const std::string name = compact_json(printable(spec.name, 256));
       toml += fmt::format("{}[[tenant]]\nname = {}\nprofile = \"{}\"\nweight = {}\n",
                           toml.empty() ? "" : "\n", name, profile, spec.weight);
       if (const auto target = plan_.targets[outcome.tenant])
@@ -187,9 +185,9 @@ class Exporter {
     return toml;
   }
 
-  void add_yaml(const std::string& name, std::span<const Document> documents) {
+  void add_yaml(const std::string& name, std::span<const Json> documents) {
     YAML::Emitter yaml;
-    for (const Document& document : documents) emit_yaml(yaml << YAML::BeginDoc, document);
+    for (const Json& document : documents) emit_yaml(yaml << YAML::BeginDoc, document);
     files.push_back({name, OutputKind::cluster_file, std::string(yaml.c_str()) + "\n"});
   }
 
@@ -198,8 +196,8 @@ class Exporter {
   std::set<std::string> mig_profiles_;  // The MIG profiles that any of the GPUs uses.
   std::set<std::pair<std::string, std::string>> labels_;
   std::map<const Profile*, std::string> saved_;
-  std::vector<Document> pods_;
-  Document mig_configs_;
+  std::vector<Json> pods_;
+  Json mig_configs_;
 };
 
 }  // namespace

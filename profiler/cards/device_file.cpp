@@ -6,9 +6,9 @@
 
 #include "base/errors.hpp"
 #include "base/input/input_file.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "profiler/cards/gpu_table.hpp"
-#include "profiler/json.hpp"
 #include "profiler/profile/profile_file.hpp"
 
 namespace infill {

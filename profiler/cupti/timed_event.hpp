@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "profiler/json.hpp"
+#include "base/json.hpp"
 
 namespace infill {
 

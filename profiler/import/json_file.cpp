@@ -7,9 +7,9 @@
 #include <infill/error.hpp>
 
 #include "base/input/json_cursor.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "profiler/import/trace_events.hpp"
-#include "profiler/json.hpp"
 #include "profiler/profile/profile_file.hpp"
 
 namespace infill {

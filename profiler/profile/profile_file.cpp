@@ -9,9 +9,9 @@
 #include <infill/error.hpp>
 
 #include "base/input/input_file.hpp"
+#include "base/json.hpp"
 #include "base/output/output_file.hpp"
 #include "profiler/cards/gpu_table.hpp"
-#include "profiler/json.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/profile/counters.hpp"
 #include "profiler/profile/profile_ops.hpp"

@@ -11,9 +11,9 @@
 
 #include "base/errors.hpp"
 #include "base/exit_code.hpp"
+#include "base/json.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/import/csv_formats.hpp"
-#include "profiler/json.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/scaling/scaling_model.hpp"
 

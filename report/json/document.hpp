@@ -4,13 +4,11 @@
 #include <string>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
 #include <infill/gpu.hpp>
 
-namespace infill {
+#include "base/json.hpp"
 
-using Json = nlohmann::ordered_json;
+namespace infill {
 
 template <class T>
 [[nodiscard]] Json or_null(const std::optional<T>& value) {

@@ -188,7 +188,8 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   queue.tally.shrunk += segment.room < 1 ? 1 : 0;
   view.issuing = work.is_closure;
   if (queue.segments.size() == 1) {
-    if (!work.is_internal) queue.tally.held += now - std::max(request.outcome.submitted, queue.since);
+    if (!work.is_internal)
+      queue.tally.held += now - std::max(request.outcome.submitted, queue.since);
     usage_.advance(now);
     start_segment(id, now);
     queue.queued_in_poll = 0;

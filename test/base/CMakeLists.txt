@@ -1,4 +1,5 @@
 target_sources(host_tests PRIVATE
+  ring_test.cpp
   input/csv_test.cpp
   input/json_cursor_test.cpp
   text_test.cpp

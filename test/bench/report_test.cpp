@@ -5,7 +5,7 @@
 namespace infill::test {
 namespace {
 
-TEST(Report, Case1SaturatingTenantsGainNothing) {
+TEST(Report, SaturatingTenantsGainNothing) {
   for (const auto& [name, footprint] : {std::pair("sgemm_128x128", shape(2112, 256, 128)),
                                         {"vectorized_elementwise_kernel", shape(50'000, 256)},
                                         {"spin", shape(264, 1024)}}) {
@@ -17,7 +17,7 @@ TEST(Report, Case1SaturatingTenantsGainNothing) {
   }
 }
 
-TEST(Report, Case1SmallGridsRunSideBySide) {
+TEST(Report, SmallGridsRunSideBySide) {
   const std::vector tenants(4, tenant_of(profile_of(shape(8, 256), 1ms)));
   const Report report = predict(tenants, 100ms, {"serial", "streams", "infill"});
   EXPECT_NEAR(report.policies[0].work_rate, 1, 0.01);
@@ -31,7 +31,7 @@ TEST(Report, Case1SmallGridsRunSideBySide) {
   EXPECT_TRUE(report.streams_suffice());
 }
 
-TEST(Report, Case2KeepsTheHostsGapsAndNamesTheGainFromCapture) {
+TEST(Report, KeepsTheHostsGapsAndNamesTheGainFromCapture) {
   TenantSpec spec = tenant_of(profile_of(shape(8, 256), 3us, 100, 7us));
   spec.launch = LaunchMode::recorded;
   const TenantReport tenant = predict({spec}, 50ms, {"infill"}).policies[0].tenants[0];
@@ -41,7 +41,7 @@ TEST(Report, Case2KeepsTheHostsGapsAndNamesTheGainFromCapture) {
   EXPECT_THAT(tenant.limit.detail, testing::HasSubstr("3.2x"));
 }
 
-TEST(Report, Case20LatencyRunsFromTheScheduledArrival) {
+TEST(Report, LatencyRunsFromTheScheduledArrival) {
   TenantSpec spec = tenant_of(profile_of(shape(8, 256), 150ms));
   spec.arrivals = {.rate = 10, .pattern = Arrivals::Pattern::uniform};
   const PolicyReport policy = predict({spec}, 10s, {"serial"}).policies[0];

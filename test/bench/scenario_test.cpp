@@ -83,7 +83,7 @@ TEST(Scenario, TakesItsCardFromTheFirstRecording) {
   EXPECT_EQ(scenario.tenants[2].name, "p-2");
 }
 
-TEST(Quantity, Case9ReadsKubernetesMemory) {
+TEST(Quantity, ReadsKubernetesMemory) {
   EXPECT_EQ(parse_memory("4Gi"), 4'294'967'296);
   EXPECT_EQ(parse_memory("4G"), 4'000'000'000);
   EXPECT_EQ(parse_memory("1.5Gi"), 1'610'612'736);

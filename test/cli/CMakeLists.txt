@@ -1,20 +1,4 @@
 if(INFILL_HAS_CUDA)
-  add_executable(recorded_program recorded_program.cpp)
+  infill_add_test_program(recorded_program recorded_program.cpp)
   target_link_libraries(recorded_program PRIVATE infill::probes infill_options)
-  add_executable(served_program served_program.c)
-  target_link_libraries(served_program PRIVATE infill::runtime)
-  target_compile_options(served_program PRIVATE -std=c99 -Wall -Wextra -Wpedantic -Werror)
-  add_executable(serving_example served_models.cpp ../../examples/serving/serve.cpp)
-  target_link_libraries(serving_example PRIVATE test_driver infill::runtime PkgConfig::httplib)
-  set_target_properties(recorded_program served_program serving_example PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 endif()
-
-file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
-foreach(script IN LISTS scripts)
-  cmake_path(GET script STEM name)
-  add_test(NAME cli.${name} COMMAND Python3::Interpreter -m unittest -v ${name}
-    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(cli.${name} PROPERTIES LABELS cli ENVIRONMENT INFILL_BUILD=${PROJECT_BINARY_DIR})
-endforeach()
-set_tests_properties(cli.test_pip PROPERTIES TIMEOUT 900 LABELS extended)

@@ -4,7 +4,7 @@ import gzip
 import json
 import sys
 
-from harness import BUILD, NO_GPU, TEST_DRIVER, CommandTest, needs_cuda, unsanitized
+from harness import BUILD, NO_GPU, ROOT, TEST_DRIVER, CommandTest, needs_cuda, unsanitized
 
 PROGRAM = BUILD / "test" / "recorded_program"
 WARMED = BUILD / "test" / "warmed_program"
@@ -61,7 +61,7 @@ class Record(CommandTest):
             self.document("profile", "out.json.gz", "--range", "heat*")["requests"], 20
         )
 
-    def test_case_22_stores_no_environment(self):
+    def test_stores_no_environment(self):
         self.record(PROGRAM, "a-secret-argument", env={"TOKEN": "a-secret-value"})
         self.assertNotIn(b"secret", gzip.decompress((self.folder / "out.json.gz").read_bytes()))
 
@@ -71,16 +71,17 @@ class Record(CommandTest):
         )
         self.assertFalse(self.document("profile", "out.json.gz")["complete"])
 
-    def test_case_17_names_the_other_subscriber(self):
+    def test_names_the_other_subscriber(self):
         result = self.record(PROGRAM, code=2, env={"TEST_CUPTI_TAKEN": "1"})
         self.assertIn("already has a subscriber", result.stderr)
         self.assertEqual(result.stdout, "from the program\n")
 
     def test_leaves_an_older_file_when_nothing_was_recorded(self):
-        older = self.write("out.json.gz", "older")
+        content = (ROOT / "test" / "data" / "recording-format-1.json").read_text()
+        older = self.write("out.json.gz", content)
         self.assertIn("no kernel", self.record("true", code=2).stderr)
         self.assertIn("cannot be run", self.record("no-such-program", code=2).stderr)
-        self.assertEqual(older.read_text(), "older")
+        self.assertEqual(older.read_text(), content)
         self.assertEqual(list(self.folder.iterdir()), [older])
 
     def test_adds_only_its_own_variables(self):

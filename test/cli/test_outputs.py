@@ -222,6 +222,14 @@ class Content(OutputTest):
             for output in outputs:
                 self.assertNotIn(self.folder.name, output, arguments[0])
 
+    def test_logs_with_one_base_name_stay_apart(self):
+        logs = []
+        for node in ("node1", "node2"):
+            (self.folder / node).mkdir()
+            logs.append(self.write(f"{node}/smi.csv", "index, memory.used [MiB]\n0, 900 MiB\n"))
+        names = [gpu["name"] for gpu in self.document("fleet", *logs, logs[0])["devices"]]
+        self.assertCountEqual(names, ["0 in smi.csv", "0 in node2/smi.csv"])
+
     def test_a_name_is_no_formula_in_the_table(self):
         self.write("s.toml", '[[tenant]]\nname = "=1+1"\nworkload = "builtin:saxpy-tiny"')
         self.infill("predict", "s.toml", "--duration=100us", "--policy=serial", "--csv=table")

@@ -22,7 +22,7 @@ class Predict(CommandTest):
         result = self.infill(*DEMO)
         self.assertTrue(result.stdout.startswith("PREDICTED"))
         self.assertRegex(result.stdout, " +".join(POLICIES))
-        self.assertIn("orion, reef, xsched: our renderings", result.stdout)
+        self.assertIn("orion, reef, xsched: our reimplementations", result.stdout)
         self.assertIn("estimated", result.stderr)
 
     def test_json_has_the_promised_fields(self):

@@ -1,5 +1,4 @@
 if(INFILL_HAS_CUDA)
-  add_executable(documented_names documented_names.cpp)
+  infill_add_test_program(documented_names documented_names.cpp)
   target_link_libraries(documented_names PRIVATE infill::infill test_driver)
-  set_target_properties(documented_names PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 endif()

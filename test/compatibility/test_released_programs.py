@@ -33,9 +33,9 @@ DATA = ROOT / "test" / "data" / "e9c67c0"
 
 # Between them, these use every option of the release's reference that needs no GPU.
 COMMANDS = """
-profile recording.json.gz --top 0 --gpu 0 --device a100-80gb --trace t.json --html p.html -o m.profile
-predict recording.json.gz profile.json --duration 5ms --seed 3 --seeds 2 --policy direct,time-slicing
-predict scenario.toml --policy xsched:depth=4,priority --tune --goodput --csv r.csv.gz --trace t.json
+profile recording.json.gz --top 0 --gpu 0 --device a100-80gb --trace t.json --html p.html -o m
+predict recording.json.gz profile.json --duration 5ms --seed 3 --seeds 2 --policy time-slicing
+predict scenario.toml --policy xsched:depth=4,direct --tune --goodput --csv r.gz --trace t.json
 predict builtin:smoke --profile-error 0.2 --interference 2 --completion-delay 60us --sweep --pairs
 plan scenario.toml --price 2.5 --isolation memory --export k8s/ --html p.html
 plan scenario.toml --gpus 2 --min-share 0.2 --mig-strategy mixed --mig 3g.40gb,3g.40gb --mode mig

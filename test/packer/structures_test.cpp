@@ -1,35 +1,16 @@
-// Tests `Ring` and `Ranking` against the standard containers, and the shapes of elastic kernels.
+// Tests `Ranking` against `std::set`, and the shapes of elastic kernels.
 
-#include <deque>
 #include <random>
 #include <set>
 
 #include <gtest/gtest.h>
 
-#include "base/ring.hpp"
 #include "packer/elastic.hpp"
 #include "packer/ranking.hpp"
 #include "test/support/workloads.hpp"
 
 namespace infill::test {
 namespace {
-
-TEST(Ring, BehavesAsADeque) {
-  std::mt19937 random(1);
-  Ring<int> ring;
-  std::deque<int> deque;
-  for (int step = 0; step < 2000; ++step) {
-    if (deque.empty() || random() % 9 < 5) {
-      deque.push_back(ring.push_back(step));
-    } else {
-      const std::size_t i = random() % 2 == 0 ? 0 : random() % deque.size();
-      ASSERT_EQ(ring.remove(i), deque[i]);
-      deque.erase(deque.begin() + static_cast<std::ptrdiff_t>(i));
-    }
-    ASSERT_EQ(ring.size(), deque.size());
-    for (std::size_t i = 0; i < deque.size(); ++i) ASSERT_EQ(ring[i], deque[i]);
-  }
-}
 
 TEST(Ranking, BehavesAsASet) {
   using Entry = Ranking<unsigned>::Entry;

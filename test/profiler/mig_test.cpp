@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "planner/trials.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "test/support/files.hpp"
 
@@ -46,12 +45,6 @@ TEST(Mig, RefusesWrongNamesAndLayoutsWithTheValidChoices) {
   EXPECT_THAT(refusal("a100-80gb", {"3g.40gb", "3g.40gb", "1g.10gb"}),
               AllOf(HasSubstr("do not fit"), HasSubstr("3g.40gb + 2 x 2g.20gb")));
   EXPECT_THAT(refusal("h100", {"4g.40gb", "4g.40gb"}), HasSubstr("do not fit"));
-}
-
-TEST(Mps, CapsAreThoseThatWereMeasured) {
-  EXPECT_EQ(mps_percentage(7), 14);
-  EXPECT_EQ(mps_sms(82, 50), 40);
-  EXPECT_EQ(mps_sms(170, 50), 84);
 }
 
 }  // namespace

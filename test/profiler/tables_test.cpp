@@ -99,7 +99,7 @@ TEST_F(Tables, RefusesAmbiguousOrIncompleteTables) {
               AllOf(HasSubstr("A10G"), HasSubstr("--device")));
 }
 
-TEST_F(Tables, Case24ReadsThousandsOrRefusesTheLocale) {
+TEST_F(Tables, ReadsThousandsOrRefusesTheLocale) {
   for (const char* text : {"1,234.5", "1234.5", "1'234.5", "1\u202F234.5"}) {
     EXPECT_EQ(load({ncu_details(text)}, on_t4).kernel_time(), 1234'500ns) << text;
   }

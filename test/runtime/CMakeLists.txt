@@ -27,6 +27,7 @@ infill_add_test(runtime_tests LABEL runtime
   warm_up/graph_warm_up_test.cpp
   warm_up/savings_test.cpp)
 target_link_libraries(runtime_tests PRIVATE test_driver use_test_cupti infill::probes PkgConfig::httplib)
+add_dependencies(runtime_tests test_cupti)
 
 # One of these replaces operator new and the other the clock, which a sanitizer would clash with.
 if(NOT INFILL_SANITIZE)
@@ -38,6 +39,12 @@ if(NOT INFILL_SANITIZE)
   set_target_properties(lone_tenant_tests PROPERTIES ENABLE_EXPORTS ON)
 endif()
 
-add_executable(warmed_program warm_up/warmed_program.cpp)
+infill_add_test_program(warmed_program warm_up/warmed_program.cpp)
 target_link_libraries(warmed_program PRIVATE test_driver infill::runtime infill_options)
-set_target_properties(warmed_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+
+infill_add_test_program(served_program served_program.c)
+target_link_libraries(served_program PRIVATE infill::runtime)
+target_compile_options(served_program PRIVATE -std=c99 -Wall -Wextra -Wpedantic -Werror)
+
+infill_add_test_program(serving_example served_models.cpp ../../examples/serving/serve.cpp)
+target_link_libraries(serving_example PRIVATE test_driver infill::runtime PkgConfig::httplib)

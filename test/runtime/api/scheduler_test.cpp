@@ -117,7 +117,7 @@ TEST_F(SchedulerTest, HasAGpuToItselfAndSharesAProcess) {
   EXPECT_NO_THROW(Scheduler());
 }
 
-TEST_F(SchedulerTest, Case3ARequestThatForksEndsAtItsJoin) {
+TEST_F(SchedulerTest, ARequestThatForksEndsAtItsJoin) {
   const PrimaryContext context(0);
   const ContextScope scope(context);
   const std::array sides = {make_stream(), make_stream()};

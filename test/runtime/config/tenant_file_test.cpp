@@ -33,7 +33,7 @@ TEST(TenantFile, Version1Opens) {
   EXPECT_EQ(memory_limit_of(tenants[2]), std::nullopt);
 }
 
-TEST(TenantFile, Case9MemoryIsAKubernetesQuantity) {
+TEST(TenantFile, MemoryIsAKubernetesQuantity) {
   for (const auto& [text, bytes] : {std::pair<std::string, Bytes>("4Gi", 4294967296),
                                     {"4G", 4000000000},
                                     {"1.5Gi", 1610612736},

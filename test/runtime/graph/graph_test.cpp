@@ -167,7 +167,7 @@ TEST_F(Graphs, EveryNodeOfARandomGraphRunsOnceAndInOrder) {
   EXPECT_GT(cuts, 60);
 }
 
-TEST_F(Graphs, Case23WithAllocationOrConditionalNodesRunWholeAndSaySo) {
+TEST_F(Graphs, WithAllocationOrConditionalNodesRunWholeAndSaySo) {
   for (const auto type : {CU_GRAPH_NODE_TYPE_MEM_ALLOC, CU_GRAPH_NODE_TYPE_CONDITIONAL}) {
     Scheduler scheduler;
     std::ignore = scheduler.add_tenant({.p99 = 1ms});
@@ -188,7 +188,7 @@ TEST_F(Graphs, Case23WithAllocationOrConditionalNodesRunWholeAndSaySo) {
   }
 }
 
-TEST_F(Graphs, Case23TheMetricsLeaveOutWhatEscapesToTheDefaultStream) {
+TEST_F(Graphs, TheMetricsLeaveOutWhatEscapesToTheDefaultStream) {
   Scheduler scheduler;
   Profile profile = profile_of(shape(1, 1), 1h, 1, {}, "push");
   profile.control = {.default_stream = 0.25};
@@ -270,7 +270,7 @@ TEST_F(Graphs, ARequestWaitsForItsEventAndKeepsItsBuffers) {
   EXPECT_EQ(tenant.memory().usage().used, 0);
 }
 
-TEST_F(Graphs, Case6OneTenantCapturesAndLeavesWhileAnotherServes) {
+TEST_F(Graphs, OneTenantCapturesAndLeavesWhileAnotherServes) {
   Scheduler scheduler;
   Tenant server = scheduler.add_tenant({.p99 = 1s});
   const Graph served = capture_polynomial(server);

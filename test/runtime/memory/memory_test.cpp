@@ -59,7 +59,7 @@ TEST_F(MemoryTest, GuaranteesBeyondTheCardAreRefused) {
   EXPECT_THROW(Scheduler({.memory = 81 * GiB}), InputError);
 }
 
-TEST_F(MemoryTest, Case10ChargesDoNotDependOnTheOrderOfLoading) {
+TEST_F(MemoryTest, ChargesDoNotDependOnTheOrderOfLoading) {
   enum class Order : std::uint8_t { forwards, backwards, together };
   for (const Order order : {Order::forwards, Order::backwards, Order::together}) {
     Scheduler scheduler;
@@ -80,7 +80,7 @@ TEST_F(MemoryTest, Case10ChargesDoNotDependOnTheOrderOfLoading) {
   }
 }
 
-TEST_F(MemoryTest, Case11OfTwoThreadsExactlyOneGetsTheQuota) {
+TEST_F(MemoryTest, OfTwoThreadsExactlyOneGetsTheQuota) {
   Scheduler scheduler;
   const Memory memory = scheduler.add_tenant({.memory = GiB}).memory();
   for (int round = 0; round < 20; ++round) {
@@ -99,7 +99,7 @@ TEST_F(MemoryTest, Case11OfTwoThreadsExactlyOneGetsTheQuota) {
   }
 }
 
-TEST_F(MemoryTest, Case12UsageReturnsToItsStart) {
+TEST_F(MemoryTest, UsageReturnsToItsStart) {
   for (const char* failing : {"cuMemAllocFromPoolAsync", "cuMemFreeAsync"}) {
     Scheduler scheduler;
     Tenant tenant = scheduler.add_tenant({.memory = MiB});

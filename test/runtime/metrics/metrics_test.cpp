@@ -48,7 +48,7 @@ TEST_F(Metrics, SavedTimeIsTimeAloneLessBusyTime) {
   EXPECT_EQ(snapshot.saved_time(), snapshot.time_alone - snapshot.busy_time);
 }
 
-TEST_F(Metrics, Case18SharesAndIdleAddUpToOneGpu) {
+TEST_F(Metrics, SharesAndIdleAddUpToOneGpu) {
   Scheduler scheduler({.policy = "streams"});
   const Hold hold("k");
   for (const std::uint32_t blocks : {11U, 33U, 66U}) {

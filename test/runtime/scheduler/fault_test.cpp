@@ -37,7 +37,7 @@ TEST_F(Faults, ARequestOutlastsItsKernelEvenIfItsEventFails) {
   EXPECT_THAT(log, ElementsAre(1, 2));
 }
 
-TEST_F(Faults, Case4AStickyErrorFailsAllPendingWorkAndTurnsHealthBad) {
+TEST_F(Faults, AStickyErrorFailsAllPendingWorkAndTurnsHealthBad) {
   for (const char* policy : {"serial", "streams", "priority", "infill"}) {
     {
       Scheduler scheduler({.policy = policy});

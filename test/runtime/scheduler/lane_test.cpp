@@ -27,7 +27,7 @@ class Lanes : public DriverTest {
   }
 };
 
-TEST_F(Lanes, Case5PlansWithWhatWasGrantedAndShowsBoth) {
+TEST_F(Lanes, PlansWithWhatWasGrantedAndShowsBoth) {
   test_driver::withhold_sms(132 - 114);
   Scheduler scheduler;
   Tenant tenant = scheduler.add_tenant({.name = "wide", .sms = 120});
@@ -64,7 +64,7 @@ TEST_F(Lanes, WarnThatAnMpsPercentageCanWidenThem) {
   EXPECT_THAT(scheduler.warnings(), ElementsAre(HasSubstr("its lane of 16 SMs may run on more")));
 }
 
-TEST_F(Lanes, Case5AreDisjointAndGoBackWhenTheirTenantsLeave) {
+TEST_F(Lanes, AreDisjointAndGoBackWhenTheirTenantsLeave) {
   Scheduler scheduler;
   std::vector<Tenant> tenants;
   test_driver::SmSet used;

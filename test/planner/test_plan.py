@@ -100,7 +100,7 @@ class Plan(PlanTest):
         (layout,) = self.plan(mix, "--mig-strategy", "single", device="a100-80gb")["mig"]["layouts"]
         self.assertEqual(layout, ["1g.20gb"] * 4)
 
-    def test_case_7_the_plugin_caps_a_busy_replica_though_the_others_are_idle(self):
+    def test_the_plugin_caps_a_busy_replica_though_the_others_are_idle(self):
         modes = self.plan(tenant("busy", "matmul") + tenant("idle", rate=0.001, copies=6))
         shares = [modes[name]["tenants"][0]["share"] for name in ("mps-capped", "mps")]
         self.assertEqual((modes["mps-capped"]["gpus"], modes["mps"]["gpus"]), (1, 1))
@@ -139,7 +139,7 @@ class Plan(PlanTest):
             (["--price", "-1"], "--price"),
             (["--isolation", "all"], "memory"),
             (["--mode", "mgi"], "mig"),
-            (["--export", self.folder], "not an empty folder"),
+            (["--export", self.folder], "not from an export"),
         ):
             self.assert_refused(["plan", "builtin:replicas", *arguments], phrase)
 

@@ -64,7 +64,7 @@ class Installed(CommandTest):
     def test_a_c_program_builds_with_pkg_config(self):
         env = {"PKG_CONFIG_PATH": str(self.prefix / "lib" / "pkgconfig")}
         flags = self.run_program("pkg-config", "--cflags", "--libs", "infill", env=env).stdout
-        source = ROOT / "test" / "cli" / "served_program.c"
+        source = ROOT / "test" / "runtime" / "served_program.c"
         self.run_program("cc", source, *flags.split(), f"-Wl,-rpath,{self.prefix}/lib")
         self.run_program("sh", "-c", "./a.out web </dev/null", env=TEST_DRIVER)
         self.assertIn('tenant="web"', (self.folder / "metrics.txt").read_text())

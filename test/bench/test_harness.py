@@ -8,7 +8,7 @@ from harness import (
     NO_GPU,
     ROOT,
     TEST_DRIVER,
-    TORCH_PYTHONS,
+    TORCH_PYTHON,
     WITH_TEST_GPU,
     CommandTest,
     needs_cuda,
@@ -197,8 +197,8 @@ class DeviceFiles(CommandTest):
 @unsanitized
 class PyTorch(CommandTest):
     def bench(self, models, *arguments, code=0, env=None, launcher=(WITH_TEST_GPU,)):
-        command = (*launcher, TORCH_PYTHONS["2.11"], "-B", "-m", "infill.bench", "--models", models)
-        env = {"PYTHONPATH": f"{ROOT / 'test' / 'cli'}:{BUILD / 'python'}"} | (env or {})
+        command = (*launcher, TORCH_PYTHON, "-B", "-m", "infill.bench", "--models", models)
+        env = {"PYTHONPATH": f"{ROOT / 'test' / 'bench'}:{BUILD / 'python'}"} | (env or {})
         return self.run_program(
             *command, "--duration=30ms", "--seeds=1", *arguments, code=code, env=env
         )

@@ -4,7 +4,7 @@ import io
 import json
 import tarfile
 
-from harness import BUILD, ROOT, TORCH_PYTHONS, WITH_TEST_GPU, CommandTest, needs_cuda, unsanitized
+from harness import BUILD, ROOT, TORCH_PYTHON, WITH_TEST_GPU, CommandTest, needs_cuda, unsanitized
 
 
 @needs_cuda
@@ -24,7 +24,7 @@ class BundleTest(CommandTest):
     def check_gpu(self, *arguments, code=0):
         """Runs `check-gpu --brief` on the test driver, and returns the archive that it adds."""
         earlier = set(self.out.glob("*.tar.gz"))
-        path = f"{TORCH_PYTHONS['2.11'].parent}:/usr/bin:/bin"
+        path = f"{TORCH_PYTHON.parent}:/usr/bin:/bin"
         command = (WITH_TEST_GPU, self.dist / "check-gpu", self.out, "--brief", *arguments)
         self.run_program(*command, code=code, env={"PATH": path})
         (archive,) = set(self.out.glob("*.tar.gz")) - earlier

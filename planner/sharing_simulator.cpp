@@ -1,4 +1,4 @@
-#include "planner/trials.hpp"
+#include "planner/sharing_simulator.hpp"
 
 #include <algorithm>
 #include <set>

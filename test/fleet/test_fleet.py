@@ -97,7 +97,7 @@ class Logs(FleetTest):
         apps = "timestamp, gpu_uuid, pid\n" + "".join(rows)
         self.assert_has(self.fleet(apps, gpus), gpus=1, occupancy=0.25)
 
-    def test_case_18_a_gpu_that_repeats_for_three_pods_counts_once(self):
+    def test_a_gpu_that_repeats_for_three_pods_counts_once(self):
         scrape = "".join(
             series("DEV_FB_USED", 900, pod=pod) + series("DEV_GPU_UTIL", 60, pod=pod)
             for pod in "abc"
@@ -109,7 +109,7 @@ class Logs(FleetTest):
             [(o["name"], o["occupancy"]) for o in report["owners"]][:2], [("idle", 0), ("a", 1)]
         )
 
-    def test_case_19_unknown_and_impossible_values(self):
+    def test_unknown_and_impossible_values(self):
         mig = {"GPU_I_ID": 1, "GPU_I_PROFILE": "1g.10gb"}
         scrape = series("DEV_GPU_UTIL", 0, 0, **mig) + series(
             "DEV_GPU_UTIL", 9223372036854775794, 1

@@ -65,7 +65,7 @@ class Imports(CommandTest):
         empty = self.database("CREATE TABLE StringIds (id, value)", "empty")
         self.assert_refused(["profile", empty], "no kernels", "nsys profile")
 
-    def test_case_22_copies_no_environment(self):
+    def test_copies_no_environment(self):
         trace = json.loads((ROOT / "test" / "data" / "recording-format-1.json").read_text())
         trace["environment"] = {"TOKEN": "a-secret-value"}
         for source in (self.database(), self.write("trace", json.dumps(trace))):
@@ -98,7 +98,7 @@ class Imports(CommandTest):
         self.write("nsys", f"#!{sys.executable}\nexit(9)")
         self.assert_refused(["profile", nsys], "exit code 9", env=only_ours)
 
-    def test_case_14_reads_a_large_trace_in_bounded_memory(self):
+    def test_reads_a_large_trace_in_bounded_memory(self):
         if "INFILL_SANITIZED" in os.environ:
             self.skipTest("the sanitizer's own memory would hide ours")
         # A 400 MB trace with no rank and no step marker is piped in, under a limit of 100 MB.

@@ -1,0 +1,1 @@
+target_sources(host_tests PRIVATE sharing_simulator_test.cpp)
