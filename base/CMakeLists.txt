@@ -1,4 +1,5 @@
-# The loader stands alone, so that the library that `infill record` injects needs no more of base/.
+# The loader of shared libraries is a target of its own, so that the library which `infill record`
+# injects into programs can link it without the rest of base/.
 infill_add_library(loader process/shared_library.cpp)
 target_link_libraries(infill_loader PUBLIC ${CMAKE_DL_LIBS})
 target_compile_definitions(infill_loader PRIVATE INFILL_CUDA_ROOT="${INFILL_CUDA_ROOT}")

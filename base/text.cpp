@@ -29,9 +29,10 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 // Returns whether a character can command a terminal, break a line or reorder the text around it.
 bool is_control(char32_t c) {
   const auto in = [&](char32_t first, char32_t last) { return c >= first && c <= last; };
-  return c < 0x20 || in(0x7F, 0x9F) ||  // C0, DEL and C1.
+  return c < 0x20 || in(0x7F, 0x9F) ||  // The ASCII and Latin-1 control characters.
          in(0x2028, 0x2029) ||          // The separators of lines and paragraphs.
-         c == 0x061C || in(0x200E, 0x200F) || in(0x202A, 0x202E) || in(0x2066, 0x2069);  // Bidi.
+         // The rest are marks that change the direction of the text.
+         c == 0x061C || in(0x200E, 0x200F) || in(0x202A, 0x202E) || in(0x2066, 0x2069);
 }
 
 }  // namespace

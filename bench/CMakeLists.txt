@@ -22,7 +22,8 @@ target_link_libraries(infill_bench
   PUBLIC infill::catalog infill::model Threads::Threads
   PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
-# This library has all that the commands ask of CUDA. Without a toolkit, its functions refuse.
+# The card library holds the commands' code that needs CUDA. In a build without a toolkit, it holds
+# stubs that report that CUDA is missing.
 if(INFILL_HAS_CUDA)
   infill_add_library(card
     card/executors.cpp

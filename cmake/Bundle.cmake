@@ -1,5 +1,5 @@
-# The bundle target: dist/, which runs from any path on a host that has only the NVIDIA driver,
-# CUPTI and a glibc as new as this machine's.
+# Defines the target `bundle`, which builds dist/. That folder runs from any path on a host that has
+# only the NVIDIA driver, CUPTI and a glibc as new as the one that it was built with.
 
 if(NOT INFILL_HAS_CUDA OR NOT INFILL_TESTS OR INFILL_SANITIZE)
   add_custom_target(bundle
@@ -13,7 +13,7 @@ set(bundled infill infill-card-benchmark infill-probe infill-gpu-tests infill-th
 install(TARGETS ${bundled} RUNTIME_DEPENDENCY_SET libraries
   RUNTIME DESTINATION bin COMPONENT bundle EXCLUDE_FROM_ALL
   LIBRARY DESTINATION lib COMPONENT bundle EXCLUDE_FROM_ALL)
-# glibc's parts must match the host's loader, so they alone are left out.
+# Every library that the programs need is copied except glibc's, which must match the host's loader.
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib COMPONENT bundle EXCLUDE_FROM_ALL
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")
 install(PROGRAMS scripts/check-gpu DESTINATION . COMPONENT bundle EXCLUDE_FROM_ALL)

@@ -3,7 +3,8 @@
 
 set(INFILL_HAS_CUDA OFF)
 if(INFILL_CUDA)
-  # The toolkit that scripts/install-deps fetched, if any, is there because the system's would not do.
+  # .tools/cuda is searched first, since scripts/install-deps fetches a toolkit into it only when
+  # the system has no suitable one.
   find_program(INFILL_NVCC nvcc
     HINTS ${PROJECT_SOURCE_DIR}/.tools/cuda $ENV{CUDA_HOME} /usr/local/cuda PATH_SUFFIXES bin)
   if(SKBUILD AND NOT CMAKE_CUDA_COMPILER)
@@ -44,7 +45,8 @@ endif()
 
 set(CMAKE_CUDA_COMPILER ${INFILL_NVCC})
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  # Machine code for Hopper. The driver compiles the PTX for any other card from Turing on.
+  # The build holds machine code for Hopper. The driver compiles the PTX for any other card from
+  # Turing on.
   set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real)
 endif()
 enable_language(CUDA)
@@ -54,7 +56,8 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 
-# Headers only: the driver and CUPTI are loaded at run time, so programs start without them.
+# This target has headers and no libraries. The driver and CUPTI are loaded at run time, so that
+# programs start without them.
 add_library(infill_cuda_headers INTERFACE)
 target_include_directories(infill_cuda_headers SYSTEM INTERFACE
   ${CUDAToolkit_INCLUDE_DIRS} ${CUPTI_INCLUDE_DIR})

@@ -1,4 +1,5 @@
-# pip's users may never have seen scripts/install-deps, so a missing library names it.
+# The error for a missing library names scripts/install-deps, which someone who installs with pip
+# may never have seen.
 set(infill_remedy "From a checkout of infill, run `scripts/install-deps build`.")
 
 macro(infill_find name)

@@ -1,4 +1,4 @@
-# What all our targets share.
+# Defines the options that all of infill's targets share, and the functions that make libraries.
 
 add_library(infill_options INTERFACE)
 target_include_directories(infill_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
@@ -7,7 +7,8 @@ target_compile_options(infill_options INTERFACE
   # Fused multiply-adds would make a seeded prediction differ between processors.
   $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${INFILL_WERROR}>>:-Werror>)
-# The old kind of run path also serves the libraries of our libraries, which the bundle carries.
+# --disable-new-dtags writes an RPATH in place of a RUNPATH. Only an RPATH also applies to indirect
+# dependencies, which the bundle carries in lib/ too.
 target_link_options(infill_options INTERFACE LINKER:--as-needed LINKER:--disable-new-dtags)
 
 if(INFILL_SANITIZE)
@@ -16,8 +17,8 @@ if(INFILL_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
-# For a library that is loaded into other people's programs: it brings its own C++ runtime, and
-# exports only what it marks.
+# A library that is loaded into other people's programs links infill_guest. The library then has its
+# own C++ runtime, and exports only the symbols that it marks as visible.
 add_library(infill_guest INTERFACE)
 target_compile_options(infill_guest INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fvisibility=hidden>)
 target_link_options(infill_guest INTERFACE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)

@@ -39,7 +39,8 @@ void OccupancyTimeline::add(Time time, bool is_occupied) {
   if (waiting_.size() < samples_for_a_step) return;
   step_ = step();
   if (step_ > 0) return flush();
-  // These samples are snapshots. The step stays unknown, since a regular log may follow them.
+  // These samples are too far apart to give a step, so each is recorded as lasting one second. The
+  // step then becomes unknown again, since a regular log may follow them.
   step_ = 1;
   flush();
   step_ = 0;

@@ -34,7 +34,7 @@ struct Usage {
 struct FleetReport {
   struct Row {
     std::string name;
-    std::string model{};   ///< The model, in a GPU's row.
+    std::string model{};   ///< The GPU's model. Only a GPU's row has one.
     std::size_t gpus = 0;  ///< The number of GPUs, in an owner's row.
     Usage usage{};
   };

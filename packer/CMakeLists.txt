@@ -15,5 +15,6 @@ infill_add_library(packer
 target_link_libraries(infill_packer PUBLIC infill::profiler PRIVATE Eigen3::Eigen)
 # Unoptimised, Eigen is a hundred times slower.
 set_source_files_properties(infill/pace.cpp PROPERTIES COMPILE_OPTIONS -O2)
-# A decision is many small functions, which position-independent code would keep from being inlined.
+# A policy's decision calls many small functions. Without this flag, the compiler would not inline
+# them in position-independent code.
 target_compile_options(infill_packer PRIVATE -fno-semantic-interposition)

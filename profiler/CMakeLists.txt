@@ -1,5 +1,6 @@
 infill_add_library(profiler
-  # These use nlohmann/json. They stand together, so that a unity build compiles it only once.
+  # The first five files use nlohmann/json. They stand together, so that a unity build compiles that
+  # library only once.
   cards/device_file.cpp
   cupti/spool.cpp
   import/json_file.cpp

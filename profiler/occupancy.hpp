@@ -30,13 +30,14 @@ using SmResources = std::array<int, sm_resource_count>;
 
 [[nodiscard]] SmResources sm_capacity(const GpuSpec& gpu) noexcept;
 
-/// What one block takes from its SM, after the hardware's rounding.
+/// Returns the resources that one block takes from its SM, after the hardware's rounding.
 [[nodiscard]] SmResources block_cost(const Footprint& footprint, const GpuSpec& gpu) noexcept;
 
-/// The most shared memory that a block can opt in to.
+/// Returns the most shared memory that a block can opt in to.
 [[nodiscard]] Bytes max_shared_per_block(const GpuSpec& gpu) noexcept;
 
-/// Whether any card could have launched this. The functions here take only such footprints.
+/// Returns whether any card could launch a kernel with this footprint. The other functions in this
+/// file must be given only such footprints.
 [[nodiscard]] bool is_plausible(const Footprint& footprint) noexcept;
 
 template <class T>

@@ -104,7 +104,8 @@ std::optional<CsvReader> CsvReader::find_header(InputFile& input, std::string_vi
     });
     if (lowercase(text).find(wanted) != npos) {
       CsvReader reader(input, delimiter, line);
-      if (!reader.split_line(text)) reader.split_line("\"");  // Close a cell that runs on.
+      // If the line ends inside a quoted cell, a closing quote ends that cell.
+      if (!reader.split_line(text)) reader.split_line("\"");
       reader.header_ = reader.cells_;
       if (reader.header_.size() > 1 && reader.find(heading)) {
         input.consume(input.window().size() - rest.size());

@@ -14,8 +14,8 @@
 namespace infill {
 namespace {
 
-// Each tenant first runs this many requests. They warm its stream and any thread, and show the
-// packer any kernel that the profile lacks.
+// Each tenant first runs this many requests. They warm up its stream and its thread, if it has one,
+// and let the packer time the kernels that the profile lacks.
 constexpr int warm_up_requests = 3;
 
 void check_output(const kernels::Workload& workload, std::string_view tenant,

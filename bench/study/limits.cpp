@@ -20,7 +20,8 @@ Micros total_time_alone(const Profile& profile, LaunchMode mode) {
   return total;
 }
 
-// Returns the fraction of the kernel time in which a second copy of the tenant could gain nothing.
+// Returns the fraction of the kernel time that is spent in kernels which saturate the card. Such a
+// kernel does not fit beside a copy of itself, or needs most of the SMs or of DRAM's time.
 double saturating_share(const Profile& profile) {
   Duration saturating{};
   for (const KernelProfile& kernel : profile.kernels) {

@@ -48,7 +48,8 @@ void ScenarioRunner::add_seeds(std::size_t count) {
     const std::size_t tenant = i % tenants;
     const TenantSpec& spec = scenario_.tenants[tenant];
     std::optional<Duration> target = target_of(spec, {&runs[i], 1});
-    // If the run alone gave no p99 to multiply, the tenant stays urgent but has no real bound.
+    // A target such as "2x" is unknown if the run alone gave no p99. The scenario's duration then
+    // stands in, so that the tenant is still treated as a latency tenant.
     if (spec.has_target() && !target) target = scenario_.duration;
     if (tenant == 0) participants_.emplace_back();
     participants_.back().push_back({tenant, target});

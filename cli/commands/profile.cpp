@@ -25,7 +25,8 @@ int profile_command(const Options& options) {
     const auto* const recording = std::get_if<Recording>(&content);
     if (recording == nullptr)
       throw InputError("a saved profile has no timeline. Give --trace the recording");
-    std::vector<std::string> repeated_warnings;  // The profile gets the same warnings.
+    // These warnings are dropped, since building the profile gives the same ones.
+    std::vector<std::string> repeated_warnings;
     add_recording(*timeline, std::filesystem::path(file).filename().string(), *recording,
                   choose_device(*recording, options.gpu, repeated_warnings));
   };

@@ -1,4 +1,4 @@
-# A project of its own, against an installed infill:
+# This example is a project of its own, which builds against an installed infill:
 #
 #   cmake -S examples/serving -B build-serving -DCMAKE_PREFIX_PATH=PREFIX
 #   cmake --build build-serving && build-serving/serve 8080

@@ -33,9 +33,9 @@ std::string first_of(const Labels& labels, std::initializer_list<std::string> na
   return {};
 }
 
-// Returns the owner that `label` selects. Where Prometheus sets a label itself, that label
-// describes the exporter, and the original is renamed to exported_NAME. Prometheus always sets
-// `job`.
+// Returns the GPU's owner, from the label called `label`. When Prometheus adds a label of its own,
+// which describes the exporter, it renames the GPU's label of that name to exported_NAME. The plain
+// `job` label is never read, since Prometheus always adds that one.
 std::string owner_of(const Labels& labels, const std::string& label) {
   std::string pod = first_of(labels, {"exported_pod", "pod", "pod_name"});
   const bool is_exporter = pod.find("dcgm-exporter") != std::string::npos;

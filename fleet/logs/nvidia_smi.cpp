@@ -62,7 +62,8 @@ class SmiLogReader {
     if (!processes_ && !memory_)
       reader_.warn(
           "a GPU's section has neither its processes nor its memory. Was the log cut off?");
-    // Memory counts only without a list of processes, since it can be in use on a free GPU.
+    // The memory in use counts only if the log does not list the GPU's processes, since even a free
+    // GPU can have memory in use.
     for (const auto& [metric, value] : {std::pair(Metric::processes, processes_),
                                         {Metric::memory_mib, processes_ ? std::nullopt : memory_},
                                         {Metric::utilization, utilization_}}) {

@@ -271,8 +271,8 @@ void infill_ticket_release(infill_ticket* ticket);
  *
  * infill_graph_layout and infill_buffers each have a `release` function, which may be NULL. If
  * not, it is called with `owner` exactly once, even when the call fails for any reason but a
- * wrong struct_size. A layout's is called when the graph can no longer run, and that of the
- * buffers when the request has ended. */
+ * wrong struct_size. A layout's `release` is called when the graph can no longer run. The buffers'
+ * `release` is called when the request has ended. */
 
 /* A range of device memory whose address is fixed in a graph. */
 typedef struct infill_region {

@@ -18,12 +18,13 @@ namespace infill {
 /// Which work may run on a green context, which confines it to some of the SMs. All other work runs
 /// on priority streams over the whole device.
 enum class GreenLanes : std::uint8_t {
-  /// Kernels may, unless `infill doctor` has seen that fail on this card. Library work, such as a
-  /// closure or a graph, may only once `infill doctor` has seen that succeed.
+  /// Kernels may run on a green context, unless `infill doctor` has seen that fail on this card.
+  /// Library work, such as a closure or a graph, may do so only once `infill doctor` has seen that
+  /// succeed.
   proved,
-  /// All work may, without a proof from `infill doctor`.
+  /// All work may run on a green context, without a proof from `infill doctor`.
   all,
-  /// No work may.
+  /// No work runs on a green context.
   off,
 };
 

@@ -34,7 +34,7 @@ class Partition final : public Policy {
     }
   }
 
-  // The splits to try give each part in turn more groups of SMs or fewer.
+  // Each value to try for `split` makes one part a few groups of SMs larger, or one group smaller.
   [[nodiscard]] std::vector<Knob> knobs(std::span<const TenantConfig> tenants,
                                         const Hardware& hardware) const override {
     const std::vector<int> sizes = sizes_for(parts_of(tenants), hardware);

@@ -29,27 +29,29 @@ struct Architecture {
 /// @throws InputError for an unknown name. The message lists the known ones.
 [[nodiscard]] GpuSpec find_gpu(std::string_view name);
 
-/// The entry for `capability`, or the closest older one.
+/// Returns the limits of `capability`, or those of the closest older one if it is not listed.
 [[nodiscard]] const Architecture& architecture(ComputeCapability capability) noexcept;
 
 /// Fills the fields that a recording or a driver left at zero: limits from the compute
-/// capability, and rates from the table. Needs the compute capability and the SM count.
+/// capability, and rates from the table. `known` must have its compute capability and its SM count.
 /// @throws InputError when the properties are not those of a supported card.
 [[nodiscard]] GpuSpec complete_gpu(GpuSpec known);
 
-/// The listed card that a partial description can only mean: by its name if there is one, and else
-/// by its compute capability and SM count.
+/// Looks a partly described card up in the table: by its name if it has one, and otherwise by its
+/// compute capability and SM count. Returns nullopt unless exactly one card matches.
 [[nodiscard]] std::optional<GpuSpec> recognise_gpu(const GpuSpec& known);
 
-/// Whether times from one hold on the other. Variants of one model count as the same card.
+/// Returns whether kernel times from one card are valid on the other. The cards must have the same
+/// compute capability and SM count, and DRAM bandwidths within 5% unless either was assumed.
 [[nodiscard]] bool same_card(const GpuSpec& a, const GpuSpec& b) noexcept;
 
-/// The peak, from the driver's attributes. Memory makes two transfers a cycle.
+/// Returns the peak DRAM bandwidth for the memory clock and bus width that the driver reports. The
+/// memory makes two transfers in each cycle.
 [[nodiscard]] constexpr double dram_gb_per_s(double memory_clock_khz, double bus_bits) noexcept {
   return 2 * memory_clock_khz * bus_bits / 8e6;
 }
 
-/// "9.0"
+/// Formats a compute capability, like "9.0".
 [[nodiscard]] std::string to_string(ComputeCapability capability);
 
 /// Describes a card, like "NVIDIA H100 SXM (132 SMs, compute capability 9.0)".

@@ -48,7 +48,7 @@ class LineWriter {
  private:
   std::uint32_t pid_;
   // All events reuse this object, since building one for each would slow the recorded program.
-  // `Spool` counts kernels by the first two members.
+  // Keep "ph" and "cat" first, because spool.cpp recognises a kernel's event by how it begins.
   Json event_ = {{"ph", "X"},
                  {"cat", ""},
                  {"name", ""},

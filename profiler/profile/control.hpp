@@ -8,7 +8,7 @@
 namespace infill {
 
 /// A graph of several kernels that is launched whole and takes longer than this is outside the
-/// packer's control. The value is twice the segment with which the packer protects a target.
+/// packer's control. The value is the longest piece length that the `infill` policy chooses.
 inline constexpr Duration longest_controlled = std::chrono::microseconds(200);
 
 /// Returns the shares of one device's kernel time that the packer could not control: kernels on the

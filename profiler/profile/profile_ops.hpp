@@ -11,19 +11,21 @@ namespace infill {
 /// @throws InputError when the two are from different cards.
 void merge(Profile& profile, Profile more);
 
-/// Gives every kernel its DRAM share and, unless it has a measured one, its curve.
+/// Predicts every kernel's DRAM share, and its scaling curve unless that was measured.
 /// @throws InputError when a kernel could not have run on the profile's card.
 void predict_curves(Profile& profile, const ScalingConstants& constants = {});
 
-/// The profile as it would be on `gpu`. On another card than its own, it is labelled estimated.
+/// Returns the profile as it would be on `gpu`. If that is not the profile's own card, the times
+/// are scaled to it and labelled as estimated.
 /// @throws InputError when a kernel cannot run there.
 [[nodiscard]] Profile retarget(Profile profile, const GpuSpec& gpu);
 
-/// N of one request: sum(n* t(n*)) / S over its kernels, the time that it would take if it wasted
-/// nothing.
+/// Returns the request's needed time, which is how long its kernels would take if they wasted no
+/// SMs. Each kernel adds its duration multiplied by its `needed_share`.
 [[nodiscard]] Micros needed_time(const Profile& profile, const RequestProfile& request) noexcept;
 
-/// n* t(n*) / (S t(S)): the part of the device's time that the kernel needs.
+/// Returns the share of the device's SM time that the kernel needs. That is its needed SMs times
+/// its time on them, divided by all the SMs times its time on the whole device.
 [[nodiscard]] double needed_share(const KernelProfile& kernel) noexcept;
 
 }  // namespace infill

@@ -94,7 +94,8 @@ Micros ScalingModel::combine(Micros sm_time, Micros dram_time) const noexcept {
 
 Micros ScalingModel::time_on(int sms) const noexcept {
   const double growth = sm_load(sms, blocks_per_sm_) / full_load_;
-  // Adding a difference makes the whole device give back the recorded time to the last bit.
+  // The predicted growth is added to the recorded time, so that the result for the whole device is
+  // exactly that time, with no rounding error.
   return total_ + (combine(sm_ * growth, dram_) - combine(sm_, dram_));
 }
 

@@ -66,7 +66,9 @@ class Future(concurrent.futures.Future[T], Generic[T]):
 
     def __await__(self) -> Generator[Any, None, T]:
         if _closures.running_on() is not None:
-            self._wait_for_ticket(1)  # This raises if the request is queued behind the closure.
+            # This brief wait raises if the request is queued behind the closure that this thread is
+            # running, where awaiting it would never end.
+            self._wait_for_ticket(1)
         return asyncio.wrap_future(self).__await__()
 
     # Waits on the C ticket directly. That returns sooner than waiting for the completion callback,

@@ -36,8 +36,8 @@ class CudaDevice final : public Device {
   }
   /// Returns the time on `std::chrono::steady_clock`.
   [[nodiscard]] Duration now() const override;
-  /// A stream queues about 1,000 commands before a launch blocks, and each launch may add an event
-  /// and copies.
+  /// Returns a limit well below the 1,000 or so commands that a stream queues before a launch
+  /// blocks, since each launch may also add an event and copies.
   [[nodiscard]] std::size_t max_launches_in_flight() const override { return 256; }
   void bind(TenantId tenant, Lane lane) override;
   bool fits_lane(TenantId tenant, const Segment& segment) override;

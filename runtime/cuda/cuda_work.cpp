@@ -108,8 +108,8 @@ std::optional<Duration> CudaWork::known_time_alone() const {
 
 Duration CudaWork::time_alone(Duration& unclaimed) const {
   const bool was_timed = spent_.total > 0ns;
-  // When two requests' ends are noticed together, the first is given the time of both. The second
-  // may then claim what the first has left.
+  // When two requests' ends are noticed together, the first is given the time of both. `unclaimed`
+  // keeps the part that the first did not use, for the second.
   if (was_timed) unclaimed = spent_.total;
   if (plan && was_timed) plan->time_alone().observe(spent_.total, spent_.alone && ran_directly_);
 

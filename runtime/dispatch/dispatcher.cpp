@@ -168,8 +168,8 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   Request& request = queue.requests[queue.next];
   const Work& work = *request.outcome.work;
   Segment segment{&work, request.launched, decision.steps, false, decision.room};
-  // A closure's `min_sms` permits a narrow lane only if the closure is meant to run there, so
-  // closures use the lane whatever the policy says.
+  // A closure uses the narrow lane whatever the policy says, since its `min_sms` allows the lane
+  // only if its tenant asked for one.
   segment.narrow = (decision.narrow || view.config.keeps_to_lane || work.is_closure) &&
                    !queue.lane.shared && may_narrow(segment.steps(), view.config.lane.count) &&
                    device_.fits_lane(id, segment);

@@ -65,7 +65,8 @@ class GraphPlan {
     return uncut_.value_or(UncutTime{}).round_trip;
   }
 
-  /// Returns the uncut graph's time alone. Only the scheduler's lock guards that object.
+  /// Returns the uncut graph's time alone. Hold the scheduler's lock to use it once requests use
+  /// the plan.
   [[nodiscard]] TimeAlone& time_alone() const noexcept { return time_alone_; }
 
  private:

@@ -18,8 +18,8 @@ std::vector<TenantConfig> SchedulerCore::partition_sms(
     configs.push_back({.target = options.p99, .lane = {0, options.sms}});
   }
   dispatcher_.partition_sms(configs);
-  // A lane that the policy adds of its own accord is worth no risk, so it needs a proof or the
-  // user's opt-in.
+  // Green contexts can hang some cards. The policy may therefore add a lane that no tenant asked
+  // for only with a lane proof, or with `GreenLanes::all`.
   const bool is_proved = options_.green_lanes == GreenLanes::all ||
                          (options_.green_lanes == GreenLanes::proved && proof_ && proof_->kernels);
   for (TenantConfig& partitioned : configs) {

@@ -25,7 +25,8 @@ bool run_in_turn(SchedulerCore& core, TenantRecord& tenant, Place place, Closure
   tenant.worker.start("infill-tenant");
   core.submit(tenant, std::move(work)).wait();
   if (*error) std::rethrow_exception(std::exchange(*error, nullptr));
-  // Only a run with no other work beside it sets the time alone.
+  // The estimate gets a time alone only from a run that had the whole device to itself, so having
+  // one shows that this run did.
   return estimate->time_alone.get().has_value();
 }
 

@@ -29,7 +29,8 @@ infill_add_test(runtime_tests LABEL runtime
 target_link_libraries(runtime_tests PRIVATE test_driver use_test_cupti infill::probes PkgConfig::httplib)
 add_dependencies(runtime_tests test_cupti)
 
-# One of these replaces operator new and the other the clock, which a sanitizer would clash with.
+# allocation_tests replaces operator new, and lone_tenant_tests replaces the clock. A sanitizer
+# would clash with either.
 if(NOT INFILL_SANITIZE)
   infill_add_test(allocation_tests scheduler/allocation_test.cpp)
   target_link_libraries(allocation_tests PRIVATE allocation_count)

@@ -16,7 +16,7 @@ _RANDOM = "it draws random numbers, which a graph would repeat. Is it in eval mo
 
 
 class NotCapturable(Exception):
-    """A module cannot be captured. The message continues "it runs as a closure, since"."""
+    """A module cannot be captured. The message is the reason, as a clause to follow "since"."""
 
 
 def _copy_ends(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[str, str]:

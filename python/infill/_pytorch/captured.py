@@ -158,7 +158,9 @@ class CapturedCall:
         inputs = {tensor.untyped_storage() for tensor in self._inputs}
         for tensor in self._made:
             if tensor.untyped_storage() not in inputs:
-                tensor.fill_(111)  # The memory may still hold the dry run's result.
+                # Overwrite the tensor, which may still hold the dry run's result and so pass the
+                # comparison even if the graph never writes it.
+                tensor.fill_(111)
         stream.synchronize()
         self.graph.warm_up()
         expected = dry_run.expected

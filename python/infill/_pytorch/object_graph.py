@@ -92,7 +92,8 @@ def _places_in(value: Any) -> Iterator[tuple[Any, Collection[Any]]]:
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
         yield defaults, range(len(defaults))
     elif isinstance(value, torch.nn.Module) and not isinstance(value._parameters, dict):
-        for store in (value._parameters, value._buffers):  # TorchScript keeps these in C++.
+        # A TorchScript module keeps its parameters and buffers in C++ containers.
+        for store in (value._parameters, value._buffers):
             yield store, store.keys()
     kind = type(value)
     if kind.__dictoffset__:

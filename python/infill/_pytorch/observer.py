@@ -51,7 +51,7 @@ class Observer(TorchDispatchMode):
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
-        """Returns True, or `torch.compile` would permanently skip functions called in here."""
+        """Returns True, so that `torch.compile` does not skip observed functions for good."""
         return True
 
     def __torch_dispatch__(

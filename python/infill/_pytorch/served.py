@@ -141,7 +141,8 @@ class ServedModule:
     def _suits_graph(self, call: Call) -> bool:
         if self._signature is None or call.signature(self._runner.gpu) != self._signature:
             return False
-        # A graph has a copy of each input, so a change to one would not show in its alias.
+        # A graph has its own copy of each input. If two inputs share memory and the module changes
+        # one, the graph would miss the change in the other.
         return not (self._runner.changes_inputs and call.has_aliases())
 
     def _current_graph(self, call: Call) -> CapturedCall | None:

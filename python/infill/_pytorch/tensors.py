@@ -42,7 +42,8 @@ def fields_of(value: object) -> dict[Any, Any] | None:
         return {**value, **{_Attribute(k): v for k, v in attributes if isinstance(v, plain)}}
     if dataclasses.is_dataclass(value) and not isinstance(value, type | torch.nn.Module):
         declared = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
-        return declared | getattr(value, "__dict__", {})  # `__post_init__` may have added some.
+        # `__post_init__` may have added attributes that are not declared as fields.
+        return declared | getattr(value, "__dict__", {})
     return dict(vars(value)) if isinstance(value, SimpleNamespace) else None
 
 
