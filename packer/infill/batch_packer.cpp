@@ -86,7 +86,7 @@ Duration BatchPacker::consider(const TenantView& tenant, TenantId id, const Limi
        demand.duration < short_kernel * static_cast<std::int64_t>(cut.steps));
   claims_.add(id, is_left_to_hardware ? idle_demand(demand.duration) : demand,
               is_plain(first, limits) ? start_of(cut, now) : now);
-  // It pays for its work, and not for the longer time that this takes in less room.
+  // The tenant is charged its work's time alone, not the longer time that it takes in less room.
   queue_.charge(id, std::max(cut.mean.duration, launch_lead));
   accounts_[id].last_launch = now;
   accounts_[id].was_exclusive = cut.is_exclusive;
@@ -200,7 +200,7 @@ double BatchPacker::harm_of(const Demand& mean, const Demand& peak, const Limits
     sm_load += request.sm_load;
     dram_load += request.dram_load;
   }
-  // Its blocks go first to the SMs that the most pressed request leaves empty.
+  // The batch work's blocks go first to the SMs that the most pressed request leaves empty.
   const float crowded = mean.spread + limits.requests[0].spread - 1;
   const float overlap = crowded > 0 ? crowded / mean.spread : 0;
   return std::min<double>(peak.spread, least_harm + std::max({0.0F, sm_load - 1, dram_load - 1,

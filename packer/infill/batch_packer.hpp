@@ -26,8 +26,8 @@ class BatchPacker {
     bool is_strained = false;
     Duration clear_by = Duration::max();  ///< When it must have ended.
     double harm = 1;                      ///< The part of the device that it may take from them.
-    std::span<const Demand>
-        requests{};  ///< Of those under way: their peak holdings and mean loads.
+    /// The peak holdings and the mean loads of the latency requests that are under way.
+    std::span<const Demand> requests{};
   };
 
   struct Choice {
@@ -82,7 +82,7 @@ class BatchPacker {
   struct Account {
     Cut cut;
     Duration last_launch{};
-    bool was_exclusive = false;  // Its latest segment.
+    bool was_exclusive = false;  // Whether the tenant's latest segment was exclusive.
     Duration not_before{};       // Only the end of a segment could let it go sooner.
     std::uint64_t ends_seen = 0;
     int need = 0;  // The most of its elastic kernels, while it has been busy.
@@ -126,7 +126,7 @@ class BatchPacker {
   FairQueue queue_;
   Ledger claims_;
   int needs_ = 0;
-  std::uint64_t ends_ = 0;    // Of batch segments.
+  std::uint64_t ends_ = 0;    // The number of batch segments that have ended.
   Ranking<Duration> nimble_;  // Tenants whose kernels are short and small, by their time.
   bool has_target_ = false;
   std::vector<Demand> residents_;  // Scratch space.

@@ -65,7 +65,8 @@ Duration Deadlines::latest_start(const TenantView& tenant) noexcept {
   return tenant.backlog.oldest_arrival + target - tenant.backlog.oldest_time;
 }
 
-// Of the oldest request and of the newest, which bound those between them closely.
+// Returns the remaining work divided by the time to the deadline. As an approximation, it checks
+// only the oldest and newest requests.
 double Deadlines::pressure(const TenantView& tenant, TenantId id, Duration now) const noexcept {
   if (pace_.runs_unknown_work(id) || (!tenant.pending.empty() && !tenant.pending[0].known))
     return full_pressure;

@@ -91,7 +91,7 @@ class Infill final : public Policy {
   }
 
  private:
-  // Of a latency tenant: a recent request, which the next is taken to resemble.
+  // Holds a latency tenant's recent request, which its next request is assumed to resemble.
   struct Request {
     Demand demand;
     int age = 0;
@@ -177,7 +177,7 @@ class Infill final : public Policy {
   Pace pace_;
   Deadlines deadlines_;
   BatchPacker batch_;
-  Ranking<Duration> ready_;  // Of the tenants with a target.
+  Ranking<Duration> ready_;  // The latency tenants that are ready, by their latest start.
   std::vector<Request> requests_;
   std::vector<Demand> under_way_;  // Scratch space.
   // Read while tenants join and capture, without the dispatcher's lock.

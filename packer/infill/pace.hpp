@@ -49,7 +49,7 @@ class Pace {
   // The work done, in microseconds, is the product of `rates` and `exposure`.
   struct Account {
     Ring<Flight> flights;
-    Duration since{};  // Of the oldest.
+    Duration since{};  // The time at which the oldest segment in flight started.
     double crowding_then = 0;
     bool began_idle = false;
     Vector rates = {1, 1, 7};
@@ -64,7 +64,7 @@ class Pace {
 
   bool learns_;
   std::vector<Account> accounts_;
-  double weight_ = 0;    // Of the segments that are running.
+  double weight_ = 0;    // The total weight of the segments that are running.
   double crowding_ = 0;  // The time that each would have lost so far by taking equal turns.
   double loss_ = 0;      // The rate at which that grows now.
   Duration changed_{};

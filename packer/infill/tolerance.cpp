@@ -9,8 +9,9 @@ namespace {
 
 constexpr double least_pressure = 0.02;
 constexpr double most_pressure = 0.7;
-constexpr double least_spare = 0.055;     // The part of any target that it spends.
-constexpr double allowed_misses = 0.004;  // Of the 1% that a p99 allows.
+constexpr double least_spare = 0.055;  // The part of any target that it spends.
+// Sharing may make this fraction of the requests miss, out of the 1% that a p99 allows.
+constexpr double allowed_misses = 0.004;
 constexpr double heavy_debt = 10;
 
 }  // namespace

@@ -41,10 +41,10 @@ class Tolerance {
   Micros gap_{};     // The mean.
   Micros jitter_{};  // The mean distance from it.
 
-  // Of the queue alone.
+  // These members describe the queue that the tenant would have had alone.
   Micros backlog_{};
   Micros long_backlog_{};     // One arrival in ten finds more.
-  Micros longest_backlog_{};  // Of late.
+  Micros longest_backlog_{};  // The longest recent backlog, which slowly decays.
   bool has_steered_ = false;  // Since it was last empty.
   bool would_miss_ = false;   // Since the real queue was last empty.
 
