@@ -17,14 +17,14 @@ build:
 demo:
 	@scripts/demo
 
-# This is one build, and every test but those that test-all adds.
+# Builds once, and runs all the tests except the slow extras of test-all.
 test:
 	scripts/install-deps build cuda promtool browser pytorch drivers
 	cmake --preset release
 	cmake --build --preset release
 	ctest --preset release
 
-# This adds the oldest PyTorch, the install with pip, and two builds under the sanitizers.
+# Adds the oldest PyTorch, the install with pip, and two builds under the sanitizers.
 test-all: test
 	scripts/install-deps oldest-pytorch
 	for preset in sanitize thread; do \
@@ -32,7 +32,7 @@ test-all: test
 	done
 	for preset in extended sanitize thread; do ctest --preset $$preset || exit; done
 
-# This builds all that scripts/with-test-gpu needs, and PyTorch to run under it.
+# Builds all that scripts/with-test-gpu needs, and PyTorch to run under it.
 test-gpu:
 	scripts/install-deps build cuda pytorch
 	cmake --preset release

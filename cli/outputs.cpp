@@ -21,10 +21,16 @@ OutputRule output_rule(const Options& options, std::vector<std::filesystem::path
   for (const std::string& output :
        {options.output, options.trace, options.csv, options.html, options.export_to}) {
     if (output.empty() || output == "/dev/null") continue;
+    // The parser gives an option whose name was forgotten the next option as its value.
+    if (output.starts_with('-')) {
+      throw InputError(output +
+                       ": an output's name is missing before it. For a file of this name, put ./ "
+                       "in front; for standard output, write /dev/stdout");
+    }
     const Destination destination = destination_of(output);
     // A descriptor is checked before any output is opened, because opening one could reuse the
     // number of a closed descriptor.
-    if (destination.descriptor) rule.check(output, OutputKind::internal);
+    if (destination.descriptor) rule.check(output, OutputKind::any);
     std::error_code error;
     const std::filesystem::path file = weakly_canonical(destination.file, error);
     if (!taken.insert(error ? destination.file : file).second)

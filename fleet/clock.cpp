@@ -60,7 +60,7 @@ Time parse_time(std::string_view text) {
   }
   throw InputError(
       fmt::format("\"{}\" is not a time, or names a day or an hour that does not exist. Write it "
-                  "like 2026-07-03T08:30:00, with the year first",
+                  "like 2026-07-03T08:30:00, with the year first and the seconds",
                   printable(text, 60)));
 }
 

@@ -17,7 +17,7 @@ class Placer {
       : simulator_(simulator), rules_(rules) {}
 
   // Fills one GPU after another with as many of the tenants as it serves.
-  Sets pack(TenantSet left) const {
+  [[nodiscard]] Sets pack(TenantSet left) const {
     std::ranges::stable_sort(left, {}, [&](std::size_t tenant) {
       return std::pair(
           rules_.is_slow ? simulator_.target(tenant).value_or(Duration::max()) : Duration{},
@@ -35,7 +35,7 @@ class Placer {
 
   // Spreads the tenants over `count` GPUs, the largest tenant first. Each goes on the GPU that
   // would then be least full. The result lists the fullest GPU first.
-  Sets balance(TenantSet tenants, std::size_t count) const {
+  [[nodiscard]] Sets balance(TenantSet tenants, std::size_t count) const {
     std::ranges::stable_sort(tenants, std::greater(),
                              [&](std::size_t tenant) { return fullness({tenant}); });
     Sets sets(count);
@@ -69,7 +69,7 @@ class Placer {
   }
 
   // Returns why the first failing set fails, or an empty string if every set works.
-  std::string failure_of(const Sets& sets) const {
+  [[nodiscard]] std::string failure_of(const Sets& sets) const {
     for (const TenantSet& set : sets) {
       if (const PlannedGpu gpu = rules_.put_on_one_gpu(set); !gpu.works()) return gpu.failure;
     }
@@ -78,13 +78,13 @@ class Placer {
 
  private:
   // `compute` and `memory` return the fraction of one GPU that the set takes.
-  double compute(const TenantSet& set) const {
+  [[nodiscard]] double compute(const TenantSet& set) const {
     double sum = 0;
     for (const std::size_t tenant : set) sum += rules_.size(tenant);
     return sum;
   }
 
-  double memory(const TenantSet& set) const {
+  [[nodiscard]] double memory(const TenantSet& set) const {
     const Scenario& scenario = simulator_.scenario();
     Bytes sum = 0;
     for (const std::size_t tenant : set) sum += scenario.tenants[tenant].memory;
@@ -93,12 +93,16 @@ class Placer {
                : 0;
   }
 
-  double fullness(const TenantSet& set) const { return std::max(compute(set), memory(set)); }
-  bool works(const TenantSet& set) const { return rules_.put_on_one_gpu(set).works(); }
+  [[nodiscard]] double fullness(const TenantSet& set) const {
+    return std::max(compute(set), memory(set));
+  }
+  [[nodiscard]] bool works(const TenantSet& set) const {
+    return rules_.put_on_one_gpu(set).works();
+  }
 
   // Returns the longest prefix of `tenants` that one GPU serves, skipping tenants whose memory does
   // not fit. The search moves from the length `guess` in doubling strides, and then bisects.
-  TenantSet longest_prefix(const TenantSet& tenants, std::size_t guess) const {
+  [[nodiscard]] TenantSet longest_prefix(const TenantSet& tenants, std::size_t guess) const {
     TenantSet candidates;
     std::size_t count_by_size = 1;
     for (const std::size_t tenant : tenants) {

@@ -29,7 +29,8 @@ class OutputFile {
   OutputKind kind_;
   OutputRule rule_;
   Destination destination_;
-  std::optional<TemporaryFolder> staging_;  // A stream has none, since it cannot be replaced.
+  // The content waits in this folder until `commit`. A stream is written directly, without one.
+  std::optional<TemporaryFolder> staging_;
   int descriptor_ = -1;
   gzFile_s* file_ = nullptr;
 };

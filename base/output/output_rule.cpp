@@ -37,8 +37,7 @@ constexpr auto kind_signatures = std::to_array<KindSignature>({
      R"(<metahttp-equiv="Content-Security-Policy"content="default-src'none';style-src'unsafe-inline'">)"
      R"(<title>infill)"},
     {"a table of requests from --csv", "source,policy,seed,tenant,arrival_us,"},
-    {"a file from --export", "#Writtenbyinfillplan"},
-    {"a file of infill's own", ""},
+    {"a readable file", ""},
 });
 
 const KindSignature& signature_of(OutputKind kind) {

@@ -15,8 +15,8 @@ enum class OutputKind : std::uint8_t {
   timeline,
   html_report,
   request_table,  ///< The file of --csv.
-  cluster_file,   ///< A YAML or TOML file of `plan --export`.
-  internal,       ///< A file in a cache or temporary folder of infill's, which may hold anything.
+  /// The caller has made sure that whatever is there may go, as in a cache or a temporary folder.
+  any,
 };
 
 /// Decides what an output may replace. Every file that infill writes goes through this rule.

@@ -40,7 +40,8 @@ TemporaryFolder::TemporaryFolder() {
 }
 
 TemporaryFolder::TemporaryFolder(const fs::path& parent, const fs::path& output) {
-  if (const int cause = create(parent / ".infill-XXXXXX"); cause != 0) cannot_write(output, cause);
+  const int cause = create(parent / fmt::format("{}XXXXXX", hidden_prefix));
+  if (cause != 0) cannot_write(output, cause);
 }
 
 int TemporaryFolder::create(const fs::path& pattern) {

@@ -10,6 +10,9 @@ namespace infill {
 /// temporary file of infill lies in one, so that a signal can remove them all.
 class TemporaryFolder {
  public:
+  /// The name of a folder that is made beside an output begins with this.
+  static constexpr std::string_view hidden_prefix = ".infill-";
+
   /// Makes the folder in the system's temporary one.
   /// @throws InputError
   TemporaryFolder();

@@ -34,14 +34,15 @@ void wake_cleaner(int signal, siginfo_t* /*info*/, void* /*context*/) {
   ending_signal = signal;
   ::sem_post(&signal_arrived);
   // SIGPIPE interrupts a failed write. Returning would report that failure as an error.
-  while (signal == SIGPIPE) ::pause();
+  if (signal != SIGPIPE) return;
+  while (true) ::pause();
 }
 
 void clean_up_and_end() {
   while (::sem_wait(&signal_arrived) != 0) {
   }
   const int signal = ending_signal;
-  signal_subprocess(SIGTERM);  // It may be writing into one of the folders.
+  signal_subprocess(SIGTERM);  // A subprocess may be writing into one of the folders.
   TemporaryFolder::remove_all_for_exit();
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));

@@ -18,8 +18,8 @@ void clean_up_on_signals();
 /// get descriptor 2, and warnings would land in it.
 void reserve_standard_descriptors();
 
-/// While one lives, the stop signals go to the subprocess that is running and do not end this
-/// process, so that the caller can still save the subprocess's results.
+/// While a `SignalForwarding` lives, the stop signals go to the subprocess that is running and do
+/// not end this process, so that the caller can still save the subprocess's results.
 class SignalForwarding {
  public:
   SignalForwarding();
@@ -27,7 +27,7 @@ class SignalForwarding {
   SignalForwarding& operator=(const SignalForwarding&) = delete;
   ~SignalForwarding();
 
-  /// Returns whether a stop signal has arrived since the latest of these was made.
+  /// Returns whether a stop signal has arrived since the latest `SignalForwarding` was made.
   [[nodiscard]] static bool has_seen_signal() noexcept;
 
  private:

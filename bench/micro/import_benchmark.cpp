@@ -13,7 +13,7 @@ namespace infill {
 namespace {
 
 void write_trace(const std::filesystem::path& path, std::int64_t launches) {
-  OutputFile file(path, OutputKind::internal);
+  OutputFile file(path, OutputKind::any);
   file.write(R"({"traceEvents": [)");
   for (std::int64_t i = 1; i <= launches; ++i) {
     file.write(fmt::format(

@@ -23,6 +23,7 @@ std::vector<fleet::UsageCounter> chosen_counters(const Options& options) {
   };
   all.window = {time_of("--from", options.from, all.window.start),
                 time_of("--to", options.to, all.window.end)};
+  if (all.window.start >= all.window.end) throw InputError("--from: it must be earlier than --to");
   if (!options.idle_memory.empty()) {
     all.idle_mib = static_cast<double>(with_context(
                        "--idle-memory", [&] { return parse_memory(options.idle_memory); })) /

@@ -23,6 +23,24 @@ std::string name_for_failed_run(const std::filesystem::path& output) {
   }
 }
 
+// Returns why the recording must not go to the path that was asked for, or an empty text if it may.
+std::string reason_to_keep_output(const Options& options, const OutputRule& rule,
+                                  const Spool& spool, int code) {
+  try {
+    rule.check(options.output, OutputKind::recording);
+  } catch (const InputError&) {
+    return "another file took the name during the run";
+  }
+  if (options.force || destination_of(options.output).is_stream ||
+      !is_output_of_kind(options.output, OutputKind::recording)) {
+    return {};
+  }
+  // Stopping a server with Ctrl-C is the usual end of a recording, and not a failure.
+  if (code != 0 && !SignalForwarding::has_seen_signal())
+    return fmt::format("{} failed with code {}", options.program.front(), code);
+  return spool.is_cut_off() ? "the new recording is incomplete" : "";
+}
+
 }  // namespace
 
 int record_command(const Options& options) {
@@ -31,7 +49,8 @@ int record_command(const Options& options) {
   Environment environment = current_environment();
   const std::vector<GpuSpec> gpus = visible_gpus();
   const RecorderLibraries libraries = recorder_libraries();
-  Spool spool(options.output, output_rule(options));
+  const OutputRule rule = output_rule(options);
+  Spool spool(options.output, rule);
 
   environment["CUDA_INJECTION64_PATH"] = libraries.injection;
   // The injected library forwards NVTX calls to the same copy of CUPTI that it records with.
@@ -39,12 +58,10 @@ int record_command(const Options& options) {
   environment[spool_variable] = spool.path();
   const SignalForwarding forwarding;
   const int code = run_subprocess(options.program, environment);
-  // Stopping a server with Ctrl-C is the usual end of a recording, and not a failure.
-  const bool has_failed = code != 0 && !SignalForwarding::has_seen_signal();
-  const bool keeps_earlier = has_failed && !options.force &&
-                             !destination_of(options.output).is_stream &&
-                             is_output_of_kind(options.output, OutputKind::recording);
-  const std::string output = keeps_earlier ? name_for_failed_run(options.output) : options.output;
+  if (spool.is_cut_off())
+    print_warnings({"not every record could be saved. Check that the disk has room"});
+  const std::string reason = reason_to_keep_output(options, rule, spool, code);
+  const std::string output = reason.empty() ? options.output : name_for_failed_run(options.output);
   spool.redirect(output);
   const RecordingSummary summary = spool.finish(gpus);
   print_warnings(summary.problems);
@@ -57,10 +74,7 @@ int record_command(const Options& options) {
     print_warnings({message});
     return code;
   }
-  if (keeps_earlier) {
-    print_warnings({fmt::format("{} failed with code {}, so the earlier {} was kept",
-                                options.program.front(), code, options.output)});
-  }
+  if (!reason.empty()) print_warnings({fmt::format("{}, so {} was kept", reason, options.output)});
   if (summary.dropped + summary.unusable > 0) {
     print_warnings({fmt::format("{} records were dropped, and {} had no times", summary.dropped,
                                 summary.unusable)});

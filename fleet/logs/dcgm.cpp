@@ -41,7 +41,7 @@ std::string owner_of(const Labels& labels, const std::string& label) {
   const bool is_exporter = pod.find("dcgm-exporter") != std::string::npos;
   const std::string space = first_of(labels, {"exported_namespace", "namespace", "pod_namespace"});
   if (is_exporter) pod.clear();
-  const std::string job = first_of(labels, {"hpc_job", "exported_job"});
+  std::string job = first_of(labels, {"hpc_job", "exported_job"});
   if (label == "job" || (label.empty() && pod.empty())) return job;
   if (label.empty() || label == "pod")
     return pod.empty() || space.empty() ? pod : space + "/" + pod;

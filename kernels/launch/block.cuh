@@ -15,9 +15,9 @@ struct DeviceBlock {
     T value;
   };
 
-  __device__ int index() const { return static_cast<int>(blockIdx.x); }
-  __device__ int count() const { return static_cast<int>(gridDim.x); }
-  __device__ int threads() const { return static_cast<int>(blockDim.x); }
+  [[nodiscard]] __device__ int index() const { return static_cast<int>(blockIdx.x); }
+  [[nodiscard]] __device__ int count() const { return static_cast<int>(gridDim.x); }
+  [[nodiscard]] __device__ int threads() const { return static_cast<int>(blockDim.x); }
 
   /// Calls `visit(thread)` on every thread, and ends with a barrier.
   template <class Visit>

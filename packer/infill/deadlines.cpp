@@ -21,7 +21,7 @@ void Deadlines::set_tenants(Tenants tenants) {
   for (TenantId id = 0; id < tenants.size(); ++id) {
     const std::optional<Duration> target = tenants[id].config.target;
     if (target) targets.emplace_back(*target, id);
-    if (!target || !accounts_[id].is_seated) {
+    if (!target || !accounts_[id].has_target) {
       accounts_[id] = {Tolerance(target.value_or(Duration{})), target.has_value()};
     }
   }
@@ -43,7 +43,7 @@ void Deadlines::set_tenants(Tenants tenants) {
 void Deadlines::update(const TenantView& tenant, TenantId id) {
   Account& account = accounts_[id];
   const Backlog& backlog = tenant.backlog;
-  const bool is_busy = account.is_seated && tenant.is_busy();
+  const bool is_busy = account.has_target && tenant.is_busy();
   if (account.was_busy && (!is_busy || backlog.oldest_arrival != account.seen.oldest_arrival)) {
     account.tolerance.complete(account.last_end - account.seen.oldest_arrival);
   }
@@ -56,7 +56,7 @@ void Deadlines::update(const TenantView& tenant, TenantId id) {
   account.was_busy = is_busy;
   busy_.set(id, is_busy ? std::optional(latest_start(tenant)) : std::nullopt);
   expected_.set(id, is_busy ? std::nullopt : account.tolerance.clear_by());
-  strained_.set_if(account.is_seated && tolerance(id) < 0.5, id, 0);
+  strained_.set_if(account.has_target && tolerance(id) < 0.5, id, 0);
 }
 
 Duration Deadlines::latest_start(const TenantView& tenant) noexcept {

@@ -60,7 +60,7 @@ class Deadlines {
  private:
   struct Account {
     Tolerance tolerance;
-    bool is_seated = false;
+    bool has_target = false;
     int tier = 0;
     Backlog seen{};
     bool was_busy = false;

@@ -38,8 +38,8 @@ class Pace {
   }
 
  private:
-  static constexpr std::size_t config = 3;
-  using Vector = std::array<double, config>;
+  static constexpr std::size_t terms = 3;
+  using Vector = std::array<double, terms>;
 
   struct Flight {
     Micros time{};
@@ -53,7 +53,7 @@ class Pace {
     double crowding_then = 0;
     bool began_idle = false;
     Vector rates = {1, 1, 7};
-    std::array<double, config * config> doubt = {0.02, 0, 0, 0, 0.1, 0, 0, 0, 400};
+    std::array<double, terms * terms> doubt = {0.02, 0, 0, 0, 0.1, 0, 0, 0, 400};
   };
 
   [[nodiscard]] double crowding(Duration now) const noexcept;

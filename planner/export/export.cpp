@@ -2,11 +2,15 @@
 
 #include <zlib.h>
 
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
 #include <fmt/format.h>
 
 #include <infill/error.hpp>
 
-#include "base/input/input_file.hpp"
+#include "base/output/temporary_folder.hpp"
 #include "base/text.hpp"
 #include "planner/export/kubernetes.hpp"
 
@@ -15,35 +19,48 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Returns the comment that goes above a file's text. Users must edit pods.yaml to name their
-// image, and the checksum lets a later export notice that and keep their work.
-std::string header_for(std::string_view text) {
-  return fmt::format("# Written by infill plan (checksum {:08x}).\n",
-                     crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+// An export ends with a list of its files and their checksums, as comments in pods.yaml. By that
+// list, a later export tells what it may delete from users' own files, backups and edits.
+constexpr std::string_view listing_file = "pods.yaml";
+constexpr std::string_view listing_heading =
+    "# Written by infill plan. Another export replaces these files, unless they have been "
+    "edited.\n";
+
+// Returns the list's line for a file. The checksum of pods.yaml covers what is above the list.
+std::string listing_line(std::string_view name, std::string_view text) {
+  if (name == listing_file) text = text.substr(0, text.rfind(listing_heading));
+  return fmt::format("# {:08x} {}\n",
+                     crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()), name);
 }
 
-bool was_edited(const fs::path& file) {
-  InputFile input(file);
-  const std::string_view content = input.whole();
-  return !content.starts_with(header_for(content.substr(content.find('\n') + 1)));
+// Returns an empty text for a file that cannot be read, such as a folder.
+std::string text_of(const fs::path& file) {
+  std::ostringstream text;
+  if (std::error_code ignored; fs::is_regular_file(file, ignored))
+    text << std::ifstream(file, std::ios::binary).rdbuf();
+  return text.str();
 }
 
-// Returns the files of an earlier export in `folder`, and throws unless they may be deleted.
+// Returns the unchanged files of an earlier export in `folder`, once the rule allows their
+// deletion. Any other file there needs --force.
 std::vector<fs::path> earlier_export(const fs::path& folder, const OutputRule& rule) {
+  const std::string pods = text_of(folder / listing_file);
+  const std::string listing = pods.substr(std::min(pods.rfind(listing_heading), pods.size()));
   std::vector<fs::path> files;
   std::error_code missing;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
-    const fs::path& file = entry.path();
-    const std::string name = file.filename();
-    const OutputKind kind =
-        name.starts_with(exported_profile_prefix) ? OutputKind::profile : OutputKind::cluster_file;
-    const bool is_exported = is_output_of_kind(file, kind);
-    if (is_exported) rule.check(files.emplace_back(file), kind);
-    if (rule.force == OutputRule::Force::on) continue;
-    if (!is_exported || (kind == OutputKind::cluster_file && was_edited(file))) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(TemporaryFolder::hidden_prefix)) continue;
+    const bool is_listed = listing.find(" " + name + "\n") != std::string::npos;
+    // What a user appends to pods.yaml lands below the list, where no checksum covers it.
+    const bool has_addition = name == listing_file && !pods.ends_with(listing_line(name, pods));
+    if (is_listed && !has_addition &&
+        listing.find(listing_line(name, text_of(entry))) != std::string::npos) {
+      rule.check(files.emplace_back(entry), OutputKind::any);
+    } else if (rule.force != OutputRule::Force::on) {
       throw InputError(fmt::format(
           "{}: it holds {}, which {}. Choose a new folder, or give --force", folder.string(),
-          printable(name), is_exported ? "was edited after its export" : "is not from an export"));
+          printable(name), is_listed ? "was edited after its export" : "is not from an export"));
     }
   }
   return files;
@@ -60,10 +77,13 @@ std::vector<std::string> export_plan(const Plan& plan, const Mode& mode, const P
                                      const fs::path& folder, const OutputRule& rule) {
   std::vector<FolderEntry> files = kubernetes_files(plan, mode, placement);
   std::vector<std::string> names;
-  for (auto& [name, kind, text] : files) {
-    if (kind == OutputKind::cluster_file) text.insert(0, header_for(text));
-    names.push_back(name);
+  std::string listing(listing_heading);
+  for (const FolderEntry& file : files) {
+    names.push_back(file.name);
+    if (file.name != listing_file) listing += listing_line(file.name, file.text);
   }
+  std::string& pods = std::ranges::find(files, listing_file, &FolderEntry::name)->text;
+  pods += listing + listing_line(listing_file, pods);
   write_folder(folder, files, rule, earlier_export(folder, rule));
   return names;
 }

@@ -13,10 +13,8 @@
 namespace infill {
 namespace {
 
-// Jsons are built as JSON values, which keep strings and numbers apart as YAML::Node does not.
-
 // Writes `value` as YAML. Every string is quoted, or else a tenant called "no" or "1e3" would
-// change its type.
+// change its type. Documents are built as `Json`, since YAML::Node cannot tell "1" from 1.
 void emit_yaml(YAML::Emitter& yaml, const Json& value) {
   if (value.is_object()) {
     yaml << YAML::BeginMap;
@@ -66,7 +64,7 @@ class Exporter {
     }
     if (mode_.sharing == Sharing::infill) {
       std::string tenants = tenant_file(gpu);
-      files.push_back({"tenants-" + name + ".toml", OutputKind::cluster_file, std::move(tenants)});
+      files.push_back({"tenants-" + name + ".toml", OutputKind::any, std::move(tenants)});
       add_pod("infill-" + name, name, "nvidia.com/gpu", {});
       return;
     }
@@ -170,9 +168,8 @@ class Exporter {
       const TenantSpec& spec = spec_of(outcome);
       std::string& profile = saved_[spec.profile.get()];
       if (profile.empty()) {
-        profile =
-            fmt::format("{}{}.json", exported_profile_prefix, label_for(spec.name, "profile"));
-        files.push_back({profile, OutputKind::profile, serialize_profile(*spec.profile)});
+        profile = "profile-" + label_for(spec.name, "profile") + ".json";
+        files.push_back({profile, OutputKind::any, serialize_profile(*spec.profile)});
       }
       // A JSON string is a TOML string too.
       const std::string name = compact_json(printable(spec.name, 256));
@@ -188,7 +185,7 @@ class Exporter {
   void add_yaml(const std::string& name, std::span<const Json> documents) {
     YAML::Emitter yaml;
     for (const Json& document : documents) emit_yaml(yaml << YAML::BeginDoc, document);
-    files.push_back({name, OutputKind::cluster_file, std::string(yaml.c_str()) + "\n"});
+    files.push_back({name, OutputKind::any, std::string(yaml.c_str()) + "\n"});
   }
 
   const Plan& plan_;

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <string_view>
 #include <vector>
 
 #include "base/output/output_folder.hpp"
 #include "planner/plan.hpp"
 
 namespace infill {
-
-/// The file name of every exported profile begins with this prefix.
-inline constexpr std::string_view exported_profile_prefix = "profile-";
 
 /// Returns the files that carry out a placement on Kubernetes: the pods, and the configuration of
 /// NVIDIA's device plugin and of MIG. The `infill` mode also gets tenant files and profiles.

@@ -186,6 +186,13 @@ Spool::Spool(fs::path output, OutputRule rule)
   if (!std::ofstream(path())) cannot_write(output_, errno);
 }
 
+bool Spool::is_cut_off() const {
+  std::ifstream spool(path());
+  char last = '\n';
+  spool.seekg(-1, std::ios::end).get(last);
+  return last != '\n';
+}
+
 RecordingSummary Spool::finish(const std::vector<GpuSpec>& devices) {
   OutputFile output(output_, OutputKind::recording, rule_);
   RecordingWriter writer(output, devices);

@@ -55,6 +55,9 @@ class Spool {
 
   [[nodiscard]] std::filesystem::path path() const { return folder_ / "spool"; }
 
+  /// Returns whether the spool ends in the middle of a line, as it does when a disk has filled up.
+  [[nodiscard]] bool is_cut_off() const;
+
   /// Makes `finish` write to another file.
   void redirect(std::filesystem::path output) { output_ = std::move(output); }
 

@@ -28,7 +28,7 @@ void read_database(InputFile& input, const fs::path& path, Recording& recording,
     return;
   }
   const TemporaryFolder folder;
-  OutputFile copy(folder / "export.sqlite", OutputKind::internal);
+  OutputFile copy(folder / "export.sqlite", OutputKind::any);
   for (bool more = true; more; more = input.load_more()) {
     copy.write(input.window());
     input.consume(input.window().size());

@@ -66,7 +66,7 @@ void save_lane_proof(const std::string& uuid, int driver, const LaneProof& proof
                                 {"build", driver_build()},
                                 {"kernels", proof.kernels},
                                 {"libraries", proof.libraries}};
-  write_file(path, OutputKind::internal, saved.dump() + "\n");
+  write_file(path, OutputKind::any, saved.dump() + "\n");
 }
 
 }  // namespace infill

@@ -90,6 +90,10 @@ class Replacing(OutputTest):
     def test_two_outputs_cannot_share_a_file(self):
         self.assert_changes_nothing([*PREDICT, "--csv", "a", "--html", "./a"], "two outputs")
 
+    def test_an_option_is_not_taken_for_a_forgotten_name(self):
+        self.assert_changes_nothing([*PREDICT, "--csv", "--json"], "name is missing")
+        self.assert_changes_nothing([*PLAN, "--export", "--force"], "name is missing")
+
     def test_a_link_and_permissions_are_kept(self):
         (self.folder / "link").symlink_to("real")
         self.shell('umask 022; "$@"', *PREDICT, "--csv", "link")
@@ -196,6 +200,30 @@ class Exports(OutputTest):
         self.infill(*self.export("mps", "--force"))
         self.assertEqual(notes.read_text(), "mine")
 
+    def test_backups_saved_profiles_and_additions_are_not_taken_for_the_export(self):
+        self.infill(*self.export("infill"))
+        out = self.folder / "out"
+        (profile,) = out.glob("profile-*")
+        for path, text in (
+            (out / "pods-backup.yaml", (out / "pods.yaml").read_text()),
+            (out / "profile-mine.json", profile.read_text()),
+            (profile, profile.read_text().replace("estimated", "measured")),
+        ):
+            path.write_text(text)
+            self.assert_changes_nothing(self.export("mps"), f"it holds {path.name}")
+            self.infill(*self.export("mps", "--force"))
+            self.assertEqual(path.read_text(), text)
+            path.unlink()
+            self.infill(*self.export("infill"))
+        with (out / "pods.yaml").open("a") as pods:
+            pods.write("---\nkind: Service\n")
+        self.assert_changes_nothing(self.export("mps"), "pods.yaml, which was edited")
+
+    def test_the_report_may_go_into_the_folder(self):
+        (self.folder / "out").mkdir()
+        exported = self.document(*self.export("mps", "--html=out/page"))["exported"]
+        self.assertCountEqual(os.listdir(self.folder / "out"), [*exported, "page"])
+
     def test_force_spares_inputs_and_read_only_files(self):
         self.infill(*self.export("infill"))
         (profile,) = (self.folder / "out").glob("profile-*")
@@ -263,6 +291,17 @@ class OnTheCard(OutputTest):
             self.assertIn(f"infill profile failed-{number}-run.gz", said)
             self.assertEqual(self.launches(f"failed-{number}-run.gz"), 3)
         self.assertEqual(self.launches("run.gz"), 6)
+
+    def test_a_run_whose_records_are_cut_off_keeps_the_good_recording(self):
+        self.record("sh", "-c", '"$0"; "$0"', PROGRAM)
+        said = self.record("sh", "-c", '"$0"; printf E{ >>"$INFILL_SPOOL"', PROGRAM).stderr
+        self.assertIn("Check that the disk has room", said)
+        self.assertEqual((self.launches("run.gz"), self.launches("failed-1-run.gz")), (6, 3))
+
+    def test_a_run_is_saved_even_if_its_name_has_been_taken(self):
+        self.record("sh", "-c", '"$0"; echo mine >run.gz', PROGRAM)
+        self.assertEqual(self.contents()["run.gz"], b"mine\n")
+        self.assertEqual(self.launches("failed-1-run.gz"), 3)
 
     def test_a_run_that_the_user_stops_replaces_the_recording(self):
         self.record("sh", "-c", '"$0"; "$0"', PROGRAM)

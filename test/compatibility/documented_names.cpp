@@ -1,6 +1,6 @@
 // This program uses the C++ names that the docs of release e9c67c0 show, in the way that they show
 // them. It links libinfill.so and runs on the test driver. Do not change it to suit the library.
-// Its arguments are files of tenants, and it prints each of their tenants that it has served.
+// The arguments are files of tenants. The program serves each tenant, and prints its memory.
 
 #include <cuda.h>
 

@@ -111,17 +111,24 @@ class Programs(CommandTest):
             "pkg-config", "--cflags", "--libs", "infill", env=env
         ).stdout.split()
 
-    def on_test_gpu(self, *command, code=0):
+    def on_test_gpu(self, *command, code=0, preload=""):
         env = {"INFILL_BUILD": str(BUILD), "LD_LIBRARY_PATH": str(self.prefix / "lib")}
+        env |= {"LD_PRELOAD": str(BUILD / "test-driver" / preload)} if preload else {}
         return self.run_program(WITH_TEST_GPU, *command, code=code, env=env).stdout
 
-    def test_the_cuda_examples_run_up_to_the_check_of_their_results(self):
-        for name in ("two_tenants.cu", "thrust_memory.cu"):
-            with self.subTest(name):
-                options = ("-std=c++20", "-arch=compute_90", "-cudart=shared")
-                self.run_program(self.nvcc, *options, self.examples / name, *self.link_flags())
-                # The test driver runs every request, but only infill's own kernels compute there.
-                self.assertEqual(self.on_test_gpu("./a.out", code=1), "a result is wrong\n")
+    def compile(self, example):
+        options = ("-std=c++20", "-arch=compute_90", "-cudart=shared")
+        self.run_program(self.nvcc, *options, self.examples / example, *self.link_flags())
+
+    def test_the_example_of_two_tenants_gets_the_right_results(self):
+        self.compile("two_tenants.cu")
+        printed = self.on_test_gpu("./a.out", preload="libadd_kernel.so")
+        self.assertEqual(printed, "both tenants' results are right\n")
+
+    def test_the_thrust_example_runs_up_to_the_check_of_its_results(self):
+        self.compile("thrust_memory.cu")
+        # The test driver runs the request, but Thrust's kernels compute nothing there.
+        self.assertEqual(self.on_test_gpu("./a.out", code=1), "a result is wrong\n")
 
     def test_the_server_builds_with_find_package_and_answers(self):
         self.run_program(

@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's libraries, under their names, in a folder of their own.
+# Defines a stand-in for one of NVIDIA's libraries. It gets that library's name, in test-driver/.
 function(add_stand_in target name version)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES
@@ -12,7 +12,7 @@ target_link_libraries(test_driver PRIVATE infill::catalog ${CMAKE_DL_LIBS})
 
 add_stand_in(test_cupti cupti 13 cupti.cpp)
 target_link_libraries(test_cupti PRIVATE test_driver)
-# Apart from the driver, so that a test can have the real CUPTI beside that.
+# This stand-in has its own folder, so that a test can use the real CUPTI with the test driver.
 set_target_properties(test_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-cupti)
 
 # This copy of the stand-in poses as the CUPTI of CUDA 12.5.
@@ -26,13 +26,13 @@ target_link_libraries(test_cublas PRIVATE test_driver)
 
 add_stand_in(test_nvml nvidia-ml 1 nvml.cpp)
 
-# Under a name of its own: it is preloaded, and the real libraries supply whatever it lacks.
+# The stand-in for the CUDA runtime is preloaded, so the real libraries supply whatever it lacks.
 add_library(test_runtime SHARED
   runtime/devices.cpp runtime/launches.cpp runtime/libraries.cpp runtime/memory.cpp runtime/streams.cpp)
 set_target_properties(test_runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-driver)
 target_link_libraries(test_runtime PUBLIC test_driver PRIVATE ${CMAKE_DL_LIBS})
 
-# All that scripts/with-test-gpu needs.
+# This target builds all that scripts/with-test-gpu needs.
 add_custom_target(test-gpu)
 add_dependencies(test-gpu
   infill infill_inject infill_shared test_cublas test_cupti test_nvml test_runtime)

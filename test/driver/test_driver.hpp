@@ -17,10 +17,11 @@
 // copies and kernels on the CPU. Every call that CUDA forbids, or that would stall a real card, is
 // logged as a violation.
 //
-// A program that cannot call these controls can use three environment variables:
+// A program that cannot call these controls can use these environment variables:
 //   TEST_DRIVER_KERNEL_US   the duration of every kernel that has none of its own
 //   TEST_DRIVER_LAUNCH_US   the launch latency
 //   TEST_DRIVER_VERSION     the CUDA version that the driver claims, such as 12050
+//   TEST_DRIVER_GREEN       a flaw of green contexts, as green_contexts.cpp lists them
 
 namespace infill::test_driver {
 

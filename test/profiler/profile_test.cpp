@@ -133,16 +133,16 @@ TEST(GpuTable, KnowsCardsByTheirRecordedProperties) {
 TEST(OutputFile, LeavesTheOldFileUntilItIsCommitted) {
   const TempFolder folder;
   const auto path = folder.write("out", "old");
-  OutputFile(path, OutputKind::internal).write("half");
+  OutputFile(path, OutputKind::any).write("half");
   EXPECT_EQ(read_text(path), "old");
   EXPECT_EQ(folder.entries(), 1);
 
   std::filesystem::create_symlink(path, folder / "link");
-  OutputFile file(folder / "link", OutputKind::internal);
+  OutputFile file(folder / "link", OutputKind::any);
   file.write("new");
   file.commit();
   EXPECT_EQ(read_text(path), "new");
-  EXPECT_THAT(error_of([&] { OutputFile(folder / "no/such", OutputKind::internal).commit(); }),
+  EXPECT_THAT(error_of([&] { OutputFile(folder / "no/such", OutputKind::any).commit(); }),
               HasSubstr("cannot be written"));
 }
 

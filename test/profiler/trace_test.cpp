@@ -245,7 +245,7 @@ TEST_F(Trace, RefusesEveryPrefixAsCutOff) {
 }
 
 TEST_F(Trace, ReadsGzipAndRefusesItCutOff) {
-  OutputFile file(folder / "trace.json.gz", OutputKind::internal);
+  OutputFile file(folder / "trace.json.gz", OutputKind::any);
   file.write(trace({kernel("0", "1")}));
   file.commit();
   const std::string packed = read_text(folder / "trace.json.gz");
