@@ -242,13 +242,12 @@ Plan make_plan(Scenario scenario, const PlanOptions& options) {
       fmt::format("a tenant that always has work is served by {:g}% of a GPU's speed (--min-share)",
                   100 * options.least_share),
       describe_time_slices(plan.scenario.calibration.conditions.costs),
-      ("MPS clients overlap as streams do, with batch work on the lower priority; capped ones "
-       "never "
-       "share an SM"),
+      ("MPS clients overlap as streams do, with batch work on the lower priority; "
+       "capped ones never share an SM"),
       ("a MIG instance has its part of the SMs, bandwidth and L2, and kernels follow their "
        "predicted curves"),
-      "infill has green contexts that `infill doctor` has proved, and captured requests where "
-      "`launch` says so",
+      ("infill has green contexts that `infill doctor` has proved, and captured requests where "
+       "`launch` says so"),
       "`memory` includes what a process's own context takes"};
   return plan;
 }

@@ -17,9 +17,10 @@ def profile(
     gpu: int | None = None,
     range: str | None = None,
     output: File | None = None,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Returns the kernels' footprints, needed SMs and waste, from recordings of one workload."""
-    return _run("profile", files, device=device, gpu=gpu, range=range, output=output)
+    return _run("profile", files, device=device, gpu=gpu, range=range, output=output, force=force)
 
 
 def predict(
@@ -34,6 +35,7 @@ def predict(
     device: str | None = None,
     gpu: int | None = None,
     range: str | None = None,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Simulates tenants sharing a GPU. `files` is one scenario, or one recording per tenant."""
     policy = policies if policies is None or isinstance(policies, str) else ",".join(policies)
@@ -50,6 +52,7 @@ def predict(
         device=device,
         gpu=gpu,
         range=range,
+        force=force,
     )
 
 

@@ -67,15 +67,14 @@ void GraphPlan::run_pieces(CUstream stream, CUstream lane) const {
 }
 
 std::vector<Duration> GraphPlan::time_pieces(CUstream stream) const {
-  using Clock = std::chrono::steady_clock;
   std::vector<Duration> times(pieces_.size(), Duration::max());
   INFILL_CU(cuStreamSynchronize, stream);
   for (int run = 0; run < 2; ++run) {
     for (std::size_t i = 0; i < pieces_.size(); ++i) {
-      const Clock::time_point start = Clock::now();
+      const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
       INFILL_CU(cuGraphLaunch, executable(pieces_[i]), stream);
       INFILL_CU(cuStreamSynchronize, stream);
-      times[i] = std::min<Duration>(times[i], Clock::now() - start);
+      times[i] = std::min<Duration>(times[i], std::chrono::steady_clock::now() - start);
     }
   }
   return times;

@@ -26,6 +26,23 @@ class Package(CommandTest):
         result = self.run_program(sys.executable, "-c", SCRIPT, recording, env=PACKAGE | NO_GPU)
         self.assertEqual(result.stdout, "True\n['serial']\nInputError True\nNoGpuError False\n")
 
+    def test_replaces_a_foreign_file_only_when_forced(self):
+        notes = self.write("notes", "mine")
+        profile = ROOT / "test" / "data" / "profile-format-1.json"
+        for call in (
+            f"profile('{profile}', output='notes'",
+            "predict('builtin:smoke', csv='notes'",
+        ):
+            notes.write_text("mine")
+            self.run_program(
+                sys.executable, "-c", f"import infill; infill.{call})", env=PACKAGE, code=1
+            )
+            self.assertEqual(notes.read_text(), "mine")
+            self.run_program(
+                sys.executable, "-c", f"import infill; infill.{call}, force=True)", env=PACKAGE
+            )
+            self.assertNotEqual(notes.read_text(), "mine")
+
     @needs_cuda
     def test_on_the_test_driver(self):
         self.run_package_tests(sys.executable, BUILD / "python")
