@@ -26,7 +26,7 @@ test:
 
 # Adds the oldest PyTorch, the install with pip, and two builds under the sanitizers.
 test-all: test
-	scripts/install-deps oldest-pytorch
+	scripts/install-deps sanitizers oldest-pytorch
 	for preset in sanitize thread; do \
 	  cmake --preset $$preset && cmake --build --preset $$preset || exit; \
 	done

@@ -23,7 +23,7 @@ set_target_properties(infill_shared PROPERTIES
 # The library is never unloaded (nodelete), because a shutdown that runs out of time leaves a thread
 # running its code.
 target_link_options(infill_shared PRIVATE
-  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:-z,defs LINKER:-z,nodelete)
+  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:-z,nodelete)
 target_compile_features(infill_shared PUBLIC cxx_std_20)
 target_include_directories(infill_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 install(DIRECTORY include/infill DESTINATION include)

@@ -15,6 +15,10 @@ if(INFILL_SANITIZE)
   set(sanitizers -fsanitize=${INFILL_SANITIZE} -fno-sanitize-recover=all)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-D_GLIBCXX_ASSERTIONS>")
   add_link_options(${sanitizers})
+else()
+  # A shared library must not have undefined symbols. Under clang's sanitizers every one does,
+  # since their runtime lies in the program.
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>:LINKER:-z,defs>)
 endif()
 
 # A library that is loaded into other people's programs links infill_guest. The library then has its

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bundled import BundleTest
@@ -31,6 +32,10 @@ class Bundle(BundleTest):
         pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")) / "versions"
         found = [shutil.which(f"python3.{minor}", path=os.defpath) for minor in range(10, 14)]
         found += [sys.executable, *pyenv.glob("3.1[0-3].*/bin/python3")]
-        for python in {str(path) for path in found if path}:
+        pythons = {str(path) for path in found if path}
+        # These tests mostly sleep, so two versions run at a time.
+        with ThreadPoolExecutor(2) as pool:
+            runs = [pool.submit(self.run_package_tests, p, self.dist / "python") for p in pythons]
+        for python, run in zip(pythons, runs, strict=True):
             with self.subTest(python):
-                self.run_package_tests(python, self.dist / "python")
+                run.result()

@@ -14,7 +14,6 @@ add_dependencies(infill_test_thrust infill_thrust)
 set_target_properties(infill_test_thrust PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-driver)
 target_link_libraries(infill_test_thrust PUBLIC test_runtime PRIVATE infill_options)
-target_link_options(infill_test_thrust PRIVATE LINKER:--no-undefined)
 add_dependencies(test-gpu infill_test_thrust)
 
 infill_add_test(kernel_tests

@@ -27,10 +27,12 @@ class Pip(CommandTest):
         cls.addClassCleanup(folder.cleanup)
         cls.programs = Path(folder.name) / "bin"
         subprocess.run([sys.executable, "-m", "venv", folder.name], check=True)
-        # The flags and the folder's depth are those of build/, so ccache has most of the objects.
+        # The compiler, its flags and the folder's depth are those of build/, so that ccache can
+        # supply most of the objects.
         settings = [
             f"build-dir={PIP_BUILD}",
             f"cmake.define.INFILL_CUDA={'ON' if WITH_CUDA else 'OFF'}",
+            f"cmake.define.CMAKE_CXX_COMPILER={os.environ.get('CXX', 'c++')}",
             "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG",
             f"cmake.define.INFILL_WERROR={os.environ.get('CI', 'OFF')}",
         ]

@@ -230,10 +230,16 @@ TEST_F(Stress, LosesNothingAmongManyThreads) {
   EXPECT_EQ(finish(traces), each * threads);
 }
 
-TEST_F(Stress, SurvivesAnErrorAtEachDriverCallInTurn) {
+// This test is slow under the sanitizers, so it is split into parts that can run side by side. Its
+// parameter is the first call that fails.
+class StressWithErrors : public Stress, public testing::WithParamInterface<int> {};
+constexpr int error_test_parts = 4;
+INSTANTIATE_TEST_SUITE_P(Parts, StressWithErrors, testing::Range(0, error_test_parts));
+
+TEST_P(StressWithErrors, SurvivesAnErrorAtEachDriverCallInTurn) {
   std::ignore = driver();
-  int call = 0;
-  for (bool has_failed = true; has_failed && !HasFailure(); ++call) {
+  int call = GetParam();
+  for (bool has_failed = true; has_failed && !HasFailure(); call += error_test_parts) {
     std::deque<Trace> traces;
     test_driver::fail_any_call(CUDA_ERROR_UNKNOWN, call);
     try {
