@@ -8,6 +8,8 @@ endfunction()
 infill_add_benchmark(import infill::profiler)
 if(INFILL_HAS_CUDA)
   infill_add_benchmark(card infill::probes)
+endif()
+if(TARGET allocation_count)
   # These two run on the test driver, and count allocations as the tests do.
   infill_add_benchmark(packer allocation_count infill::bench)
   infill_add_benchmark(runtime allocation_count)

@@ -40,10 +40,11 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() try 
 
 /// Connects NVTX to CUPTI. NVTX calls this function at its first use in each library, which may be
 /// before CUDA starts. Naming CUPTI itself in NVTX_INJECTION64_PATH could load a second copy of it.
-extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(void* get_table) {
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(
+    const void* (*get_table)(unsigned)) {
   try {
-    const auto initialize =
-        infill::find_function<int (*)(void*)>(infill::cupti().library, "InitializeInjectionNvtx2");
+    const auto initialize = infill::find_function<decltype(&InitializeInjectionNvtx2)>(
+        infill::cupti().library, "InitializeInjectionNvtx2");
     return initialize != nullptr ? initialize(get_table) : 0;
   } catch (const std::exception&) {
     return 0;  // InitializeInjection reports that CUPTI is missing.

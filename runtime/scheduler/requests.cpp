@@ -22,8 +22,9 @@ Duration count_completed(TenantRecord& tenant, const CudaWork& work, const Reque
   stats.time_alone += alone;
   if (!work.is_closure) {
     const Demand whole = peak_demand(work.steps);
-    const double cut =
-        whole.duration > Duration{} ? Seconds(controlled_time(work.steps)) / whole.duration : 1;
+    // Both times are in nanoseconds, so that equal ones give exactly 1.
+    const std::chrono::duration<double, std::nano> controlled = controlled_time(work.steps);
+    const double cut = whole.duration > Duration{} ? controlled / whole.duration : 1;
     stats.controlled_time += alone * cut * (1 - tenant.escaped_share);
   }
   return alone;
