@@ -1,6 +1,7 @@
 #include "report/json/profile_json.hpp"
 
 #include "profiler/kernel_name.hpp"
+#include "profiler/occupancy.hpp"
 #include "profiler/profile/counters.hpp"
 #include "profiler/profile/profile_ops.hpp"
 #include "profiler/scaling/scaling_model.hpp"
