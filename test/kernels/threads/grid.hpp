@@ -39,11 +39,8 @@ inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
 
 namespace infill::test {
 
-#ifdef __SANITIZE_THREAD__
-inline constexpr bool finds_races = true;
-#else
-inline constexpr bool finds_races = false;
-#endif
+/// This is true in a build under ThreadSanitizer.
+inline constexpr bool finds_races = INFILL_THREAD_SANITIZER != 0;
 
 struct Grid {
   unsigned blocks = 1;
