@@ -3,7 +3,7 @@ infill_add_test(thread_tests LABEL threads grid.cpp probe_kernels_test.cpp workl
 target_link_libraries(thread_tests PRIVATE infill::catalog)
 target_compile_options(thread_tests PRIVATE -Wno-unknown-pragmas)
 # The build says whether ThreadSanitizer is on, since GCC and clang have no macro for it in common.
-target_compile_definitions(thread_tests PRIVATE
-  "INFILL_THREAD_SANITIZER=$<STREQUAL:${INFILL_SANITIZE},thread>")
+string(COMPARE EQUAL "${INFILL_SANITIZE}" thread finds_races)
+target_compile_definitions(thread_tests PRIVATE INFILL_THREAD_SANITIZER=${finds_races})
 # The two test files define __shared__ differently.
 set_target_properties(thread_tests PROPERTIES UNITY_BUILD OFF)
