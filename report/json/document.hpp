@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,16 +8,6 @@
 #include "base/json.hpp"
 
 namespace infill {
-
-template <class T>
-[[nodiscard]] Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-/// Returns the time as a number of microseconds, or null if there is no time.
-[[nodiscard]] inline Json micros(std::optional<Duration> time) {
-  return time ? Json(Micros(*time).count()) : Json();
-}
 
 [[nodiscard]] Json encode_gpu(const GpuSpec& gpu);
 

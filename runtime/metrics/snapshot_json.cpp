@@ -1,34 +1,23 @@
 // Writes a snapshot as JSON. A key that ends in "_us" holds microseconds, and one that ends in "_s"
 // or "_seconds" holds seconds.
 
-#include <nlohmann/json.hpp>
-
 #include <infill/metrics.hpp>
+
+#include "base/json.hpp"
 
 namespace infill {
 namespace {
 
-using nlohmann::ordered_json;
-
-template <class Value>
-ordered_json value_or_null(const std::optional<Value>& value) {
-  return value ? ordered_json(*value) : ordered_json();
-}
-
-ordered_json micros_or_null(std::optional<Duration> time) {
-  return time ? ordered_json(Micros(*time).count()) : ordered_json();
-}
-
-ordered_json latencies_json(const Latencies& times) {
+Json latencies_json(const Latencies& times) {
   return {{"sum_s", times.sum().count()},
-          {"p50_us", micros_or_null(times.quantile(0.5))},
-          {"p99_us", micros_or_null(times.quantile(0.99))}};
+          {"p50_us", micros(times.quantile(0.5))},
+          {"p99_us", micros(times.quantile(0.99))}};
 }
 
-ordered_json tenant_stats_json(const TenantStats& tenant, int sms) {
+Json tenant_stats_json(const TenantStats& tenant, int sms) {
   return {{"name", tenant.name},
-          {"group", tenant.group.empty() ? ordered_json() : ordered_json(tenant.group)},
-          {"target_us", micros_or_null(tenant.target)},
+          {"group", tenant.group.empty() ? Json() : Json(tenant.group)},
+          {"target_us", micros(tenant.target)},
           {"requests",
            {{"accepted", tenant.requests.accepted},
             {"pending", tenant.requests.pending()},
@@ -43,13 +32,13 @@ ordered_json tenant_stats_json(const TenantStats& tenant, int sms) {
           {"alone_s", tenant.time_alone.count()},
           {"sm_seconds", tenant.gpu_time.count() * sms},
           {"held_seconds", tenant.held_time.count()},
-          {"controlled_share", value_or_null(tenant.controlled_share())},
-          {"stuck_for_us", micros_or_null(tenant.stuck_for)},
+          {"controlled_share", or_null(tenant.controlled_share())},
+          {"stuck_for_us", micros(tenant.stuck_for)},
           {"memory",
            {{"used", tenant.memory.used},
             {"peak", tenant.memory.peak},
             {"guaranteed", tenant.memory.guaranteed},
-            {"limit", value_or_null(tenant.memory.limit)},
+            {"limit", or_null(tenant.memory.limit)},
             {"refused", tenant.memory.refused}}},
           {"lane",
            {{"priority", tenant.lane.priority},
@@ -72,11 +61,11 @@ const char* to_string(Health::State state) noexcept {
 }
 
 std::string to_json(const Snapshot& snapshot) {
-  ordered_json tenants = ordered_json::array();
+  Json tenants = Json::array();
   for (const TenantStats& tenant : snapshot.tenants) {
     tenants.push_back(tenant_stats_json(tenant, snapshot.sms));
   }
-  const ordered_json document = {
+  const Json document = {
       {"format", 1},
       {"device",
        {{"gpu", snapshot.gpu},
@@ -93,7 +82,7 @@ std::string to_json(const Snapshot& snapshot) {
       {"departed_sm_seconds", snapshot.departed_time.count() * snapshot.sms},
       {"tenants", std::move(tenants)},
       {"warnings", snapshot.warnings}};
-  return document.dump(-1, ' ', false, ordered_json::error_handler_t::replace);
+  return compact_json(document);
 }
 
 }  // namespace infill
