@@ -26,6 +26,29 @@ void add_force(CLI::App& command, Options& options) {
                    "Overwrite a file even if it is not an earlier output of the same kind");
 }
 
+void add_price(CLI::App& command, Options& options) {
+  command
+      .add_option("--price", options.price,
+                  "The price of one GPU-hour, like 2.5, for showing costs")
+      ->type_name("AMOUNT");
+}
+
+/// Adds --top. The help says that it limits a list of `rows`, such as "kernels".
+void add_top(CLI::App& command, Options& options, const std::string& rows) {
+  command
+      .add_option("--top", options.top, "How many " + rows + " to list, or 0 for all (default: 20)")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+}
+
+/// Adds --gpu to a command that runs on a card. `verb` says in the help what it does to the card.
+void add_cuda_device(CLI::App& command, Options& options, const std::string& verb) {
+  command
+      .add_option("--gpu", options.gpu,
+                  "The number of the CUDA device to " + verb + " (default: 0)")
+      ->type_name("N");
+}
+
 void add_outputs(CLI::App& command, Options& options) {
   command
       .add_option("--html", options.html, "Also write the report to this file, as one HTML page")
@@ -131,9 +154,7 @@ void add_profile_options(CLI::App& profile, Options& options) {
   profile.add_option("FILE", options.files, "Recordings or profiles of one workload")->required();
   profile.add_option("-o,--output", options.output, "Save the profile in this file")
       ->type_name("FILE");
-  profile.add_option("--top", options.top, "How many kernels to list, or 0 for all (default: 20)")
-      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
-      ->type_name("N");
+  add_top(profile, options, "kernels");
   profile
       .add_option("--trace", options.trace, "Write a timeline of the kernels, which Perfetto opens")
       ->type_name("FILE");
@@ -155,8 +176,7 @@ void add_predict_options(CLI::App& predict, Options& options) {
 
 void add_bench_options(CLI::App& bench, Options& options) {
   bench.add_option("SCENARIO", options.files, "The scenario to run (default: builtin:demo)");
-  bench.add_option("--gpu", options.gpu, "The number of the CUDA device to measure (default: 0)")
-      ->type_name("N");
+  add_cuda_device(bench, options, "measure");
   bench
       .add_option("--device", options.device,
                   "The device file that calibrates the predictions. One from another card is "
@@ -183,9 +203,7 @@ void add_calibrate_options(CLI::App& calibration, Options& options) {
       .add_option("-o,--output", options.output,
                   "Save the result in this device file, which --device reads")
       ->type_name("FILE");
-  calibration
-      .add_option("--gpu", options.gpu, "The number of the CUDA device to measure (default: 0)")
-      ->type_name("N");
+  add_cuda_device(calibration, options, "measure");
   CLI::Option* const unfitted =
       calibration.add_flag("--no-predict", options.no_predict,
                            "Only measure. --fit can fit the model later, on any machine");
@@ -200,9 +218,7 @@ void add_calibrate_options(CLI::App& calibration, Options& options) {
 
 void add_plan_options(CLI::App& plan, Options& options) {
   plan.add_option("FILE", options.files, "A scenario, or a recording for each tenant")->required();
-  plan.add_option("--price", options.price,
-                  "The price of one GPU-hour, like 2.5, for showing costs")
-      ->type_name("AMOUNT");
+  add_price(plan, options);
   plan.add_option("--isolation", options.isolation,
                   "The isolation that tenants need: `none` (the default), `memory` or `fault`. "
                   "Modes that lack it are ruled out")
@@ -240,10 +256,7 @@ void add_fleet_options(CLI::App& fleet, Options& options) {
   fleet.add_option(
       "FILE", options.files,
       "Logs from nvidia-smi, dcgm-exporter or Prometheus (default: a snapshot of this machine)");
-  fleet
-      .add_option("--price", options.price,
-                  "The price of one GPU-hour, like 2.5, for showing costs")
-      ->type_name("AMOUNT");
+  add_price(fleet, options);
   fleet
       .add_option(
           "--by", options.by,
@@ -262,15 +275,12 @@ void add_fleet_options(CLI::App& fleet, Options& options) {
       .add_option("--idle-memory", options.idle_memory,
                   "The most memory in use at which a GPU still counts as free (default: 100Mi)")
       ->type_name("SIZE");
-  fleet.add_option("--top", options.top, "How many owners to list, or 0 for all (default: 20)")
-      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
-      ->type_name("N");
+  add_top(fleet, options, "owners");
   add_outputs(fleet, options);
 }
 
 void add_doctor_options(CLI::App& doctor, Options& options) {
-  doctor.add_option("--gpu", options.gpu, "The number of the CUDA device to check (default: 0)")
-      ->type_name("N");
+  add_cuda_device(doctor, options, "check");
   doctor
       .add_option("--limit", options.limit,
                   "The time limit for each test of green contexts (default: 15s)")

@@ -150,22 +150,28 @@ void write_memory(LineWriter& out, const MemoryRecord& memory) {
                               {"bytes", allocates ? memory.bytes : 0}});
 }
 
+/// Returns the members that the record of a CUDA event and a stream's wait for it have in common.
+template <class Record>
+Json dependency_of(const LineWriter& out, const Record& record) {
+  return {{"id", out.unique(static_cast<std::uint32_t>(record.cudaEventSyncId))},
+          {"stream", out.unique(record.streamId)},
+          {"correlation", out.unique(record.correlationId)}};
+}
+
 void write_event_record(LineWriter& out, const CUpti_ActivityCudaEvent2& event) {
-  out.add(SpoolLine::record, {{"id", out.unique(static_cast<std::uint32_t>(event.cudaEventSyncId))},
-                              {"stream", out.unique(event.streamId)},
-                              {"correlation", out.unique(event.correlationId)},
-                              {"device", event.deviceId}});
+  Json line = dependency_of(out, event);
+  line["device"] = event.deviceId;
+  out.add(SpoolLine::record, line);
 }
 
 void write_wait(LineWriter& out, const CUpti_ActivitySynchronization2& wait) {
   if (wait.type != CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT || !has_times(wait))
     return;
-  out.add(SpoolLine::wait, {{"id", out.unique(static_cast<std::uint32_t>(wait.cudaEventSyncId))},
-                            {"stream", out.unique(wait.streamId)},
-                            {"correlation", out.unique(wait.correlationId)},
-                            {"tid", wait.streamId},
-                            {"start", wait.start},
-                            {"end", wait.end}});
+  Json line = dependency_of(out, wait);
+  line["tid"] = wait.streamId;
+  line["start"] = wait.start;
+  line["end"] = wait.end;
+  out.add(SpoolLine::wait, line);
 }
 
 void write_record(LineWriter& out, const CuptiApi& api, const CUpti_Activity* record) {

@@ -19,6 +19,10 @@ PlacementTotals totals_of(const Plan& plan, const Placement& placement) {
   return totals;
 }
 
+std::ptrdiff_t gpus_saved(const Plan& plan, const Placement& placement) {
+  return std::ssize(plan.scenario.tenants) - std::ssize(placement.gpus);
+}
+
 std::optional<double> cost_per_hour(const Placement& placement, std::optional<double> price) {
   return price ? std::optional(*price * static_cast<double>(placement.gpus.size())) : std::nullopt;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 
 #include "planner/plan.hpp"
@@ -15,6 +16,9 @@ struct PlacementTotals {
 };
 
 [[nodiscard]] PlacementTotals totals_of(const Plan& plan, const Placement& placement);
+
+/// Returns how many fewer GPUs the placement uses than a GPU for each tenant would.
+[[nodiscard]] std::ptrdiff_t gpus_saved(const Plan& plan, const Placement& placement);
 
 /// Returns the hourly cost of the placement's GPUs, or nullopt without the price of a GPU-hour.
 [[nodiscard]] std::optional<double> cost_per_hour(const Placement& placement,

@@ -36,7 +36,7 @@ Json encode(const Plan& plan, const Placement& placement, std::optional<double> 
   const PlacementTotals totals = totals_of(plan, placement);
   Json json = {{"gpus", placement.gpus.size()},
                {"gpus_needed", placement.needed},
-               {"gpus_saved", std::ssize(plan.scenario.tenants) - std::ssize(placement.gpus)},
+               {"gpus_saved", gpus_saved(plan, placement)},
                {"targets_met", placement.works()},
                {"cost_per_hour", or_null(cost_per_hour(placement, price))},
                {"work_rate", totals.work_rate},

@@ -41,7 +41,7 @@ std::string verdict_of(const Plan& plan, std::optional<double> price) {
   const ModePlan& best = plan.modes[plan.recommended];
   if (!plan.suffices || !best.placement)
     return fmt::format("No mode serves every tenant. Of {}: {}.", best.mode->name, best.reason);
-  const auto saved = std::ssize(plan.scenario.tenants) - std::ssize(best.placement->gpus);
+  const auto saved = gpus_saved(plan, *best.placement);
   std::string verdict = fmt::format("Use {}: {}", best.mode->name, best.reason);
   if (saved > 0) verdict += fmt::format(", {} fewer than a GPU each", saved);
   if (saved > 0 && price)
