@@ -33,8 +33,8 @@ class ModelExecutor final : public Executor {
   ModelExecutor(const GpuSpec& gpu, const Conditions& conditions, std::string_view policy)
       : device_(gpu, conditions), dispatcher_(device_, make_policy(policy)) {}
 
-  void add_tenant(const TenantConfig& configs) {
-    device_.open_lane(dispatcher_.add_tenant(configs), configs.lane);
+  void add_tenant(const TenantConfig& config) {
+    device_.open_lane(dispatcher_.add_tenant(config), config.lane);
   }
   void add_work(std::shared_ptr<const Requests> requests) {
     requests_.push_back(std::move(requests));

@@ -39,8 +39,7 @@ std::vector<fleet::UsageCounter> chosen_counters(const Options& options) {
   fleet::UsageOptions before = all;
   fleet::UsageOptions after = all;
   before.window.end = after.window.start =
-      std::clamp(time_of("--split", options.split, 0), all.window.start,
-                 std::max(all.window.start, all.window.end));
+      std::clamp(time_of("--split", options.split, 0), all.window.start, all.window.end);
   counters.emplace_back(before);
   counters.emplace_back(after);
   return counters;

@@ -12,7 +12,7 @@ std::string escape_html(std::string_view text) {
     const bool is_markup = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
     html += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
   }
-  return valid_utf8(html);
+  return html;
 }
 
 }  // namespace infill

@@ -26,7 +26,7 @@ void check_weight(std::string_view field, double weight) {
 }  // namespace
 
 std::string tenant_label(std::string_view name) {
-  return fmt::format("tenant \"{}\"", printable(valid_utf8(name)));
+  return fmt::format("tenant \"{}\"", printable(name));
 }
 
 void validate(const TenantOptions& options) {
