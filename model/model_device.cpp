@@ -34,6 +34,11 @@ void ModelDevice::bind(TenantId tenant, Lane lane) {
   streams_[tenants_[tenant].stream].priority = lane.priority;
 }
 
+void ModelDevice::move_lane(TenantId tenant, SmSpan sms) noexcept {
+  tenants_[tenant].lane = sms;
+  if (on_lane_moved) on_lane_moved(tenant, sms);
+}
+
 // Charges the host for the calls that `CudaTenant::launch` makes, in their order.
 std::exception_ptr ModelDevice::launch(TenantId tenant, const Segment& launched) {
   const auto& work = static_cast<const ModelWork&>(*launched.work);
@@ -47,13 +52,13 @@ std::exception_ptr ModelDevice::launch(TenantId tenant, const Segment& launched)
   if (copies_for(work) && launched.first == 0) host += costs_.copy_call;
   QueuedSegment segment{.tenant = tenant,
                         .work = &work,
-                        .next = launched.first,
-                        .end = launched.first + launched.count,
+                        .step = launched.first,
+                        .next = work.first_operation(launched.first),
+                        .end = work.first_operation(launched.first + launched.count),
                         .called = host,
                         .narrow = launched.narrow,
                         .room = launched.room};
   if (work.is_closure) {
-    segment.end = work.request->operations.size();
     start_closure(tenant, *work.request,
                   host + (is_scheduled ? costs_.worker_handoff : Duration{}));
   } else {
@@ -161,7 +166,7 @@ void ModelDevice::end_segment(std::size_t stream) {
   const QueuedSegment ended = segments.pop_front();
   const bool changes_lane = !segments.empty() && segments.front().narrow != ended.narrow;
   Duration end = now_;
-  if (copies_for(*ended.work) && ended.end == ended.work->steps.size())
+  if (copies_for(*ended.work) && ended.end == ended.work->request->operations.size())
     end += costs_.stream_gap + costs_.copy_time;
   streams_[stream].free_at = end + (changes_lane ? costs_.lane_gap : costs_.stream_gap);
   // The event that marks the end must reach the device first.
@@ -256,7 +261,8 @@ void ModelDevice::end_operation(std::size_t stream) {
   }
   state.free_at = now_ + operation.gap_after;
   if (!segment.work->is_closure && !segment.is_uncut &&
-      !segment.work->steps[segment.next].joins_next) {
+      segment.next + 1 == segment.work->first_operation(segment.step + 1)) {
+    ++segment.step;
     // The next operation is a separate launch, which costs a host call and a gap on the stream.
     state.free_at = std::max(state.free_at, now_ + costs_.stream_gap);
     segment.called += costs_.launch_call;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <queue>
@@ -50,13 +51,18 @@ class ModelDevice final : public Device {
   [[nodiscard]] Hardware hardware() const override { return hardware_; }
   [[nodiscard]] Duration now() const override { return now_; }
   void bind(TenantId tenant, Lane lane) override;
+  void move_lane(TenantId tenant, SmSpan sms) noexcept override;
   std::exception_ptr launch(TenantId tenant, const Segment& segment) override;
   void poll(std::vector<DeviceEvent>& events) override;
+
+  /// Is called when a tenant's narrow lane has moved, so that its graphs can be cut for the lane.
+  std::function<void(TenantId, SmSpan)> on_lane_moved;
 
  private:
   struct QueuedSegment {
     TenantId tenant = 0;
     const ModelWork* work = nullptr;
+    std::size_t step = 0;  // The step of the current operation, unless the graph runs uncut.
     std::size_t next = 0;  // The index of the current operation in `work`.
     std::size_t end = 0;   // The index after the segment's last operation.
     Duration called{};     // The time at which the host began the call that issues `next`.

@@ -4,13 +4,21 @@
 
 namespace infill {
 
+void ModelWork::reach_front() const {
+  if (pieces == *latest_pieces) return;
+  pieces = *latest_pieces;
+  revise();
+}
+
 void ModelWork::revise() const {
+  if (pieces) estimates = pieces->estimates();
   steps.resize(estimates.size());
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = estimates[i]->demand();
-  for (std::size_t first = 0; const std::size_t size : pieces) {
-    mark_piece(std::span(steps).subspan(first, size));
-    first += size;
-  }
+}
+
+std::size_t ModelWork::first_operation(std::size_t step) const {
+  if (step == steps.size()) return request->operations.size();
+  return pieces ? pieces->first_node(step) : step;
 }
 
 void ModelWork::observe(std::size_t first, std::size_t count, Duration time, bool alone) const {
@@ -32,9 +40,19 @@ ModelTenant::ModelTenant(const Replay& replay, const CutOptions& cut_options,
     closures_ = from_profile(is_profiled_ ? typical_closure(replay.profile()) : Demand{});
 }
 
-const ModelWork& ModelTenant::describe(std::size_t request) {
+ModelTenant::Kind& ModelTenant::kind_of(std::size_t request) {
   Kind& kind = kinds_.at(request);
-  if (kind.estimates.empty()) kind = first_estimates(replay_.requests()[request]);
+  if (kind.estimates.empty() && !kind.pieces) kind = first_estimates(replay_.requests()[request]);
+  return kind;
+}
+
+std::vector<Demand> ModelTenant::typical_work() {
+  const Kind& kind = kind_of(0);
+  return known_work(kind.pieces ? kind.pieces->nodes() : kind.estimates);
+}
+
+const ModelWork& ModelTenant::describe(std::size_t request) {
+  Kind& kind = kind_of(request);
   // The requests of a long queue share their steps, so that it takes little memory.
   constexpr std::size_t long_queue = 8;
   std::shared_ptr<const ModelWork> work = kind.latest.lock();
@@ -45,10 +63,20 @@ const ModelWork& ModelTenant::describe(std::size_t request) {
     fresh->request = &replay_.requests()[request];
     fresh->estimates = kind.estimates;
     fresh->pieces = kind.pieces;
+    fresh->latest_pieces = &kind.pieces;
     fresh->revise();
     kind.latest = work = std::move(fresh);
   }
   return *unfinished_.push_back(std::move(work));
+}
+
+void ModelTenant::cut_for_lane(int sms) {
+  cut_options_.lane_sms = sms;
+  for (std::size_t i = 0; i < kinds_.size(); ++i) {
+    std::shared_ptr<const Pieces>& pieces = kinds_[i].pieces;
+    if (pieces)
+      pieces = std::make_shared<Pieces>(pieces->nodes(), replay_.requests()[i].order, cut_options_);
+  }
 }
 
 ModelTenant::Kind ModelTenant::first_estimates(const Replay::Request& request) {
@@ -59,11 +87,10 @@ ModelTenant::Kind ModelTenant::first_estimates(const Replay::Request& request) {
       kind.estimates.push_back(launch_estimate(operation));
   }
   if (replay_.mode() == LaunchMode::graph) {
-    std::vector<Demand> steps;
-    steps.reserve(request.nodes.size());
-    for (const Demand& node : request.nodes)
-      steps.push_back(kind.estimates.emplace_back(node_estimate(node))->demand());
-    kind.pieces = cut_graph(steps, request.order, cut_options_);
+    Estimates nodes;
+    nodes.reserve(request.nodes.size());
+    for (const Demand& node : request.nodes) nodes.push_back(node_estimate(node));
+    kind.pieces = std::make_shared<Pieces>(std::move(nodes), request.order, cut_options_);
   }
   return kind;
 }
@@ -74,6 +101,7 @@ std::shared_ptr<WorkEstimate> ModelTenant::node_estimate(Demand node) const {
     // Without a time there is no curve, so the runtime goes by the footprint alone.
     node.sm_load = node.spread;
     node.dram_load = 0;
+    node.slowdown = Slowdown::of_spread(node.spread);
   }
   auto estimate = std::make_shared<WorkEstimate>(node);
   if (is_profiled_) estimate->assume(node.duration);
@@ -104,6 +132,8 @@ std::shared_ptr<WorkEstimate> ModelTenant::from_profile(Demand shape) const {
 Demand ModelTenant::as_believed(Demand shape) const noexcept {
   shape.duration = std::chrono::round<Duration>(Micros(shape.duration) / (1 + profile_error_));
   shape.sm_load = std::min(1.0F, shape.sm_load / static_cast<float>(1 + profile_error_));
+  for (float& slowdown : shape.slowdown.on_eighths)
+    slowdown = 1 + ((slowdown - 1) / static_cast<float>(1 + profile_error_));
   if (is_capped_) shape.min_sms = 0;
   return shape;
 }

@@ -13,13 +13,19 @@ namespace infill {
 /// A `ModelWork` is one submitted request. The inherited `steps` are the estimates that the packer
 /// sees, and `request` is what really runs.
 struct ModelWork final : Work {
+  void reach_front() const override;
   void revise() const override;
   void observe(std::size_t first, std::size_t count, Duration time, bool alone) const override;
 
+  /// Returns the index of the step's first operation. The number of steps gives that of operations.
+  [[nodiscard]] std::size_t first_operation(std::size_t step) const;
+
   const Replay* replay = nullptr;
   const Replay::Request* request = nullptr;
-  std::span<const std::shared_ptr<WorkEstimate>> estimates;  ///< There is one for each step.
-  std::span<const std::size_t> pieces;  ///< The number of steps in each piece of a graph.
+  mutable std::span<const std::shared_ptr<WorkEstimate>> estimates;  ///< One for each step.
+  /// The graph's pieces by which the request runs, and its latest ones. Both are null without one.
+  mutable std::shared_ptr<const Pieces> pieces;
+  const std::shared_ptr<const Pieces>* latest_pieces = nullptr;
 };
 
 /// A `ModelTenant` does for one run on the model what a tenant's catalog and graphs do on a card.
@@ -35,6 +41,12 @@ class ModelTenant {
   /// Returns work for the request at this index in the profile. The work lasts until `release`.
   [[nodiscard]] const ModelWork& describe(std::size_t request);
 
+  /// Returns what the scheduler knows of the first request, as `Applicant::work`.
+  [[nodiscard]] std::vector<Demand> typical_work();
+
+  /// Cuts the graphs again, for a narrow lane of `sms` SMs. No request may be under way.
+  void cut_for_lane(int sms);
+
   /// Drops the oldest work, which must have ended.
   void release() { unfinished_.pop_front(); }
 
@@ -43,11 +55,12 @@ class ModelTenant {
 
   // A `Kind` holds what is known of one of the profile's requests.
   struct Kind {
-    Estimates estimates;
-    std::vector<std::size_t> pieces;
+    Estimates estimates;  // A graph has `pieces` in their place.
+    std::shared_ptr<const Pieces> pieces;
     std::weak_ptr<const ModelWork> latest;
   };
 
+  [[nodiscard]] Kind& kind_of(std::size_t request);
   [[nodiscard]] Kind first_estimates(const Replay::Request& request);
   [[nodiscard]] std::shared_ptr<WorkEstimate> node_estimate(Demand node) const;
   [[nodiscard]] std::shared_ptr<WorkEstimate> launch_estimate(const Replay::Operation& operation);

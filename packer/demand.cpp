@@ -1,25 +1,33 @@
 #include "packer/demand.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <cmath>
 
 namespace infill {
-namespace {
 
-constexpr float capacity_limit = 1.0001F;  // Fractions that add up to 1 may round to a little more.
-
-// Returns whether two kernels can be resident at once: either they fit on separate SMs, or one SM
-// has the resources for its portion of both.
-bool can_coexist(const Demand& a, const Demand& b) {
-  if (a.spread + b.spread <= capacity_limit) return true;
-  float fullest = 0;
-  for (std::size_t r = 0; r < sm_resource_count; ++r) {
-    fullest = std::max(fullest, (a.held[r] * b.spread) + (b.held[r] * a.spread));
-  }
-  return fullest <= capacity_limit * a.spread * b.spread;
+Slowdown Slowdown::of_spread(float spread) noexcept {
+  Slowdown curve;
+  for (float& slowdown : curve.on_eighths) slowdown = std::max(1.0F, slowdown * spread);
+  return curve;
 }
 
-}  // namespace
+int Slowdown::sms_at(std::size_t index, int device_sms) noexcept {
+  return std::max(1, device_sms / int{parts}) * static_cast<int>(index + 1);
+}
+
+// As in `ScalingCurve::at`, the time is linear in 1/`sms` between two points.
+float Slowdown::on(int sms, int device_sms) const noexcept {
+  if (sms >= device_sms) return 1;
+  const int eighth = sms_at(0, device_sms);
+  if (sms <= eighth) return on_eighths[0] * static_cast<float>(eighth) / static_cast<float>(sms);
+  const std::size_t below = std::min(static_cast<std::size_t>(sms / eighth), parts - 1) - 1;
+  const bool is_last = below + 1 == on_eighths.size();
+  const auto inverse = [](int count) { return 1 / static_cast<float>(count); };
+  const float from = inverse(sms_at(below, device_sms));
+  const float to = inverse(is_last ? device_sms : sms_at(below + 1, device_sms));
+  return std::lerp(on_eighths[below], is_last ? 1 : on_eighths[below + 1],
+                   (inverse(sms) - from) / (to - from));
+}
 
 Demand kernel_demand(const Footprint& footprint, Duration duration, const GpuSpec& gpu) noexcept {
   Demand demand{.duration = duration, .known = true};
@@ -34,6 +42,7 @@ Demand kernel_demand(const Footprint& footprint, Duration duration, const GpuSpe
   const SmResources cost = block_cost(footprint, gpu);
   const SmResources capacity = sm_capacity(gpu);
   demand.sm_load = demand.spread = std::min(1.0F, blocks_per_sm);
+  demand.slowdown = Slowdown::of_spread(demand.spread);
   for (std::size_t r = 0; r < sm_resource_count; ++r) {
     demand.held[r] = blocks_per_sm * static_cast<float>(cost[r]) / static_cast<float>(capacity[r]);
   }
@@ -51,50 +60,43 @@ Demand kernel_demand(const KernelProfile& kernel, Duration duration, const GpuSp
     if (whole > Micros{}) load = std::min(load, time * sms / whole);
   }
   demand.sm_load = std::min(demand.sm_load, static_cast<float>(load));
+  for (std::size_t i = 0; i < demand.slowdown.on_eighths.size() && whole > Micros{}; ++i) {
+    demand.slowdown.on_eighths[i] =
+        static_cast<float>(kernel.scaling.at(Slowdown::sms_at(i, gpu.sms)) * gpu.sms / whole);
+  }
   return demand;
 }
 
 Demand idle_demand(Duration duration) noexcept {
-  return {.duration = duration, .known = true, .spread = 0, .held = {}, .sm_load = 0, .min_sms = 0};
+  Demand demand{
+      .duration = duration, .known = true, .spread = 0, .held = {}, .sm_load = 0, .min_sms = 0};
+  demand.slowdown = Slowdown::of_spread(0);
+  return demand;
 }
 
 Demand mean_demand(std::span<const Demand> steps) noexcept {
-  Demand mean = peak_demand(steps);
-  if (!mean.known || mean.duration == Duration{}) return mean;
-  const Micros total = mean.duration;
-  mean = idle_demand(mean.duration);
+  Demand mean = idle_demand(total_time(steps));
+  mean.slowdown.on_eighths = {};
   for (const Demand& step : steps) {
-    const auto weight = static_cast<float>(step.duration / total);
+    const float weight = mean.duration > Duration{}
+                             ? static_cast<float>(step.duration / Micros(mean.duration))
+                             : 1 / static_cast<float>(steps.size());
+    mean.known &= step.known;
+    mean.min_sms = std::max(mean.min_sms, step.min_sms);
     mean.spread += weight * step.spread;
     mean.sm_load += weight * step.sm_load;
     mean.dram_load += weight * step.dram_load;
     for (std::size_t r = 0; r < sm_resource_count; ++r) mean.held[r] += weight * step.held[r];
+    for (std::size_t i = 0; i < mean.slowdown.on_eighths.size(); ++i)
+      mean.slowdown.on_eighths[i] += weight * step.slowdown.on_eighths[i];
   }
   return mean;
-}
-
-Demand peak_demand(std::span<const Demand> steps) noexcept {
-  Demand peak = idle_demand({});
-  for (const Demand& step : steps) {
-    peak.duration += step.duration;
-    peak.known &= step.known;
-    peak.waves = std::max(peak.waves, step.waves);
-    peak.spread = std::max(peak.spread, step.spread);
-    for (std::size_t r = 0; r < sm_resource_count; ++r) {
-      peak.held[r] = std::max(peak.held[r], step.held[r]);
-    }
-  }
-  return peak;
 }
 
 Duration total_time(std::span<const Demand> steps) noexcept {
   Duration total{};
   for (const Demand& step : steps) total += step.duration;
   return total;
-}
-
-std::span<const Demand> first_piece(std::span<const Demand> steps) noexcept {
-  return {steps.begin(), std::ranges::find(steps, false, &Demand::joins_next) + 1};
 }
 
 bool may_narrow(std::span<const Demand> steps, int sms) noexcept {
@@ -104,42 +106,26 @@ bool may_narrow(std::span<const Demand> steps, int sms) noexcept {
 
 std::span<const Demand> cut_segment(std::span<const Demand> steps, Duration length,
                                     int sms) noexcept {
-  std::size_t count = 0;
-  Duration total{};
-  bool goes_alone = false;
-  bool narrows = true;  // Whether the piece being scanned may run on the narrow lane.
-  bool narrowed = true;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    total += steps[i].duration;
-    goes_alone |= !steps[i].known || steps[i].is_elastic();
-    narrows &= sms == 0 || steps[i].min_sms <= sms;
-    if (count > 0 && (goes_alone || total > length)) break;
-    if (steps[i].joins_next) continue;
-    if (count > 0 && narrows != narrowed) break;
-    narrowed = std::exchange(narrows, true);
-    count = i + 1;
+  const auto goes_alone = [](const Demand& step) { return !step.known || step.is_elastic(); };
+  const auto narrows = [&](const Demand& step) { return sms > 0 && step.min_sms <= sms; };
+  std::size_t count = 1;
+  if (goes_alone(steps[0])) return steps.first(count);
+  for (Duration total = steps[0].duration; count < steps.size(); ++count) {
+    const Demand& step = steps[count];
+    total += step.duration;
+    if (total > length || goes_alone(step) || narrows(step) != narrows(steps[0])) break;
   }
   return steps.first(count);
 }
 
-Demand confined(Demand demand, float part) noexcept {
-  const float slowdown = std::max(1.0F, demand.sm_load / part);
-  demand.duration = std::chrono::round<Duration>(Micros(demand.duration) * slowdown);
-  demand.sm_load /= slowdown;
-  demand.dram_load /= slowdown;
-  demand.spread = std::min(demand.spread, part);
-  for (float& held : demand.held) held = std::min(held, part);
-  return demand;
-}
-
-bool fits_beside(const Demand& candidate, std::span<const Demand> residents) noexcept {
-  auto total = candidate.held;
-  for (const Demand& resident : residents) {
-    for (std::size_t r = 0; r < sm_resource_count; ++r) total[r] += resident.held[r];
+bool fit_together(const Demand& a, const Demand& b) noexcept {
+  constexpr float capacity = 1.0001F;  // Fractions that add up to 1 may round to a little more.
+  if (a.spread + b.spread <= capacity) return true;
+  float fullest = 0;
+  for (std::size_t r = 0; r < sm_resource_count; ++r) {
+    fullest = std::max(fullest, (a.held[r] * b.spread) + (b.held[r] * a.spread));
   }
-  return std::ranges::max(total) <= capacity_limit &&
-         std::ranges::all_of(residents,
-                             [&](const Demand& other) { return can_coexist(candidate, other); });
+  return fullest <= capacity * a.spread * b.spread;
 }
 
 }  // namespace infill

@@ -10,17 +10,34 @@
 
 namespace infill {
 
-/// A `Demand` says what one step of a request takes from the device, and for how long. The default
+/// A `Slowdown` is a scaling curve in a few numbers: the time on some of a device's SMs, as a
+/// multiple of the time on all of them.
+struct Slowdown {
+  static constexpr std::size_t parts = 8;
+
+  /// The slowdowns on one to seven eighths of the SMs. The default is work that uses every SM.
+  std::array<float, parts - 1> on_eighths = {8, 4, 8 / 3.0F, 2, 1.6F, 4 / 3.0F, 8 / 7.0F};
+
+  /// Returns the curve of work that has blocks on the fraction `spread` of the SMs, and needs them.
+  [[nodiscard]] static Slowdown of_spread(float spread) noexcept;
+
+  /// Returns the number of SMs for which `on_eighths[index]` holds. It is rounded as lanes are.
+  [[nodiscard]] static int sms_at(std::size_t index, int device_sms) noexcept;
+
+  /// Returns the slowdown on `sms` SMs, which must be at least 1.
+  [[nodiscard]] float on(int sms, int device_sms) const noexcept;
+};
+
+/// A `Demand` says what one step of a request takes from the device, and for how long. A step is
+/// the least that can be launched: a kernel, a copy, a closure, or a piece of a graph. The default
 /// value describes work that has not been seen yet, which is assumed to fill the device for an
 /// unknown time.
 struct Demand {
   Duration duration{};
   bool known = false;
-  bool in_graph = false;  ///< Whether the step is a node of a captured request.
-  /// Whether the next step is in the same piece. No segment may split a piece.
-  bool joins_next = false;
-  float waves = 1;   ///< The number of times that the blocks fill the device, at least 1.
-  float spread = 1;  ///< The fraction of the SMs on which the step has blocks.
+  bool in_graph = false;  ///< Whether the step is a piece of a captured request.
+  float waves = 1;        ///< The number of times that the blocks fill the device, at least 1.
+  float spread = 1;       ///< The fraction of the SMs on which the step has blocks.
   /// The fractions of the device's threads, block slots, registers and shared memory that are held.
   std::array<float, sm_resource_count> held = {1, 1, 1, 1};
   /// The fractions of the device's SM time and DRAM time that the step keeps busy.
@@ -31,10 +48,19 @@ struct Demand {
   int min_sms = whole_device;
   /// The fraction of the device below which an elastic kernel slows down; 0 for other steps.
   float needed = 0;
+  Slowdown slowdown{};
+  /// The nodes of a piece that has several, which the piece's graph owns. See `nodes`.
+  const Demand* first_node = nullptr;
+  std::size_t node_count = 0;
 
   static constexpr int whole_device = std::numeric_limits<int>::max();
 
   [[nodiscard]] bool is_elastic() const noexcept { return needed > 0; }
+
+  /// Returns the kernels and copies of a piece. Any other step is its own only node.
+  [[nodiscard]] std::span<const Demand> nodes() const noexcept {
+    return node_count > 0 ? std::span(first_node, node_count) : std::span(this, 1);
+  }
 };
 
 /// Returns the demand of one kernel launch. A grid that does not fit at once counts as filling the
@@ -43,8 +69,8 @@ struct Demand {
 [[nodiscard]] Demand kernel_demand(const Footprint& footprint, Duration duration,
                                    const GpuSpec& gpu) noexcept;
 
-/// Returns the demand of one launch of a profiled kernel, with the SM and DRAM loads that its
-/// scaling curve and counters show.
+/// Returns the demand of one launch of a profiled kernel, with the slowdown and the SM and DRAM
+/// loads that its scaling curve and counters show.
 [[nodiscard]] Demand kernel_demand(const KernelProfile& kernel, Duration duration,
                                    const GpuSpec& gpu) noexcept;
 
@@ -52,32 +78,22 @@ struct Demand {
 [[nodiscard]] Demand idle_demand(Duration duration) noexcept;
 
 /// Combines consecutive steps into one demand, with their total time and the time-weighted mean of
-/// what they hold.
+/// what they hold. It takes the largest of their `min_sms`.
 [[nodiscard]] Demand mean_demand(std::span<const Demand> steps) noexcept;
 
-/// Combines consecutive steps into one demand, with their total time and the most that any one of
-/// them holds.
-[[nodiscard]] Demand peak_demand(std::span<const Demand> steps) noexcept;
-
 [[nodiscard]] Duration total_time(std::span<const Demand> steps) noexcept;
-
-/// Returns the steps of the first piece, which is the least that can be launched.
-[[nodiscard]] std::span<const Demand> first_piece(std::span<const Demand> steps) noexcept;
 
 /// Returns whether every step can safely run on a narrow lane of `sms` SMs.
 [[nodiscard]] bool may_narrow(std::span<const Demand> steps, int sms) noexcept;
 
-/// Returns the next segment: as many leading pieces as fit in `length`, and at least one. Pieces
-/// that may run on a lane of `sms` SMs are never mixed with pieces that may not. An unknown piece
-/// is launched alone so that it can be timed, and an elastic kernel so that it can be sized.
+/// Returns the next segment: as many leading steps as fit in `length`, and at least one. Steps that
+/// may run on a lane of `sms` SMs are never mixed with steps that may not. An unknown step is
+/// launched alone so that it can be timed, and an elastic kernel so that it can be sized.
 [[nodiscard]] std::span<const Demand> cut_segment(std::span<const Demand> steps, Duration length,
                                                   int sms = 0) noexcept;
 
-/// Returns the demand of the work when it runs on a lane with the fraction `part` of the SMs.
-[[nodiscard]] Demand confined(Demand demand, float part) noexcept;
-
-/// Returns whether `candidate` can be resident together with all of `residents`. When in doubt it
-/// returns true, since that mistake costs only a wait in the hardware's queue.
-[[nodiscard]] bool fits_beside(const Demand& candidate, std::span<const Demand> residents) noexcept;
+/// Returns whether two steps can be resident at once: either they fit on separate SMs, or one SM
+/// has the resources for its portion of both.
+[[nodiscard]] bool fit_together(const Demand& a, const Demand& b) noexcept;
 
 }  // namespace infill

@@ -54,15 +54,4 @@ float needed_room(const KernelProfile& kernel, const GpuSpec& gpu) noexcept {
   return std::ranges::max(kernel_demand(smallest, {}, gpu).held);
 }
 
-Demand shrunk(const Demand& natural, float room) noexcept {
-  const float wanted = std::ranges::max(natural.held);
-  if (room >= wanted) return natural;
-  Demand demand = natural;
-  const float slowdown = std::max(1.0F, std::min(natural.needed, wanted) / room);
-  demand.duration = std::chrono::round<Duration>(Micros(natural.duration) * slowdown);
-  demand.waves = 1;
-  for (float& held : demand.held) held = std::min(held, room);
-  return demand;
-}
-
 }  // namespace infill

@@ -26,8 +26,4 @@ struct ElasticShape {
 /// value comes from the kernel's sweep of geometries if it has one, or else from its scaling curve.
 [[nodiscard]] float needed_room(const KernelProfile& kernel, const GpuSpec& gpu) noexcept;
 
-/// Returns the demand of an elastic kernel that has shrunk to the fraction `room` of each SM.
-/// `natural` is the demand of its natural launch.
-[[nodiscard]] Demand shrunk(const Demand& natural, float room) noexcept;
-
 }  // namespace infill

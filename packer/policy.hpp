@@ -48,8 +48,8 @@ struct TenantView {
 using Tenants = std::span<const TenantView>;
 
 /// A `Decision` tells the dispatcher to launch the first `steps` pending steps of a ready tenant as
-/// one segment. The steps must be whole pieces. With 0 steps, the dispatcher launches nothing, and
-/// asks again when something changes or at `retry_at`.
+/// one segment. With 0 steps, the dispatcher launches nothing, and asks again when something
+/// changes or at `retry_at`.
 struct Decision {
   TenantId tenant = 0;
   std::size_t steps = 0;
@@ -57,6 +57,21 @@ struct Decision {
   float room = 1;
   bool narrow = false;  ///< Whether to use the tenant's narrow lane, if that is safe.
   Duration retry_at = Duration::max();
+};
+
+/// A `Standing` is what a policy has learnt of a tenant with a target.
+struct Standing {
+  Duration spare{};     ///< The delay that the tenant can take and still meet its target.
+  double headroom = 1;  ///< The factor by which all its work could slow down and still meet it.
+  bool is_past_saving = false;  ///< Whether it is overloaded or hung, and so runs as batch work.
+};
+
+/// An `Applicant` is a tenant, as a policy sees it when it plans narrow lanes.
+struct Applicant {
+  TenantConfig config{};  ///< Its `lane` is empty unless the tenant asked for that lane itself.
+  Standing standing{};
+  /// The kernels, copies or closures of the tenant's typical work. It is empty if none is known.
+  std::vector<Demand> work{};
 };
 
 /// Decides what runs when. A policy is a deterministic state machine, with no clock, thread, I/O or
@@ -73,13 +88,19 @@ class Policy {
   /// of this length.
   [[nodiscard]] virtual Duration piece_length() const noexcept { return Duration::max(); }
 
-  /// May assign narrow lanes to tenants that are about to join together. A tenant that already has
-  /// a narrow lane keeps it.
-  virtual void partition_sms(std::span<TenantConfig> /*joining*/,
-                             const Hardware& /*hardware*/) const {}
+  /// Returns a narrow lane for each tenant, or an empty span for none. A tenant that has a lane of
+  /// its own keeps that one, whatever this returns. This is called from any thread, and may read
+  /// only the policy's settings.
+  [[nodiscard]] virtual std::vector<SmSpan> plan_lanes(std::span<const Applicant> tenants,
+                                                       const Hardware& /*hardware*/) const {
+    return std::vector<SmSpan>(tenants.size());
+  }
 
-  /// Returns whether the policy divides the SMs among tenants, which must then join together.
-  [[nodiscard]] virtual bool divides_sms() const noexcept { return false; }
+  /// Returns whether tenants run on the planned lanes whenever that is safe, and not only when a
+  /// decision says so.
+  [[nodiscard]] virtual bool keeps_to_lanes() const noexcept { return false; }
+
+  [[nodiscard]] virtual Standing standing(TenantId /*id*/) const { return {}; }
 
   /// Returns the settings that `--tune` varies, with the values to try for each.
   [[nodiscard]] virtual std::vector<Knob> knobs(std::span<const TenantConfig> /*tenants*/,
@@ -97,6 +118,13 @@ class Policy {
   /// Returns what to launch next. The dispatcher carries out every decision, and calls this again
   /// until a decision launches nothing.
   [[nodiscard]] virtual Decision decide(Tenants tenants, Duration now) = 0;
+
+  /// Tells the policy that a request has arrived, which should take `time` alone. A call to
+  /// `update` follows.
+  virtual void arrived(TenantId /*id*/, Duration /*time*/, Duration /*now*/) {}
+
+  /// Tells the policy that a request has completed, `latency` after it arrived.
+  virtual void completed(TenantId /*id*/, Duration /*latency*/) {}
 
   /// Tells the policy that the tenant's oldest segment has finished. A call to `update` follows.
   virtual void finished(TenantId /*id*/, Duration /*now*/) {}

@@ -16,6 +16,8 @@ struct SmSpan {
   [[nodiscard]] bool overlaps(SmSpan other) const noexcept {
     return first < other.end() && other.first < end();
   }
+
+  friend bool operator==(const SmSpan&, const SmSpan&) = default;
 };
 
 /// Holds the scheduling options with which a tenant joins.

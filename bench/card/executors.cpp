@@ -52,6 +52,10 @@ class ScheduledExecutor final : public PolledExecutor {
     return std::chrono::round<Duration>(tenants_[participant].handle.stats().held_time);
   }
 
+  [[nodiscard]] int lane_sms(std::size_t participant) const override {
+    return tenants_[participant].handle.stats().lane.sms_granted;
+  }
+
   void submit(std::size_t participant, std::size_t /*request*/) override {
     ScheduledTenant& tenant = tenants_[participant];
     tenant.tickets.push_back(tenant.submit());

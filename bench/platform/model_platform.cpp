@@ -12,6 +12,7 @@
 #include "bench/platform/time_slices.hpp"
 #include "profiler/profile/profile_ops.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/dispatch/lane_reviews.hpp"
 
 namespace infill {
 namespace {
@@ -19,37 +20,50 @@ namespace {
 // A tenant's guessed bottlenecks are worth a second run from this share of its kernel time.
 constexpr double much_guessed = 0.1;
 
+// The assumed time for which the runtime builds a new lane and its graphs, while tenants run on.
+constexpr Duration lane_build_time = std::chrono::milliseconds(20);
+
+// Holds each tenant's replay. Copies of a tenant share one.
+using Replays = std::vector<std::shared_ptr<const Replay>>;
+
 // Runs the real dispatcher and policy on the model, in virtual time.
 class ModelExecutor final : public Executor {
  public:
   ModelExecutor(const GpuSpec& gpu, const Conditions& conditions, std::string_view policy)
       : conditions_(conditions),
         device_(gpu, conditions),
-        dispatcher_(device_, make_policy(policy)) {}
+        dispatcher_(device_, make_policy(policy)) {
+    device_.on_lane_moved = [this](TenantId id, SmSpan sms) {
+      lanes_[id] = sms;
+      tenants_[id].cut_for_lane(sms.count);
+    };
+  }
 
-  // Adds the tenants in order. Unless the policy divides the SMs among them, they join one at a
-  // time, as a server's models do, and each gets its lane without regard to those that follow.
-  void join(std::vector<TenantConfig> configs, bool has_lanes) {
-    const bool together = dispatcher_.divides_sms();
-    if (has_lanes && together) dispatcher_.partition_sms(configs);
+  // Adds the tenants, and gives them the lanes that the runtime has once all have joined.
+  void join(std::span<const Participant> participants, std::vector<TenantConfig> configs,
+            const Replays& replays, bool has_lanes) {
     for (TenantConfig& config : configs) {
-      if (has_lanes && !together) dispatcher_.partition_sms({&config, 1});
+      config.keeps_to_lane = config.lane.count > 0 || dispatcher_.keeps_to_lanes();
       device_.open_lane(dispatcher_.add_tenant(config), config.lane);
+      lanes_.push_back(config.lane);
     }
-    configs_ = std::move(configs);
+    for (const Participant& who : participants) {
+      const bool is_capped = who.cap.count > 0;
+      tenants_.emplace_back(*replays[who.tenant],
+                            is_capped ? CutOptions{} : CutOptions{dispatcher_.piece_length()},
+                            conditions_, is_capped);
+      applicants_.push_back({.config = configs[subjects_.size()]});
+      subjects_.push_back(who.tenant);
+    }
+    planned_ = lanes_;
+    if (!has_lanes) return;
+    reviews_.restart(now());
+    plan_lanes();
+    move_lanes();
   }
 
-  // Gives the next tenant its work. Call this once all have joined, since the runtime cuts graphs
-  // again when a target changes the length of a piece.
-  void add_work(const Participant& who, const Replay& replay) {
-    const bool is_capped = who.cap.count > 0;
-    const CutOptions cut{dispatcher_.piece_length(), configs_[tenants_.size()].lane.count};
-    tenants_.emplace_back(replay, is_capped ? CutOptions{} : cut, conditions_, is_capped);
-    subjects_.push_back(who.tenant);
-  }
-
-  [[nodiscard]] bool has_lane(std::size_t participant) const {
-    return configs_[participant].lane.count > 0;
+  [[nodiscard]] int lane_sms(std::size_t participant) const override {
+    return lanes_[participant].count;
   }
 
   void seed(std::uint64_t seed) override {
@@ -63,7 +77,7 @@ class ModelExecutor final : public Executor {
 
   [[nodiscard]] std::optional<double> off_lane_share(std::size_t participant) const override {
     const Dispatcher::Tally tally = dispatcher_.tally(participant);
-    if (!has_lane(participant) || !configs_[participant].keeps_to_lane ||
+    if (lane_sms(participant) == 0 || !applicants_[participant].config.keeps_to_lane ||
         tally.running == Duration{})
       return std::nullopt;
     return 1 - (Micros(tally.running_narrow) / tally.running);
@@ -80,7 +94,9 @@ class ModelExecutor final : public Executor {
   void advance(Duration limit, std::vector<End>& ended) override {
     completions_.clear();
     while (completions_.empty() && now() < limit) {
-      device_.run_until(std::min(limit, dispatcher_.retry_at()));
+      device_.run_until(std::min({limit, dispatcher_.retry_at(), reviews_.due_at(), built_at_}));
+      if (now() >= built_at_) move_lanes();
+      if (reviews_.take_due(now())) plan_lanes();
       dispatcher_.collect(completions_);
       dispatcher_.dispatch();
     }
@@ -91,17 +107,34 @@ class ModelExecutor final : public Executor {
   }
 
  private:
+  void plan_lanes() {
+    for (TenantId id = 0; id < applicants_.size(); ++id) {
+      applicants_[id].standing = dispatcher_.standing(id);
+      applicants_[id].work = tenants_[id].typical_work();
+    }
+    planned_ = dispatcher_.plan_lanes(applicants_);
+    built_at_ = now() + lane_build_time;
+  }
+
+  void move_lanes() {
+    built_at_ = Duration::max();
+    for (TenantId id = 0; id < lanes_.size(); ++id) {
+      if (planned_[id] != lanes_[id]) dispatcher_.move_lane(id, planned_[id]);
+    }
+  }
+
   Conditions conditions_;
-  std::vector<TenantConfig> configs_;
+  std::vector<Applicant> applicants_;
+  std::vector<SmSpan> lanes_;
+  std::vector<SmSpan> planned_;
+  Duration built_at_ = Duration::max();  // When the planned lanes are ready for use.
+  LaneReviews reviews_;
   std::deque<ModelTenant> tenants_;
   std::vector<std::size_t> subjects_;  // Each tenant's index in the scenario.
   ModelDevice device_;
   Dispatcher dispatcher_;
   std::vector<Dispatcher::Completion> completions_;
 };
-
-// Holds each tenant's replay. Copies of a tenant share one.
-using Replays = std::vector<std::shared_ptr<const Replay>>;
 
 Replays replays_of(const Scenario& scenario, const HostCosts& costs) {
   std::map<std::pair<const Profile*, LaunchMode>, std::shared_ptr<const Replay>> made;
@@ -147,9 +180,8 @@ class ModelPlatform final : public Platform {
     list.push_back(
         fmt::format("noise of {:.0f}% on each launch, and an error in each predicted curve",
                     100 * conditions_.time_noise));
-    list.emplace_back(conditions_.is_profiled
-                          ? "tenants that join in the scenario's order, each with a profile"
-                          : "tenants that join in the scenario's order, without profiles");
+    list.emplace_back(conditions_.is_profiled ? "tenants that each join with a profile"
+                                              : "tenants that join without profiles");
     std::vector<std::string> single;
     for (const TenantSpec* tenant : scenario_.distinct_workloads()) {
       if (tenant->builtin == nullptr && is_single_pass(*tenant->profile))
@@ -215,10 +247,10 @@ class ModelPlatform final : public Platform {
     if (policy == direct) conditions.launcher = Launcher::threads;
     auto executor = std::make_unique<ModelExecutor>(scenario_.gpu, conditions,
                                                     policy == direct ? "streams" : policy);
-    executor->join(tenant_configs_of(scenario_, participants), scenario_.lanes != GreenLanes::off);
+    executor->join(participants, tenant_configs_of(scenario_, participants), replays_,
+                   scenario_.lanes != GreenLanes::off);
     for (std::size_t i = 0; const Participant& who : participants) {
-      executor->add_work(who, *replays_[who.tenant]);
-      if (executor->has_lane(i++) && who.cap.count == 0) has_lanes_ = true;
+      if (executor->lane_sms(i++) > 0 && who.cap.count == 0) has_lanes_ = true;
     }
     return executor;
   }

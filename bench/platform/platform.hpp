@@ -52,6 +52,9 @@ class Executor {
   /// Returns the total time for which the participant has had work waiting and nothing in flight.
   [[nodiscard]] virtual Duration held(std::size_t /*participant*/) const { return {}; }
 
+  /// Returns the number of SMs that the participant's narrow lane has now, or 0 if it has none.
+  [[nodiscard]] virtual int lane_sms(std::size_t /*participant*/) const { return 0; }
+
   /// Returns the part of its running time that a participant which should keep to a narrow lane
   /// spent on the whole device. Returns nullopt without such a lane. Only the model gives this.
   [[nodiscard]] virtual std::optional<double> off_lane_share(std::size_t /*participant*/) const {

@@ -27,7 +27,7 @@ double saturating_share(const Profile& profile) {
   Duration saturating{};
   for (const KernelProfile& kernel : profile.kernels) {
     const Demand demand = kernel_demand(kernel.footprint, {}, profile.gpu);
-    if (!fits_beside(demand, std::span(&demand, 1)) || kernel.dram_share >= 0.7 ||
+    if (!fit_together(demand, demand) || kernel.dram_share >= 0.7 ||
         kernel.scaling.needed().sms >= 0.7 * profile.gpu.sms) {
       saturating += kernel.total;
     }

@@ -85,6 +85,7 @@ class Client {
       lose(std::exchange(next_arrival_, arrivals_->next()));
     run_.backlog = run_.offered - completed_in_time_;
     run_.held = executor_.held(participant_);
+    run_.lane_sms = executor_.lane_sms(participant_);
     run_.off_lane_share = executor_.off_lane_share(participant_);
     return std::move(run_);
   }

@@ -37,6 +37,7 @@ struct TenantRun {
   std::int64_t backlog = 0;
   /// The total time for which the tenant had work waiting and nothing in flight.
   Duration held{};
+  int lane_sms = 0;  ///< The SMs of the tenant's narrow lane at the end of the run.
   /// The part of its running time that the tenant spent off a lane that it should keep to.
   std::optional<double> off_lane_share;
   /// The completed requests that overlap the trial's window, or all if the trial keeps them.

@@ -76,6 +76,7 @@ TenantReport report_tenant(const TenantSpec& spec, const AloneResults& alone_res
                       .max = latency_percentile(runs, 1),
                       .alone_p99 = latency_percentile(alone_results.runs, 0.99),
                       .target = target_of(spec, alone_results.runs)};
+  tenant.lane_sms = runs[0].lane_sms;
   tenant.time_range = spec.profile->time_range;
   for (const TenantRun& run : runs) {
     tenant.offered += run.offered;

@@ -42,6 +42,7 @@ struct TenantReport {
   std::int64_t backlog = 0;
   /// The fraction of the elapsed time in which the tenant had work waiting and nothing in flight.
   double held_share = 0;
+  int lane_sms = 0;  ///< The SMs of the tenant's narrow lane at the end of the first seed's run.
   /// The part of its running time that the tenant spent off a lane that it should keep to.
   std::optional<double> off_lane_share{};
   /// The range of the tenant's times alone, if they were estimated from another card's.

@@ -1,6 +1,7 @@
 #include "packer/baselines/latency_first.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace infill {
 
@@ -36,18 +37,19 @@ Decision LatencyFirst::decide(Tenants tenants, Duration now) {
 
   Decision wait;
   for (const auto& [turn, id] : batch_) {
-    const std::span<const Demand> piece = first_piece(tenants[id].pending);
+    const Demand& piece = tenants[id].pending[0];
     Duration goes_at = now;
     for (const auto& other : active_) {
       goes_at = std::max(goes_at, suitable_at(states_[other.id], piece, now));
     }
-    if (goes_at > now) {
+    const bool narrow = goes_at > now && may_narrow({&piece, 1}, tenants[id].config.lane.count);
+    if (goes_at > now && !narrow) {
       wait.retry_at = std::min(wait.retry_at, goes_at);
-    } else if (admit(total_time(piece))) {
+    } else if (admit(piece.duration)) {
       states_[id].turn = ++turns_;
       states_[id].segments.push_back(Kind::batch);
       ++batch_in_flight_;
-      return {.tenant = id, .steps = piece.size()};
+      return {.tenant = id, .steps = 1, .narrow = narrow};
     }
   }
   return wait;
@@ -60,23 +62,31 @@ void LatencyFirst::finished(TenantId id, Duration now) {
     return;
   }
   state.requests.pop_front();
+  state.ended_nodes = 0;
   state.since = now;
   active_.set_if(!state.requests.empty(), id, 0);
 }
 
 // Returns when the tenant's running latency request is expected to reach the first kernel that
-// every step of `piece` suits, or `Duration::max()` if there is no such kernel. Also drops from
-// `state` the steps that should have ended by `now`.
-Duration LatencyFirst::suitable_at(TenantState& state, std::span<const Demand> piece,
-                                   Duration now) const {
+// every node of `piece` suits, or `Duration::max()` if there is no such kernel. Also drops from
+// `state` the kernels that should have ended by `now`.
+Duration LatencyFirst::suitable_at(TenantState& state, const Demand& piece, Duration now) const {
   std::span<const Demand>& left = state.requests.front();
-  for (; left.size() > 1 && state.since + left[0].duration <= now; left = left.subspan(1)) {
-    state.since += left[0].duration;
+  while (left.size() > 1 || state.ended_nodes + 1 < left[0].nodes().size()) {
+    const Duration end = state.since + left[0].nodes()[state.ended_nodes].duration;
+    if (end > now) break;
+    state.since = end;
+    if (++state.ended_nodes < left[0].nodes().size()) continue;
+    left = left.subspan(1);
+    state.ended_nodes = 0;
   }
   Duration start = state.since;
-  for (const Demand& kernel : left) {
-    if (std::ranges::all_of(piece, [&](auto& step) { return suits(step, kernel); })) return start;
-    start += kernel.duration;
+  for (std::size_t skipped = state.ended_nodes; const Demand& step : left) {
+    for (const Demand& kernel : step.nodes().subspan(std::exchange(skipped, 0))) {
+      if (std::ranges::all_of(piece.nodes(), [&](auto& node) { return suits(node, kernel); }))
+        return start;
+      start += kernel.duration;
+    }
   }
   return Duration::max();
 }

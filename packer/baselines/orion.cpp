@@ -21,10 +21,11 @@ class Orion final : public LatencyFirst {
       : LatencyFirst(settings), budget_(settings.number("budget", 0.025, 0, 1000)) {}
 
   [[nodiscard]] std::vector<Knob> knobs(std::span<const TenantConfig> tenants,
-                                        const Hardware& /*hardware*/) const override {
+                                        const Hardware& hardware) const override {
     return {{"budget", {"0.01", "0.025", "0.05", "0.1", "0.2", "0.3", "0.5", "1", "2"}},
             piece_knob(),
-            Classes::knob(tenants)};
+            Classes::knob(tenants),
+            BatchLane::knob(tenants, hardware)};
   }
 
  private:

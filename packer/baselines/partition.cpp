@@ -17,12 +17,16 @@ class Partition final : public Policy {
         by_target_(settings.whole("by_target", 0, 0, 1) == 1),
         split_(settings.list("split", 1, 4096)) {}
 
-  [[nodiscard]] bool divides_sms() const noexcept override { return true; }
+  [[nodiscard]] bool keeps_to_lanes() const noexcept override { return true; }
 
-  void partition_sms(std::span<TenantConfig> joining, const Hardware& hardware) const override {
-    const std::vector<int> parts = parts_of(joining);
+  [[nodiscard]] std::vector<SmSpan> plan_lanes(std::span<const Applicant> tenants,
+                                               const Hardware& hardware) const override {
+    std::vector<TenantConfig> configs(tenants.size());
+    std::ranges::transform(tenants, configs.begin(), &Applicant::config);
+    const std::vector<int> parts = parts_of(configs);
     const std::vector<int> sizes = sizes_for(parts, hardware);
-    if (sizes.size() < 2) return;
+    std::vector<SmSpan> planned(tenants.size());
+    if (sizes.size() < 2) return planned;
     std::vector<SmSpan> lanes;
     lanes.reserve(sizes.size());
     for (const int groups : sizes) {
@@ -30,10 +34,9 @@ class Partition final : public Policy {
     }
     // The last lane also takes the leftover SMs that make no whole group.
     lanes.back().count = hardware.sms - lanes.back().first;
-    for (std::size_t i = 0; i < joining.size(); ++i) {
-      if (joining[i].lane.count > 0) continue;
-      joining[i].lane = lanes[static_cast<std::size_t>(parts[i]) % lanes.size()];
-    }
+    for (std::size_t i = 0; i < tenants.size(); ++i)
+      planned[i] = lanes[static_cast<std::size_t>(parts[i]) % lanes.size()];
+    return planned;
   }
 
   // Each value to try for `split` makes one part a few groups of SMs larger, or one group smaller.

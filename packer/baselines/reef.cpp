@@ -13,8 +13,11 @@ class Reef final : public LatencyFirst {
       : LatencyFirst(settings), depth_(settings.whole("depth", 2, 1, 256)) {}
 
   [[nodiscard]] std::vector<Knob> knobs(std::span<const TenantConfig> tenants,
-                                        const Hardware& /*hardware*/) const override {
-    return {{"depth", {"1", "2", "3", "4", "6", "8", "16"}}, piece_knob(), Classes::knob(tenants)};
+                                        const Hardware& hardware) const override {
+    return {{"depth", {"1", "2", "3", "4", "6", "8", "16"}},
+            piece_knob(),
+            Classes::knob(tenants),
+            BatchLane::knob(tenants, hardware)};
   }
 
  private:

@@ -34,6 +34,22 @@ class LaunchOnArrival : public Policy {
   ArrivalOrder order_;
 };
 
+/// The setting `lane`, which gives batch tenants a narrow lane of that many groups of SMs. All
+/// their lanes lie on the same SMs. At 0, they get none.
+class BatchLane {
+ public:
+  explicit BatchLane(Settings& settings) : groups_(settings.whole("lane", 0, 0, 4096)) {}
+
+  [[nodiscard]] std::vector<SmSpan> plan(std::span<const Applicant> tenants,
+                                         const Hardware& hardware) const;
+
+  /// Returns the sizes to try: an eighth, a quarter, a half and three quarters of the device.
+  [[nodiscard]] static Knob knob(std::span<const TenantConfig> tenants, const Hardware& hardware);
+
+ private:
+  int groups_;
+};
+
 /// Reads the setting `piece_us`, the length of a graph's pieces. At 0, each kernel is a piece.
 [[nodiscard]] Duration piece_setting(Settings& settings);
 [[nodiscard]] Knob piece_knob();

@@ -1,189 +1,303 @@
-// Fills the device with whatever the targets can spare. docs/policies.md gives the reasons.
-//
-// A tenant with a target runs on its tier's stream priority, and waits only for another that is
-// pressed harder. Batch work waits on the host and goes in segments: on the whole device while no
-// tenant is pressed beyond its tolerance, on a narrow lane while one is somewhat, and else not at
-// all.
+// The `infill` policy fills the device with whatever the targets can spare. docs/policies.md
+// explains it, and constants.hpp has all its numbers.
 
 #include <algorithm>
 #include <atomic>
-#include <vector>
+#include <cmath>
 
-#include "packer/infill/batch_packer.hpp"
-#include "packer/infill/deadlines.hpp"
+#include "packer/infill/constants.hpp"
+#include "packer/infill/flights.hpp"
+#include "packer/infill/lanes.hpp"
+#include "packer/infill/spare_time.hpp"
 
 namespace infill {
 namespace {
-
 using namespace std::chrono_literals;
-
-constexpr Duration default_piece = 60us;  // While there is no target to go by.
-constexpr std::ptrdiff_t max_lanes = 8;   // Each takes a context and a connection.
-
 class Infill final : public Policy {
  public:
   // The settings are for the ablation: each turns one part off.
   explicit Infill(Settings& settings)
-      : features_{is_on(settings, "footprints"), is_on(settings, "right_sizing")},
-        pace_(is_on(settings, "learning")),
-        deadlines_(pace_, is_on(settings, "slack")),
-        batch_(features_) {}
+      : uses_footprints_(is_on(settings, "footprints")),
+        uses_curves_(is_on(settings, "curves")),
+        right_sizes_(is_on(settings, "right_sizing")),
+        spends_slack_(is_on(settings, "slack")),
+        flights_(is_on(settings, "learning")) {}
 
   [[nodiscard]] Duration piece_length() const noexcept override { return piece_; }
 
-  // Batch tenants that join with a latency tenant, or after one, share the upper half of the SMs.
-  void partition_sms(std::span<TenantConfig> joining, const Hardware& hardware) const override {
-    const bool protects = has_target_ || std::ranges::any_of(joining, [](auto& config) {
-                            return config.target.has_value();
-                          });
-    if (!protects || !features_.right_sizing || hardware.sm_group == 0) return;
-    const int first = hardware.sms / 2 / hardware.sm_group * hardware.sm_group;
-    auto lanes = lanes_.load();
-    for (TenantConfig& config : joining) {
-      if (config.target || config.lane.count > 0 || first == 0 || lanes++ >= max_lanes) continue;
-      config.lane = {first, hardware.sms - first};
-      config.keeps_to_lane = false;
-    }
+  [[nodiscard]] std::vector<SmSpan> plan_lanes(std::span<const Applicant> tenants,
+                                               const Hardware& hardware) const override {
+    return right_sizes_ ? size_lanes(tenants, hardware, uses_curves_)
+                        : Policy::plan_lanes(tenants, hardware);
+  }
+
+  [[nodiscard]] Standing standing(TenantId id) const override {
+    const Account& account = accounts_[id];
+    if (!account.has_target()) return {};
+    return {std::chrono::round<Duration>(account.spare.get()), account.spare.headroom(),
+            account.is_past_saving};
   }
 
   std::vector<Lane> set_tenants(Tenants tenants, const Hardware& hardware) override {
-    requests_.resize(tenants.size());
-    under_way_.reserve(tenants.size());
-    pace_.set_tenants(tenants);
-    deadlines_.set_tenants(tenants);
-    batch_.set_tenants(tenants, hardware);
-    const std::optional<Duration> tightest = deadlines_.tightest_target();
-    has_target_ = tightest.has_value();
-    piece_ = tightest ? std::clamp<Duration>(*tightest / 12, 30us, 200us) : default_piece;
-    lanes_ =
-        std::ranges::count_if(tenants, [](auto& tenant) { return tenant.config.lane.count > 0; });
+    sms_ = hardware.sms;
+    accounts_.resize(tenants.size());
+    flights_.set_tenants(tenants);
+    shares_.set_tenants(tenants);
+    trial_.restart(tenants.size());
+    tenant_count_ = std::ranges::count_if(tenants, &TenantView::present);
+    Micros tightest = Micros::max();
+    for (const TenantView& tenant : tenants) {
+      if (tenant.config.target) tightest = std::min<Micros>(tightest, *tenant.config.target);
+    }
+    piece_ = std::chrono::round<Duration>(std::clamp<Micros>(
+        tightest / tuned::pieces_per_target, tuned::shortest_piece, tuned::longest_piece));
     std::vector<Lane> lanes(tenants.size());
     for (TenantId id = 0; id < tenants.size(); ++id) {
-      if (!tenants[id].present) requests_[id] = {};
-      if (!tenants[id].config.target || hardware.priorities < 2) continue;
-      lanes[id].priority = std::max(1, hardware.priorities - 1 - deadlines_.tier(id));
+      const Micros target = tenants[id].config.target.value_or(Duration{});
+      if (accounts_[id].spare.target() != target) accounts_[id] = {SpareTime(target)};
+      if (target == Micros{} || hardware.priorities < 2) continue;
+      const auto tier = static_cast<int>(std::log(target / tightest) / std::log(tuned::tier_width));
+      lanes[id].priority = std::max(1, hardware.priorities - 1 - tier);
     }
     return lanes;
   }
 
-  void update(Tenants tenants, TenantId id) override {
-    const TenantView& tenant = tenants[id];
-    deadlines_.update(tenant, id);
-    batch_.update(tenant, id);
-    ready_.set_if(tenant.config.target && tenant.ready, id, Deadlines::latest_start(tenant));
+  void arrived(TenantId id, Duration time, Duration now) override {
+    if (accounts_[id].has_target() && time > Duration{})
+      accounts_[id].spare.arrive(time + flights_.round_trip() * 0, now);
   }
 
-  Decision decide(Tenants tenants, Duration now) override {
-    if (ready_.empty() && !batch_.has_work()) return {};
-    deadlines_.survey(tenants, now);
-    Decision decision = decide_urgent(tenants, now);
-    if (decision.steps > 0 || !batch_.has_work()) return decision;
-    const Decision batch = decide_batch(tenants, now);
-    if (batch.steps > 0) return batch;
-    decision.retry_at = std::min(decision.retry_at, batch.retry_at);
-    return decision;
+  void completed(TenantId id, Duration latency) override { accounts_[id].spare.complete(latency); }
+
+  void update(Tenants tenants, TenantId id) override {
+    const TenantView& tenant = tenants[id];
+    Account& account = accounts_[id];
+    const bool is_busy = tenant.is_busy();
+    if (!is_busy) account.is_past_saving = false;
+    const bool is_served = account.has_target() && !account.is_past_saving;
+    const Micros deadline = tenant.backlog.oldest_arrival + account.spare.target();
+    urgent_.set_if(is_served && is_busy, id, deadline - tenant.backlog.oldest_time);
+    tightest_.set_if(is_served, id, spare_of(id));
+    steady_.set(id, is_served && !is_busy ? account.spare.next_arrival() : std::nullopt);
+    shares_.set_busy(id, is_busy && !is_served);
+    if (std::exchange(account.lane, tenant.config.lane) != tenant.config.lane)
+      trial_.restart(tenants.size());
+    const float need = is_busy && !is_served && tenant.ready ? tenant.pending[0].needed : 0;
+    if (!is_busy || need > account.need) needs_ += need - std::exchange(account.need, need);
   }
 
   void finished(TenantId id, Duration now) override {
-    pace_.finish(id, now);
-    deadlines_.finish(id, now);
-    batch_.finish(id, now);
+    advance(now);
+    trial_.credit(id, flights_.finish(id, now).work);
+  }
+
+  Decision decide(Tenants tenants, Duration now) override {
+    advance(now);
+    survey(tenants, now);
+    Micros retry_at = Micros::max();
+    for (const Claim& claim : claims()) {
+      if (const Decision decision =
+              consider(tenants[claim.id], claim.id, claim.pressure, now, retry_at);
+          decision.steps > 0)
+        return decision;
+    }
+    is_batch_held_ = true;
+    for (std::size_t seen = 0; const auto& [served, id] : shares_.busy()) {
+      if (++seen > tuned::looked_at) break;
+      is_batch_held_ &= tenants[id].in_flight == 0;
+      if (const Decision decision = consider(tenants[id], id, 0, now, retry_at);
+          decision.steps > 0) {
+        is_batch_held_ = false;
+        return decision;
+      }
+    }
+    return {.retry_at = retry_at < Micros::max()
+                            ? std::max(now + Duration(1), std::chrono::ceil<Duration>(retry_at))
+                            : Duration::max()};
   }
 
  private:
-  // Holds a latency tenant's recent request, which its next request is assumed to resemble.
-  struct Request {
-    Demand demand;
-    int age = 0;
+  struct Account {
+    SpareTime spare{};
+    bool is_past_saving = false;
+    Micros last_launch{};
+    SmSpan lane{};
+    float need = 0;
+
+    [[nodiscard]] bool has_target() const noexcept { return spare.target() > Micros{}; }
+  };
+
+  // A `Claim` says what a busy tenant with a target needs at this moment.
+  struct Claim {
+    TenantId id = 0;
+    double pressure = 0;  // The part of its speed alone that it needs, to end its requests in time.
+    double crowding = 0;  // The most crowding that it can bear.
   };
 
   static bool is_on(Settings& settings, std::string_view name) {
     return settings.whole(name, 1, 0, 1) == 1;
   }
 
-  // Pressures change with the clock, so work that they hold is looked at again this soon.
-  [[nodiscard]] Duration next_look(Duration now) const {
-    return now + std::max<Duration>(10us, piece_length() / 8);
+  [[nodiscard]] Micros spare_of(TenantId id) const {
+    return spends_slack_ ? accounts_[id].spare.get() : Micros{};
   }
 
-  // Work that is launched cannot be taken back, so each segment goes just before it is needed.
-  [[nodiscard]] Duration can_wait(TenantId id, Duration now) const {
-    const Micros wait = pace_.time_in_flight(id, now) - 5us - piece_length() / 10;
-    return wait < 2us ? Duration{} : std::chrono::duration_cast<Duration>(wait);
+  [[nodiscard]] std::span<const Claim> claims() const {
+    return std::span(claims_).first(claim_count_);
   }
 
-  Decision decide_urgent(Tenants tenants, Duration now) {
-    Decision wait;
-    std::size_t looked_at = 0;
-    for (const auto& [start, id] : ready_) {
-      if (++looked_at > Deadlines::surveyed) break;
-      const TenantView& tenant = tenants[id];
-      if (!deadlines_.has_rivals(id)) return launch_urgent(tenant, id, Duration::max(), now);
-      if (const Duration time = can_wait(id, now); time > Duration{}) {
-        wait.retry_at = std::min(wait.retry_at, now + time);
-      } else if (deadlines_.must_yield(tenant, id, now)) {
-        wait.retry_at = std::min(wait.retry_at, next_look(now));
-      } else {
-        return launch_urgent(
-            tenant, id, deadlines_.tier(id) == 0 ? 3 * piece_length() / 2 : piece_length(), now);
-      }
+  void advance(Micros now) {
+    const Micros elapsed = now - std::exchange(now_, now);
+    if (!is_batch_held_) shares_.advance(elapsed);
+    if (shares_.busy().size() > 1 && !is_batch_held_) trial_.advance(elapsed, shares_);
+  }
+
+  void survey(Tenants tenants, Micros now) {
+    claim_count_ = 0;
+    for (const auto& [latest_start, id] : urgent_) {
+      if (claim_count_ == claims_.size()) break;
+      const Backlog& backlog = tenants[id].backlog;
+      const SpareTime& spare = accounts_[id].spare;
+      const Micros done = flights_.done(id, now);
+      const Micros allowed = (tuned::aim * spare.target()) - flights_.round_trip();
+      const auto speed_for = [](Micros work, Micros time) { return time > work ? work / time : 1; };
+      const double pressure =
+          std::max(speed_for(backlog.oldest_time - done, backlog.oldest_arrival + allowed - now),
+                   speed_for(backlog.time - done, backlog.newest_arrival + allowed - now));
+      const Micros may_last =
+          std::max(Micros{}, spare.alone_until() - now) + (tuned::boldness * spare_of(id));
+      const double speed = flights_.runs_unknown_work(id)
+                               ? 1
+                               : std::max(pressure, speed_for(backlog.time - done, may_last));
+      claims_[claim_count_++] = {id, pressure, ((1 / speed) - 1) / flights_.sensitivity(id)};
     }
-    return wait;
   }
 
-  Decision launch_urgent(const TenantView& tenant, TenantId id, Duration length, Duration now) {
-    note_request(tenant, requests_[id]);
-    const bool goes_whole = tenant.pending_time <= length;
-    const std::span<const Demand> steps =
-        goes_whole ? tenant.pending : cut_segment(tenant.pending, length);
-    const Duration time = goes_whole ? tenant.pending_time : total_time(steps);
-    pace_.launch(id, steps[0].known ? time : Duration{}, 1, now);
-    return {.tenant = id, .steps = steps.size()};
-  }
-
-  // Looking at every kernel costs more than all the rest of a decision, so it is done seldom.
-  static void note_request(const TenantView& tenant, Request& request) {
-    if (request.demand.known &&
-        (++request.age < 64 || tenant.pending_time < tenant.backlog.oldest_time))
-      return;
-    const Demand mean = mean_demand(tenant.pending);
-    request = {peak_demand(tenant.pending)};
-    request.demand.sm_load = mean.sm_load;
-    request.demand.dram_load = mean.dram_load;
-  }
-
-  Decision decide_batch(Tenants tenants, Duration now) {
-    under_way_.clear();
-    for (const Deadlines::Pressed& tenant : deadlines_.pressed())
-      under_way_.push_back(requests_[tenant.id].demand);
-    const BatchPacker::Limits limits{
-        .segment = has_target_ ? std::optional(piece_length()) : std::nullopt,
-        .is_strained = deadlines_.is_strained(),
-        .clear_by = deadlines_.clear_by(now),
-        .harm = deadlines_.harm_allowed(),
-        .requests = under_way_};
-    auto [decision, demand, harm] = batch_.choose(tenants, limits, now, [&](TenantId id) {
-      return limits.is_strained ? can_wait(id, now) : Duration{};
+  // Returns whether every tenant that is pressed much harder than `pressure` can bear a segment of
+  // tenant `id` with this crowding.
+  [[nodiscard]] bool can_bear(TenantId id, double pressure, double crowding) const {
+    const double added = crowding - (flights_.crowding_for(id) * 0) - own_crowding(id);
+    return std::ranges::all_of(claims(), [&](const Claim& claim) {
+      return claim.id == id || claim.pressure < tuned::yield_ratio * pressure || pressure >= 1 ||
+             flights_.crowding_for(claim.id) + added <= claim.crowding;
     });
-    if (decision.steps > 0) {
-      pace_.launch(decision.tenant, demand.known ? demand.duration : Duration{}, harm, now);
-    } else if (limits.harm < 1) {
-      decision.retry_at = std::min(decision.retry_at, next_look(now));
-    }
-    return decision;
+  }
+  double own_crowding(TenantId id) const { return flights_.crowding(id); }
+
+  [[nodiscard]] double crowding_of(std::span<const Demand> steps, Micros time) const {
+    if (!uses_footprints_ || time == Micros{}) return 1;
+    Micros taken{};
+    for (const Demand& step : steps)
+      taken +=
+          step.duration * std::max({std::ranges::max(step.held), step.sm_load, step.dram_load});
+    return std::max(tuned::least_crowding, taken / time);
   }
 
-  BatchPacker::Features features_;
-  Pace pace_;
-  Deadlines deadlines_;
-  BatchPacker batch_;
-  Ranking<Duration> ready_;  // The latency tenants that are ready, by their latest start.
-  std::vector<Request> requests_;
-  std::vector<Demand> under_way_;  // Scratch space.
-  // Read while tenants join and capture, without the dispatcher's lock.
-  std::atomic<Duration> piece_{default_piece};
-  std::atomic<std::ptrdiff_t> lanes_ = 0;
-  std::atomic<bool> has_target_ = false;
+  Decision consider(const TenantView& tenant, TenantId id, double pressure, Micros now,
+                    Micros& retry_at) {
+    if (!tenant.ready || tenant.in_flight >= tuned::most_in_flight) return {};
+    const bool is_batch =
+        pressure == 0 && (!accounts_[id].has_target() || accounts_[id].is_past_saving);
+    const auto wait_until = [&](Micros time) {
+      retry_at = std::min(retry_at, time);
+      return Decision{};
+    };
+    auto other = tightest_.begin();
+    if (other != tightest_.end() && other->id == id) ++other;
+    const bool protects = other != tightest_.end();
+    const Micros spare = protects ? other->key : Micros::max();
+    const int lane = tenant.config.lane.count;
+    if (!protects && (!is_batch || tenant_count_ == 1) &&
+        (lane == 0 || !tenant.config.keeps_to_lane))
+      return launch(id, tenant.pending, false, 1, is_batch, now);
+
+    const Micros length = std::clamp<Micros>(spare / 2, piece_length(), tuned::longest_segment);
+    const Micros lead = flights_.round_trip() + tuned::lead_part * std::min<Micros>(spare, 10ms);
+    if (flights_.runs_unknown_work(id)) return {};
+    const Micros left = flights_.left(id, now);
+    if (tenant.in_flight > 0 && left > lead)
+      return wait_until(now + std::max<Micros>(left - lead, 3us));
+
+    const bool splits = lane > 0 && (tenant.config.keeps_to_lane ||
+                                     (is_batch && shares_.busy().size() > 1 && trial_.is_split()));
+    if (is_batch && !splits && shares_.must_wait(id)) return wait_until(now + tuned::longest_piece);
+    const auto limit = std::chrono::round<Duration>(length);
+    std::span<const Demand> steps = cut_segment(tenant.pending, limit, splits ? lane : 0);
+    const Micros time = total_time(steps);
+    const bool may_narrow = lane > 0 && steps[0].min_sms <= lane;
+    const bool starves = now > std::max<Micros>(accounts_[id].last_launch, tenant.arrival) +
+                                   std::max<Micros>(tuned::patience, tuned::floor_wait * time);
+    const bool is_long =
+        protects && is_batch && time > std::max<Micros>(piece_length(), tuned::blocking * spare) &&
+        time > tuned::longest_piece && !accounts_[other->id].spare.can_risk_a_miss();
+    const double crowding = crowding_of(steps, time);
+    if (!(splits && may_narrow)) {
+      if (!is_long && can_bear(id, pressure, crowding) && is_clear(time + left, now))
+        return launch(id, steps, false, 1, is_batch, now);
+      if (starves && !may_narrow) return launch(id, steps, false, 1, is_batch, now);
+    }
+    if (may_narrow) {
+      steps = cut_segment(tenant.pending, limit / 2, lane);
+      const double part = static_cast<double>(lane) / sms_;
+      if (starves || (can_bear(id, pressure, std::min(part, crowding)) &&
+                      (is_long || is_clear(total_time(steps) / part + left, now))))
+        return launch(id, steps, true, 1, is_batch, now);
+    }
+    return wait_until(now + std::max<Micros>(tuned::next_look, length / 10));
+  }
+
+  // Returns whether work that lasts `time` would end before the next steady request needs the card.
+  [[nodiscard]] bool is_clear(Micros time, Micros now) const {
+    return std::ranges::none_of(steady_, [&](const auto& next) {
+      const Micros needed_from = next.key + spare_of(next.id);
+      return now < needed_from && now + time > needed_from;
+    });
+  }
+
+  Decision launch(TenantId id, std::span<const Demand> steps, bool narrow, float room,
+                  bool is_batch, Micros now) {
+    const Micros work = steps[0].known ? total_time(steps) : Duration{};
+    Flights::Flight flight{work, work, crowding_of(steps, work)};
+    if (narrow) {
+      const int lane = accounts_[id].lane.count;
+      flight.time = {};
+      for (const Demand& step : steps)
+        flight.time += step.duration * (uses_curves_ ? step.slowdown : Slowdown()).on(lane, sms_);
+      flight.crowding = std::min(flight.crowding, static_cast<double>(lane) / sms_);
+    } else if (is_batch && right_sizes_ && steps[0].known && steps[0].is_elastic() &&
+               steps.size() == 1 && shares_.busy().size() > 1) {
+      const float left = 1 - (needs_ - accounts_[id].need);
+      room =
+          std::min(steps[0].needed, std::max(1 / static_cast<float>(shares_.busy().size()), left));
+      if (room >= std::ranges::max(steps[0].held)) room = 1;
+      flight.time *= std::max(1.0F, steps[0].needed / room);
+      flight.crowding = std::min<double>(flight.crowding, room);
+    }
+    flights_.launch(id, flight, now);
+    accounts_[id].last_launch = now;
+    if (is_batch) shares_.charge(id, work);
+    return {.tenant = id, .steps = steps.size(), .room = room, .narrow = narrow};
+  }
+
+  bool uses_footprints_;
+  bool uses_curves_;
+  bool right_sizes_;
+  bool spends_slack_;
+  int sms_ = 0;
+  std::ptrdiff_t tenant_count_ = 0;
+  std::atomic<Duration> piece_{tuned::longest_piece};
+  std::vector<Account> accounts_;
+  Flights flights_;
+  FairShares shares_;
+  SplitTrial trial_;
+  Ranking<Micros> urgent_;
+  Ranking<Micros> tightest_;
+  Ranking<Micros> steady_;
+  std::array<Claim, tuned::looked_at> claims_{};
+  std::size_t claim_count_ = 0;
+  Micros now_{};
+  float needs_ = 0;
+  bool is_batch_held_ = true;
 };
 
 }  // namespace

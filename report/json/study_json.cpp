@@ -13,6 +13,7 @@ Json encode(const TenantReport& tenant) {
           {"offered", tenant.offered},
           {"completed", tenant.completed},
           {"held_share", tenant.held_share},
+          {"lane_sms", tenant.lane_sms},
           {"off_lane_share", or_null(tenant.off_lane_share)},
           {"time_range",
            tenant.time_range ? Json{tenant.time_range->low, tenant.time_range->high} : Json()},

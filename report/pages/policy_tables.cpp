@@ -103,6 +103,11 @@ Table tenant_table(const Report& report, std::size_t i) {
                          return tenant.target_met == true ? "met" : "MISSED";
                        })});
   }
+  if (std::ranges::any_of(report.policies, of_tenant(&TenantReport::lane_sms))) {
+    columns.push_back({"lane", of_tenant([](const TenantReport& tenant) {
+                         return tenant.lane_sms > 0 ? fmt::format("{} SMs", tenant.lane_sms) : "-";
+                       })});
+  }
   if (std::ranges::any_of(report.policies, of_tenant([](const TenantReport& tenant) {
                             return tenant.off_lane_share > 0;
                           }))) {

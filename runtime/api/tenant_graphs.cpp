@@ -16,14 +16,13 @@ GraphInfo Graph::info() const {
   const std::shared_ptr<const GraphPlan> plan = graph_->plan();
   std::vector<Demand> steps;
   plan->describe(steps);
-  const Demand whole = peak_demand(steps);
-  GraphInfo info{.pieces = plan->sizes(),
+  const Demand whole = mean_demand(steps);
+  GraphInfo info{.pieces = plan->pieces().sizes(),
                  .uncut_reason = plan->source().uncut_reason,
                  .changes_state = graph_->changes_state()};
   if (whole.known) info.expected_time = whole.duration;
   if (const auto& uncut = plan->uncut()) info.expected_time = uncut->queued;
-  for (const Demand& step : steps)
-    info.node_times.push_back(step.known ? std::optional(step.duration) : std::nullopt);
+  for (const auto& node : plan->pieces().nodes()) info.node_times.push_back(node->time());
   return info;
 }
 

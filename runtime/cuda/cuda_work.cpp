@@ -45,7 +45,7 @@ void CudaWork::Recycle::operator()(CudaWork* work) const noexcept {
   work->owner.reset();
   work->graph.reset();
   work->plan.reset();
-  work->replaced_plan_.reset();
+  work->replaced_plans_.clear();
   work->inputs.clear();
   work->outputs.clear();
   work->deliveries.clear();
@@ -88,7 +88,7 @@ void CudaWork::launch(const Segment& segment, CUstream stream, int sms, const Gp
 // A backlog that was queued before its graph was cut again runs in the new pieces.
 void CudaWork::reach_front() const {
   if (!graph || graph->is_planned_as(*plan)) return;
-  replaced_plan_ = std::exchange(plan, graph->plan());
+  replaced_plans_.push_back(std::exchange(plan, graph->plan()));
   plan->describe(steps);
 }
 
@@ -115,6 +115,16 @@ void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
     step->time_alone.observe(std::chrono::round<Duration>(time.total * part),
                              time.alone && is_unchanged);
   }
+}
+
+std::optional<Duration> CudaWork::expected_time() const {
+  Duration sum{};
+  for (const auto& step : plan ? plan->pieces().estimates() : estimates) {
+    const std::optional<Duration> time = step->time();
+    if (!time) return std::nullopt;
+    sum += *time;
+  }
+  return sum;
 }
 
 std::optional<Duration> CudaWork::known_time_alone() const {
@@ -145,9 +155,8 @@ Duration CudaWork::time_alone(Duration& unclaimed) const {
     // Sharing does not explain so long a time. This closure did more than those that were timed.
     alone = spent_.share;
   } else if (!alone || is_clearly_faster(unclaimed, *alone)) {
-    const Demand expected = peak_demand(steps);
-    alone = expected.known && !shared_nothing ? std::min(spent_.share, expected.duration)
-                                              : spent_.share;
+    const std::optional<Duration> expected = expected_time();
+    alone = expected && !shared_nothing ? std::min(spent_.share, *expected) : spent_.share;
   } else if (shared_nothing && plan) {
     // A direct launch on an idle device would also have paid the host's round trip.
     *alone += plan->round_trip();
@@ -159,8 +168,8 @@ Duration CudaWork::time_alone(Duration& unclaimed) const {
 
 void CudaWork::observe(std::size_t first, std::size_t count, Duration time, bool alone) const {
   learn_from_segment(std::span(steps).subspan(first, count),
-                     std::span(plan ? plan->nodes() : estimates).subspan(first, count), time,
-                     alone);
+                     std::span(plan ? plan->pieces().estimates() : estimates).subspan(first, count),
+                     time, alone);
 }
 
 }  // namespace infill

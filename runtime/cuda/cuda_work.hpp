@@ -81,10 +81,11 @@ struct CudaWork final : Work {
   std::vector<Copy> deliveries;
 
  private:
+  [[nodiscard]] std::optional<Duration> expected_time() const;
   [[nodiscard]] std::optional<Duration> known_time_alone() const;
 
-  // The plan that `reach_front` replaced. It must not be destroyed under the scheduler's lock.
-  mutable std::shared_ptr<const GraphPlan> replaced_plan_;
+  // The plans that `reach_front` replaced. They must not be destroyed under the scheduler's lock.
+  mutable std::vector<std::shared_ptr<const GraphPlan>> replaced_plans_;
   mutable SegmentTime spent_{.alone = true};  // The sum over the segments that have ended.
   mutable std::size_t ended_segments_ = 0;
   mutable bool was_confined_ = false;  // Whether any segment was shrunk, or ran on a narrow lane.

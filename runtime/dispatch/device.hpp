@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <limits>
@@ -25,7 +24,8 @@ struct SegmentTime {
 struct Work {
   virtual ~Work() = default;
 
-  /// Is called once, when the work becomes its tenant's next and before the policy sees its steps.
+  /// Is called when the work becomes its tenant's next, before the policy sees its steps. It is
+  /// called again if the tenant's narrow lane moves before the work has started.
   virtual void reach_front() const {}
 
   /// Returns whether all that the work waits for has happened. The dispatcher asks until it has.
@@ -76,10 +76,7 @@ struct Segment {
   }
 
   /// Returns the number of kernel or graph launches that the segment takes.
-  [[nodiscard]] std::size_t launches() const noexcept {
-    if (is_uncut()) return 1;
-    return static_cast<std::size_t>(std::ranges::count(steps(), false, &Demand::joins_next));
-  }
+  [[nodiscard]] std::size_t launches() const noexcept { return is_uncut() ? 1 : count; }
 };
 
 struct DeviceEvent {
@@ -110,6 +107,10 @@ class Device {
   /// Gives the tenant, which has nothing in flight, its streams on `lane`. If this throws, the
   /// tenant keeps its old streams.
   virtual void bind(TenantId tenant, Lane lane) = 0;
+
+  /// Puts the tenant's narrow lane on `sms`, as `Dispatcher::move_lane` asked. The tenant is
+  /// between two requests, with nothing in flight.
+  virtual void move_lane(TenantId /*tenant*/, SmSpan /*sms*/) noexcept {}
 
   /// Returns whether the device agrees to run the segment on the tenant's narrow lane. The
   /// dispatcher asks only after the segment's footprints have allowed that lane.

@@ -26,6 +26,15 @@ Dispatcher::Dispatcher(Device& device, std::unique_ptr<Policy> policy)
       policy_(std::move(policy)),
       usage_(device.now()) {}
 
+std::vector<SmSpan> Dispatcher::plan_lanes(std::span<const Applicant> tenants) const {
+  std::vector<SmSpan> lanes(tenants.size());
+  if (!tenants.empty() && hardware_.sm_group > 0) lanes = policy_->plan_lanes(tenants, hardware_);
+  for (std::size_t i = 0; i < tenants.size(); ++i) {
+    if (tenants[i].config.lane.count > 0) lanes[i] = tenants[i].config.lane;
+  }
+  return lanes;
+}
+
 TenantId Dispatcher::free_id() const noexcept {
   TenantId id = 0;
   while (id < views_.size() && (views_[id].present || queues_[id].is_evicted)) ++id;
@@ -53,6 +62,11 @@ void Dispatcher::change_tenant(TenantId id, std::optional<Duration> target, doub
   views_[id].config.target = target;
   views_[id].config.weight = weight;
   reassign_lanes();
+}
+
+void Dispatcher::move_lane(TenantId id, SmSpan sms) {
+  queues_[id].wanted_sms = sms;
+  refresh(id);
 }
 
 void Dispatcher::remove_tenant(TenantId id) {
@@ -85,6 +99,7 @@ std::uint64_t Dispatcher::submit(TenantId id, const Work& work) {
   next_expiry_ = std::min(next_expiry_, expires_at);
   views_[id].backlog.time += time;
   ++unfinished_;
+  if (!work.is_internal) policy_->arrived(id, time, now);
   refresh(id);
   return submitted_++;
 }
@@ -249,6 +264,8 @@ void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completi
     request.launched = segment.work->steps.size();
   }
   if (--request.in_flight == 0 && request.launched == segment.work->steps.size()) {
+    if (!request.outcome.error && !segment.work->is_internal)
+      policy_->completed(event.tenant, now - request.outcome.submitted);
     end_request(event.tenant, 0, completions);
   }
 }
@@ -286,6 +303,26 @@ void Dispatcher::Queue::close_holes() {
   holes = 0;
 }
 
+// Makes the changes of priority and of SMs that have waited for the tenant's work in flight to end.
+void Dispatcher::change_lanes(TenantId id) {
+  Queue& queue = queues_[id];
+  if (queue.lane != queue.wanted) {
+    try {
+      device_.bind(id, queue.wanted);
+      queue.lane = queue.wanted;
+    } catch (const CudaError&) {
+      // Keep the old lane: the wrong priority is better than no service.
+      queue.wanted = queue.lane;
+    }
+  }
+  if (!queue.wanted_sms || (!queue.requests.empty() && queue.requests.front().outcome.started))
+    return;
+  views_[id].config.lane = *queue.wanted_sms;
+  device_.move_lane(id, *queue.wanted_sms);
+  queue.wanted_sms.reset();
+  if (!queue.requests.empty()) queue.requests.front().outcome.work->reach_front();
+}
+
 // Brings the policy's view of a tenant up to date.
 void Dispatcher::refresh(TenantId id) {
   Queue& queue = queues_[id];
@@ -295,15 +332,7 @@ void Dispatcher::refresh(TenantId id) {
     return;
   }
   view.in_flight = static_cast<int>(queue.segments.size());
-  if (queue.lane != queue.wanted && view.in_flight == 0) {
-    try {
-      device_.bind(id, queue.wanted);
-      queue.lane = queue.wanted;
-    } catch (const CudaError&) {
-      // Keep the old lane: the wrong priority is better than no service.
-      queue.wanted = queue.lane;
-    }
-  }
+  if (view.in_flight == 0) change_lanes(id);
 
   if (!queue.requests.empty()) {
     view.backlog.oldest_time = queue.requests.front().left;
@@ -339,6 +368,7 @@ bool Dispatcher::show_next_request(TenantId id, Request& request) {
   view.arrival = request.outcome.submitted;
   view.sequence = request.sequence;
   if (view.pending.empty() || request.is_waiting) return false;
+  if (queues_[id].wanted_sms && !request.outcome.started) return false;
   if (!view.pending.front().known) work.revise();
   if (work.is_closure && view.in_flight > 0 && must_closure_wait(id)) return false;
   return request.expires_at == Duration::max() || keep_expirable(view, request);

@@ -54,13 +54,12 @@ class Dispatcher {
 
   [[nodiscard]] Duration piece_length() const noexcept { return policy_->piece_length(); }
 
-  /// Lets the policy give narrow lanes to tenants that are about to join together. Any thread
-  /// may call this and `piece_length`.
-  void partition_sms(std::span<TenantConfig> joining) const {
-    if (!joining.empty()) policy_->partition_sms(joining, hardware_);
-  }
+  /// Returns the narrow lane that each tenant should have. Any thread may call this,
+  /// `keeps_to_lanes` and `piece_length`.
+  [[nodiscard]] std::vector<SmSpan> plan_lanes(std::span<const Applicant> tenants) const;
+  [[nodiscard]] bool keeps_to_lanes() const noexcept { return policy_->keeps_to_lanes(); }
 
-  [[nodiscard]] bool divides_sms() const noexcept { return policy_->divides_sms(); }
+  [[nodiscard]] Standing standing(TenantId id) const { return policy_->standing(id); }
 
   /// Returns the id that the next tenant will get.
   [[nodiscard]] TenantId free_id() const noexcept;
@@ -70,6 +69,10 @@ class Dispatcher {
 
   /// Gives a tenant another target and weight, for the requests that it has queued too.
   void change_tenant(TenantId id, std::optional<Duration> target, double weight);
+
+  /// Moves the tenant's narrow lane to `sms`, which may be empty. The request that is under way
+  /// ends on the old lane, and the next one waits for that.
+  void move_lane(TenantId id, SmSpan sms);
 
   /// Removes a tenant, all of whose requests must have ended.
   void remove_tenant(TenantId id);
@@ -164,6 +167,7 @@ class Dispatcher {
     Lane lane;
     // The lane that the policy chose, which replaces `lane` once nothing is in flight.
     Lane wanted;
+    std::optional<SmSpan> wanted_sms;  // The argument of a `move_lane` that has yet to be done.
     Tally tally;
 
     // The start of the oldest segment in flight or, if there is none, the end of the last one.
@@ -185,6 +189,7 @@ class Dispatcher {
   void expire(Completions& completions);
   void poll_starts();
   void refresh(TenantId id);
+  void change_lanes(TenantId id);
   [[nodiscard]] bool show_next_request(TenantId id, Request& request);
   [[nodiscard]] bool must_closure_wait(TenantId id) const;
   [[nodiscard]] bool keep_expirable(TenantView& view, const Request& request) const;

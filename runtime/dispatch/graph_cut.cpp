@@ -13,6 +13,28 @@ namespace {
 // so pieces err towards being too short.
 constexpr Duration assumed_node_time = std::chrono::microseconds(10);
 
+// Returns the number of nodes in each piece.
+std::vector<std::size_t> piece_sizes(std::span<const Demand> nodes, const GraphOrder& order,
+                                     const CutOptions& cut_options) {
+  std::vector<std::size_t> sizes;
+  Duration piece{};
+  bool piece_narrows = false;
+  Duration run{};  // The time of the nodes since the last place where a cut is possible.
+  for (std::size_t first = 0, end = 1; end <= nodes.size(); ++end) {
+    run += nodes[end - 1].duration;
+    if (end < nodes.size() && !order.can_cut_after[end - 1]) continue;
+    const bool narrows = may_narrow(nodes.subspan(first, end - first), cut_options.lane_sms);
+    if (std::exchange(piece_narrows, narrows) != narrows || first == 0 ||
+        run > cut_options.length - piece) {
+      sizes.push_back(0);
+      piece = {};
+    }
+    sizes.back() += end - std::exchange(first, end);
+    piece += std::exchange(run, {});
+  }
+  return sizes;
+}
+
 }  // namespace
 
 // This is Kahn's topological sort. All work passes through one edge exactly when only one of the
@@ -52,45 +74,56 @@ GraphOrder order_graph(std::size_t nodes, std::span<const Edge> edges) {
   return order;
 }
 
-std::vector<std::size_t> cut_graph(std::span<Demand> steps, const GraphOrder& order,
-                                   const CutOptions& cut_options) {
-  std::vector<std::size_t> sizes;
-  Duration piece{};
-  bool piece_narrows = false;
-  Duration run{};  // The time of the steps since the last place where a cut is possible.
-  for (std::size_t first = 0, end = 1; end <= steps.size(); ++end) {
-    Demand& step = steps[end - 1];
-    step.in_graph = true;
-    step.joins_next = end < steps.size();
-    run += step.known ? step.duration : assumed_node_time;
-    if (step.joins_next && !order.can_cut_after[end - 1]) continue;
-    const bool narrows = may_narrow(steps.subspan(first, end - first), cut_options.lane_sms);
-    if (std::exchange(piece_narrows, narrows) != narrows || first == 0 ||
-        run > cut_options.length - piece) {
-      if (first > 0) steps[first - 1].joins_next = false;
-      sizes.push_back(0);
-      piece = {};
+Pieces::Pieces(Estimates nodes, const GraphOrder& order, const CutOptions& cut_options)
+    : nodes_(std::move(nodes)) {
+  node_demands_.reserve(nodes_.size());
+  for (const auto& node : nodes_) {
+    const Demand expected = node->demand();
+    Demand& demand = node_demands_.emplace_back(node->shape());
+    demand.known = expected.known;
+    demand.duration = expected.known ? expected.duration : assumed_node_time;
+  }
+  sizes_ = piece_sizes(node_demands_, order, cut_options);
+  for (const std::size_t size : sizes_) {
+    const std::size_t first = firsts_.back();
+    Demand shape = mean_demand(std::span(node_demands_).subspan(first, size));
+    shape.in_graph = true;
+    shape.first_node = &node_demands_[first];
+    shape.node_count = size > 1 ? size : 0;
+    estimates_.push_back(WorkEstimate::sum_of(std::span(nodes_).subspan(first, size), shape));
+    firsts_.push_back(first + size);
+  }
+}
+
+void Pieces::describe(std::vector<Demand>& steps) const {
+  steps.resize(estimates_.size());
+  for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = estimates_[i]->demand();
+}
+
+Pieces::Estimates Pieces::nodes() const {
+  Estimates nodes = nodes_;
+  for (std::size_t piece = 0; piece < estimates_.size(); ++piece) {
+    const Demand present = estimates_[piece]->demand();
+    const Demand& at_cut = estimates_[piece]->shape();
+    if (!present.known || (at_cut.known && present.duration == at_cut.duration)) continue;
+    const double scale = present.duration / Micros(std::max(at_cut.duration, Duration(1)));
+    for (std::size_t i = firsts_[piece]; i < firsts_[piece + 1]; ++i) {
+      nodes[i] = std::make_shared<WorkEstimate>(nodes_[i]->shape());
+      nodes[i]->assume(std::chrono::round<Duration>(node_demands_[i].duration * scale));
     }
-    sizes.back() += end - std::exchange(first, end);
-    piece += std::exchange(run, {});
   }
-  return sizes;
+  return nodes;
 }
 
-void mark_piece(std::span<Demand> steps) noexcept {
-  for (Demand& step : steps) step.in_graph = step.joins_next = true;
-  steps.back().joins_next = false;
-}
-
-Duration controlled_time(std::span<const Demand> steps) noexcept {
+double Pieces::controlled_share() const noexcept {
+  Duration all{};
   Duration controlled{};
-  while (!steps.empty()) {
-    const auto piece = first_piece(steps);
-    const Duration time = total_time(piece);
-    if (piece.size() == 1 || time <= longest_controlled) controlled += time;
-    steps = steps.subspan(piece.size());
+  for (std::size_t piece = 0; piece < estimates_.size(); ++piece) {
+    const Duration time = estimates_[piece]->time().value_or(Duration{});
+    all += time;
+    if (sizes_[piece] == 1 || time <= longest_controlled) controlled += time;
   }
-  return controlled;
+  return all == controlled ? 1 : controlled / Micros(all);
 }
 
 }  // namespace infill

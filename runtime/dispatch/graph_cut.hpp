@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
-#include "packer/demand.hpp"
+#include "runtime/dispatch/work_estimate.hpp"
 
 // This file decides where a graph is cut into pieces. It serves both captured requests on a card
 // and recorded requests on the model.
@@ -35,18 +36,45 @@ struct CutOptions {
   friend auto operator<=>(const CutOptions&, const CutOptions&) = default;
 };
 
-/// Groups a graph's steps into pieces, and returns the number of steps in each piece. `steps` must
-/// be in the order of `order.nodes`, and get their `in_graph` and `joins_next` set. Each piece is
-/// as long as fits in `cut_options.length` or, if nothing fits, as short as the graph allows. Where
-/// a cut is possible, steps that may run on the narrow lane are kept apart from steps that may not.
-std::vector<std::size_t> cut_graph(std::span<Demand> steps, const GraphOrder& order,
-                                   const CutOptions& cut_options);
+/// `Pieces` is a graph that has been cut. Each piece is one step of a request, whose demand is
+/// worked out here, once. Each piece is as long as fits in `CutOptions::length` or, if nothing
+/// fits, as short as the graph allows. Where a cut is possible, nodes that may run on the narrow
+/// lane are kept apart from nodes that may not.
+class Pieces {
+ public:
+  using Estimates = std::vector<std::shared_ptr<WorkEstimate>>;
 
-/// Marks the steps as nodes of a graph that make up one piece.
-void mark_piece(std::span<Demand> steps) noexcept;
+  /// Cuts by the times that `nodes` have now. They must be in the order of `order.nodes`.
+  Pieces(Estimates nodes, const GraphOrder& order, const CutOptions& cut_options);
+  Pieces(const Pieces&) = delete;  // The pieces' demands point into this object.
+  Pieces& operator=(const Pieces&) = delete;
+  ~Pieces() = default;
 
-/// Returns the time of the steps that the packer can hold back finely enough. That excludes every
-/// piece that has several steps and is longer than `longest_controlled`.
-[[nodiscard]] Duration controlled_time(std::span<const Demand> steps) noexcept;
+  /// Returns the number of nodes in each piece.
+  [[nodiscard]] const std::vector<std::size_t>& sizes() const noexcept { return sizes_; }
+
+  /// Returns the index of the piece's first node. One past the last piece gives the node count.
+  [[nodiscard]] std::size_t first_node(std::size_t piece) const { return firsts_[piece]; }
+
+  /// Returns the estimate for each piece, which runs correct.
+  [[nodiscard]] const Estimates& estimates() const noexcept { return estimates_; }
+
+  /// Fills `steps` with the present demand of each piece.
+  void describe(std::vector<Demand>& steps) const;
+
+  /// Returns an estimate for each node, with what runs have shown of its piece's time.
+  [[nodiscard]] Estimates nodes() const;
+
+  /// Returns the share of the time that the packer can hold back finely enough. That excludes every
+  /// piece that has several nodes and is longer than `longest_controlled`.
+  [[nodiscard]] double controlled_share() const noexcept;
+
+ private:
+  Estimates nodes_;
+  std::vector<Demand> node_demands_;  // As they were at the cut.
+  std::vector<std::size_t> sizes_;
+  std::vector<std::size_t> firsts_{0};
+  Estimates estimates_;
+};
 
 }  // namespace infill

@@ -118,7 +118,7 @@ bool Dispatcher::keep_expirable(TenantView& view, const Request& request) const 
   const bool is_safe = std::ranges::all_of(view.pending, &Demand::known) &&
                        2 * std::max(request.left, total_time(view.pending)) < time_left;
   if (!may_stop || is_safe) return true;
-  view.pending = first_piece(view.pending);
+  view.pending = view.pending.first(1);
   view.pending_time = total_time(view.pending);
   return view.in_flight < 2;  // One piece runs, and one waits behind it so that no gap opens.
 }

@@ -14,9 +14,20 @@ WorkEstimate::WorkEstimate(const Demand& shape, std::shared_ptr<ProfileTrust> tr
   is_unconfirmed_ = true;
 }
 
+std::shared_ptr<WorkEstimate> WorkEstimate::sum_of(
+    std::span<const std::shared_ptr<WorkEstimate>> parts, const Demand& shape) {
+  const bool is_profiled = std::ranges::all_of(
+      parts, [](const auto& part) { return part->trust_ && part->trust_->is_trusted(); });
+  if (is_profiled) return std::make_shared<WorkEstimate>(shape, parts[0]->trust_);
+  auto sum = std::make_shared<WorkEstimate>(shape);
+  if (shape.known) sum->assume(shape.duration);
+  return sum;
+}
+
 Demand WorkEstimate::demand() const noexcept {
   const Duration duration = duration_.load(std::memory_order_relaxed);
-  if (duration == unknown) return {.min_sms = shape_.min_sms, .needed = shape_.needed};
+  if (duration == unknown)
+    return {.in_graph = shape_.in_graph, .min_sms = shape_.min_sms, .needed = shape_.needed};
   Demand demand = shape_;
   demand.duration = duration;
   demand.known = true;
@@ -52,6 +63,14 @@ void WorkEstimate::observe(Duration time, bool alone) noexcept {
     time = old + (std::clamp(time, old / 2, alone ? 2 * old : old) - old) / 8;
   }
   duration_.store(time, std::memory_order_relaxed);
+}
+
+std::vector<Demand> known_work(std::span<const std::shared_ptr<WorkEstimate>> estimates) {
+  std::vector<Demand> work;
+  for (const auto& estimate : estimates) {
+    if (const Demand demand = estimate->demand(); demand.known) work.push_back(demand);
+  }
+  return work;
 }
 
 // Steps with no known time share what the known steps leave over. If every step is known, each

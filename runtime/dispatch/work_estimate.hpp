@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "packer/elastic.hpp"
 #include "runtime/dispatch/time_alone.hpp"
@@ -10,8 +11,8 @@
 namespace infill {
 
 /// Holds the expected demand and time of one kernel at one geometry, of a graph's node, or of a
-/// tenant's closures. Any thread may call `demand`, `shape` and `guess`. Only one at a time may use
-/// the other members.
+/// tenant's closures. Any thread may call `time`, `demand`, `shape` and `guess`. Only one at a time
+/// may use the other members.
 class WorkEstimate {
  public:
   /// Starts with no time, and learns one from runs. `shape` gives the resources that the work
@@ -21,6 +22,17 @@ class WorkEstimate {
   /// Starts from the time in `shape`, which came from the tenant's profile, unless that profile has
   /// lost its trust.
   WorkEstimate(const Demand& shape, std::shared_ptr<ProfileTrust> trust);
+
+  /// Returns an estimate for `parts` that run one after another, and together hold `shape`. It
+  /// starts from the time in `shape` if that is known, and answers to the profile if they all do.
+  [[nodiscard]] static std::shared_ptr<WorkEstimate> sum_of(
+      std::span<const std::shared_ptr<WorkEstimate>> parts, const Demand& shape);
+
+  /// Returns the expected time, or nullopt while it is unknown.
+  [[nodiscard]] std::optional<Duration> time() const noexcept {
+    const Duration duration = duration_.load(std::memory_order_relaxed);
+    return duration == unknown ? std::nullopt : std::optional(duration);
+  }
 
   /// Returns the expected demand. Until its time is known, the work counts as filling the device.
   [[nodiscard]] Demand demand() const noexcept;
@@ -68,6 +80,10 @@ class WorkEstimate {
   bool is_unconfirmed_ = false;
   int disagreements_ = 0;
 };
+
+/// Returns the shape and the expected time of each estimate that has a time.
+[[nodiscard]] std::vector<Demand> known_work(
+    std::span<const std::shared_ptr<WorkEstimate>> estimates);
 
 /// Corrects the estimates of a segment's steps, after the segment took `time`. `steps` are the
 /// demands that it was launched with. `alone` says that no other tenant's work ran beside it.

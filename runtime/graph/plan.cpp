@@ -9,21 +9,17 @@ namespace infill {
 GraphPlan::GraphPlan(std::shared_ptr<const GraphSource> source, Nodes nodes,
                      const CutOptions& cut_options, std::optional<UncutTime> uncut)
     : source_(std::move(source)),
-      nodes_(std::move(nodes)),
+      cut_(std::move(nodes), source_->content.order, cut_options),
       uncut_(uncut),
       piece_length_(cut_options.length) {
   if (uncut && uncut->alone) *time_alone_ = TimeAlone::from_warm_up(uncut->queued);
-  std::vector<Demand> steps;
-  for (const auto& node : nodes_) steps.push_back(node->demand());
-  sizes_ = cut_graph(steps, source_->content.order, cut_options);
   std::vector<OwnedGraphExec> executables(1);
-  if (const std::optional<OwnedGraph>& clone = source_->clone; clone && sizes_.size() > 1) {
+  if (const std::optional<OwnedGraph>& clone = source_->clone; clone && cut_.sizes().size() > 1) {
     const std::scoped_lock lock(source_->clone_mutex);
-    executables = instantiate_pieces(clone->get(), source_->content.nodes, sizes_);
+    executables = instantiate_pieces(clone->get(), source_->content.nodes, cut_.sizes());
   }
-  for (std::size_t i = 0, first = 0; i < sizes_.size(); first += sizes_[i++]) {
-    pieces_.push_back({first, sizes_[i], std::move(executables[i])});
-  }
+  for (std::size_t i = 0; i < cut_.sizes().size(); ++i)
+    pieces_.push_back({std::move(executables[i])});
 }
 
 GraphPlan::~GraphPlan() {
@@ -33,7 +29,7 @@ GraphPlan::~GraphPlan() {
 }
 
 std::shared_ptr<GraphPlan> GraphPlan::cut_again(const CutOptions& cut_options) const {
-  auto plan = std::make_shared<GraphPlan>(source_, nodes_, cut_options, uncut_);
+  auto plan = std::make_shared<GraphPlan>(source_, cut_.nodes(), cut_options, uncut_);
   plan->time_alone_ = time_alone_;
   return plan;
 }
@@ -44,12 +40,10 @@ void GraphPlan::add_lane(std::shared_ptr<const GreenContext> green, CUstream str
   if (!source_->clone) return;
   green_ = std::move(green);
   const std::scoped_lock lock(source_->clone_mutex);
-  for (Piece& piece : pieces_) {
-    const bool is_safe = std::ranges::all_of(
-        std::span(nodes_).subspan(piece.first, piece.count),
-        [&](const auto& node) { return node->demand().min_sms <= green_->sms(); });
-    if (!is_safe) continue;
-    piece.narrow = rebuild_on(stream, source_->content, piece.first, piece.count, gpu);
+  for (std::size_t i = 0; i < pieces_.size(); ++i) {
+    if (cut_.estimates()[i]->shape().min_sms > green_->sms()) continue;
+    Piece& piece = pieces_[i];
+    piece.narrow = rebuild_on(stream, source_->content, cut_.first_node(i), cut_.sizes()[i], gpu);
     INFILL_CU(cuGraphUpload, piece.narrow.get(), stream);
   }
 }
@@ -92,30 +86,21 @@ std::vector<Duration> GraphPlan::time_pieces(CUstream stream) const {
 }
 
 void GraphPlan::describe(std::vector<Demand>& steps) const {
-  steps.resize(nodes_.size());
-  for (const Piece& piece : pieces_) {
-    for (std::size_t i = piece.first, end = i + piece.count; i < end; ++i) {
-      steps[i] = nodes_[i]->demand();
-      if (piece.narrow.get() == nullptr) steps[i].min_sms = Demand::whole_device;
-    }
-    mark_piece(std::span(steps).subspan(piece.first, piece.count));
+  cut_.describe(steps);
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (pieces_[i].narrow.get() == nullptr) steps[i].min_sms = Demand::whole_device;
   }
 }
 
 void GraphPlan::launch(const Segment& segment, CUstream stream) const {
   if (segment.is_uncut()) return INFILL_CU(cuGraphLaunch, source_->whole.get(), stream);
-  for (const Piece& piece : pieces_of(segment)) {
+  for (const Piece& piece : std::span(pieces_).subspan(segment.first, segment.count)) {
     INFILL_CU(cuGraphLaunch, segment.narrow ? piece.narrow.get() : executable(piece), stream);
   }
 }
 
 CUgraphExec GraphPlan::executable(const Piece& piece) const noexcept {
   return piece.own.get() != nullptr ? piece.own.get() : source_->whole.get();
-}
-
-std::span<const GraphPlan::Piece> GraphPlan::pieces_of(const Segment& segment) const noexcept {
-  return {std::ranges::lower_bound(pieces_, segment.first, {}, &Piece::first),
-          std::ranges::lower_bound(pieces_, segment.first + segment.count, {}, &Piece::first)};
 }
 
 }  // namespace infill

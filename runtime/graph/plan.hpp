@@ -5,7 +5,7 @@
 
 #include "runtime/cuda/green.hpp"
 #include "runtime/dispatch/device.hpp"
-#include "runtime/dispatch/work_estimate.hpp"
+#include "runtime/dispatch/graph_cut.hpp"
 #include "runtime/graph/source.hpp"
 
 namespace infill {
@@ -22,7 +22,7 @@ struct UncutTime {
 /// members that call the driver.
 class GraphPlan {
  public:
-  using Nodes = std::vector<std::shared_ptr<WorkEstimate>>;
+  using Nodes = Pieces::Estimates;
 
   /// Cuts the graph by the times that `nodes` have now. `uncut` comes from a warm-up.
   /// @throws CudaError
@@ -58,7 +58,7 @@ class GraphPlan {
   /// Runs the graph twice, waiting for each piece, and returns each piece's shortest time.
   [[nodiscard]] std::vector<Duration> time_pieces(CUstream stream) const;
 
-  /// Fills `steps` with the current demand of each node.
+  /// Fills `steps` with the current demand of each piece.
   void describe(std::vector<Demand>& steps) const;
 
   /// Launches the segment's pieces, or the uncut graph if the segment is all of it on the whole
@@ -67,8 +67,7 @@ class GraphPlan {
 
   [[nodiscard]] const GraphSource& source() const noexcept { return *source_; }
   [[nodiscard]] std::shared_ptr<const GraphSource> shared_source() const { return source_; }
-  [[nodiscard]] const Nodes& nodes() const noexcept { return nodes_; }
-  [[nodiscard]] const std::vector<std::size_t>& sizes() const noexcept { return sizes_; }
+  [[nodiscard]] const Pieces& pieces() const noexcept { return cut_; }
   /// Returns the length that the pieces were cut for.
   [[nodiscard]] Duration piece_length() const noexcept { return piece_length_; }
   [[nodiscard]] const std::optional<UncutTime>& uncut() const noexcept { return uncut_; }
@@ -82,18 +81,14 @@ class GraphPlan {
 
  private:
   struct Piece {
-    std::size_t first = 0;
-    std::size_t count = 0;
     OwnedGraphExec own{};  // The piece for the whole device; null if the piece is the whole graph.
     OwnedGraphExec narrow{};
   };
 
   [[nodiscard]] CUgraphExec executable(const Piece& piece) const noexcept;
-  [[nodiscard]] std::span<const Piece> pieces_of(const Segment& segment) const noexcept;
 
   std::shared_ptr<const GraphSource> source_;
-  Nodes nodes_;
-  std::vector<std::size_t> sizes_;
+  Pieces cut_;
   std::shared_ptr<const GreenContext> green_;
   std::vector<Piece> pieces_;
   std::optional<UncutTime> uncut_;

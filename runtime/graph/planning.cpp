@@ -11,12 +11,12 @@ namespace {
 // Returns a graph's time alone as the sum of its kernels' times in the profile, which is the only
 // source before a warm-up. The time stays unknown if the profile lacks a kernel, or if the graph
 // branches, since the sum would then be too long.
-TimeAlone profiled_time_alone(const GraphPlan& plan, std::shared_ptr<const ProfileTrust> trust) {
-  const GraphNodes& content = plan.source().content;
+TimeAlone profiled_time_alone(const GraphNodes& content, const GraphPlan::Nodes& nodes,
+                              std::shared_ptr<const ProfileTrust> trust) {
   if (!content.is_chain()) return {};
   Duration sum{};
   for (std::size_t i = 0; i < content.nodes.size(); ++i) {
-    const std::optional<Duration> time = plan.nodes()[i]->time_alone.get();
+    const std::optional<Duration> time = nodes[i]->time_alone.get();
     if (!time && (content.nodes[i].is_kernel() || content.nodes[i].holds_a_graph())) return {};
     sum += time.value_or(Duration{});
   }
@@ -37,7 +37,7 @@ std::shared_ptr<GraphPlan> GraphPlanner::cut(const GraphPlan::Nodes& nodes,
   auto plan = std::make_shared<GraphPlan>(
       source_, nodes, CutOptions{core_.piece_length(), green_ ? green_->sms() : 0}, uncut);
   if (!plan->time_alone().get())
-    plan->time_alone() = profiled_time_alone(*plan, tenant_.catalog->trust());
+    plan->time_alone() = profiled_time_alone(source_->content, nodes, tenant_.catalog->trust());
   return plan;
 }
 

@@ -27,7 +27,13 @@ std::vector<TenantConfig> SchedulerCore::partition_sms(
   for (const TenantOptions& options : joining) {
     configs.push_back({.target = options.p99, .lane = {0, options.sms}});
   }
-  dispatcher_.partition_sms(configs);
+  std::vector<Applicant> applicants;
+  for (const TenantConfig& config : configs) applicants.push_back({config});
+  const std::vector<SmSpan> lanes = dispatcher_.plan_lanes(applicants);
+  for (std::size_t i = 0; i < configs.size(); ++i) {
+    configs[i].keeps_to_lane = configs[i].lane.count > 0 || dispatcher_.keeps_to_lanes();
+    configs[i].lane = lanes[i];
+  }
   // Green contexts can hang some cards. The policy may therefore add a lane that no tenant asked
   // for only with a lane proof, or with `GreenLanes::all`.
   const bool is_proved = options_.green_lanes == GreenLanes::all ||

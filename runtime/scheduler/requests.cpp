@@ -18,14 +18,10 @@ Duration count_completed(TenantRecord& tenant, const CudaWork& work, const Reque
   stats.latency.add(times.finished - times.submitted);
   if (stats.target && times.finished - times.submitted > *stats.target) ++stats.missed_targets;
 
-  work.revise();
   const Duration alone = work.time_alone(tenant.unclaimed_time);
   stats.time_alone += alone;
   if (!work.is_closure) {
-    const Demand whole = peak_demand(work.steps);
-    // Both times are in nanoseconds, so that equal ones give exactly 1.
-    const std::chrono::duration<double, std::nano> controlled = controlled_time(work.steps);
-    const double cut = whole.duration > Duration{} ? controlled / whole.duration : 1;
+    const double cut = work.plan ? work.plan->pieces().controlled_share() : 1;
     stats.controlled_time += alone * cut * (1 - tenant.escaped_share);
   }
   return alone;

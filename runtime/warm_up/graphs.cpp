@@ -165,7 +165,7 @@ class GraphWarmUp {
     std::vector<std::size_t> timed;
     for (int round = 0; round < rounds; ++round) {
       const std::shared_ptr<const GraphPlan> plan = planner_.cut(nodes);
-      if (std::exchange(timed, plan->sizes()) == plan->sizes()) break;
+      if (std::exchange(timed, plan->pieces().sizes()) == plan->pieces().sizes()) break;
       const auto outcome = in_turn<std::vector<Duration>>(
           [plan](Stream stream) { return plan->time_pieces(stream); });
       const std::vector<Duration> times = even_node_times(timed, *outcome.value, uncut);

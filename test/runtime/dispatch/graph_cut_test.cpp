@@ -14,10 +14,10 @@ using testing::ElementsAre;
 
 std::vector<std::size_t> pieces_of(const std::vector<int>& micros, const std::vector<Edge>& edges,
                                    Duration length = 60us) {
-  std::vector<Demand> steps;
-  steps.reserve(micros.size());
-  for (const int time : micros) steps.push_back(idle_demand(time * 1us));
-  return cut_graph(steps, order_graph(steps.size(), edges), {length});
+  Pieces::Estimates nodes;
+  for (const int time : micros)
+    nodes.emplace_back(std::make_shared<WorkEstimate>(idle_demand({})))->assume(time * 1us);
+  return Pieces(nodes, order_graph(nodes.size(), edges), {length}).sizes();
 }
 
 TEST(GraphCut, PacksAChainIntoPiecesOfTheLength) {
@@ -37,6 +37,23 @@ TEST(GraphCut, CutsOnlyWhereAllWorkPassesThroughOneEdge) {
   EXPECT_THAT(pieces_of({100, 100, 100}, {{0, 1}, {1, 2}, {0, 2}}), ElementsAre(1, 1, 1));
 }
 
+TEST(GraphCut, APieceIsOneStepAndPassesWhatItLearnsOnToItsNodes) {
+  Pieces::Estimates nodes;
+  for (const Duration time : {10us, 30us, 50us})
+    nodes.emplace_back(std::make_shared<WorkEstimate>(idle_demand({})))->assume(time);
+  const Pieces pieces(nodes, order_graph(3, std::vector<Edge>{{0, 1}, {1, 2}}), {60us});
+  std::vector<Demand> steps;
+  pieces.describe(steps);
+  ASSERT_EQ(steps.size(), 2);
+  EXPECT_EQ(steps[0].duration, 40us);
+  EXPECT_EQ(steps[0].nodes().size(), 2);
+
+  pieces.estimates()[0]->observe(72us, true);  // This moves the estimate an eighth of the way.
+  EXPECT_EQ(pieces.nodes()[0]->time(), 11us);
+  EXPECT_EQ(pieces.nodes()[1]->time(), 33us);
+  EXPECT_EQ(pieces.nodes()[2]->time(), 50us);
+}
+
 TEST(GraphCut, OrdersNodesByTheirEdges) {
   EXPECT_THAT(order_graph(3, std::vector<Edge>{{2, 0}, {0, 1}}).nodes, ElementsAre(2, 0, 1));
 }
@@ -46,7 +63,7 @@ TEST(GraphCut, OrdersNodesByTheirEdges) {
 std::pair<std::int64_t, Duration> replay(const Profile& profile, bool beside_a_target) {
   ModelDevice device(h100(), exact);
   Dispatcher dispatcher(device, make_policy("infill"));
-  const Modelled batch(profile, LaunchMode::graph, {dispatcher.piece_length()});
+  const Modelled batch(profile, LaunchMode::graph, {60us});
   dispatcher.submit(dispatcher.add_tenant({}), batch.work);
   if (beside_a_target) dispatcher.add_tenant({.target = 720us});
   Dispatcher::Completions ended;
