@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <span>
@@ -56,6 +57,12 @@ struct Demand {
   static constexpr int whole_device = std::numeric_limits<int>::max();
 
   [[nodiscard]] bool is_elastic() const noexcept { return needed > 0; }
+
+  /// Returns the part of the device that the step takes from others: the most that it holds of any
+  /// resource, or keeps busy.
+  [[nodiscard]] float crowding() const noexcept {
+    return std::max({std::ranges::max(held), sm_load, dram_load});
+  }
 
   /// Returns the kernels and copies of a piece. Any other step is its own only node.
   [[nodiscard]] std::span<const Demand> nodes() const noexcept {

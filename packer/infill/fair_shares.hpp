@@ -1,43 +1,89 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
+#include <utility>
 #include <vector>
 
+#include "packer/infill/constants.hpp"
 #include "packer/policy.hpp"
 
 namespace infill {
 
-/// Keeps batch tenants to their weights. Each busy tenant is owed a little more than its weight's
-/// part of the time, which taking turns would give it. While one has had less, those that have had
-/// more are held. Otherwise no one is, since tenants that fit together all get more than that.
+/// Keeps batch tenants to their weights. Each busy tenant is owed a little more than taking turns
+/// would give it. While one has had less, those that have had more are held. Otherwise no one is,
+/// since tenants that fit together all get more than they are owed.
 ///
 /// A group has one weight, which its busy members divide by theirs, so that more members buy it
 /// nothing. Time spent idle is lent to the others and not saved up.
 class FairShares {
  public:
-  void set_tenants(Tenants tenants);
-  void set_busy(TenantId id, bool is_busy);
+  /// Takes in the weights. Every tenant then counts as idle, until `set_busy`.
+  void set_tenants(Tenants tenants) {
+    accounts_.resize(tenants.size());
+    groups_.assign(tenants.size(), {});
+    busy_weight_ = 0;
+    std::map<std::size_t, TenantId> first_members;
+    double heaviest = 0;
+    for (TenantId id = 0; id < tenants.size(); ++id) {
+      const TenantConfig& config = tenants[id].config;
+      const TenantId group = config.group ? first_members.try_emplace(*config.group, id).first->second : id;
+      groups_[group].weight = config.group ? config.group_weight : config.weight;
+      if (tenants[id].present && !config.target) heaviest = std::max(heaviest, groups_[group].weight);
+      accounts_[id] = {tenants[id].present ? accounts_[id].served : Micros{}, config.weight, group};
+      busy_.set(id, std::nullopt);
+    }
+    // Only ratios count. With the heaviest at 1, `fair_window` is in its real time.
+    for (Group& group : groups_) group.weight /= heaviest > 0 ? heaviest : 1;
+  }
 
-  /// Adds to what every busy tenant is owed, for `time` in which batch work ran.
-  void advance(Micros time) noexcept;
+  void set_busy(TenantId id, bool is_busy) {
+    Account& account = accounts_[id];
+    if (std::exchange(account.is_busy, is_busy) == is_busy) return;
+    Group& group = groups_[account.group];
+    const int change = is_busy ? 1 : -1;
+    group.busy_members += change;
+    if (group.busy_members == (is_busy ? 1 : 0)) busy_weight_ += change * group.weight;
+    // The sums go back to exactly 0, so that rounding errors do not pile up over months.
+    group.busy_weight = group.busy_members == 0 ? 0 : group.busy_weight + (change * account.weight);
+    account.served = std::max(account.served, owed_ - (2 * tuned::fair_window));
+    busy_.set_if(is_busy, id, account.served);
+    if (busy_.empty()) busy_weight_ = 0;
+  }
 
-  /// Charges the tenant for launching work that takes `time` alone.
-  void charge(TenantId id, Micros time);
+  /// Adds to what is owed, for `time` in which batch work ran. If the device cannot give that much,
+  /// the debt stops growing, and the shares follow the weights exactly.
+  void advance(Micros time) noexcept {
+    if (busy_.empty()) return;
+    owed_ = std::min(owed_ + (tuned::owed * time / busy_weight_), busy_.front().key + (2 * tuned::fair_window));
+  }
 
-  /// Returns the work launched for the tenant, divided by its weight.
-  [[nodiscard]] Micros served(TenantId id) const noexcept { return accounts_[id].served; }
-  [[nodiscard]] bool must_wait(TenantId id) const noexcept;
+  /// Charges a busy tenant for launching work that takes `time` alone. Its lead is bounded, so that
+  /// what it got while no one lacked anything is not held against it.
+  void charge(TenantId id, Micros time) {
+    Account& account = accounts_[id];
+    account.served = std::min(account.served, owed_ + tuned::fair_window) + (time / weight(id));
+    busy_.set(id, account.served);
+  }
 
-  /// Returns the tenant's weight now. The heaviest group has a weight of 1.
-  [[nodiscard]] double weight(TenantId id) const noexcept;
+  [[nodiscard]] bool must_wait(TenantId id) const noexcept {
+    return busy_.front().key < owed_ - tuned::fair_window && accounts_[id].served > owed_;
+  }
+
+  /// Returns a busy tenant's part of its group's weight.
+  [[nodiscard]] double weight(TenantId id) const noexcept {
+    const Group& group = groups_[accounts_[id].group];
+    return group.weight * accounts_[id].weight / group.busy_weight;
+  }
 
   /// Returns the busy tenants, with the least served first.
   [[nodiscard]] const Ranking<Micros>& busy() const noexcept { return busy_; }
 
  private:
   struct Account {
-    Micros served{};
+    Micros served{};  // The work that has been launched for the tenant, divided by its weight.
     double weight = 1;
-    std::size_t group = 0;  // A tenant in no group has one of its own.
+    TenantId group = 0;  // The group's first member. A tenant in no group makes one by itself.
     bool is_busy = false;
   };
 
@@ -51,7 +97,7 @@ class FairShares {
   std::vector<Group> groups_;
   Ranking<Micros> busy_;
   double busy_weight_ = 0;  // The sum over the groups that have a busy member.
-  Micros owed_{};           // What `served` should be, for every tenant.
+  Micros owed_{};           // What `served` should be, for every busy tenant.
 };
 
 }  // namespace infill
