@@ -65,11 +65,13 @@ infill_add_library(runtime
   scheduler/departures.cpp
   scheduler/gpu_claim.cpp
   scheduler/lifetime.cpp
+  scheduler/lock.cpp
   scheduler/membership.cpp
   scheduler/message_log.cpp
   scheduler/reporting.cpp
   scheduler/requests.cpp
   scheduler/turn.cpp
+  threads/pinning.cpp
   threads/spinning.cpp
   threads/worker.cpp
   warm_up/closures.cpp

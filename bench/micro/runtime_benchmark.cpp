@@ -8,6 +8,7 @@
 
 #include <infill/scheduler.hpp>
 
+#include "base/output/temporary_folder.hpp"
 #include "runtime/cuda/context.hpp"
 #include "runtime/cuda/handles.hpp"
 #include "test/driver/test_driver.hpp"
@@ -104,12 +105,56 @@ void idle(benchmark::State& state) {
   state.counters["percent_of_a_core"] = 100 * used / (std::chrono::steady_clock::now() - start);
 }
 
+// Runs `report` on a scheduler with a full timeline, and shows for how long that holds the lock.
+// The figures come from the scheduler's own histogram, whose lowest bucket ends at 1 us.
+template <class Report>
+void lock_holds(benchmark::State& state, Report report) {
+  Population population(state.range(0));
+  for (std::size_t i = 0; i < SchedulerOptions().timeline_length; ++i)
+    population.tenants[i % population.tenants.size()].submit(population.kernel).wait();
+  const TemporaryFolder folder;
+  const Latencies before = population.scheduler.snapshot().lock_hold;
+  while (state.KeepRunning()) report(population, folder);
+  const Latencies after = population.scheduler.snapshot().lock_hold;
+
+  const auto holds = static_cast<double>(after.count() - before.count());
+  const auto part_within = [&](Duration bound) {
+    return static_cast<double>(after.at_most(bound) - before.at_most(bound)) / holds;
+  };
+  state.counters["holds"] = {holds, benchmark::Counter::kAvgIterations};
+  state.counters["mean_hold_us"] = Micros(after.sum() - before.sum()).count() / holds;
+  state.counters["percent_over_1us"] = 100 * (1 - part_within(1us));
+  state.counters["percent_over_5us"] = 100 * (1 - part_within(5us));
+}
+
+void holds_of_snapshot(benchmark::State& state) {
+  lock_holds(state, [](Population& p, auto&) { std::ignore = p.scheduler.snapshot(); });
+}
+
+void holds_of_health(benchmark::State& state) {
+  lock_holds(state, [](Population& p, auto&) { std::ignore = p.scheduler.health(); });
+}
+
+void holds_of_timeline(benchmark::State& state) {
+  lock_holds(state, [](Population& p, auto& folder) {
+    p.scheduler.write_timeline(folder / "trace.json");
+  });
+}
+
+void holds_of_requests(benchmark::State& state) {
+  lock_holds(state, [](Population& p, auto&) { p.tenants[0].submit(p.kernel).wait(); });
+}
+
 BENCHMARK(driver_alone);
 BENCHMARK(requests)
     ->ArgNames({"tenants", "outstanding"})
     ->ArgsProduct({{8, 256}, {1, 256}})
     ->MeasureProcessCPUTime()
     ->UseRealTime();
+BENCHMARK(holds_of_snapshot)->ArgName("tenants")->Arg(8)->Arg(256);
+BENCHMARK(holds_of_health)->ArgName("tenants")->Arg(8)->Arg(256);
+BENCHMARK(holds_of_timeline)->ArgName("tenants")->Arg(8)->Arg(256);
+BENCHMARK(holds_of_requests)->ArgName("tenants")->Arg(8)->Arg(256);
 BENCHMARK(idle_launch)->UseManualTime()->Iterations(1000);
 BENCHMARK(idle)->Iterations(1)->Unit(benchmark::kSecond);
 

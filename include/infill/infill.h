@@ -110,6 +110,9 @@ typedef struct infill_scheduler_options {
   /* Is called with each message of the log and with `log_data`, until the scheduler is released. */
   infill_log log;
   void* log_data;
+  /* Any value but 0 pins the polling thread to the CPU core `poller_core`. */
+  int pin_poller;
+  int poller_core;
 } infill_scheduler_options;
 
 /* Starts a scheduler on one GPU. `options` may be NULL for the defaults. */

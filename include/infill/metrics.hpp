@@ -146,8 +146,8 @@ struct Health {
 /// Returns "good", "stuck" or "bad".
 [[nodiscard]] const char* to_string(Health::State state) noexcept;
 
-/// The statistics of one scheduler at one moment. The tenants' `gpu_time`, `departed_time` and
-/// `idle_time` add up to `uptime`.
+/// The statistics of one scheduler. The tenants' `gpu_time`, `departed_time` and `idle_time` are of
+/// one moment, and add up to `uptime`. Each tenant's other figures are read just after that moment.
 struct Snapshot {
   /// The ordinal of the CUDA device.
   int gpu = 0;
@@ -179,6 +179,12 @@ struct Snapshot {
   std::vector<TenantStats> tenants{};
   /// The latest warnings, as `Scheduler::warnings` returns them.
   std::vector<std::string> warnings{};
+
+  /// The times between two polls of the device while requests were unfinished. The end of a
+  /// segment goes unnoticed for up to one such gap.
+  Latencies poll_gap{};
+  /// The times for which the scheduler's lock was held. A submit can wait that long.
+  Latencies lock_hold{};
 
   /// Returns the GPU-seconds saved against running the completed requests one after another. The
   /// result may be negative.

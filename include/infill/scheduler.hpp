@@ -79,6 +79,9 @@ struct SchedulerOptions {
   /// Returns and clears the calling thread's last CUDA error. If a closure or a capture leaves one,
   /// as a failed `<<<>>>` does, it fails with `CudaError`. Null turns that check off.
   int (*take_error)() = detail::get_last_error;
+  /// The CPU core to which the polling thread is pinned, as `taskset` numbers it. That thread spins
+  /// while work is in flight, so choose a core that nothing else uses. By default it is not pinned.
+  std::optional<int> poller_core{};
 };
 
 /// Shares one GPU among tenants. The scheduler works in the device's primary context, as the CUDA

@@ -48,6 +48,8 @@ class SchedulerOptions(Sized):
         ("keep_freed_memory", c_int),
         ("log", Log),
         ("log_data", c_void_p),
+        ("pin_poller", c_int),
+        ("poller_core", c_int),
     )
 
 

@@ -43,6 +43,7 @@ class Scheduler:
         memory: _values.Size | None = None,
         stuck_after: _values.Time | None = None,
         clear_freed_memory: bool = True,
+        poller_core: int | None = None,
     ) -> None:
         options = _c.SchedulerOptions(
             gpu=_values.whole("gpu", gpu, least=0),
@@ -51,6 +52,8 @@ class Scheduler:
             memory=_values.size("memory", memory),
             stuck_after=_values.nanoseconds("stuck_after", stuck_after),
             keep_freed_memory=not _values.flag("clear_freed_memory", clear_freed_memory),
+            pin_poller=poller_core is not None,
+            poller_core=_values.whole("poller_core", poller_core, least=0),
         )
         self._handle = _c.Handle("scheduler", _c.integer("scheduler_create", ctypes.byref(options)))
         self.gpu = gpu

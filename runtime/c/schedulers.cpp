@@ -32,6 +32,7 @@ SchedulerOptions convert(const infill_scheduler_options* caller) {
         static_cast<std::size_t>(std::max<std::int64_t>(0, given.timeline_length));
   }
   options.clear_freed_memory = given.keep_freed_memory == 0;
+  if (given.pin_poller != 0) options.poller_core = given.poller_core;
   if (given.log != nullptr) {
     options.log = [log = given.log, data = given.log_data](LogLevel level, std::string_view text) {
       UserCalls::make([&] { log(static_cast<int>(level), std::string(text).c_str(), data); });

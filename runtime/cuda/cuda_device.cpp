@@ -24,6 +24,7 @@ CudaDevice::~CudaDevice() {
 std::unique_ptr<CudaTenant> CudaDevice::exchange(TenantId id, std::unique_ptr<CudaTenant> tenant) {
   tenants_.resize(std::max(tenants_.size(), id + 1));
   active_.reserve(tenants_.capacity());
+  booked_.reserve(tenants_.capacity());
   return std::exchange(tenants_[id], std::move(tenant));
 }
 
@@ -47,13 +48,37 @@ bool CudaDevice::fits_lane(TenantId tenant, const Segment& segment) {
 }
 
 std::exception_ptr CudaDevice::launch(TenantId tenant, const Segment& segment) {
-  if (tenants_[tenant]->is_idle()) active_.push_back(tenant);
-  return tenants_[tenant]->launch(segment);
+  CudaTenant& owner = *tenants_[tenant];
+  if (owner.is_idle()) active_.push_back(tenant);
+  const bool was_listed = owner.unissued() > 0;
+  std::exception_ptr error = owner.book(segment, bookings_++);
+  if (!was_listed && owner.unissued() > 0) booked_.push_back(tenant);
+  return error;
 }
 
 void CudaDevice::poll(std::vector<DeviceEvent>& events) {
   for (const TenantId id : active_) tenants_[id]->poll(id, events);
   std::erase_if(active_, [&](TenantId id) { return tenants_[id]->is_idle(); });
+  forget_issued();
+}
+
+std::size_t CudaDevice::unissued() const noexcept {
+  std::size_t count = 0;
+  for (const TenantId id : booked_) count += tenants_[id]->unissued();
+  return count;
+}
+
+bool CudaDevice::can_claim() const noexcept {
+  return std::ranges::any_of(booked_, [&](TenantId id) { return tenants_[id]->can_claim(); });
+}
+
+void CudaDevice::settle(CudaTenant& tenant) {
+  tenant.settle();
+  forget_issued();
+}
+
+void CudaDevice::forget_issued() {
+  std::erase_if(booked_, [&](TenantId id) { return tenants_[id]->unissued() == 0; });
 }
 
 }  // namespace infill

@@ -12,6 +12,9 @@ namespace infill {
 
 /// The `Device` for a real card, which runs `CudaWork`. Members that may call the driver must be
 /// called inside a `ContextScope` on `context()`.
+///
+/// `launch` only books a segment. The scheduler then takes it with `claim`, releases its lock, and
+/// makes the calls to the driver, so that a slow launch holds up no other thread.
 class CudaDevice final : public Device {
  public:
   /// @throws NoGpuError, CudaError
@@ -46,7 +49,31 @@ class CudaDevice final : public Device {
   std::exception_ptr launch(TenantId tenant, const Segment& segment) override;
   void poll(std::vector<DeviceEvent>& events) override;
 
+  /// Returns the number of segments that are booked and have yet to be issued.
+  [[nodiscard]] std::size_t unissued() const noexcept;
+  /// Returns whether `claim` could find a segment.
+  [[nodiscard]] bool can_claim() const noexcept;
+
+  /// Claims the oldest booked segment of the tenants whose id `is_wanted` accepts, and returns its
+  /// tenant, or null. The caller must call `issue` on that tenant, and then `settle`.
+  template <class IsWanted>
+  [[nodiscard]] CudaTenant* claim(IsWanted is_wanted) {
+    CudaTenant* oldest = nullptr;
+    for (const TenantId id : booked_) {
+      CudaTenant& other = *tenants_[id];
+      if (!other.can_claim() || !is_wanted(id)) continue;
+      if (oldest == nullptr || other.next_order() < oldest->next_order()) oldest = &other;
+    }
+    if (oldest != nullptr) oldest->claim();
+    return oldest;
+  }
+
+  /// Ends the claim on a tenant whose segment has been issued.
+  void settle(CudaTenant& tenant);
+
  private:
+  void forget_issued();
+
   PrimaryContext context_;
   GpuSpec gpu_;
   PriorityRange range_;
@@ -56,6 +83,8 @@ class CudaDevice final : public Device {
   OwnedStream shared_stream_;
   std::vector<std::unique_ptr<CudaTenant>> tenants_;
   std::vector<TenantId> active_;  // The tenants that have segments in flight.
+  std::vector<TenantId> booked_;  // The tenants among those that have segments yet to be issued.
+  std::uint64_t bookings_ = 0;
 };
 
 }  // namespace infill

@@ -60,7 +60,7 @@ CudaTenant::KeptStream CudaTenant::keep_stream(bool narrow) {
 // A cluster needs its SMs in one GPC, so only the driver knows how many a lane holds.
 bool CudaTenant::fits_lane(const Segment& segment) const {
   const auto& work = static_cast<const CudaWork&>(*segment.work);
-  if (work.listed.empty()) return true;
+  if (work.listed.empty() || is_claimed_) return true;
   for (std::size_t i = segment.first; i < segment.first + segment.count; ++i) {
     const int cluster_blocks = work.estimates[i]->cluster_blocks;
     if (cluster_blocks == 1) continue;
@@ -74,35 +74,83 @@ bool CudaTenant::fits_lane(const Segment& segment) const {
   return true;
 }
 
-std::exception_ptr CudaTenant::launch(const Segment& segment) {
+std::exception_ptr CudaTenant::book(const Segment& segment, std::uint64_t order) {
   const auto& work = static_cast<const CudaWork&>(*segment.work);
-  const bool changes_lane = !in_flight_.empty() && in_flight_.back().narrow != segment.narrow;
-  CUevent earlier = changes_lane ? in_flight_.back().end.get() : nullptr;
-  LaunchedSegment& launched = in_flight_.push_back({.narrow = segment.narrow});
-  if (segment.is_last() && work.ends_on_host) launched.to_deliver = &work;
-  LaneStream& lane = lane_stream(segment.narrow);
+  in_flight_.push_back({.segment = segment,
+                        .order = order,
+                        .must_check_lane = segment.narrow && is_claimed_,
+                        .to_deliver = segment.is_last() && work.ends_on_host ? &work : nullptr});
+  start_closure_if_next();
+  if (whole_.own != nullptr || !can_claim()) return nullptr;
+  claim();
+  issue();
+  settle();
+  return in_flight_.back().error;
+}
+
+// Nothing is issued behind a failed segment until that has ended, since it may have no event.
+bool CudaTenant::can_claim() const noexcept {
+  return !is_claimed_ && unissued() > 0 && (issued_ == 0 || !in_flight_[issued_ - 1].error);
+}
+
+// Returns the oldest booked segment, with its lane settled and with a spare event if there is one.
+CudaTenant::LaunchedSegment& CudaTenant::take_next() {
+  LaunchedSegment& next = in_flight_[issued_];
+  if (next.must_check_lane) next.segment.narrow = fits_lane(next.segment);
+  if (issued_ > 0 && in_flight_[issued_ - 1].segment.narrow != next.segment.narrow)
+    next.earlier = in_flight_[issued_ - 1].end.get();
+  if (auto& spares = lane_stream(next.segment.narrow).spare_events; !spares.empty()) {
+    next.end = std::move(spares.back());
+    spares.pop_back();
+  }
+  return next;
+}
+
+// Gives the segment an event if it has none, and makes its stream wait for the other lane.
+void CudaTenant::prepare_stream(LaunchedSegment& launched) noexcept {
+  const bool narrow = launched.segment.narrow;
   try {
-    if (lane.spare_events.empty()) {
-      lane.spare_events.push_back(segment.narrow ? green_->make_event() : make_event());
-    }
-    launched.end = std::move(lane.spare_events.back());
-    lane.spare_events.pop_back();
-    if (changes_lane) INFILL_CU(cuStreamWaitEvent, lane.stream, earlier, CU_EVENT_WAIT_DEFAULT);
+    if (launched.end.get() == nullptr) launched.end = narrow ? green_->make_event() : make_event();
+    if (launched.earlier == nullptr) return;
+    INFILL_CU(cuStreamWaitEvent, lane_stream(narrow).stream, launched.earlier,
+              CU_EVENT_WAIT_DEFAULT);
   } catch (...) {
     launched.error = std::current_exception();
   }
+}
 
-  if (work.is_closure) {
-    closure_segment_ = &launched;
-    if (launched.error) return launched.error;
-    issuing_.store(true, std::memory_order_relaxed);
-    worker_.post([this, &work] { run_closure(work); });
-    return nullptr;
-  }
-  const int sms = segment.narrow ? green_->sms() : gpu_.sms;
-  if (!launched.error)
-    issue_and_record(launched, [&] { work.launch(segment, lane.stream, sms, gpu_); });
-  return launched.error;
+void CudaTenant::claim() {
+  claimed_ = std::move(take_next());
+  is_claimed_ = true;
+}
+
+void CudaTenant::issue() noexcept {
+  prepare_stream(claimed_);
+  if (claimed_.error) return;
+  const Segment& segment = claimed_.segment;
+  const auto& work = static_cast<const CudaWork&>(*segment.work);
+  issue_and_record(claimed_, [&] {
+    if (work.ticket->done()) return;  // The request was abandoned, and its memory may be gone.
+    work.launch(segment, lane_stream(segment.narrow).stream,
+                segment.narrow ? green_->sms() : gpu_.sms, gpu_);
+  });
+}
+
+void CudaTenant::settle() {
+  in_flight_[issued_++] = std::exchange(claimed_, {});
+  is_claimed_ = false;
+  start_closure_if_next();
+}
+
+void CudaTenant::start_closure_if_next() {
+  if (!can_claim() || !in_flight_[issued_].segment.work->is_closure) return;
+  closure_segment_ = &take_next();
+  ++issued_;
+  prepare_stream(*closure_segment_);
+  if (closure_segment_->error) return;
+  issuing_.store(true, std::memory_order_relaxed);
+  const auto& work = static_cast<const CudaWork&>(*closure_segment_->segment.work);
+  worker_.post([this, &work] { run_closure(work); });
 }
 
 // Calls `issue`, and records the segment's end event. The event is recorded even after a failure,
@@ -115,7 +163,7 @@ void CudaTenant::issue_and_record(LaunchedSegment& launched, Issue issue) noexce
     launched.error = std::current_exception();
   }
   const CUresult result =
-      driver().cuEventRecord(launched.end.get(), lane_stream(launched.narrow).stream);
+      driver().cuEventRecord(launched.end.get(), lane_stream(launched.segment.narrow).stream);
   launched.is_recorded = result == CUDA_SUCCESS;
   if (!launched.is_recorded && !launched.error) {
     launched.error = std::make_exception_ptr(cuda_error(result, "cuEventRecord"));
@@ -126,7 +174,7 @@ void CudaTenant::run_closure(const CudaWork& work) {
   LaunchedSegment& launched = *closure_segment_;
   try {
     const ContextScope scope(heap_.context());
-    CUstream stream = lane_stream(launched.narrow).stream;
+    CUstream stream = lane_stream(launched.segment.narrow).stream;
     const TicketState::Running running(*work.ticket);
     const TenantHeap::InClosure in_closure(heap_, stream, work.ticket->sequence);
     issue_and_record(launched, [&] { check_launches(take_error_, [&] { work.closure(stream); }); });
@@ -139,7 +187,7 @@ void CudaTenant::run_closure(const CudaWork& work) {
 bool CudaTenant::has_ended(LaunchedSegment& launched) {
   const CUresult result = launched.is_recorded
                               ? driver().cuEventQuery(launched.end.get())
-                              : driver().cuStreamQuery(lane_stream(launched.narrow).stream);
+                              : driver().cuStreamQuery(lane_stream(launched.segment.narrow).stream);
   if (result == CUDA_SUCCESS) return true;
   if (result == CUDA_ERROR_NOT_READY) {
     launched.failed_queries = 0;
@@ -180,19 +228,32 @@ bool CudaTenant::has_delivered(LaunchedSegment& launched) {
   return false;
 }
 
+bool CudaTenant::can_poll_oldest() const noexcept {
+  if (issued_ == 0 || &in_flight_.front() == closure_segment_) return false;
+  // The thread that has a claim may be using the green context, whose calls must not overlap.
+  return !is_claimed_ || !in_flight_.front().segment.narrow;
+}
+
 void CudaTenant::poll(TenantId id, std::vector<DeviceEvent>& events) {
   if (closure_segment_ != nullptr && !issuing_.load(std::memory_order_acquire)) {
     events.push_back({DeviceEvent::Kind::issued, id, closure_segment_->error});
     closure_segment_ = nullptr;
   }
-  while (!in_flight_.empty() && &in_flight_.front() != closure_segment_ &&
-         has_ended(in_flight_.front()) && has_delivered(in_flight_.front())) {
+  while (can_poll_oldest() && has_ended(in_flight_.front()) && has_delivered(in_flight_.front())) {
     LaunchedSegment launched = in_flight_.pop_front();
-    events.push_back({DeviceEvent::Kind::finished, id, std::move(launched.error)});
+    --issued_;
+    events.push_back({DeviceEvent::Kind::finished, id, launched.error});
     if (launched.end.get() != nullptr) {
-      lane_stream(launched.narrow).spare_events.push_back(std::move(launched.end));
+      lane_stream(launched.segment.narrow).spare_events.push_back(std::move(launched.end));
+    }
+    // The booked segments of a request that has failed end without being issued.
+    while (launched.error && issued_ == 0 && can_claim() &&
+           in_flight_.front().segment.work == launched.segment.work) {
+      in_flight_.pop_front();
+      events.push_back({DeviceEvent::Kind::finished, id, launched.error});
     }
   }
+  start_closure_if_next();
 }
 
 }  // namespace infill

@@ -13,6 +13,10 @@ namespace infill {
 
 /// Holds one tenant's streams on a card, and its segments in flight, each followed by an event. The
 /// primary context must be current for all members, including the destructor.
+///
+/// A segment is first booked, and later issued, which means that the calls to the driver are made.
+/// Issuing takes three steps: `claim`, `issue` and `settle`. Only `issue` runs without the
+/// scheduler's lock, and it touches nothing but the claimed segment.
 class CudaTenant {
  public:
   /// `worker` runs the tenant's closures. `green` is its narrow lane, or null, and no other tenant
@@ -43,8 +47,28 @@ class CudaTenant {
   /// replacing the stream.
   [[nodiscard]] KeptStream keep_stream(bool narrow);
 
+  /// While a segment is claimed, the driver cannot be asked. The result is then true, and `claim`
+  /// later moves the segment to the whole device if it does not fit.
   [[nodiscard]] bool fits_lane(const Segment& segment) const;
-  [[nodiscard]] std::exception_ptr launch(const Segment& segment);
+
+  /// Books a segment behind the earlier ones. `order` is its place among all tenants' bookings.
+  /// A closure goes to the worker as soon as it is next. On the stream that all tenants share, the
+  /// segment is issued at once, to keep that stream in order, and any error is returned.
+  [[nodiscard]] std::exception_ptr book(const Segment& segment, std::uint64_t order);
+
+  /// Returns the number of booked segments whose issuing has not been settled.
+  [[nodiscard]] std::size_t unissued() const noexcept { return in_flight_.size() - issued_; }
+  /// Returns whether a booked segment may be claimed now.
+  [[nodiscard]] bool can_claim() const noexcept;
+  /// Returns the `order` of the segment that `claim` would take.
+  [[nodiscard]] std::uint64_t next_order() const noexcept { return in_flight_[issued_].order; }
+
+  /// Reserves the oldest booked segment, and the green context, for the calling thread.
+  void claim();
+  /// Launches the claimed segment. An error arrives with the segment's `finished` event.
+  void issue() noexcept;
+  /// Gives up the claim, so that the segment is polled and the next one can be claimed.
+  void settle();
 
   /// Appends the events since the last call, labelled with the tenant's `id`.
   void poll(TenantId id, std::vector<DeviceEvent>& events);
@@ -61,7 +85,11 @@ class CudaTenant {
   };
 
   struct LaunchedSegment {
-    bool narrow = false;
+    Segment segment{};
+    std::uint64_t order = 0;
+    bool must_check_lane = false;  // Whether `fits_lane` could not ask the driver.
+    // The end of the previous segment, if that is still in flight on the other lane.
+    CUevent earlier = nullptr;
     OwnedEvent end{};
     bool is_recorded = false;  // Whether `end` has been recorded behind the segment.
     int failed_queries = 0;
@@ -71,9 +99,13 @@ class CudaTenant {
   };
 
   [[nodiscard]] LaneStream& lane_stream(bool narrow) noexcept { return narrow ? narrow_ : whole_; }
+  LaunchedSegment& take_next();
+  void prepare_stream(LaunchedSegment& launched) noexcept;
+  void start_closure_if_next();
   template <class Issue>
   void issue_and_record(LaunchedSegment& launched, Issue issue) noexcept;
   void run_closure(const CudaWork& work);
+  [[nodiscard]] bool can_poll_oldest() const noexcept;
   bool has_ended(LaunchedSegment& launched);
   bool has_delivered(LaunchedSegment& launched);
 
@@ -87,6 +119,11 @@ class CudaTenant {
   LaneStream whole_;
   LaneStream narrow_;
   Ring<LaunchedSegment> in_flight_;
+  std::size_t issued_ = 0;  // The first so many segments in flight have been issued.
+
+  // A claimed segment is moved here, because the ring may grow while the segment is being issued.
+  LaunchedSegment claimed_;
+  bool is_claimed_ = false;
 
   // The segment whose closure is being issued, or null. Nothing is launched behind a closure until
   // it returns, so the segment is the last in the ring and does not move. The worker owns the

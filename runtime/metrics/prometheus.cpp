@@ -15,6 +15,9 @@ using namespace std::chrono_literals;
 constexpr std::array<Duration, 18> buckets = {25us,   50us,  100us, 250us,  500us, 1ms,
                                               2500us, 5ms,   10ms,  25ms,   50ms,  100ms,
                                               250ms,  500ms, 1s,    2500ms, 5s,    10s};
+// The bounds for the scheduler's own delays, which are far shorter than requests.
+constexpr std::array<Duration, 12> delay_buckets = {1us,   2500ns, 5us,   10us, 25us,   50us,
+                                                    100us, 250us,  500us, 1ms,  2500us, 10ms};
 
 // Returns `name="value"`, with the value escaped.
 std::string label(std::string_view name, std::string_view value) {
@@ -69,8 +72,8 @@ class Exposition {
     if (value) add(*value);
   }
 
-  void add(const Latencies& times) {
-    for (const Duration bound : buckets) {
+  void add(const Latencies& times, std::span<const Duration> bounds = buckets) {
+    for (const Duration bound : bounds) {
       add(times.at_most(bound), label("le", fmt::to_string(Seconds(bound).count())), "_bucket");
     }
     add(times.count(), label("le", "+Inf"), "_bucket");
@@ -112,6 +115,10 @@ void write_gpus(Exposition& out) {
               [&](auto& gpu) { out.add(gpu.idle_time.count() * gpu.sms); });
   out.per_gpu("gpu_departed_sm_seconds_total", "counter", "SM time of tenants that have left.",
               [&](auto& gpu) { out.add(gpu.departed_time.count() * gpu.sms); });
+  out.per_gpu("poll_gap_seconds", "histogram", "Between two polls, while requests were unfinished.",
+              [&](auto& gpu) { out.add(gpu.poll_gap, delay_buckets); });
+  out.per_gpu("lock_hold_seconds", "histogram", "From taking the scheduler's lock to releasing it.",
+              [&](auto& gpu) { out.add(gpu.lock_hold, delay_buckets); });
 }
 
 void write_requests(Exposition& out) {

@@ -8,6 +8,14 @@
 
 namespace infill {
 
+std::span<RequestLog::Entry> RequestLog::read(std::size_t& next, std::size_t end,
+                                              std::span<Entry> buffer) const noexcept {
+  next = std::max(next, added_ - std::min(added_, entries_.size()));
+  std::size_t count = 0;
+  while (next < end && count < buffer.size()) buffer[count++] = entries_[next++ % entries_.size()];
+  return buffer.first(count);
+}
+
 void RequestLog::write_timeline(const std::filesystem::path& path) const {
   const auto entries = std::span(entries_).first(std::min(added_, entries_.size()));
   Duration origin = Duration::max();

@@ -81,6 +81,8 @@ std::string to_json(const Snapshot& snapshot) {
       {"saved_s", snapshot.saved_time().count()},
       {"idle_sm_seconds", snapshot.idle_time.count() * snapshot.sms},
       {"departed_sm_seconds", snapshot.departed_time.count() * snapshot.sms},
+      {"poll_gap", latencies_json(snapshot.poll_gap)},
+      {"lock_hold", latencies_json(snapshot.lock_hold)},
       {"tenants", std::move(tenants)},
       {"warnings", snapshot.warnings}};
   return compact_json(document);

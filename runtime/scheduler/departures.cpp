@@ -26,6 +26,7 @@ Ticket SchedulerCore::evict(TenantRecord& tenant) {
     tenant.stats.stuck_for.reset();
     tenant.is_gone = true;
     ++evicted_count_;
+    ++removals_;
     dispatcher_.evict(tenant.id, error, completions_);
     messages_.add(LogLevel::error,
                   tenant.label +
@@ -70,6 +71,7 @@ void SchedulerCore::depart(TenantRecord& tenant) {
   if (std::exchange(tenant.is_gone, true)) --evicted_count_;
   dispatcher_.remove_tenant(tenant.id);
   --tenant_count_;
+  ++removals_;
   wake_.notify_one();
   messages_.add(LogLevel::info, tenant.label + ": it has left");
   cleanup_worker_.post(

@@ -3,9 +3,13 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
 
 #include "runtime/dispatch/naps.hpp"
 #include "runtime/scheduler/scheduler_core.hpp"
+#include "runtime/threads/pinning.hpp"
 #include "runtime/threads/pool.hpp"
 #include "runtime/threads/spinning.hpp"
 
@@ -18,6 +22,11 @@ using namespace std::chrono_literals;
 constexpr Duration trim_period = 1s;
 // This much pinned memory is kept even then, so that the next requests need not allocate any.
 constexpr std::size_t kept_pinned_memory = 64 * MiB;
+// While other work keeps the cores busy, a thread that polls sleeps this long instead of spinning.
+constexpr Duration short_pause = 20us;
+
+// By default, Linux lets each of a thread's sleeps run 50 us over.
+void make_sleeps_exact() { ::prctl(PR_SET_TIMERSLACK, 1000UL); }
 
 SchedulerOptions validated(SchedulerOptions options) {
   std::ignore = make_policy(options.policy);
@@ -25,6 +34,11 @@ SchedulerOptions validated(SchedulerOptions options) {
   if (options.shutdown_limit < 0s) throw InputError("shutdown_limit must be 0 or more");
   if (options.timeline_length > 100'000'000) {
     throw InputError("timeline_length must be at most 100000000");
+  }
+  if (options.poller_core && !can_pin_to(*options.poller_core)) {
+    throw InputError(fmt::format(
+        "poller_core: this process may not run on core {}. Choose one that `taskset -cp {}` lists",
+        *options.poller_core, ::getpid()));
   }
   return options;
 }
@@ -37,6 +51,8 @@ std::shared_ptr<SchedulerCore> SchedulerCore::start(const SchedulerOptions& opti
   Fork::watch();
   core->callbacks_.start();
   core->cleanup_worker_.start("infill-cleanup");
+  core->standby_worker_.start("infill-standby");
+  core->standby_worker_.post(make_sleeps_exact);
   // The thread keeps the core alive, since a shutdown that runs out of time leaves the thread
   // running.
   core->thread_ = std::thread([core] { core->serve(); });
@@ -55,33 +71,46 @@ SchedulerCore::SchedulerCore(const SchedulerOptions& options)
       dispatcher_(device_, make_policy(options.policy)),
       log_(options.timeline_length) {}
 
-// Spins briefly before it sleeps. The lock is held for microseconds, and a thread that slept for it
-// would wake much later.
-SchedulerCore::Lock SchedulerCore::acquire_lock() {
-  Fork::refuse_in_child();
-  Lock lock(mutex_, std::try_to_lock);
-  if (lock) return lock;
-  lock_waiters_.fetch_add(1, std::memory_order_relaxed);
-  auto now = std::chrono::steady_clock::now();
-  for (int tries = 0; tries < 16 && spinning.is_worthwhile(now) && !lock.try_lock(); ++tries)
-    now = spinning.yield(now);
-  if (!lock) lock.lock();
-  lock_waiters_.fetch_sub(1, std::memory_order_relaxed);
-  return lock;
-}
-
 bool SchedulerCore::poll_until_empty(bool may_leave_evicted) {
   const ContextScope scope(context(), std::nothrow);
-  Lock lock(mutex_);
+  Lock lock(*this);
   while (!is_closed_ || tenant_count_ > (may_leave_evicted ? evicted_count_ : 0)) {
     poll_device();
+    launch_booked(lock, Launcher::poller);
     wait_between_polls(lock);
   }
   return tenant_count_ > 0;  // Any tenant that remains has been evicted.
 }
 
+// Most launches are over before this thread has woken, and it then returns at once. It launches no
+// batch work, so a launch that is slow cannot hold it up too.
+void SchedulerCore::stand_in() {
+  const ContextScope scope(context(), std::nothrow);
+  Lock lock(*this);
+  while (needs_stand_in()) {
+    poll_device();
+    launch_booked(lock, Launcher::urgent_only);
+    const Duration now = device_.now();
+    const std::chrono::steady_clock::time_point point(now);
+    const Duration shortest = spinning.is_worthwhile(point) ? Duration{} : short_pause;
+    const Duration pause =
+        std::min(std::max(nap_after(now - dispatcher_.last_activity()), shortest),
+                 dispatcher_.retry_at() - now);
+    lock.unlock();
+    if (pause > Duration{}) {
+      std::this_thread::sleep_for(pause);
+    } else {
+      spinning.yield(point);
+    }
+    lock.lock();
+  }
+  is_standing_in_ = false;
+}
+
 void SchedulerCore::serve() {
-  ::prctl(PR_SET_TIMERSLACK, 1000UL);  // By default, Linux lets each sleep run 50 us over.
+  make_sleeps_exact();
+  if (options_.poller_core && !pin_this_thread(*options_.poller_core))
+    warn(fmt::format("the polling thread could not be pinned to core {}", *options_.poller_core));
   if (poll_until_empty(true)) {
     // An evicted tenant's work may never end, so a shutdown waits only for everything else.
     cleanup_worker_.drain();
@@ -93,6 +122,7 @@ void SchedulerCore::serve() {
     }
     poll_until_empty(false);
   }
+  standby_worker_.stop();
   // Stop the cleanup worker first, since the tickets that it ends can have callbacks.
   cleanup_worker_.stop();
   callbacks_.stop();
@@ -113,40 +143,55 @@ void SchedulerCore::wait_between_polls(Lock& lock) {
   const Duration quiet = now - dispatcher_.last_activity();
   if (now >= next_trim_) {
     next_trim_ = now + trim_period;
-    trim_memory(dispatcher_.idle() && quiet >= trim_period);
-    report_stuck_tenants();
+    lock.give_way();
+    trim_memory(lock, dispatcher_.idle() && quiet >= trim_period);
+    report_stuck_tenants(lock);
+    return;  // The lock was released, so there may be new work.
   }
-  constexpr auto longest_pause = 200us;  // For standing back during a burst of submits.
+  constexpr Duration longest_pause = 200us;  // For standing back during a burst of submits.
   std::chrono::steady_clock::time_point point(now);
-  if (dispatcher_.idle() && quiet > 50us) {
+  if (device_.can_claim()) {
+    lock.give_way();
+  } else if (dispatcher_.idle() && quiet > 50us) {
     // There is no work, and a client that submits as soon as it has a result would have done so.
     sleeps_deeply_ = true;
-    wake_.wait_for(lock, next_trim_ - now);
-  } else if (const Duration nap = nap_after(quiet); nap > Duration{}) {
+    nap(lock, next_trim_);
+  } else if (const Duration length = nap_after(quiet); length > Duration{}) {
     sleeps_deeply_ = true;
-    wake_.wait_for(lock, nap);
+    nap(lock, now + length);
   } else if (!spinning.is_worthwhile(point)) {
     // Other work keeps the cores busy.
-    wake_.wait_for(lock, is_in_burst(now) ? longest_pause : 20us);
+    nap(lock, now + (is_in_burst(now) ? longest_pause : short_pause));
   } else {
     // Spin. Threads that submit in quick succession poll for themselves, so leave them alone, and
     // give any thread that waits for the lock a few turns in which to take it.
+    const auto latest = point + std::min(longest_pause, dispatcher_.retry_at() - now);
     lock.unlock();
-    const auto latest = point + longest_pause;
     int turns = 0;
     do {
       point = spinning.yield(point);
     } while ((point < latest && is_in_burst(point.time_since_epoch())) ||
              (lock_waiters_.load(std::memory_order_relaxed) > 0 && ++turns < 4));
-    lock = acquire_lock();
+    lock.lock();
   }
   sleeps_deeply_ = false;
 }
 
+// Puts the polling thread to sleep until `until`, or until the policy wants to decide again if that
+// is sooner. `Lock::unlock` wakes the thread if the policy changes its mind.
+void SchedulerCore::nap(Lock& lock, Duration until) {
+  wakes_at_ = std::min(until, dispatcher_.retry_at());
+  lock.wait_until(wake_, std::chrono::steady_clock::time_point(wakes_at_));
+  wakes_at_ = {};
+}
+
 // Frees the memory that a burst of requests has left behind.
-void SchedulerCore::trim_memory(bool is_idle) {
+void SchedulerCore::trim_memory(Lock& lock, bool is_idle) {
   dispatcher_.shrink_queues();
-  if (completions_.capacity() > 1024) completions_.shrink_to_fit();
+  Dispatcher::Completions spare;
+  if (completions_.capacity() > 1024) spare.swap(completions_);
+  lock.unlock();  // Freeing memory and waking a thread both take microseconds.
+  spare.shrink_to_fit();
   cleanup_worker_.post([this, is_idle] {
     destroyed_spares_ += FreeList::destroy_unused();
     if (is_idle) pinned_.trim(kept_pinned_memory);
@@ -157,6 +202,7 @@ void SchedulerCore::trim_memory(bool is_idle) {
       ::malloc_trim(0);
     }
   });
+  lock.lock();
 }
 
 // Refuses new work, and makes every tenant begin to leave.
@@ -169,7 +215,11 @@ void SchedulerCore::close(Pending pending) {
 
 // Returns whether all that a shutdown waits for has ended by the deadline.
 bool SchedulerCore::wait_for_end(Lock& lock, std::chrono::steady_clock::time_point deadline) {
-  return ended_.wait_until(lock, deadline, [&] { return has_ended_ || only_evicted_remain_; });
+  lock.give_way();  // This wakes the threads for which `close` has left work.
+  bool has_time = true;
+  while (has_time && !has_ended_ && !only_evicted_remain_)
+    has_time = lock.wait_until(ended_, deadline) == std::cv_status::no_timeout;
+  return has_ended_ || only_evicted_remain_;
 }
 
 bool SchedulerCore::wind_down(Pending pending, Duration limit) {
@@ -223,7 +273,10 @@ void SchedulerCore::release() noexcept {
   // An earlier shutdown may have reached its limit just before the threads ended, so give them a
   // moment.
   if (!Worker::is_inside() && tenant_count_ == 0) {
-    ended_.wait_for(lock, 100ms, [&] { return has_ended_; });
+    const auto deadline = deadline_after(100ms);
+    bool has_time = true;
+    while (has_time && !has_ended_)
+      has_time = lock.wait_until(ended_, deadline) == std::cv_status::no_timeout;
   }
   const bool has_ended = has_ended_;
   lock.unlock();

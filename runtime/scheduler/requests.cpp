@@ -56,14 +56,19 @@ Ticket SchedulerCore::submit(TenantRecord& tenant, CudaWork::Pointer work,
     }
     throw;
   }
+  if (dispatcher_.idle()) busy_since_ = device_.now();
   work->ticket->sequence = dispatcher_.submit(tenant.id, *work);
   tenant.heap->note_submitted(work->ticket->sequence);
   tenant.stager.expect(*work);
   if (!work->is_internal) ++tenant.stats.requests.accepted;
   std::ignore = work.release();  // `process_completions` takes the work back.
   ++tenant.unfinished;
-  dispatcher_.dispatch();  // Launching on this thread saves a hand-off to the polling thread.
+  note_urgent_work(tenant);
+  dispatcher_.dispatch();
+  // Launching on this thread saves a hand-off to the polling thread.
+  launch_booked(lock, launcher_for(tenant));
   poll_in_burst();
+  launch_booked(lock, launcher_for(tenant));
   const bool must_wake = std::exchange(sleeps_deeply_, false);
   lock.unlock();
   if (must_wake) wake_.notify_one();
@@ -92,12 +97,12 @@ void SchedulerCore::wait_for_room(TenantRecord& tenant, Lock& lock) {
                       refuses ? "" : ", and a closure or a callback may not wait for room"));
     }
     if (const std::optional<Duration> limit = SubmitAttempt::limit()) {
-      tenant.has_room.wait_until(lock, deadline_after(*limit));
+      lock.wait_until(tenant.has_room, deadline_after(*limit));
       throw NoRoomYet();
     }
     // The wait has a timeout because the branch above, which Python takes so that it can handle
     // Ctrl-C, may consume the notification and then never use the room.
-    tenant.has_room.wait_for(lock, std::chrono::milliseconds(100));
+    lock.wait_until(tenant.has_room, deadline_after(std::chrono::milliseconds(100)));
   }
 }
 
@@ -114,14 +119,18 @@ bool SchedulerCore::cancel(const TicketState& ticket) {
 }
 
 void SchedulerCore::poll(const TicketState& ticket) {
-  const Lock lock(mutex_, std::try_to_lock);
-  if (!lock) return;
   const ContextScope scope(context(), std::nothrow);
+  Lock lock(*this, std::try_to_lock);
+  if (!lock) return;
+  const Record& tenant = tenants_[ticket.tenant];  // This is null if the tenant has left.
+  const Launcher launcher = tenant ? launcher_for(*tenant) : Launcher::urgent_only;
   // The loop gives way once two threads want the lock: one may be the polling thread, which has
   // nothing better to do, but the other has work of its own.
   bool has_ended_any = true;
-  while (has_ended_any && !ticket.done() && lock_waiters_.load(std::memory_order_relaxed) <= 1)
+  while (has_ended_any && !ticket.done() && lock_waiters_.load(std::memory_order_relaxed) <= 1) {
     has_ended_any = poll_device();
+    launch_booked(lock, launcher);
+  }
 }
 
 // Notes the time of a submit. If it follows another within `burst_gap`, polls in the polling
@@ -135,10 +144,12 @@ void SchedulerCore::poll_in_burst() {
 
 // Ends the requests that the device has finished, and returns whether there were any.
 bool SchedulerCore::poll_device() {
+  const bool had_work = !dispatcher_.idle();
   dispatcher_.collect(completions_);
   const bool has_ended_any = !completions_.empty();
   process_completions();
-  polled_at_ = device_.now();
+  const Duration previous = std::exchange(polled_at_, device_.now());
+  if (had_work) poll_gaps_.add(polled_at_ - std::max(previous, busy_since_));
   return has_ended_any;
 }
 
@@ -146,7 +157,7 @@ bool SchedulerCore::post_callback(const void* owner, std::function<void()>&& tas
   return callbacks_.post(owner, std::move(task));
 }
 
-// Launches the work that is ready, and then ends the requests in `completions_`.
+// Books the work that is ready, and then ends the requests in `completions_`.
 void SchedulerCore::process_completions() {
   // Check the context first, so that health is already bad when a user sees the error.
   if (std::ranges::any_of(completions_, [](auto& done) { return done.error && done.started; })) {
@@ -171,7 +182,9 @@ void SchedulerCore::process_completions() {
       });
     }
     tenant.has_room.notify_one();
-    if (--tenant.unfinished == 0 && tenant.departure) depart(tenant);
+    --tenant.unfinished;
+    note_urgent_work(tenant);
+    if (tenant.unfinished == 0 && tenant.departure) depart(tenant);
   }
   completions_.clear();
 }

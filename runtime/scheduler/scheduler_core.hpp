@@ -22,7 +22,8 @@ namespace infill {
 /// The public headers document the members that have the same names. All handles share this object,
 /// so a handle that outlives the `Scheduler` finds it closed rather than destroyed.
 ///
-/// No user code runs under the lock, and neither does any call that waits for the GPU.
+/// No user code runs under the lock, and neither does any call that waits for the GPU. The
+/// dispatcher decides under the lock, and kernels and graphs are launched after it is released.
 class SchedulerCore final : public TicketHost, public std::enable_shared_from_this<SchedulerCore> {
  public:
   using Record = std::shared_ptr<TenantRecord>;
@@ -93,7 +94,41 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  // Holds `mutex_`, and measures for how long. Its members are in lock.cpp.
+  class Lock {
+   public:
+    explicit Lock(SchedulerCore& core) : core_(core) { lock(); }
+    Lock(SchedulerCore& core, std::try_to_lock_t tag);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() {
+      if (lock_) unlock();
+    }
+
+    explicit operator bool() const noexcept { return lock_.owns_lock(); }
+    void lock();
+    // Unlocks, and wakes the threads for which the holder has left work.
+    void unlock();
+    // Unlocks, and wakes no thread. The caller must lock again soon.
+    void unlock_briefly() noexcept;
+    // Unlocks, lets a thread that waits for the lock take it, and locks again.
+    void give_way();
+    // Waits without the lock, for a notification or until `deadline`.
+    std::cv_status wait_until(std::condition_variable& condition,
+                              std::chrono::steady_clock::time_point deadline);
+
+   private:
+    SchedulerCore& core_;
+    std::unique_lock<std::mutex> lock_{core_.mutex_, std::defer_lock};
+    Duration since_{};
+  };
+
+  // Says which booked segments a thread launches. Urgent ones are those of tenants with a target.
+  enum class Launcher : std::uint8_t {
+    urgent_only,  // A thread that serves an urgent tenant, and so must not wait for batch work.
+    any,          // A thread that serves a batch tenant.
+    poller,       // The polling thread. It launches all that the others leave.
+  };
 
   // Locks `mutex_`. Throws `ClosedError` in a forked child.
   [[nodiscard]] Lock acquire_lock();
@@ -102,6 +137,8 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   // Polls until the scheduler is closed, and every tenant has left or, if allowed, been evicted.
   // Returns whether any evicted tenant remains.
   bool poll_until_empty(bool may_leave_evicted);
+  // Polls in the polling thread's place, for as long as `needs_stand_in`.
+  void stand_in();
   // Returns a green context for the lane, or null if the tenant runs on the whole device. `is_own`
   // means that the tenant asked for the lane, and so shares it with no one.
   [[nodiscard]] std::shared_ptr<const GreenContext> open_lane(TenantRecord& tenant, SmSpan lane,
@@ -109,7 +146,8 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
 
   // For all the functions below, the lock must be held and the context must be current.
   void wait_between_polls(Lock& lock);
-  void trim_memory(bool is_idle);
+  void nap(Lock& lock, Duration until);
+  void trim_memory(Lock& lock, bool is_idle);
   void close(Pending pending);
   void abandon();
   [[nodiscard]] bool wait_for_end(Lock& lock, std::chrono::steady_clock::time_point deadline);
@@ -117,6 +155,16 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   // Returns a view of the tenants that have neither left nor been evicted.
   [[nodiscard]] auto members() const {
     return tenants_ | std::views::filter([](const Record& t) { return t && !t->is_gone; });
+  }
+  // Calls `visit` with each member. It gives way to other threads after every few tenants, so it
+  // may miss one that joins meanwhile.
+  template <class Visit>
+  void visit_members(Lock& lock, Visit visit) {
+    constexpr std::size_t tenants_per_hold = 8;
+    for (TenantId id = 0; id < tenants_.size(); ++id) {
+      if (id > 0 && id % tenants_per_hold == 0) lock.give_way();
+      if (tenants_[id] && !tenants_[id]->is_gone) visit(tenants_[id]);
+    }
   }
   void change_terms(TenantRecord& tenant, std::optional<Duration> p99, double weight);
   [[nodiscard]] std::string choose_name(const TenantOptions& options);
@@ -130,6 +178,20 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   bool poll_device();
   void process_completions();
 
+  // Launches the booked segments, urgent ones first, and releases the lock during each launch.
+  void launch_booked(Lock& lock, Launcher launcher);
+  [[nodiscard]] static bool is_urgent(const TenantRecord& tenant) noexcept {
+    return tenant.config.target.has_value();
+  }
+  [[nodiscard]] static Launcher launcher_for(const TenantRecord& tenant) noexcept {
+    return is_urgent(tenant) ? Launcher::urgent_only : Launcher::any;
+  }
+  void note_urgent_work(TenantRecord& tenant) noexcept;
+  // Returns whether urgent work is unfinished while the polling thread launches batch work.
+  [[nodiscard]] bool needs_stand_in() const noexcept {
+    return poller_is_launching_ && urgent_tenants_ > 0;
+  }
+
   // Submits that follow each other within `burst_gap` form a burst. During one, the threads that
   // submit also poll, and the polling thread stands back. Otherwise the dispatcher's memory would
   // move between two cores' caches for every request, which costs more than the request itself.
@@ -141,9 +203,9 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   void end_ticket(TenantRecord& tenant, Dispatcher::Completion completion);
   void check_sticky_error();
 
-  [[nodiscard]] Health current_health();
-  void report_stuck_tenants();
+  void report_stuck_tenants(Lock& lock);
   [[nodiscard]] std::optional<Duration> stuck_for(const TenantRecord& tenant) const;
+  // Returns the tenant's statistics, without its memory.
   [[nodiscard]] TenantStats current_stats(const TenantRecord& tenant);
 
   const SchedulerOptions options_;
@@ -170,7 +232,11 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   std::vector<Record> tenants_;
   std::size_t tenant_count_ = 0;
   std::size_t evicted_count_ = 0;  // The tenants among those that were evicted with work in flight.
+  std::size_t removals_ = 0;       // The number of departures and evictions so far.
+  std::size_t urgent_tenants_ = 0;  // The number of urgent tenants with unfinished requests.
   RequestLog log_;
+  Latencies lock_holds_;
+  Latencies poll_gaps_;
   Seconds time_alone_{};
   Duration completed_time_{};  // The completed requests' shares of the busy time.
   Duration next_trim_{};
@@ -178,7 +244,12 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   std::condition_variable wake_;
   // Whether the polling thread is in a sleep so long that a submit has to wake it.
   bool sleeps_deeply_ = false;
+  // When the polling thread's sleep ends. While the thread is awake, this is 0.
+  Duration wakes_at_{};
+  bool poller_is_launching_ = false;  // Whether the polling thread is in a launch of batch work.
+  bool is_standing_in_ = false;       // Whether `stand_in` has been posted and has yet to end.
   Duration polled_at_{};
+  Duration busy_since_{};  // When a request last arrived while no other was unfinished.
   Duration submitted_at_{};
   std::atomic<Duration> burst_ends_at_{};  // The polling thread reads this without the lock.
   bool is_closed_ = false;
@@ -193,6 +264,7 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   CallbackThreads callbacks_;
   MessageLog messages_{options_.log, callbacks_};
   Worker cleanup_worker_;  // Tears down tenants that have left, which can block.
+  Worker standby_worker_;  // Runs `stand_in`.
   std::thread thread_;
   // In a forked child the core owns itself, so that it is never destroyed. Its destructor would
   // wait for threads that exist only in the parent.

@@ -48,7 +48,8 @@ struct TenantRecord {
   TenantConfig config;
   /// Keeps the stream of `Tenant::stream` alive. It is null until the user asks for that stream.
   std::shared_ptr<const void> stream_loan;
-  std::size_t unfinished = 0;  ///< The number of unfinished requests, including infill's own.
+  std::size_t unfinished = 0;    ///< The number of unfinished requests, including infill's own.
+  bool has_urgent_work = false;  ///< Whether the tenant has a target and unfinished requests.
   bool was_reported_stuck = false;
   bool was_reported_waiting = false;
   std::condition_variable has_room;

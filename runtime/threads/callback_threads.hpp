@@ -10,6 +10,7 @@
 #include <pthread.h>
 
 #include "base/ring.hpp"
+#include "runtime/threads/pinning.hpp"
 #include "runtime/threads/worker.hpp"
 
 namespace infill {
@@ -78,7 +79,9 @@ class CallbackThreads {
     lock.unlock();
     std::error_code failure;
     try {
-      std::thread([this] { serve(); }).detach();
+      std::thread thread([this] { serve(); });
+      release_from_pin(thread);
+      thread.detach();
     } catch (const std::system_error& error) {
       failure = error.code();
     }

@@ -4,6 +4,8 @@
 
 #include <future>
 
+#include "runtime/threads/pinning.hpp"
+
 namespace infill {
 namespace {
 
@@ -20,6 +22,7 @@ void Worker::start(const char* name) {
   if (serving_ || stopping_) return;
   thread_ = std::thread([this] { serve(); });
   ::pthread_setname_np(thread_.native_handle(), name);
+  release_from_pin(thread_);
   serving_ = true;
 }
 

@@ -80,6 +80,17 @@ void load_lazily(Function& function) {
   function.loaded = true;
 }
 
+void wait_while_blocked(const std::string& name, CUstream stream) {
+  State& s = state();
+  if (!s.blocking.contains(name)) return;
+  Context& context = s.contexts.at(find_stream(stream).context);
+  context.is_in_launch = true;
+  ++s.blocked_launches;
+  while (s.blocking.contains(name)) released().wait(state_mutex());
+  --s.blocked_launches;
+  context.is_in_launch = false;
+}
+
 template <class Body>
 CUresult on_function(const char* name, CUfunction function, Body body) {
   return call(name, Needs::context, [&] { body(find(state().functions, function)->second); });
@@ -191,6 +202,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
                           void** /*extra*/) {
   return on_function("cuLaunchKernelEx", function, [&](Function& f) {
     const CUlaunchConfig& given = *config;
+    wait_while_blocked(f.kernel.name, given.hStream);
     const auto launch = std::make_shared<Launch>(read_launch(given, function, f.kernel));
     stamp(*launch, given.hStream, ++state().correlations);
     require(!launch->geometry.cooperative || launch->sms.all(), CUDA_ERROR_INVALID_VALUE,

@@ -135,7 +135,18 @@ void release(const std::string& name) {
 void release_all() {
   const std::scoped_lock lock(state_mutex());
   state().held.clear();
+  state().blocking.clear();
   released().notify_all();
+}
+
+void block_launches(const std::string& name) {
+  const std::scoped_lock lock(state_mutex());
+  state().blocking.insert(name);
+}
+
+int blocked_launches() {
+  const std::scoped_lock lock(state_mutex());
+  return state().blocked_launches;
 }
 
 void fail_call(const std::string& function, CUresult error, int skip) {

@@ -65,6 +65,7 @@ struct Context {
   SmSet sms = SmSet().set();
   bool is_green = false;
   int references = 0;
+  bool is_in_launch = false;  ///< Whether a launch on one of the context's streams is blocked.
 };
 
 struct Stream {
@@ -148,6 +149,8 @@ struct State {
   std::map<CUdevResourceDesc, SmSet> descriptions;
 
   std::set<std::string> held;
+  std::set<std::string> blocking;  ///< The names of the kernels whose launches block.
+  int blocked_launches = 0;
   std::map<std::string, CUresult> faults;
   /// Maps a function's name to the number of calls to skip and the error to inject after them. The
   /// empty name matches any function.

@@ -86,7 +86,10 @@ void wait_for_progress() {
 }
 
 void count_call_on(CUcontext context) {
-  if (state().contexts.at(context).is_green) ++state().counts.green_calls;
+  const Context& target = state().contexts.at(context);
+  if (!target.is_green) return;
+  ++state().counts.green_calls;
+  require(!target.is_in_launch, CUDA_ERROR_INVALID_VALUE, "calls on a green context overlap");
 }
 
 Event& find_event(CUevent handle) {

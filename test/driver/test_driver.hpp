@@ -66,7 +66,14 @@ CUfunction define_kernel(Kernel kernel);
 /// Keeps kernels of this name from ending until they are released.
 void hold(const std::string& name);
 void release(const std::string& name);
+/// Releases all kernels, and unblocks all launches.
 void release_all();
+
+/// Keeps each call that launches a kernel of this name from returning, until `release_all`. The
+/// kernel is enqueued only then. Calls from other threads go on meanwhile.
+void block_launches(const std::string& name);
+/// Returns the number of calls that `block_launches` is holding up now.
+[[nodiscard]] int blocked_launches();
 
 /// Lets `skip` calls of the function succeed, and fails the next.
 void fail_call(const std::string& function, CUresult error, int skip = 0);

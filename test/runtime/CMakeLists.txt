@@ -25,7 +25,9 @@ infill_add_test(runtime_tests LABEL runtime
   metrics/server_test.cpp
   scheduler/fault_test.cpp
   scheduler/lane_test.cpp
+  scheduler/launching_test.cpp
   scheduler/log_test.cpp
+  scheduler/polling_test.cpp
   scheduler/process_test.cpp
   scheduler/reload_test.cpp
   scheduler/spinning_test.cpp
