@@ -203,15 +203,19 @@ const BlockTiming& ModelDevice::timing_of(const QueuedSegment& segment) {
   const BlockTiming& timing = replay.timing(index, conditions_.guessed_kernels_wait);
   if (segment.room >= 1 || !replay.is_elastic(index)) return timing;
   const KernelProfile& kernel = replay.profile().kernels[index];
-  const Footprint& natural = kernel.footprint;
   const int sms = segment.narrow ? tenants_[segment.tenant].lane.count : gpu_.sms;
-  const ElasticShape shape{natural.grid.count() * natural.block.count(),
-                           static_cast<std::uint32_t>(natural.block.count()), natural.registers,
-                           natural.shared_bytes};
-  const Footprint launch = elastic_footprint(shape, segment.room, sms, gpu_);
+  const Footprint launch =
+      elastic_footprint(elastic_shape_of(kernel.footprint), segment.room, sms, gpu_);
   const auto [kept, is_new] = shrunk_.try_emplace({&timing, launch, sms});
   if (is_new) kept->second = shrunk_timing(kernel, timing, launch, sms, gpu_);
   return kept->second;
+}
+
+// Returns the timing of a launch that has only some of a kernel's blocks, each as slow as before.
+const BlockTiming& ModelDevice::range_timing(const BlockTiming& whole, std::int64_t blocks) {
+  BlockTiming& range = ranges_.try_emplace({&whole, blocks}, whole).first->second;
+  range.blocks = blocks;
+  return range;
 }
 
 // Returns the true time of the segment's current kernel over the time that its curve predicts.
@@ -232,16 +236,25 @@ void ModelDevice::start_operation(std::size_t stream) {
   const Replay::Operation& operation = segment.work->request->operations[segment.next];
   segment.released = now_;
   if (operation.kind == StepKind::kernel) {
-    const BlockTiming& timing = timing_of(segment);
+    const BlockTiming& whole = timing_of(segment);
+    // A range has fewer blocks. If it is shrunk, it has the same blocks, and each does less work.
+    const bool is_shrunk = segment.room < 1;
+    const BlockTiming& timing =
+        operation.blocks && !is_shrunk ? range_timing(whole, *operation.blocks) : whole;
+    Micros alone = operation.duration;
+    if (operation.blocks && is_shrunk) {
+      const Dim3& grid = segment.work->replay->profile().kernels[operation.kernel].footprint.grid;
+      alone *= static_cast<double>(*operation.blocks) / static_cast<double>(grid.count());
+    }
     Tenant& tenant = tenants_[segment.tenant];
     const double noise = 1 + (conditions_.time_noise * tenant.noise.draw());
     chip_->release({.timing = &timing,
-                    .alone = std::chrono::round<Duration>(operation.duration * noise),
+                    .alone = std::chrono::round<Duration>(alone * noise),
                     .priority = streams_[stream].priority,
                     .tag = stream,
                     .context = segment.narrow ? segment.tenant + 1 : 0,
                     .lane = tenant.lane,
-                    .curve_error = curve_error(segment, timing)});
+                    .curve_error = curve_error(segment, whole)});
     return;
   }
   Duration end = now_ + operation.duration;

@@ -113,6 +113,7 @@ class ModelDevice final : public Device {
   void end_segment(std::size_t stream);
   void schedule_next(std::size_t stream);
   const BlockTiming& timing_of(const QueuedSegment& segment);
+  const BlockTiming& range_timing(const BlockTiming& whole, std::int64_t blocks);
   [[nodiscard]] double curve_error(const QueuedSegment& segment, const BlockTiming& timing) const;
   void start_operation(std::size_t stream);
   void end_operation(std::size_t stream);
@@ -137,6 +138,8 @@ class ModelDevice final : public Device {
   std::vector<std::size_t> ended_;
   // Caches the timings of shrunk elastic kernels, by natural timing, launch and number of SMs.
   std::map<std::tuple<const BlockTiming*, Footprint, int>, BlockTiming> shrunk_;
+  // Caches the timings of ranges of elastic kernels, by natural timing and number of blocks.
+  std::map<std::pair<const BlockTiming*, std::int64_t>, BlockTiming> ranges_;
   Interval window_{};
   std::vector<SmUse> watched_;
   Duration now_{};

@@ -64,6 +64,7 @@ const ModelWork& ModelTenant::describe(std::size_t request) {
     fresh->estimates = kind.estimates;
     fresh->pieces = kind.pieces;
     fresh->latest_pieces = &kind.pieces;
+    if (!ranges_.empty()) split_kernels(*fresh);
     fresh->revise();
     kind.latest = work = std::move(fresh);
   }
@@ -119,7 +120,40 @@ std::shared_ptr<WorkEstimate> ModelTenant::launch_estimate(const Replay::Operati
                      : kernel_demand(kernel.footprint, {}, gpu);
   if (replay_.is_elastic(operation.kernel))
     shape = as_elastic(shape, is_profiled_ ? needed_room(kernel, gpu) : 1);
-  return shared = from_profile(shape);
+  shared = from_profile(shape);
+  if (replay_.takes_ranges(operation.kernel)) {
+    shared->elastic = elastic_shape_of(kernel.footprint);
+    ranges_.try_emplace(operation.kernel, shared, is_profiled_ ? trust_ : nullptr, gpu);
+  }
+  return shared;
+}
+
+// Replaces each kernel that the runtime would split by its ranges.
+void ModelTenant::split_kernels(ModelWork& work) {
+  std::vector<Replay::Operation>& operations = work.ranged_request.operations;
+  for (std::size_t step = 0; const Replay::Operation& operation : work.request->operations) {
+    const std::shared_ptr<WorkEstimate>& whole = work.estimates[step++];
+    const auto found =
+        operation.kind == StepKind::kernel ? ranges_.find(operation.kernel) : ranges_.end();
+    if (found != ranges_.end()) found->second.revise(range_length_);
+    if (found == ranges_.end() || found->second.count() == 1) {
+      operations.push_back(operation);
+      work.ranged_estimates.push_back(whole);
+      continue;
+    }
+    const KernelRanges& ranges = found->second;
+    const Footprint& natural = replay_.profile().kernels[operation.kernel].footprint;
+    for (std::int64_t i = 0; i < ranges.count(); ++i) {
+      const auto [first, end] = ranges.items(i);
+      const std::int64_t blocks = (end - first) / natural.block.count();
+      Replay::Operation& range = operations.emplace_back(operation);
+      range.blocks = blocks;
+      range.needed *= static_cast<double>(blocks) / static_cast<double>(natural.grid.count());
+      work.ranged_estimates.push_back(ranges.estimate(i));
+    }
+  }
+  work.request = &work.ranged_request;
+  work.estimates = work.ranged_estimates;
 }
 
 std::shared_ptr<WorkEstimate> ModelTenant::from_profile(Demand shape) const {

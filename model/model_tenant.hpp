@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "base/ring.hpp"
 #include "model/replay.hpp"
 #include "runtime/dispatch/device.hpp"
+#include "runtime/dispatch/kernel_ranges.hpp"
 #include "runtime/dispatch/work_estimate.hpp"
 
 namespace infill {
@@ -26,6 +28,9 @@ struct ModelWork final : Work {
   /// The graph's pieces by which the request runs, and its latest ones. Both are null without one.
   mutable std::shared_ptr<const Pieces> pieces;
   const std::shared_ptr<const Pieces>* latest_pieces = nullptr;
+  /// If kernels are launched in ranges, `request` and `estimates` refer to these.
+  Replay::Request ranged_request;
+  std::vector<std::shared_ptr<WorkEstimate>> ranged_estimates;
 };
 
 /// A `ModelTenant` does for one run on the model what a tenant's catalog and graphs do on a card.
@@ -47,6 +52,10 @@ class ModelTenant {
   /// Cuts the graphs again, for a narrow lane of `sms` SMs. No request may be under way.
   void cut_for_lane(int sms);
 
+  /// Makes later requests launch their elastic kernels in ranges of about `length`, where a kernel
+  /// takes an `ItemRange`. See `range_length`.
+  void set_range_length(Duration length) noexcept { range_length_ = length; }
+
   /// Drops the oldest work, which must have ended.
   void release() { unfinished_.pop_front(); }
 
@@ -64,6 +73,7 @@ class ModelTenant {
   [[nodiscard]] Kind first_estimates(const Replay::Request& request);
   [[nodiscard]] std::shared_ptr<WorkEstimate> node_estimate(Demand node) const;
   [[nodiscard]] std::shared_ptr<WorkEstimate> launch_estimate(const Replay::Operation& operation);
+  void split_kernels(ModelWork& work);
   [[nodiscard]] std::shared_ptr<WorkEstimate> from_profile(Demand shape) const;
   [[nodiscard]] Demand as_believed(Demand shape) const noexcept;
 
@@ -76,6 +86,8 @@ class ModelTenant {
   std::vector<Kind> kinds_;
   Estimates kernels_;  // All launches of a kernel share one estimate, as do all closures.
   std::shared_ptr<WorkEstimate> closures_;
+  Duration range_length_ = Duration::max();
+  std::map<std::uint32_t, KernelRanges> ranges_;  // For each kernel that takes an `ItemRange`.
   Ring<std::shared_ptr<const ModelWork>> unfinished_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "model/chip/block_timing.hpp"
 #include "packer/demand.hpp"
+#include "packer/elastic.hpp"
 #include "profiler/cards/conditions.hpp"
 #include "runtime/dispatch/graph_cut.hpp"
 
@@ -35,6 +36,8 @@ class Replay {
     /// The time before `offset` for which a closure holds the locks that all threads share.
     Duration locked{};
     Micros needed{};  ///< The time that the kernel would take on all SMs if it wasted none.
+    /// For one range of a kernel, the range's blocks. `duration` is still that of the whole kernel.
+    std::optional<std::int64_t> blocks{};
   };
 
   struct Request {
@@ -69,6 +72,11 @@ class Replay {
     return mode_ == LaunchMode::kernels && profile_.kernels[kernel].elastic;
   }
 
+  /// Returns whether the runtime could launch the kernel a range at a time.
+  [[nodiscard]] bool takes_ranges(std::uint32_t kernel) const noexcept {
+    return is_elastic(kernel) && profile_.kernels[kernel].takes_item_range;
+  }
+
  private:
   const Profile& profile_;
   LaunchMode mode_;
@@ -76,6 +84,9 @@ class Replay {
   std::vector<std::optional<BlockTiming>> waiting_;
   std::vector<Request> requests_;
 };
+
+/// Returns the shape of an elastic kernel whose natural launch has this footprint.
+[[nodiscard]] ElasticShape elastic_shape_of(const Footprint& natural) noexcept;
 
 /// Returns the `time_alone` that the request has in a `Replay`, without building one.
 [[nodiscard]] Duration replay_time(const RequestProfile& request, LaunchMode mode,

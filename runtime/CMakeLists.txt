@@ -7,6 +7,7 @@ infill_add_library(dispatch
   dispatch/dispatcher.cpp
   dispatch/estimates_by_size.cpp
   dispatch/graph_cut.cpp
+  dispatch/kernel_ranges.cpp
   dispatch/lane_proof.cpp
   dispatch/parameter_types.cpp
   dispatch/profile_trust.cpp
@@ -29,6 +30,7 @@ if(NOT INFILL_HAS_CUDA)
 endif()
 
 infill_add_library(runtime
+  api/range_lengths.cpp
   api/recorder.cpp
   api/scheduler.cpp
   api/tenant.cpp

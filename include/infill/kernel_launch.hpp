@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <infill/footprint.hpp>
+#include <infill/item_range.hpp>
 
 struct CUevent_st;
 struct CUfunc_st;
@@ -66,6 +67,8 @@ struct ArgumentType {
     pointer,
     /// `unsigned long long`, which is an integer, and also the driver's `CUdeviceptr`.
     integer_or_pointer,
+    /// An `ItemRange`.
+    item_range,
   };
 
   /// Describes the type `T`.
@@ -79,6 +82,8 @@ struct ArgumentType {
       return {Kind::pointer};
     } else if constexpr (std::is_same_v<T, unsigned long long>) {
       return {Kind::integer_or_pointer};
+    } else if constexpr (std::is_same_v<T, ItemRange>) {
+      return {Kind::item_range};
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       return {Kind::integer};
     } else {
@@ -107,7 +112,11 @@ class KernelLaunch {
       : symbol_(reinterpret_cast<const void*>(kernel)),
         find_function_(&find_function<decltype(kernel)>),
         geometry_(geometry) {
-    (add_argument(std::as_bytes(std::span(std::addressof(arguments), 1))), ...);
+    // The compiler has checked the types, so only an `ItemRange` needs to be recognised later.
+    (add_argument(
+         std::as_bytes(std::span(std::addressof(arguments), 1)),
+         std::is_same_v<Parameters, ItemRange> ? ArgumentType::of<ItemRange>() : ArgumentType{}),
+     ...);
   }
 
   /// Describes a launch of a function from `cuModuleGetFunction` or `cudaGetFuncBySymbol`. The
@@ -126,6 +135,9 @@ class KernelLaunch {
   /// Describes a launch whose grid and block size infill chooses. The kernel must be correct with
   /// any one-dimensional grid and any block of whole warps. The arguments are treated as in the
   /// constructors.
+  ///
+  /// One argument may be an `ItemRange` of `extent.items` items. infill may then launch the kernel
+  /// several times, with a part of that range each time.
   template <class... Parameters>
   [[nodiscard]] static KernelLaunch elastic(void (*kernel)(Parameters...), Extent extent,
                                             std::type_identity_t<Parameters>... arguments) {

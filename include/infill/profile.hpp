@@ -76,6 +76,8 @@ struct KernelProfile {
   std::optional<GeometryCurve> elastic{};
   /// The mean size of the kernel's products, where the recording has its operators' shapes.
   std::optional<ProductSize> product{};
+  /// Whether an elastic kernel takes an `ItemRange`, so that it can be launched in parts.
+  bool takes_item_range = false;
 
   /// Returns the mean duration of a launch.
   [[nodiscard]] Micros mean() const noexcept {

@@ -18,6 +18,9 @@ struct DeviceBlock {
   [[nodiscard]] __device__ int index() const { return static_cast<int>(blockIdx.x); }
   [[nodiscard]] __device__ int count() const { return static_cast<int>(gridDim.x); }
   [[nodiscard]] __device__ int threads() const { return static_cast<int>(blockDim.x); }
+  /// The launch handles the items from `first` to `end - 1`.
+  [[nodiscard]] __device__ int first() const { return static_cast<int>(items.first); }
+  [[nodiscard]] __device__ int end() const { return static_cast<int>(items.end); }
 
   /// Calls `visit(thread)` on every thread, and ends with a barrier.
   template <class Visit>
@@ -26,15 +29,17 @@ struct DeviceBlock {
     __syncthreads();
   }
 
-  /// Calls `visit(i)` for this block's part of the items, with no barrier.
+  /// Calls `visit(i)` for this block's part of the launch's items, with no barrier.
   template <class Visit>
-  __device__ void each_item(int items, Visit visit) const {
+  __device__ void each_item(Visit visit) const {
     for_each_item(items, [&](std::int64_t i) { visit(static_cast<int>(i)); });
   }
 
   __device__ void wait() const { __syncthreads(); }
   __device__ static void add(unsigned& to, unsigned value) { atomicAdd(&to, value); }
   __device__ static float inverse_root(float x) { return rsqrtf(x); }
+
+  ItemRange items;
 };
 
 }  // namespace infill::kernels

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include <infill/item_range.hpp>
+
 #include "kernels/launch/bodies.hpp"
 
 namespace infill::kernels {
@@ -20,6 +22,8 @@ struct HostBlock {
   [[nodiscard]] int index() const noexcept { return block; }
   [[nodiscard]] int count() const noexcept { return blocks; }
   [[nodiscard]] int threads() const noexcept { return size; }
+  [[nodiscard]] int first() const noexcept { return static_cast<int>(items.first); }
+  [[nodiscard]] int end() const noexcept { return static_cast<int>(items.end); }
 
   template <class Visit>
   void each_thread(Visit visit) const {
@@ -27,9 +31,9 @@ struct HostBlock {
   }
 
   template <class Visit>
-  void each_item(int items, Visit visit) const {
+  void each_item(Visit visit) const {
     each_thread([&](int thread) {
-      for (int i = (block * size) + thread; i < items; i += blocks * size) visit(i);
+      for (int i = first() + (block * size) + thread; i < end(); i += blocks * size) visit(i);
     });
   }
 
@@ -37,6 +41,7 @@ struct HostBlock {
   static void add(unsigned& to, unsigned value) noexcept { to += value; }
   static float inverse_root(float x) noexcept { return 1 / std::sqrt(x); }
 
+  ItemRange items;
   int block;
   int blocks;
   int size;
@@ -46,11 +51,13 @@ struct HostBlock {
 /// Runs a kernel of kernels/workloads/suite.hpp on the CPU, at any geometry. Shared memory starts
 /// filled with 0xFF, so that reading it before writing shows in the result.
 template <class Kernel>
-void run_on_host(const Kernel& kernel, int blocks, int threads, bool backwards = false) {
+void run_on_host(const Kernel& kernel, ItemRange items, int blocks, int threads,
+                 bool backwards = false) {
   for (int i = 0; i < blocks; ++i) {
     typename Kernel::Shared shared;
     std::memset(&shared, 0xFF, sizeof shared);
-    kernel.run(HostBlock{backwards ? blocks - 1 - i : i, blocks, threads, backwards}, shared);
+    kernel.run(HostBlock{items, backwards ? blocks - 1 - i : i, blocks, threads, backwards},
+               shared);
   }
 }
 

@@ -62,7 +62,7 @@ KernelLaunch Workload::launch_of(const ElasticKernel& kernel) const {
   return std::visit(
       [&](const auto& one) {
         return KernelLaunch::elastic(get_function(module_, one.name), {one.items(), block_threads},
-                                     one);
+                                     one, ItemRange{0, one.items()});
       },
       kernel);
 }

@@ -23,7 +23,7 @@ struct BlackScholes {
   template <class Block>
   INFILL_DEVICE void run(const Block& block, Shared& /*shared*/) const {
     const auto normal = [](float x) { return 0.5F * erfcf(-0.70710678F * x); };
-    block.each_item(count, [&](int i) {
+    block.each_item([&](int i) {
       const float spread = volatility * sqrtf(years[i]);
       const float discounted = strike[i] * expf(-rate * years[i]);
       const float d = (logf(price[i] / discounted) / spread) + (0.5F * spread);

@@ -25,7 +25,7 @@ struct Histogram {
     block.each_thread([&](int thread) {
       for (int bin = thread; bin < bins; bin += block.threads()) shared.counts[bin] = 0;
     });
-    block.each_item(count, [&](int i) {
+    block.each_item([&](int i) {
       for (int k = 0; k < words_per_item; ++k) {
         const unsigned word = words[(k * count) + i];
         for (unsigned shift = 0; shift < 32; shift += 8) {

@@ -7,7 +7,8 @@
 namespace infill::kernels {
 
 /// Multiplies two square row-major matrices, whose side must be a multiple of 32. A block computes
-/// one tile at a time, which is 32 columns wide and has a row for each warp.
+/// one tile at a time, which is 32 columns wide and has a row for each warp. A launch computes the
+/// rows whose first value is among its items.
 struct Matmul {
   static constexpr const char* name = "infill_matmul";
   static constexpr int width = 32;
@@ -27,19 +28,22 @@ struct Matmul {
   INFILL_DEVICE void run(const Block& block, Shared& shared) const {
     const int rows = block.threads() / width;
     const int across = side / width;
-    for (int tile = block.index(); tile < across * ((side + rows - 1) / rows);
+    const int top = (block.first() + side - 1) / side;
+    const int bottom = (block.end() + side - 1) / side;
+    for (int tile = block.index(); tile < across * ((bottom - top + rows - 1) / rows);
          tile += block.count()) {
-      multiply(block, shared, tile / across * rows, tile % across * width);
+      multiply(block, shared, top + (tile / across * rows), bottom, tile % across * width);
     }
   }
 
   template <class Block>
-  INFILL_DEVICE void multiply(const Block& block, Shared& shared, int top, int left) const {
+  INFILL_DEVICE void multiply(const Block& block, Shared& shared, int top, int bottom,
+                              int left) const {
     typename Block::template Local<float> sum{};
     for (int k = 0; k < side; k += width) {
       block.each_thread([&](int thread) {
         const int row = top + (thread / width);
-        shared.a[thread] = row < side ? a[(row * side) + k + (thread % width)] : 0;
+        shared.a[thread] = row < bottom ? a[(row * side) + k + (thread % width)] : 0;
         for (int i = thread; i < width * width; i += block.threads()) {
           shared.b[i] = b[((k + (i / width)) * side) + left + (i % width)];
         }
@@ -53,7 +57,7 @@ struct Matmul {
     }
     block.each_thread([&](int thread) {
       const int row = top + (thread / width);
-      if (row < side) out[(row * side) + left + (thread % width)] = sum[thread];
+      if (row < bottom) out[(row * side) + left + (thread % width)] = sum[thread];
     });
   }
 };

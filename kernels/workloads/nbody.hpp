@@ -26,7 +26,8 @@ struct Nbody {
   template <class Block>
   INFILL_DEVICE void run(const Block& block, Shared& shared) const {
     const int size = block.threads();
-    for (int first = block.index() * size; first < count; first += block.count() * size) {
+    for (int first = block.first() + (block.index() * size); first < block.end();
+         first += block.count() * size) {
       typename Block::template Local<Body> pull{};
       for (int source = 0; source < count; source += size) {
         const int sources = count - source < size ? count - source : size;
@@ -34,12 +35,12 @@ struct Nbody {
           if (thread < sources) shared.tile[thread] = bodies[source + thread];
         });
         block.each_thread([&](int thread) {
-          if (first + thread < count)
+          if (first + thread < block.end())
             attract<Block>(bodies[first + thread], shared, sources, pull[thread]);
         });
       }
       block.each_thread([&](int thread) {
-        if (first + thread < count) out[first + thread] = pull[thread];
+        if (first + thread < block.end()) out[first + thread] = pull[thread];
       });
     }
   }

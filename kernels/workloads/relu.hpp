@@ -16,7 +16,7 @@ struct Relu {
 
   template <class Block>
   INFILL_DEVICE void run(const Block& block, Shared& /*shared*/) const {
-    block.each_item(count, [&](int i) { values[i] = fmaxf(values[i], 0); });
+    block.each_item([&](int i) { values[i] = fmaxf(values[i], 0); });
   }
 };
 

@@ -19,7 +19,7 @@ struct Saxpy {
 
   template <class Block>
   INFILL_DEVICE void run(const Block& block, Shared& /*shared*/) const {
-    block.each_item(count, [&](int i) { out[i] = fmaf(a, x[i], y[i]); });
+    block.each_item([&](int i) { out[i] = fmaf(a, x[i], y[i]); });
   }
 };
 

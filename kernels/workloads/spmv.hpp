@@ -20,7 +20,7 @@ struct Spmv {
 
   template <class Block>
   INFILL_DEVICE void run(const Block& block, Shared& /*shared*/) const {
-    block.each_item(rows, [&](int row) {
+    block.each_item([&](int row) {
       float sum = 0;
       for (int i = starts[row]; i < starts[row + 1]; ++i) sum = fmaf(values[i], x[columns[i]], sum);
       out[row] = sum;

@@ -18,7 +18,7 @@ struct Stencil {
 
   template <class Block>
   INFILL_DEVICE void run(const Block& block, Shared& /*shared*/) const {
-    block.each_item(side * side, [&](int i) {
+    block.each_item([&](int i) {
       const int row = i / side;
       const int column = i % side;
       const bool is_edge = row == 0 || row == side - 1 || column == 0 || column == side - 1;

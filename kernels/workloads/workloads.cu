@@ -9,10 +9,11 @@
 
 using namespace infill::kernels;
 
-#define INFILL_ELASTIC(name, Kernel)                                                      \
-  extern "C" __global__ void __launch_bounds__(block_threads) name(const Kernel kernel) { \
-    __shared__ Kernel::Shared shared;                                                     \
-    kernel.run(DeviceBlock(), shared);                                                    \
+#define INFILL_ELASTIC(name, Kernel)                             \
+  extern "C" __global__ void __launch_bounds__(block_threads)    \
+      name(const Kernel kernel, const infill::ItemRange items) { \
+    __shared__ Kernel::Shared shared;                            \
+    kernel.run(DeviceBlock{items}, shared);                      \
   }
 
 INFILL_ELASTIC(infill_saxpy, Saxpy)

@@ -24,6 +24,7 @@ void take_measurements(KernelProfile& kernel, const KernelProfile& from) {
   }
   if (from.scaling.source == Source::measured) kernel.scaling = from.scaling;
   if (from.product) kernel.product = from.product;
+  kernel.takes_item_range |= from.takes_item_range;
   if (from.elastic && from.footprint == kernel.footprint) kernel.elastic = from.elastic;
 }
 

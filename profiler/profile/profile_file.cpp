@@ -67,6 +67,7 @@ Json encode(const KernelProfile& kernel) {
     json["product"] = {
         {"flops", size->flops}, {"bytes", size->bytes}, {"element_bytes", size->element_bytes}};
   }
+  if (kernel.takes_item_range) json["item_range"] = true;
   if (kernel.elastic) {
     json["elastic"]["source"] = to_string(kernel.elastic->source);
     for (const auto& [blocks, threads, duration] : kernel.elastic->points) {
@@ -215,6 +216,7 @@ KernelProfile decode_kernel(const ParsedJson& json, const GpuSpec& gpu) {
     kernel.product = {positive(size.at("flops"), "flops"), positive(size.at("bytes"), "bytes"),
                       member<int>(size, "element_bytes", 1, 8)};
   }
+  if (json.contains("item_range")) kernel.takes_item_range = json.at("item_range").get<bool>();
   if (json.contains("elastic")) {
     kernel.elastic = decode_geometries(json.at("elastic"), kernel.footprint);
   }

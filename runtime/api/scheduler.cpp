@@ -1,5 +1,6 @@
 #include <infill/scheduler.hpp>
 
+#include "runtime/api/range_lengths.hpp"
 #include "runtime/graph/recutting.hpp"
 #include "runtime/scheduler/scheduler_core.hpp"
 
@@ -24,6 +25,7 @@ std::vector<Tenant> Scheduler::add_tenants(std::span<const TenantOptions> tenant
     for (Tenant& tenant : added) tenant.leave(Pending::cancel).wait();
     throw;
   }
+  update_range_lengths(*core_);
   recut_all_graphs(*core_);
   return added;
 }

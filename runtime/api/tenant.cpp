@@ -1,6 +1,7 @@
 #include <infill/tenant.hpp>
 
 #include "base/errors.hpp"
+#include "runtime/api/range_lengths.hpp"
 #include "runtime/graph/recutting.hpp"
 #include "runtime/scheduler/scheduler_core.hpp"
 
@@ -12,6 +13,14 @@ template <class... Parts>
 CudaWork::Pointer describe(TenantRecord& tenant, Parts&&... parts) {
   return with_context(tenant.label,
                       [&] { return tenant.catalog->describe(std::forward<Parts>(parts)...); });
+}
+
+// Returns `departure`. Once that has ended, the tenant's target no longer splits others' kernels.
+Ticket update_ranges_after(Ticket departure, const std::shared_ptr<SchedulerCore>& core) {
+  departure.then([weak = std::weak_ptr(core)](const Ticket&) {
+    if (const auto scheduler = weak.lock()) update_range_lengths(*scheduler);
+  });
+  return departure;
 }
 
 }  // namespace
@@ -38,20 +47,27 @@ void Tenant::prepare(const KernelLaunch& kernel) { std::ignore = expected_time(k
 
 std::optional<Duration> Tenant::expected_time(const KernelLaunch& kernel) {
   const ContextScope scope(core_->context());
-  const Demand demand = describe(*record_, std::span(&kernel, 1))->steps.front();
-  return demand.known ? std::optional(demand.duration) : std::nullopt;
+  const CudaWork::Pointer work = describe(*record_, std::span(&kernel, 1));
+  return work->steps.front().known ? std::optional(total_time(work->steps)) : std::nullopt;
 }
 
 void Tenant::set_p99(std::optional<Duration> p99) {
   core_->set_p99(*record_, p99);
+  update_range_lengths(*core_);
   recut_all_graphs(*core_);
 }
 
 void Tenant::set_weight(double weight) { core_->set_weight(*record_, weight); }
 
-Ticket Tenant::leave(Pending pending) { return core_->leave(*record_, pending); }
+Ticket Tenant::leave(Pending pending) {
+  return update_ranges_after(core_->leave(*record_, pending), core_);
+}
 
-Ticket Tenant::evict() { return core_->evict(*record_); }
+Ticket Tenant::evict() {
+  Ticket departure = core_->evict(*record_);
+  update_range_lengths(*core_);
+  return departure;
+}
 
 const std::string& Tenant::name() const noexcept { return *record_->name; }
 

@@ -17,6 +17,24 @@ const FunctionInfo& FunctionTable::prepare(KernelLaunch& launch, const GpuSpec& 
   return info;
 }
 
+// A launch from C gives no argument's type as a range, but the kernel's name may.
+std::span<std::byte> FunctionTable::range_argument(KernelLaunch& launch, const FunctionInfo& info) {
+  std::span<std::byte> found;
+  if (!launch.extent()) return found;
+  std::size_t index = 0;
+  launch.for_each_record([&](std::span<const std::byte> bytes, ArgumentType type) {
+    if (index < info.parameter_types.size()) type = info.parameter_types[index++].type;
+    if (type.kind != ArgumentType::Kind::item_range || bytes.size() != sizeof(ItemRange)) return;
+    if (!found.empty()) {
+      throw InputError(fmt::format(
+          "elastic kernel {} takes more than one ItemRange. Give the others another type",
+          short_name(info.name)));
+    }
+    found = {const_cast<std::byte*>(bytes.data()), bytes.size()};
+  });
+  return found;
+}
+
 Function FunctionTable::function_of_symbol(const KernelLaunch& launch) {
   if (const auto known = symbols_.find(launch.symbol_); known != symbols_.end())
     return known->second;

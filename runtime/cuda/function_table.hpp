@@ -30,6 +30,11 @@ class FunctionTable {
   /// @throws InputError, CudaError
   const FunctionInfo& prepare(KernelLaunch& launch, const GpuSpec& gpu);
 
+  /// Returns the bytes of an elastic launch's `ItemRange` argument, or no bytes if it has none.
+  /// @throws InputError if it has several.
+  [[nodiscard]] static std::span<std::byte> range_argument(KernelLaunch& launch,
+                                                           const FunctionInfo& info);
+
  private:
   [[nodiscard]] Function function_of_symbol(const KernelLaunch& launch);
   [[nodiscard]] const FunctionInfo& inspect(Function function, const GpuSpec& gpu);

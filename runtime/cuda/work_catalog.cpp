@@ -1,6 +1,7 @@
 #include "runtime/cuda/work_catalog.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include <fmt/format.h>
 
@@ -64,6 +65,21 @@ ElasticShape elastic_shape(Function function, const Extent& extent, const std::s
 bool is_whole_clusters(const Dim3& grid, const Dim3& cluster) {
   return cluster.count() > 0 && grid.x % cluster.x == 0 && grid.y % cluster.y == 0 &&
          grid.z % cluster.z == 0;
+}
+
+// Returns the range in an argument, which must have as many items as the launch's extent.
+ItemRange read_range(std::span<const std::byte> argument, const Extent& extent,
+                     const std::string& name) {
+  ItemRange range;
+  std::memcpy(&range, argument.data(), sizeof range);
+  std::int64_t items = 0;
+  if (__builtin_sub_overflow(range.end, range.first, &items) || items != extent.items) {
+    throw InputError(
+        fmt::format("elastic kernel {} has an extent of {} items, and an ItemRange from {} to {}. "
+                    "Make them agree",
+                    short_name(name), extent.items, range.first, range.end));
+  }
+  return range;
 }
 
 }  // namespace
@@ -139,10 +155,54 @@ CudaWork::Pointer WorkCatalog::describe(std::span<const RequestStep> steps) {
 CudaWork::Pointer WorkCatalog::add_estimates(CudaWork::Pointer work) {
   if (work->listed.empty()) throw InputError("a request needs at least one kernel or copy");
   const std::scoped_lock lock(mutex_);
-  for (RequestStep& step : work->listed) {
-    work->add_step(std::visit([&](auto& listed) { return look_up(listed); }, step));
+  for (std::size_t i = 0; i < work->listed.size();) {
+    if (const Copy* const copy = std::get_if<Copy>(&work->listed[i])) {
+      work->add_step(look_up(*copy));
+      ++i;
+    } else {
+      i += add_kernel(*work, i);
+    }
   }
   return work;
+}
+
+// Adds the steps for the kernel at `index` of the work's list, and returns their number. A kernel
+// that is split is replaced in the list by one launch for each range.
+std::size_t WorkCatalog::add_kernel(CudaWork& work, std::size_t index) {
+  auto& kernel = std::get<KernelLaunch>(work.listed[index]);
+  const FunctionInfo& info = functions_.prepare(kernel, gpu_);
+  std::shared_ptr<WorkEstimate> whole = look_up(kernel, info);
+  const std::span<std::byte> argument = FunctionTable::range_argument(kernel, info);
+  if (argument.empty()) {
+    work.add_step(std::move(whole));
+    return 1;
+  }
+  const ItemRange all = read_range(argument, kernel.extent().value_or(Extent{}), info.name);
+  KernelRanges& ranges = ranges_of(whole, info);
+  ranges.revise(range_length_);
+  const auto count = static_cast<std::size_t>(ranges.count());
+  if (count > 1) {
+    work.listed.insert(work.listed.begin() + static_cast<std::ptrdiff_t>(index), count - 1,
+                       RequestStep(kernel));
+  }
+  for (std::int64_t i = 0; i < ranges.count(); ++i) {
+    const ItemRange part{all.first + ranges.items(i).first, all.first + ranges.items(i).end};
+    auto& launch = std::get<KernelLaunch>(work.listed[index + static_cast<std::size_t>(i)]);
+    std::ranges::copy(std::as_bytes(std::span(&part, 1)),
+                      FunctionTable::range_argument(launch, info).begin());
+    work.add_step(ranges.estimate(i));
+  }
+  return count;
+}
+
+KernelRanges& WorkCatalog::ranges_of(const std::shared_ptr<WorkEstimate>& whole,
+                                     const FunctionInfo& info) {
+  if (const auto known = ranges_.find(whole.get()); known != ranges_.end()) return known->second;
+  const Footprint natural =
+      elastic_footprint(whole->elastic.value_or(ElasticShape{}), 1, gpu_.sms, gpu_);
+  const bool is_profiled = find({info.name, natural}) != nullptr;
+  return ranges_.try_emplace(whole.get(), whole, is_profiled ? trust_ : nullptr, gpu_)
+      .first->second;
 }
 
 CudaWork::Pointer WorkCatalog::describe(Closure&& closure, const RequestOptions& kind) {
@@ -199,8 +259,8 @@ std::shared_ptr<WorkEstimate> WorkCatalog::look_up(const Copy& copy) {
   return copies_[copy.bytes] = estimate;
 }
 
-std::shared_ptr<WorkEstimate> WorkCatalog::look_up(KernelLaunch& kernel) {
-  const FunctionInfo& info = functions_.prepare(kernel, gpu_);
+std::shared_ptr<WorkEstimate> WorkCatalog::look_up(const KernelLaunch& kernel,
+                                                   const FunctionInfo& info) {
   const std::tuple key(kernel.function(), kernel.geometry(), kernel.extent());
   auto known = launches_.find(key);
   if (known == launches_.end()) {
@@ -208,6 +268,7 @@ std::shared_ptr<WorkEstimate> WorkCatalog::look_up(KernelLaunch& kernel) {
     if (launches_.size() >= max_launch_shapes) {
       launches_.clear();
       sizes_.clear();
+      ranges_.clear();
     }
     known = launches_.emplace(key, std::move(estimate)).first;
   }

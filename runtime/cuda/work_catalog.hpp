@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -11,6 +12,7 @@
 #include "runtime/cuda/cuda_work.hpp"
 #include "runtime/cuda/function_table.hpp"
 #include "runtime/dispatch/closure_kinds.hpp"
+#include "runtime/dispatch/kernel_ranges.hpp"
 
 namespace infill {
 
@@ -39,6 +41,10 @@ class WorkCatalog {
   [[nodiscard]] bool knows_closures(const RequestOptions& kind);
   [[nodiscard]] bool closures_may_narrow() const noexcept { return closure_min_sms_ == 1; }
 
+  /// Makes later requests launch their elastic kernels in ranges of about `length`, where a kernel
+  /// takes an `ItemRange`. See `range_length`.
+  void set_range_length(Duration length) noexcept { range_length_ = length; }
+
   // The overloads build the work for one request, and may throw `InputError` or `CudaError`.
   [[nodiscard]] CudaWork::Pointer describe(std::span<const KernelLaunch> kernels);
   [[nodiscard]] CudaWork::Pointer describe(std::span<const RequestStep> steps);
@@ -60,7 +66,10 @@ class WorkCatalog {
   [[nodiscard]] Demand shape_of(const GraphNode& node, std::optional<Duration> time) const;
   [[nodiscard]] CudaWork::Pointer add_estimates(CudaWork::Pointer work);
   std::shared_ptr<WorkEstimate> look_up(const Copy& copy);
-  std::shared_ptr<WorkEstimate> look_up(KernelLaunch& kernel);
+  std::shared_ptr<WorkEstimate> look_up(const KernelLaunch& kernel, const FunctionInfo& info);
+  [[nodiscard]] std::size_t add_kernel(CudaWork& work, std::size_t index);
+  [[nodiscard]] KernelRanges& ranges_of(const std::shared_ptr<WorkEstimate>& whole,
+                                        const FunctionInfo& info);
   [[nodiscard]] std::shared_ptr<WorkEstimate> learn(const KernelLaunch& kernel,
                                                     const FunctionInfo& info) const;
   void guess_time(const KernelLaunch& kernel, const FunctionInfo& info,
@@ -70,6 +79,7 @@ class WorkCatalog {
   std::map<KernelKey, Profiled> profiled_;
   std::shared_ptr<ProfileTrust> trust_;
   int closure_min_sms_;
+  std::atomic<Duration> range_length_ = Duration::max();
 
   std::mutex mutex_;
   ClosureKinds closures_{nullptr};
@@ -78,6 +88,8 @@ class WorkCatalog {
       launches_;
   // The same estimates as in `launches_`, by kernel and then by the number of threads or items.
   std::map<Function, EstimatesBySize> sizes_;
+  // How the kernels that take an `ItemRange` are divided, by their estimates in `launches_`.
+  std::map<const WorkEstimate*, KernelRanges> ranges_;
   std::map<std::size_t, std::shared_ptr<WorkEstimate>> copies_;  // The key is the length in bytes.
 };
 

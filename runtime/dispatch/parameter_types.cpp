@@ -45,6 +45,7 @@ std::string_view without_qualifiers(std::string_view text) {
 ArgumentType read_type(std::string_view text) {
   text = without_qualifiers(text);
   if (text == "unsigned long long") return ArgumentType::of<unsigned long long>();
+  if (text == "infill::ItemRange") return ArgumentType::of<ItemRange>();
   const bool is_pointer = text.ends_with('*');
   if (is_pointer) text = without_qualifiers(text.substr(0, text.size() - 1));
   const auto* const found = std::ranges::find(number_types, text, &NumberType::name);
@@ -83,6 +84,7 @@ bool suits(ArgumentType argument, ArgumentType parameter) noexcept {
     return argument.kind == kind || parameter.kind == kind;
   };
   if (is_either(other)) return true;
+  if (is_either(item_range)) return argument.kind == parameter.kind;
   if (is_either(integer_or_pointer)) return !is_either(floating);
   if (argument.kind != parameter.kind) return false;
   return argument.target == other || parameter.target == other ||
@@ -92,6 +94,7 @@ bool suits(ArgumentType argument, ArgumentType parameter) noexcept {
 std::string in_words(ArgumentType type) {
   using enum ArgumentType::Kind;
   if (type.kind == floating) return "a floating-point number";
+  if (type.kind == item_range) return "an ItemRange";
   if (type.kind != pointer) return "an integer";
   if (type.target == other) return "a pointer";
   return fmt::format("a pointer to {}-byte {}", type.target_size,

@@ -71,9 +71,9 @@ std::vector<Kernel> with_suite(std::vector<Kernel> all, const std::variant<Bodie
        {Bodies::name,
         16,
         std::is_empty_v<typename Bodies::Shared> ? 0 : int{sizeof(typename Bodies::Shared)},
-        {sizeof(Bodies)},
+        {sizeof(Bodies), sizeof(ItemRange)},
         [](const Launch& launch, void* const* arguments) {
-          kernels::run_on_host(argument<Bodies>(arguments, 0),
+          kernels::run_on_host(argument<Bodies>(arguments, 0), argument<ItemRange>(arguments, 1),
                                static_cast<int>(launch.geometry.grid.x),
                                static_cast<int>(launch.geometry.block.x));
         }}),

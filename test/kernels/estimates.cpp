@@ -161,6 +161,7 @@ class Estimator {
     };
     KernelProfile& added = add({name, natural}, times(natural));
     if (!builtin_.is_elastic()) return;
+    added.takes_item_range = true;
     added.elastic = kernels::sweep_geometry(natural, profile.gpu, [&](const Footprint& launch) {
       return Micros(std::chrono::round<Duration>(times(launch).total));
     });

@@ -17,13 +17,20 @@ namespace {
 using namespace std::chrono_literals;
 
 Words run_at(const Builtin& builtin, const Problem& problem, int blocks, int threads,
-             bool backwards) {
+             bool backwards, std::int64_t range = 1 << 30) {
   std::vector<const void*> inputs;
   inputs.reserve(problem.inputs.size());
   for (const Words& input : problem.inputs) inputs.push_back(input.data());
   Words out(problem.answer.words.size(), ~0U);
   for (const ElasticKernel& kernel : elastic_request(builtin, out.data(), inputs)) {
-    std::visit([&](const auto& one) { run_on_host(one, blocks, threads, backwards); }, kernel);
+    std::visit(
+        [&](const auto& one) {
+          for (std::int64_t first = 0; first < one.items(); first += range) {
+            const ItemRange items{first, std::min<std::int64_t>(first + range, one.items())};
+            run_on_host(one, items, blocks, threads, backwards);
+          }
+        },
+        kernel);
   }
   return out;
 }
@@ -47,6 +54,19 @@ TEST(Suite, AnyGeometryGivesTheSameBitsAndTheyMatchTheReference) {
     }
   }
   EXPECT_EQ(kinds, 7);
+}
+
+TEST(Suite, AnyDivisionIntoRangesGivesTheSameBits) {
+  for (Builtin builtin : builtins) {
+    if (!builtin.is_elastic() || !builtin.name.ends_with("-tiny")) continue;
+    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;
+    const Problem problem = make_problem(builtin);
+    const Words whole = run_at(builtin, problem, 3, 96, false);
+    for (const int range : {7, 50, 256}) {
+      EXPECT_EQ(run_at(builtin, problem, 3, 96, false, range), whole)
+          << builtin.name << " in ranges of " << range;
+    }
+  }
 }
 
 TEST(Suite, TheSmallSizesMatchTheReferenceToo) {

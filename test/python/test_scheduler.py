@@ -144,6 +144,8 @@ class Scheduling(unittest.TestCase):
                 self.gpu.add_tenant(**{field: value})
         with self.assertRaisesRegex(infill.NoGpuError, "no GPU 5"):
             infill.Scheduler(5)
+        with self.assertRaisesRegex(infill.InputError, "poller_core: .* core 100000"):
+            infill.Scheduler(poller_core=100_000)
 
     def test_tenants_from_a_file_and_their_exports(self):
         self.gpu.load_tenants(ROOT / "test" / "data" / "tenants-v1.toml")

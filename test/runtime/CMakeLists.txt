@@ -1,7 +1,8 @@
 target_sources(host_tests PRIVATE
   config/tenant_file_test.cpp
   dispatch/accounting_test.cpp
-  dispatch/graph_cut_test.cpp)
+  dispatch/graph_cut_test.cpp
+  dispatch/kernel_ranges_test.cpp)
 
 if(NOT INFILL_HAS_CUDA)
   return()
@@ -12,6 +13,7 @@ target_sources(driver_tests PRIVATE api/end_to_end_test.cpp)
 infill_add_test(runtime_tests LABEL runtime
   api/arguments_test.cpp
   api/launch_errors_test.cpp
+  api/ranges_test.cpp
   api/scheduler_test.cpp
   api/steps_test.cpp
   api/tenant_test.cpp

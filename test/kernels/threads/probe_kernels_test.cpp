@@ -33,6 +33,19 @@ TEST(ElasticHeaderOnThreads, VisitsEveryItemAndTile) {
   }
 }
 
+TEST(ElasticHeaderOnThreads, VisitsEachItemOfARangeOnceAndNoOther) {
+  std::vector<int> visits(300);
+  const auto visit = [&](std::int64_t i) { ++visits[static_cast<std::size_t>(i)]; };
+  launch({2, 32}, [&] { for_each_item(ItemRange{10, 150}, visit); });
+  launch({2, 32}, [&] {
+    for_each_tile(ItemRange{150, 290}, [&](std::int64_t first, unsigned count) {
+      if (threadIdx.x < count) visit(first + threadIdx.x);
+    });
+  });
+  for (std::size_t i = 0; i < visits.size(); ++i)
+    EXPECT_EQ(visits[i], i >= 10 && i < 290 ? 1 : 0) << i;
+}
+
 TEST(ElasticHeaderOnThreadsDeathTest, AMissingBarrierBetweenTilesIsReportedAsARace) {
   if (!finds_races) GTEST_SKIP() << "it needs ThreadSanitizer";
   GTEST_FLAG_SET(death_test_style, "threadsafe");

@@ -17,10 +17,14 @@ constexpr std::tuple entry_points(&infill_saxpy, &infill_stencil, &infill_black_
                                   &infill_matmul, &infill_histogram, &infill_spmv, &infill_nbody,
                                   &infill_clear, &infill_relu);
 
+// Launches the kernel as two ranges.
 void launch_elastic(const Grid& grid, const ElasticKernel& any) {
   std::visit(
       [&]<class Kernel>(const Kernel& kernel) {
-        launch(grid, [&] { std::get<void (*)(Kernel)>(entry_points)(kernel); });
+        const auto entry_point = std::get<void (*)(Kernel, ItemRange)>(entry_points);
+        const int cut = kernel.items() / 3;
+        launch(grid, [&] { entry_point(kernel, {0, cut}); });
+        launch(grid, [&] { entry_point(kernel, {cut, kernel.items()}); });
       },
       any);
 }

@@ -50,6 +50,19 @@ TEST_F(Allocations, ALaunchInSteadyStateMakesNone) {
   }
 }
 
+TEST_F(Allocations, AKernelInRangesInSteadyStateMakesNone) {
+  Scheduler scheduler;
+  std::ignore = scheduler.add_tenant({.p99 = 1ms});
+  Tenant batch =
+      scheduler.add_tenant({.profile = profile_of(shape(2112, 256), 200us, 1, {}, "long")});
+  constexpr std::int64_t items = std::int64_t{2112} * 256;
+  const KernelLaunch kernel =
+      KernelLaunch::elastic(define_kernel({.name = "long", .parameters = {16}, .duration = 100us}),
+                            {items}, ItemRange{0, items});
+  EXPECT_EQ(fewest_in_a_round([&] { batch.submit(kernel).wait(); }), 0);
+  EXPECT_GT(launches().size(), batch.stats().requests.completed);
+}
+
 TEST_F(Allocations, WhatAPeakTookIsGivenBackWhileRequestsGoOn) {
   const auto in_use = [] {
     const struct mallinfo2 usage = ::mallinfo2();
