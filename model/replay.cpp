@@ -71,13 +71,12 @@ class NodeDemands {
  private:
   [[nodiscard]] Demand predict(const KernelProfile& kernel, Duration time) const {
     const GpuSpec& gpu = profile_.gpu;
-    const bool has_clusters =
-        kernel.footprint.cluster != Dim3{} ||
-        (gpu.capability.major >= 9 && kernel_kind(kernel.name).may_use_clusters);
+    // A lane is made of groups of 8 SMs, each of which has room for a cluster of that size.
+    const bool fits_a_group = kernel.footprint.cluster.count() <= 8;
     return as_graph_node(has_measured_loads(kernel)
                              ? kernel_demand(kernel, time, gpu)
                              : timed_demand({kernel.name, kernel.footprint}, time, gpu),
-                         !has_clusters);
+                         fits_a_group);
   }
 
   const Profile& profile_;

@@ -66,6 +66,7 @@ infill_add_library(runtime
   scheduler/all_schedulers.cpp
   scheduler/departures.cpp
   scheduler/gpu_claim.cpp
+  scheduler/lanes.cpp
   scheduler/lifetime.cpp
   scheduler/lock.cpp
   scheduler/membership.cpp

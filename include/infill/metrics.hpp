@@ -120,6 +120,8 @@ struct TenantStats {
   /// How long a stuck request has been running, or nullopt if no request is stuck. See
   /// `SchedulerOptions::stuck_after`.
   std::optional<Duration> stuck_for{};
+  /// Whether the tenant is so far behind its target that it runs as batch work until it recovers.
+  bool is_past_saving = false;
 
   /// Returns `controlled_time` as a share of `time_alone`, or nullopt while `time_alone` is 0.
   [[nodiscard]] std::optional<double> controlled_share() const noexcept {
@@ -139,7 +141,8 @@ struct Health {
   };
 
   State state = State::good;
-  /// Describes the stuck request or the CUDA error. The text is empty while the state is `good`.
+  /// Describes the stuck request or the CUDA error. While the state is `good`, the text names a tenant
+  /// that is past saving, and is empty if there is none.
   std::string cause{};
 };
 

@@ -66,8 +66,7 @@ KernelKind kernel_kind(std::string_view name) {
                              "4cudnn", "conv_", "conv2d", "conv3d", "convol", "fprop", "dgrad",
                              "wgrad", "flash", "fmha", "attention", "triton_tem_"})) {
     const auto [rows, columns] = tile_in(descriptive);
-    return {matrix, rows, columns, precision_in(full),
-            mentions(descriptive, {"sm90", "sm100", "nvjet"})};
+    return {matrix, rows, columns, precision_in(full)};
   }
   if (mentions(descriptive, {"elementwise", "norm", "bn_fw", "bn_bw", "softmax", "reduce", "pool",
                              "copy", "im2col", "col2im", "nchw", "transpose", "index", "gather",

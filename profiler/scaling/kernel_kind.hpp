@@ -24,9 +24,6 @@ struct KernelKind {
   int tile_columns = 0;
   /// The type of a matrix kernel's operands, if the name says.
   std::optional<Precision> precision{};
-  /// Whether the kernel is one of cuBLAS's or cuDNN's for Hopper and later, which may run in
-  /// clusters. Most recordings do not show clusters.
-  bool may_use_clusters = false;
 };
 
 [[nodiscard]] KernelKind kernel_kind(std::string_view name);

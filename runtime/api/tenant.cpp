@@ -57,7 +57,10 @@ void Tenant::set_p99(std::optional<Duration> p99) {
   recut_all_graphs(*core_);
 }
 
-void Tenant::set_weight(double weight) { core_->set_weight(*record_, weight); }
+void Tenant::set_weight(double weight) {
+ core_->set_weight(*record_, weight);
+ core_->arrange_lanes();
+}
 
 Ticket Tenant::leave(Pending pending) {
   return update_ranges_after(core_->leave(*record_, pending), core_);

@@ -67,6 +67,7 @@ Graph Tenant::adopt(CudaGraph graph, GraphLayout layout) {
       planner.prepare(record_->catalog->learn(source->content.nodes)));
   list_graph(*record_, captured);
   recut_if_stale(*core_, *record_, captured);  // A target may have changed meanwhile.
+  core_->arrange_lanes();
   return Graph(captured);
 }
 

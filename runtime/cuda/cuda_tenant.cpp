@@ -47,6 +47,7 @@ void CudaTenant::bind(int cuda_priority, CUstream shared) {
   whole_.own = std::move(whole);
   narrow_.stream = narrow ? narrow->get() : nullptr;
   narrow_.own = std::move(narrow);
+  cuda_priority_ = cuda_priority;
 }
 
 CudaTenant::KeptStream CudaTenant::keep_stream(bool narrow) {
@@ -57,7 +58,28 @@ CudaTenant::KeptStream CudaTenant::keep_stream(bool narrow) {
   return {lane.stream, std::make_shared<Owner>(narrow ? green_ : nullptr, lane.own)};
 }
 
-// A cluster needs its SMs in one GPC, so only the driver knows how many a lane holds.
+CudaTenant::NarrowLane CudaTenant::stage_lane(NarrowLane lane) noexcept {
+  has_staged_lane_ = true;
+  return std::exchange(other_lane_, std::move(lane));
+}
+
+void CudaTenant::use_staged_lane() noexcept {
+  has_staged_lane_ = false;
+  std::swap(green_, other_lane_.green);
+  std::swap(narrow_.own, other_lane_.stream);
+  std::swap(narrow_.spare_events, other_lane_.events);
+  narrow_.stream = narrow_.own ? narrow_.own->get() : nullptr;
+  if (!green_ || other_lane_.cuda_priority == cuda_priority_) return;
+  try {
+    set_priority(narrow_.stream, cuda_priority_);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the wrong priority is better than no service.
+  }
+}
+
+CudaTenant::NarrowLane CudaTenant::take_old_lane() noexcept {
+  return has_staged_lane_ ? NarrowLane() : std::exchange(other_lane_, {});
+}
+
 bool CudaTenant::fits_lane(const Segment& segment) const {
   const auto& work = static_cast<const CudaWork&>(*segment.work);
   if (work.listed.empty() || is_claimed_) return true;
@@ -65,11 +87,7 @@ bool CudaTenant::fits_lane(const Segment& segment) const {
     const int cluster_blocks = work.estimates[i]->cluster_blocks;
     if (cluster_blocks == 1) continue;
     const auto& kernel = std::get<KernelLaunch>(work.listed[i]);
-    const std::int64_t clusters = kernel.geometry().grid.count() / cluster_blocks;
-    const bool was_resident = clusters <= max_clusters(kernel, whole_.stream).value_or(clusters);
-    if (max_clusters(kernel, narrow_.stream).value_or(0) < (was_resident ? clusters : 1)) {
-      return false;
-    }
+    if (!clusters_fit_lane(kernel.function(), kernel.geometry(), cluster_blocks, whole_.stream, narrow_.stream)) return false;
   }
   return true;
 }

@@ -47,6 +47,25 @@ class CudaTenant {
   /// replacing the stream.
   [[nodiscard]] KeptStream keep_stream(bool narrow);
 
+  /// Holds a narrow lane that is not in use. Its members are destroyed from last to first, as the
+  /// driver requires. Without a green context, it stands for no lane.
+  struct NarrowLane {
+    std::shared_ptr<const GreenContext> green{};
+    std::shared_ptr<const OwnedStream> stream{};
+    int cuda_priority = 0;  ///< The stream's.
+    std::vector<OwnedEvent> events{};
+  };
+
+  /// Keeps `lane` for `use_staged_lane`. Returns the lane that was kept before, so that the caller can
+  /// destroy it without the scheduler's lock.
+  [[nodiscard]] NarrowLane stage_lane(NarrowLane lane) noexcept;
+  /// Replaces the narrow lane with the staged one. The tenant must be idle.
+  void use_staged_lane() noexcept;
+  /// Returns the lane that `use_staged_lane` replaced, if it is still here.
+  [[nodiscard]] NarrowLane take_old_lane() noexcept;
+
+  [[nodiscard]] int cuda_priority() const noexcept { return cuda_priority_; }
+
   /// While a segment is claimed, the driver cannot be asked. The result is then true, and `claim`
   /// later moves the segment to the whole device if it does not fit.
   [[nodiscard]] bool fits_lane(const Segment& segment) const;
@@ -118,6 +137,9 @@ class CudaTenant {
   std::shared_ptr<const GreenContext> green_;
   LaneStream whole_;
   LaneStream narrow_;
+  int cuda_priority_ = 0;
+  NarrowLane other_lane_;  // The staged lane or, once that is in use, the one that it replaced.
+  bool has_staged_lane_ = false;
   Ring<LaunchedSegment> in_flight_;
   std::size_t issued_ = 0;  // The first so many segments in flight have been issued.
 

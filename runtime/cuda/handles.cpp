@@ -105,11 +105,17 @@ Dim3 required_cluster(CUfunction function, const GpuSpec& gpu) {
           side(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
 }
 
-std::optional<std::int64_t> max_clusters(const KernelLaunch& kernel, CUstream stream) {
-  int clusters = 0;
-  const CUresult result = driver().cuOccupancyMaxActiveClusters(
-      &clusters, kernel.function(), LaunchConfig(kernel.geometry(), stream).get());
-  return result == CUDA_SUCCESS ? std::optional(clusters) : std::nullopt;
+bool clusters_fit_lane(CUfunction function, const Geometry& geometry, std::int64_t cluster_blocks,
+                       CUstream whole, CUstream lane) {
+  const auto most_on = [&](CUstream stream) -> std::optional<std::int64_t> {
+    int clusters = 0;
+    const CUresult result = driver().cuOccupancyMaxActiveClusters(&clusters, function, LaunchConfig(geometry, stream).get());
+    return result == CUDA_SUCCESS ? std::optional(clusters) : std::nullopt;
+  };
+  if (cluster_blocks == 1) return true;
+  const std::int64_t clusters = geometry.grid.count() / cluster_blocks;
+  const bool was_resident = clusters <= most_on(whole).value_or(clusters);
+  return most_on(lane).value_or(0) >= (was_resident ? clusters : 1);
 }
 
 Footprint footprint_of(CUfunction function, const Geometry& geometry) {

@@ -105,6 +105,23 @@ WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
     }
   }
   closures_.set({}, typical_request(here, closure_min_sms_, trust_));
+  if (!here || here->requests.empty()) return;
+  for (const Step& step : here->requests[0].steps) {
+    if (step.kind != StepKind::kernel) continue;
+    const KernelProfile& kernel = here->kernels.at(step.kernel);
+    const Profiled& known = profiled_.at(comparable(kernel.name, kernel.footprint));
+    profiled_request_.push_back(kernel.elastic ? as_elastic(known.demand, known.needed_room) : known.demand);
+  }
+}
+
+std::vector<Demand> WorkCatalog::typical_work() {
+  const std::scoped_lock lock(mutex_);
+  if (has_run_closures_ && launches_.empty()) return {};
+  if (!profiled_request_.empty() && trust_->is_trusted()) return profiled_request_;
+  std::vector<std::shared_ptr<WorkEstimate>> seen;
+  seen.reserve(launches_.size());
+  for (const auto& [launch, estimate] : launches_) seen.push_back(estimate);
+  return known_work(seen);
 }
 
 void WorkCatalog::check_profile(std::span<const KernelKey> kernels, std::optional<Duration> seen,
@@ -211,6 +228,7 @@ CudaWork::Pointer WorkCatalog::describe(Closure&& closure, const RequestOptions&
   work->is_closure = true;
   work->closure = std::move(closure);
   const std::scoped_lock lock(mutex_);
+  has_run_closures_ = true;
   work->add_step(closures_.look_up(kind));
   return work;
 }
@@ -220,7 +238,7 @@ GraphPlan::Nodes WorkCatalog::learn(std::span<const GraphNode> nodes,
   GraphPlan::Nodes learned;
   for (const GraphNode& node : nodes) {
     const auto time = times.empty() ? std::nullopt : std::optional(times[learned.size()]);
-    const Demand shape = as_graph_node(shape_of(node, time), node.is_plain_kernel);
+    const Demand shape = as_graph_node(shape_of(node, time), node.is_kernel() && !node.geometry.cooperative);
     const bool is_profiled = !time && node.is_kernel() && find(node.kernel) != nullptr;
     learned.push_back(is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
                                   : std::make_shared<WorkEstimate>(shape));

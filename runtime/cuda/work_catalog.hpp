@@ -45,6 +45,10 @@ class WorkCatalog {
   /// takes an `ItemRange`. See `range_length`.
   void set_range_length(Duration length) noexcept { range_length_ = length; }
 
+  /// Returns the kernels of the tenant's typical request, for planning lanes: those of its profile, or
+  /// else those that have run. Returns none if the tenant has submitted only closures.
+  [[nodiscard]] std::vector<Demand> typical_work();
+
   // The overloads build the work for one request, and may throw `InputError` or `CudaError`.
   [[nodiscard]] CudaWork::Pointer describe(std::span<const KernelLaunch> kernels);
   [[nodiscard]] CudaWork::Pointer describe(std::span<const RequestStep> steps);
@@ -77,12 +81,14 @@ class WorkCatalog {
 
   GpuSpec gpu_;
   std::map<KernelKey, Profiled> profiled_;
+  std::vector<Demand> profiled_request_;  // The kernels of the profile's first request.
   std::shared_ptr<ProfileTrust> trust_;
   int closure_min_sms_;
   std::atomic<Duration> range_length_ = Duration::max();
 
   std::mutex mutex_;
   ClosureKinds closures_{nullptr};
+  bool has_run_closures_ = false;
   FunctionTable functions_;
   std::map<std::tuple<Function, Geometry, std::optional<Extent>>, std::shared_ptr<WorkEstimate>>
       launches_;

@@ -110,7 +110,7 @@ class Device {
 
   /// Puts the tenant's narrow lane on `sms`, as `Dispatcher::move_lane` asked. The tenant is
   /// between two requests, with nothing in flight.
-  virtual void move_lane(TenantId /*tenant*/, SmSpan /*sms*/) noexcept {}
+  virtual void move_lane(TenantId tenant, SmSpan sms) noexcept = 0;
 
   /// Returns whether the device agrees to run the segment on the tenant's narrow lane. The
   /// dispatcher asks only after the segment's footprints have allowed that lane.

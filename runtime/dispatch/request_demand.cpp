@@ -41,8 +41,8 @@ Demand timed_demand(const KernelKey& kernel, Duration time, const GpuSpec& gpu) 
   return kernel_demand(timed, time, gpu);
 }
 
-Demand as_graph_node(Demand demand, bool is_plain_kernel) noexcept {
-  if (!is_plain_kernel) demand.min_sms = Demand::whole_device;
+Demand as_graph_node(Demand demand, bool can_be_rebuilt) noexcept {
+  if (!can_be_rebuilt) demand.min_sms = Demand::whole_device;
   return demand;
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <string>
 
 #include "runtime/graph/plan.hpp"
 
@@ -36,6 +37,18 @@ class CapturedGraph {
   /// Records that two runs on the same inputs gave different outputs.
   void note_varying_outputs() noexcept { outputs_vary_ = true; }
 
+  /// Keeps the graph off the lanes that the policy plans, for this cause.
+  void refuse_lanes(std::string cause) {
+    const std::scoped_lock lock(mutex_);
+    lane_fault_ = std::move(cause);
+  }
+
+  /// Returns the cause that `refuse_lanes` was given, or an empty string.
+  [[nodiscard]] std::string lane_fault() const {
+    const std::scoped_lock lock(mutex_);
+    return lane_fault_;
+  }
+
   /// Returns whether stopping a run halfway could spoil later ones. See `GraphLayout`.
   [[nodiscard]] bool changes_state() const noexcept {
     return layout_.changes_state.value_or(layout_.outputs.empty() || outputs_vary_);
@@ -44,6 +57,7 @@ class CapturedGraph {
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const GraphPlan> plan_;
+  std::string lane_fault_;
   const GraphLayout& layout_;  // All plans of a graph share one source, which holds the layout.
   std::atomic<bool> outputs_vary_ = false;
 };

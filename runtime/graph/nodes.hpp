@@ -30,7 +30,7 @@ struct GraphNode {
   Geometry geometry{};
   void** arguments = nullptr;
   void** extra = nullptr;
-  bool is_plain_kernel = false;  ///< Whether the kernel is neither cooperative nor clustered.
+  std::int64_t cluster_blocks = 1;  ///< The blocks of a cluster, as launched or as compiled in.
   Bytes allocates = 0;           ///< The size of an allocation node.
 
   [[nodiscard]] bool is_kernel() const noexcept { return type == CU_GRAPH_NODE_TYPE_KERNEL; }

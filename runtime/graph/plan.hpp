@@ -45,6 +45,9 @@ class GraphPlan {
   /// @throws CudaError
   void add_lane(std::shared_ptr<const GreenContext> green, CUstream stream, const GpuSpec& gpu);
 
+  /// Returns the green context that `add_lane` was given, or null.
+  [[nodiscard]] const GreenContext* green() const noexcept { return green_.get(); }
+
   /// Returns whether any piece has been rebuilt for a lane.
   [[nodiscard]] bool has_lane() const noexcept;
 

@@ -62,10 +62,12 @@ std::shared_ptr<const GraphPlan> GraphPlanner::prepare(const GraphPlan::Nodes& n
 
 void GraphPlanner::give_up_lane(std::string_view cause) {
   green_.reset();
-  core_.report_lane_fallback(
-      tenant_,
-      fmt::format("{}: a graph of {} nodes runs on the whole device, and not on its lane: {}",
-                  tenant_.label, source_->content.nodes.size(), cause));
+  core_.report_lane_fallback(tenant_, graph_fallback_message(tenant_, *source_, cause));
+}
+
+std::string graph_fallback_message(const TenantRecord& tenant, const GraphSource& graph, std::string_view cause) {
+  return fmt::format("{}: a graph of {} nodes runs on the whole device, and not on its lane: {}",
+                     tenant.label, graph.content.nodes.size(), cause);
 }
 
 std::shared_ptr<const GraphPlan> own_plan(const TenantRecord& tenant, const CapturedGraph& graph) {

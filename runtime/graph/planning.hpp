@@ -19,7 +19,7 @@ class GraphPlanner {
   [[nodiscard]] std::shared_ptr<GraphPlan> cut(const GraphPlan::Nodes& nodes,
                                                std::optional<UncutTime> uncut = {}) const;
 
-  /// Cuts the graph as `cut` does, rebuilds the pieces for the tenant's lane if it has one, and
+  /// Cuts the graph as `cut` does, rebuilds the pieces for the tenant's own lane if it has one, and
   /// uploads them. If a piece cannot be rebuilt, calls `give_up_lane` and plans without the lane.
   [[nodiscard]] std::shared_ptr<const GraphPlan> prepare(const GraphPlan::Nodes& nodes,
                                                          std::optional<UncutTime> uncut = {});
@@ -36,6 +36,9 @@ class GraphPlanner {
   std::shared_ptr<const GraphSource> source_;
   std::shared_ptr<const GreenContext> green_;
 };
+
+/// Returns the warning that a graph cannot use its tenant's lane.
+[[nodiscard]] std::string graph_fallback_message(const TenantRecord& tenant, const GraphSource& graph, std::string_view cause);
 
 /// Returns the graph's latest plan.
 /// @throws InputError when the graph is another tenant's.

@@ -43,16 +43,23 @@ void list_graph(TenantRecord& tenant, const std::shared_ptr<CapturedGraph>& grap
   tenant.graphs.push_back(graph);
 }
 
+std::vector<std::shared_ptr<CapturedGraph>> graphs_of(TenantRecord& tenant) {
+  std::vector<std::shared_ptr<CapturedGraph>> graphs;
+  const std::scoped_lock lock(tenant.graphs_mutex);
+  for (const auto& listed : tenant.graphs) {
+    if (auto graph = listed.lock()) graphs.push_back(std::move(graph));
+  }
+  return graphs;
+}
+
 void recut_if_stale(SchedulerCore& core, TenantRecord& tenant,
                     const std::shared_ptr<CapturedGraph>& graph) {
   const std::shared_ptr<const GraphPlan> plan = graph->plan();
   if (plan->piece_length() == core.piece_length()) return;
   warn_on_failure(core, tenant, [&] {
-    // Pieces for a lane can be built only between the tenant's requests. Until then its backlog
-    // runs in new pieces on the whole device, unless the tenant must keep to its lane.
-    if (!plan->has_lane() || !tenant.config.keeps_to_lane)
-      recut(core, tenant, *graph, *plan, nullptr);
-    if (!plan->has_lane()) return;
+    // `arrange_lanes` rebuilds the pieces for a lane that the policy planned. Those for a tenant's own
+    // lane can be built only between its requests.
+    if (!plan->has_lane() || tenant.green.expired()) return recut(core, tenant, *graph, *plan, nullptr);
     // The scheduler and the tenant both outlive the tenant's closures.
     queue_turn(core, tenant, Place::lane, [&core, &tenant, graph, plan](Stream lane) {
       warn_on_failure(core, tenant, [&] { recut(core, tenant, *graph, *plan, lane); });
@@ -63,13 +70,9 @@ void recut_if_stale(SchedulerCore& core, TenantRecord& tenant,
 void recut_all_graphs(SchedulerCore& core) {
   const ContextScope scope(core.context(), std::nothrow);
   for (const SchedulerCore::Record& tenant : core.all_tenants()) {
-    std::unique_lock lock(tenant->graphs_mutex);
-    const std::vector<std::weak_ptr<CapturedGraph>> graphs = tenant->graphs;
-    lock.unlock();
-    for (const auto& listed : graphs) {
-      if (const auto graph = listed.lock()) recut_if_stale(core, *tenant, graph);
-    }
+    for (const auto& graph : graphs_of(*tenant)) recut_if_stale(core, *tenant, graph);
   }
+  core.arrange_lanes();
 }
 
 }  // namespace infill

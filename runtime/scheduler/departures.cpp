@@ -24,6 +24,7 @@ Ticket SchedulerCore::evict(TenantRecord& tenant) {
     dispatcher_.update_usage();
     tenant.stats = current_stats(tenant);
     tenant.stats.stuck_for.reset();
+    tenant.stats.is_past_saving = false;
     tenant.is_gone = true;
     ++evicted_count_;
     ++removals_;
@@ -33,6 +34,7 @@ Ticket SchedulerCore::evict(TenantRecord& tenant) {
                       ": it was evicted while its work was running. That work keeps its SMs and "
                       "memory until it ends. If it never does, restart the process");
     process_completions();
+    if (may_plan_lanes()) cleanup_worker_.post([this] { arrange_lanes(); });
   }
   tenant.heap->account().give_up_guarantee();
   return tenant.departure->ticket();
@@ -86,6 +88,7 @@ void SchedulerCore::depart(TenantRecord& tenant) {
         record->heap->account().give_up_guarantee();
         const std::shared_ptr<TicketState> departure = record->departure;
         record.reset();
+        if (may_plan_lanes()) arrange_lanes();
         const auto now = std::chrono::steady_clock::now();
         departure->end({now, now, now}, nullptr);
       });

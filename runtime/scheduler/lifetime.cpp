@@ -148,6 +148,8 @@ void SchedulerCore::wait_between_polls(Lock& lock) {
     report_stuck_tenants(lock);
     return;  // The lock was released, so there may be new work.
   }
+  if (!dispatcher_.idle() && tenant_count_ > 1 && may_plan_lanes() && lane_reviews_.take_due(now))
+    cleanup_worker_.post([this] { arrange_lanes(true); });
   constexpr Duration longest_pause = 200us;  // For standing back during a burst of submits.
   std::chrono::steady_clock::time_point point(now);
   if (device_.can_claim()) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
-#include "base/process/subprocess.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/config/tenant_rules.hpp"
@@ -21,31 +20,7 @@ std::string terms_of(const TenantConfig& config) {
 
 }  // namespace
 
-std::vector<TenantConfig> SchedulerCore::partition_sms(
-    std::span<const TenantOptions> joining) const {
-  std::vector<TenantConfig> configs;
-  for (const TenantOptions& options : joining) {
-    configs.push_back({.target = options.p99, .lane = {0, options.sms}});
-  }
-  std::vector<Applicant> applicants;
-  for (const TenantConfig& config : configs) applicants.push_back({config});
-  const std::vector<SmSpan> lanes = dispatcher_.plan_lanes(applicants);
-  for (std::size_t i = 0; i < configs.size(); ++i) {
-    configs[i].keeps_to_lane = configs[i].lane.count > 0 || dispatcher_.keeps_to_lanes();
-    configs[i].lane = lanes[i];
-  }
-  // Green contexts can hang some cards. The policy may therefore add a lane that no tenant asked
-  // for only with a lane proof, or with `GreenLanes::all`.
-  const bool is_proved = options_.green_lanes == GreenLanes::all ||
-                         (options_.green_lanes == GreenLanes::proved && proof_ && proof_->kernels);
-  for (TenantConfig& partitioned : configs) {
-    if (!partitioned.keeps_to_lane && !is_proved) partitioned.lane = {};
-  }
-  return configs;
-}
-
-SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
-                                                const TenantConfig& partitioned) {
+SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options) {
   with_context(tenant_label(options.name), [&] { validate(options); });
   const std::optional<Profile>& profile = options.profile;
   const ContextScope scope(context());
@@ -87,10 +62,11 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
                    .target = options.p99,
                    .lane = {.sms_asked = options.sms}};
   // Opening a lane can take milliseconds, so the lock is not held.
-  auto green = open_lane(*tenant, partitioned.lane, options.sms > 0);
+  auto green = open_lane(*tenant, {0, options.sms}, true);
   tenant->green = green;
-  tenant->config.lane = {partitioned.lane.first, green ? green->sms() : 0};
-  tenant->config.keeps_to_lane = partitioned.keeps_to_lane;
+  tenant->has_own_lane = options.sms > 0;
+  tenant->config.lane = {0, green ? green->sms() : 0};
+  tenant->config.keeps_to_lane = options.sms > 0 || dispatcher_.keeps_to_lanes();
   tenant->stats.lane.sms_granted = tenant->config.lane.count;
   auto cuda_tenant = std::make_unique<CudaTenant>(
       *tenant->heap, gpu(), tenant->worker, std::move(green), warn_of_tenant, options_.take_error);
@@ -113,15 +89,7 @@ SchedulerCore::Record SchedulerCore::add_tenant(const TenantOptions& options,
   messages_.add(LogLevel::info,
                 tenant->label + ": it has joined, with " + terms_of(tenant->config));
 
-  const auto streams =
-      std::ssize(tenants_) - std::ranges::count(tenants_, nullptr) +
-      std::ranges::count_if(tenants_, [](auto& t) { return t && t->config.lane.count > 0; });
-  if (streams > driver().connections) {
-    warn(fmt::format(
-        "the tenants have more streams than the {} connections to the device, so some wait for "
-        "each other. Set CUDA_DEVICE_MAX_CONNECTIONS=32 before CUDA starts, or use fewer tenants",
-        driver().connections));
-  }
+  check_connections();
   return tenant;
 }
 
@@ -156,42 +124,6 @@ TenantConfig SchedulerCore::config_of(const TenantOptions& options) {
     config.group = other->config.group;
   }
   return config;
-}
-
-std::shared_ptr<const GreenContext> SchedulerCore::open_lane(TenantRecord& tenant, SmSpan lane,
-                                                             bool is_own) {
-  const int sms = lane.count;
-  if (sms == 0) return nullptr;
-  const auto fall_back = [&](std::string_view cause) {
-    report_lane_fallback(
-        tenant, fmt::format("{}: it has no lane of {} SMs, and runs on priority streams: {}",
-                            tenant.label, sms, cause));
-    return nullptr;
-  };
-  const bool needs_proof = options_.green_lanes == GreenLanes::proved;
-  if (options_.green_lanes == GreenLanes::off) return fall_back("green lanes are turned off");
-  if (needs_proof && proof_ && !proof_->kernels) {
-    return fall_back("`infill doctor` saw green contexts fail on this card");
-  }
-  std::shared_ptr<const GreenContext> green;
-  try {
-    green = is_own ? sm_groups_.take(sms) : sm_groups_.share(lane);
-  } catch (const CudaError& error) {
-    return fall_back(error.what());
-  }
-  if (!green) return fall_back("other tenants' lanes have all the SMs");
-  if (const std::string percentage = current_environment()["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"];
-      !percentage.empty()) {
-    warn(
-        fmt::format("{}: CUDA_MPS_ACTIVE_THREAD_PERCENTAGE is {}, so under MPS its lane of {} SMs "
-                    "may run on more, and overlap other lanes. Unset it to keep lanes apart",
-                    tenant.label, printable(percentage, 20), green->sms()));
-  }
-  if (green->sms() < sms) {
-    warn(
-        fmt::format("{}: it asked for {} SMs and was granted {}", tenant.label, sms, green->sms()));
-  }
-  return green;
 }
 
 SchedulerCore::Record SchedulerCore::find_tenant(std::string_view name) {

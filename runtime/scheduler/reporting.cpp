@@ -16,6 +16,10 @@ std::string stuck_message(const std::string& label, Duration time) {
   return fmt::format("{}: a request has been running for {}", label, format_time(time));
 }
 
+std::string past_saving_message(const std::string& label) {
+  return label + ": it is too far behind to meet its target, and runs as batch work until it recovers";
+}
+
 }  // namespace
 
 Health SchedulerCore::health() {
@@ -28,8 +32,10 @@ Health SchedulerCore::health() {
   }
   const std::exception_ptr error = sticky_error_;
   Record stuck;
+  Record behind;
   std::optional<Duration> time;
   visit_members(lock, [&](const Record& tenant) {
+    if (!behind && is_past_saving(*tenant)) behind = tenant;
     if (time) return;
     time = stuck_for(*tenant);
     if (time) stuck = tenant;
@@ -37,13 +43,14 @@ Health SchedulerCore::health() {
   lock.unlock();
   if (error) return {Health::State::bad, message_of(error)};
   if (time) return {Health::State::stuck, stuck_message(stuck->label, *time)};
-  return {};
+  return {.cause = behind ? past_saving_message(behind->label) : ""};
 }
 
-// Logs each tenant that has become stuck, or held up by work outside infill, since the last call.
+// Logs each tenant that has become stuck, past saving, or held up by work outside infill, since the last call.
 void SchedulerCore::report_stuck_tenants(Lock& lock) {
   std::vector<std::pair<std::string, Duration>> stuck;
   std::vector<std::string> waiting;
+  std::vector<std::string> behind;
   visit_members(lock, [&](const Record& tenant) {
     const std::optional<Duration> time = stuck_for(*tenant);
     if (time && !tenant->was_reported_stuck) stuck.emplace_back(tenant->label, *time);
@@ -53,10 +60,14 @@ void SchedulerCore::report_stuck_tenants(Lock& lock) {
     const bool waits_long = since && device_.now() - *since > options_.stuck_after;
     if (waits_long && !tenant->was_reported_waiting) waiting.push_back(tenant->label);
     tenant->was_reported_waiting = waits_long;
+
+    const bool was_behind = std::exchange(tenant->was_reported_past_saving, is_past_saving(*tenant));
+    if (tenant->was_reported_past_saving && !was_behind) behind.push_back(tenant->label);
   });
   lock.unlock();
   for (const auto& [label, time] : stuck)
     messages_.add(LogLevel::error, stuck_message(label, time));
+  for (const std::string& label : behind) messages_.add(LogLevel::info, past_saving_message(label));
   for (const std::string& label : waiting) {
     warn(fmt::format(
         "{}: a request has waited over {} for the default stream or for its event. If the "
@@ -71,6 +82,11 @@ std::optional<Duration> SchedulerCore::stuck_for(const TenantRecord& tenant) con
   if (!progress) return std::nullopt;
   const Duration time = device_.now() - progress->since;
   return time - 20 * progress->expected > options_.stuck_after ? std::optional(time) : std::nullopt;
+}
+
+// A slow warm-up falls behind too, but no request of the user's waits for it.
+bool SchedulerCore::is_past_saving(const TenantRecord& tenant) const {
+  return tenant.stats.requests.pending() > 0 && dispatcher_.standing(tenant.id).is_past_saving;
 }
 
 TenantStats SchedulerCore::stats(const TenantRecord& tenant) {
@@ -94,6 +110,7 @@ TenantStats SchedulerCore::current_stats(const TenantRecord& tenant) {
   stats.held_time = tally.held;
   stats.gpu_time = dispatcher_.usage().charged(tenant.id);
   stats.stuck_for = stuck_for(tenant);
+  stats.is_past_saving = is_past_saving(tenant);
   return stats;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/cuda/cuda_device.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
 #include "runtime/dispatch/lane_proof.hpp"
+#include "runtime/dispatch/lane_reviews.hpp"
 #include "runtime/metrics/request_log.hpp"
 #include "runtime/scheduler/gpu_claim.hpp"
 #include "runtime/scheduler/message_log.hpp"
@@ -39,18 +40,21 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   void release() noexcept;
 
   // membership.cpp
-  /// Returns a configuration for each of the tenants that join together, with the lane that the
-  /// policy gives it.
-  [[nodiscard]] std::vector<TenantConfig> partition_sms(
-      std::span<const TenantOptions> joining) const;
-  /// Adds a tenant. `partitioned` is its entry in the result of `partition_sms`.
-  [[nodiscard]] Record add_tenant(const TenantOptions& options, const TenantConfig& partitioned);
+  [[nodiscard]] Record add_tenant(const TenantOptions& options);
   [[nodiscard]] Record find_tenant(std::string_view name);
   /// Returns the tenants that have not left.
   [[nodiscard]] std::vector<Record> all_tenants();
   void set_p99(TenantRecord& tenant, std::optional<Duration> p99);
   void set_weight(TenantRecord& tenant, double weight);
   [[nodiscard]] Stream keep_stream(TenantRecord& tenant);
+
+  // lanes.cpp
+  /// Gives every tenant the narrow lane that the policy now plans for it, and rebuilds its graphs for
+  /// that lane. Call this, without the lock, after any change to the tenants or to what is known of
+  /// their work. `is_review` means that only time has passed. A failure gives a warning.
+  void arrange_lanes(bool is_review = false);
+  /// Returns a new green context on which to try a graph, or null if the device grants none.
+  [[nodiscard]] std::shared_ptr<const GreenContext> half_of_the_device();
 
   // departures.cpp
   Ticket leave(TenantRecord& tenant, Pending pending);
@@ -143,8 +147,15 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   // means that the tenant asked for the lane, and so shares it with no one.
   [[nodiscard]] std::shared_ptr<const GreenContext> open_lane(TenantRecord& tenant, SmSpan lane,
                                                               bool is_own);
+  [[nodiscard]] bool may_plan_lanes() const noexcept;
+  // These three are parts of `arrange_lanes`, which holds `lanes_mutex_` for them.
+  struct LaneMove;
+  void report_no_proof(TenantRecord& tenant);
+  void move_lane(LaneMove& move, SmSpan sms);
+  void build_lane(LaneMove& move, SmSpan sms);
 
   // For all the functions below, the lock must be held and the context must be current.
+  void check_connections();
   void wait_between_polls(Lock& lock);
   void nap(Lock& lock, Duration until);
   void trim_memory(Lock& lock, bool is_idle);
@@ -205,6 +216,7 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
 
   void report_stuck_tenants(Lock& lock);
   [[nodiscard]] std::optional<Duration> stuck_for(const TenantRecord& tenant) const;
+  [[nodiscard]] bool is_past_saving(const TenantRecord& tenant) const;
   // Returns the tenant's statistics, without its memory.
   [[nodiscard]] TenantStats current_stats(const TenantRecord& tenant);
 
@@ -223,6 +235,10 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   std::size_t unnamed_ = 0;
   std::size_t groups_ = 0;
 
+  // Lets one thread at a time arrange the lanes. Lock this one before `mutex_`.
+  std::mutex lanes_mutex_;
+  bool has_reported_no_proof_ = false;
+
   std::mutex mutex_;
   // The number of threads that are waiting for `mutex_`. The polling thread yields to them.
   std::atomic<int> lock_waiters_ = 0;
@@ -234,6 +250,7 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   std::size_t evicted_count_ = 0;  // The tenants among those that were evicted with work in flight.
   std::size_t removals_ = 0;       // The number of departures and evictions so far.
   std::size_t urgent_tenants_ = 0;  // The number of urgent tenants with unfinished requests.
+  LaneReviews lane_reviews_;
   RequestLog log_;
   Latencies lock_holds_;
   Latencies poll_gaps_;
@@ -263,7 +280,7 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   std::size_t destroyed_spares_ = 0;
   CallbackThreads callbacks_;
   MessageLog messages_{options_.log, callbacks_};
-  Worker cleanup_worker_;  // Tears down tenants that have left, which can block.
+  Worker cleanup_worker_;  // Tears down tenants that have left, and reviews the lanes.
   Worker standby_worker_;  // Runs `stand_in`.
   std::thread thread_;
   // In a forked child the core owns itself, so that it is never destroyed. Its destructor would

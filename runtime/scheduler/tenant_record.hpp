@@ -27,7 +27,8 @@ struct TenantRecord {
   bool waits_for_default_stream = true;
   std::unique_ptr<WorkCatalog> catalog;
   std::shared_ptr<TenantHeap> heap;
-  std::weak_ptr<const GreenContext> green;
+  bool has_own_lane = false;  ///< Whether the tenant asked for a lane, and so gets none planned.
+  std::weak_ptr<const GreenContext> green;  ///< The green context of that lane, if it was granted.
   /// The share of the kernel time that the tenant's profile shows on the default stream.
   double escaped_share = 0;
   CaptureStream capture_stream;
@@ -44,12 +45,18 @@ struct TenantRecord {
   /// The tenant's graphs, which `graphs_mutex` guards.
   std::vector<std::weak_ptr<CapturedGraph>> graphs;
 
+  /// The lane that the policy last planned for the tenant, and its green context. The scheduler's
+  /// `lanes_mutex_` guards both.
+  SmSpan planned_lane;
+  std::weak_ptr<const GreenContext> planned_green;
+
   // The scheduler's lock guards the remaining members.
   TenantConfig config;
   /// Keeps the stream of `Tenant::stream` alive. It is null until the user asks for that stream.
   std::shared_ptr<const void> stream_loan;
   std::size_t unfinished = 0;    ///< The number of unfinished requests, including infill's own.
   bool has_urgent_work = false;  ///< Whether the tenant has a target and unfinished requests.
+  bool was_reported_past_saving = false;
   bool was_reported_stuck = false;
   bool was_reported_waiting = false;
   std::condition_variable has_room;

@@ -49,16 +49,19 @@ class GraphWarmUp {
     const std::shared_ptr<RegionCopy> expected = outputs_of_a_run(plan, start);
     const bool outputs_vary = *outputs_of_a_run(plan, start) != *expected;
     if (outputs_vary) graph.note_varying_outputs();
-    if (plan->has_lane()) {
+    // The policy may give the tenant a lane at any time, so without one the graph is tried on a spare.
+    const bool tries_a_spare = !tenant_.has_own_lane && core_.libraries_may_narrow();
+    if (plan->has_lane() || tries_a_spare) {
       const std::string fault =
-          outputs_vary
-              ? "its outputs differ from run to run, so those from the lane cannot be checked"
-              : lane_fault(plan, start, expected);
-      if (!fault.empty()) {
+          outputs_vary ? "its outputs differ from run to run, so those from the lane cannot be checked"
+                       : lane_fault(plan, start, expected);
+      if (tries_a_spare) graph.refuse_lanes(fault);
+      if (!fault.empty() && !tries_a_spare) {
         planner_.give_up_lane(fault);
         plan = planner_.prepare(nodes, uncut);
-        std::ignore = outputs_of_a_run(plan, start);  // This replaces the lane's wrong outputs.
       }
+      // This replaces the lane's wrong outputs.
+      if (!fault.empty() && !outputs_vary) std::ignore = outputs_of_a_run(plan, start);
     }
     graph.replace(plan);
   }
@@ -174,11 +177,22 @@ class GraphWarmUp {
     return nodes;
   }
 
-  // Tries the plan on the narrow lane. Returns why the lane cannot be used, or an empty string.
+  // Tries the plan on its narrow lane, or on half of the device if it has none. Returns why the lane cannot be used, or an empty string.
   std::string lane_fault(const std::shared_ptr<const GraphPlan>& plan,
                          const std::shared_ptr<StartingPoint>& start,
                          const std::shared_ptr<RegionCopy>& expected) {
     try {
+      if (!plan->has_lane()) {
+        const auto green = core_.half_of_the_device();
+        if (!green) return "";
+        return *in_turn<std::string>([=, gpu = core_.gpu()](Stream stream) {
+                  INFILL_CU(cuStreamSynchronize, stream);
+                  const OwnedStream lane = green->make_stream();
+                  const auto rebuilt = plan->cut_again({plan->piece_length(), green->sms()});
+                  rebuilt->add_lane(green, lane.get(), gpu);
+                  return try_lane(*rebuilt, lane.get(), *start, *expected);
+                }).value;
+      }
       return *in_turn<std::string>(
                   [=](Stream lane) { return try_lane(*plan, lane, *start, *expected); },
                   Place::lane)
@@ -202,6 +216,7 @@ void Tenant::warm_up(const Graph& graph) {
   GraphWarmUp warm_up(*core_, *record_, own_plan(*record_, *graph.graph_)->shared_source());
   warm_up.run(*graph.graph_);
   recut_if_stale(*core_, *record_, graph.graph_);  // A target may have changed meanwhile.
+  core_->arrange_lanes();
 }
 
 }  // namespace infill
