@@ -48,7 +48,8 @@ ModelTenant::Kind& ModelTenant::kind_of(std::size_t request) {
 
 std::vector<Demand> ModelTenant::typical_work() {
   const Kind& kind = kind_of(0);
-  return known_work(kind.pieces ? kind.pieces->nodes() : kind.estimates);
+  return kind.pieces ? kind.pieces->smallest(replay_.requests()[0].order)
+                     : known_work(kind.estimates);
 }
 
 const ModelWork& ModelTenant::describe(std::size_t request) {
@@ -166,7 +167,7 @@ std::shared_ptr<WorkEstimate> ModelTenant::from_profile(Demand shape) const {
 Demand ModelTenant::as_believed(Demand shape) const noexcept {
   shape.duration = std::chrono::round<Duration>(Micros(shape.duration) / (1 + profile_error_));
   shape.sm_load = std::min(1.0F, shape.sm_load / static_cast<float>(1 + profile_error_));
-  for (float& slowdown : shape.slowdown.on_eighths)
+  for (float& slowdown : shape.slowdown.on_parts)
     slowdown = 1 + ((slowdown - 1) / static_cast<float>(1 + profile_error_));
   if (is_capped_) shape.min_sms = 0;
   return shape;

@@ -7,7 +7,7 @@ namespace infill {
 
 Slowdown Slowdown::of_spread(float spread) noexcept {
   Slowdown curve;
-  for (float& slowdown : curve.on_eighths) slowdown = std::max(1.0F, slowdown * spread);
+  for (float& slowdown : curve.on_parts) slowdown = std::max(1.0F, slowdown * spread);
   return curve;
 }
 
@@ -18,14 +18,14 @@ int Slowdown::sms_at(std::size_t index, int device_sms) noexcept {
 // As in `ScalingCurve::at`, the time is linear in 1/`sms` between two points.
 float Slowdown::on(int sms, int device_sms) const noexcept {
   if (sms >= device_sms) return 1;
-  const int eighth = sms_at(0, device_sms);
-  if (sms <= eighth) return on_eighths[0] * static_cast<float>(eighth) / static_cast<float>(sms);
-  const std::size_t below = std::min(static_cast<std::size_t>(sms / eighth), parts - 1) - 1;
-  const bool is_last = below + 1 == on_eighths.size();
+  const int part = sms_at(0, device_sms);
+  if (sms <= part) return on_parts[0] * static_cast<float>(part) / static_cast<float>(sms);
+  const std::size_t below = std::min(static_cast<std::size_t>(sms / part), parts - 1) - 1;
+  const bool is_last = below + 1 == on_parts.size();
   const auto inverse = [](int count) { return 1 / static_cast<float>(count); };
   const float from = inverse(sms_at(below, device_sms));
   const float to = inverse(is_last ? device_sms : sms_at(below + 1, device_sms));
-  return std::lerp(on_eighths[below], is_last ? 1 : on_eighths[below + 1],
+  return std::lerp(on_parts[below], is_last ? 1 : on_parts[below + 1],
                    (inverse(sms) - from) / (to - from));
 }
 
@@ -60,8 +60,8 @@ Demand kernel_demand(const KernelProfile& kernel, Duration duration, const GpuSp
     if (whole > Micros{}) load = std::min(load, time * sms / whole);
   }
   demand.sm_load = std::min(demand.sm_load, static_cast<float>(load));
-  for (std::size_t i = 0; i < demand.slowdown.on_eighths.size() && whole > Micros{}; ++i) {
-    demand.slowdown.on_eighths[i] =
+  for (std::size_t i = 0; i < demand.slowdown.on_parts.size() && whole > Micros{}; ++i) {
+    demand.slowdown.on_parts[i] =
         static_cast<float>(kernel.scaling.at(Slowdown::sms_at(i, gpu.sms)) * gpu.sms / whole);
   }
   return demand;
@@ -76,7 +76,7 @@ Demand idle_demand(Duration duration) noexcept {
 
 Demand mean_demand(std::span<const Demand> steps) noexcept {
   Demand mean = idle_demand(total_time(steps));
-  mean.slowdown.on_eighths = {};
+  mean.slowdown.on_parts = {};
   for (const Demand& step : steps) {
     const float weight = mean.duration > Duration{}
                              ? static_cast<float>(step.duration / Micros(mean.duration))
@@ -87,8 +87,8 @@ Demand mean_demand(std::span<const Demand> steps) noexcept {
     mean.sm_load += weight * step.sm_load;
     mean.dram_load += weight * step.dram_load;
     for (std::size_t r = 0; r < sm_resource_count; ++r) mean.held[r] += weight * step.held[r];
-    for (std::size_t i = 0; i < mean.slowdown.on_eighths.size(); ++i)
-      mean.slowdown.on_eighths[i] += weight * step.slowdown.on_eighths[i];
+    for (std::size_t i = 0; i < mean.slowdown.on_parts.size(); ++i)
+      mean.slowdown.on_parts[i] += weight * step.slowdown.on_parts[i];
   }
   return mean;
 }

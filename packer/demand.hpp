@@ -14,15 +14,20 @@ namespace infill {
 /// A `Slowdown` is a scaling curve in a few numbers: the time on some of a device's SMs, as a
 /// multiple of the time on all of them.
 struct Slowdown {
-  static constexpr std::size_t parts = 8;
+  static constexpr std::size_t parts = 16;
 
-  /// The slowdowns on one to seven eighths of the SMs. The default is work that uses every SM.
-  std::array<float, parts - 1> on_eighths = {8, 4, 8 / 3.0F, 2, 1.6F, 4 / 3.0F, 8 / 7.0F};
+  /// The slowdowns on 1 to 15 sixteenths of the SMs. The default is work that uses every SM.
+  std::array<float, parts - 1> on_parts = [] {
+    std::array<float, parts - 1> in_proportion{};
+    for (std::size_t i = 1; i < parts; ++i)
+      in_proportion[i - 1] = float{parts} / static_cast<float>(i);
+    return in_proportion;
+  }();
 
   /// Returns the curve of work that has blocks on the fraction `spread` of the SMs, and needs them.
   [[nodiscard]] static Slowdown of_spread(float spread) noexcept;
 
-  /// Returns the number of SMs for which `on_eighths[index]` holds. It is rounded as lanes are.
+  /// Returns the number of SMs for which `on_parts[index]` holds. It is rounded as lanes are.
   [[nodiscard]] static int sms_at(std::size_t index, int device_sms) noexcept;
 
   /// Returns the slowdown on `sms` SMs, which must be at least 1.

@@ -31,12 +31,14 @@ std::vector<TenantSpec> eight_tenants() {
 
 // A `Call` is one call that the dispatcher made to the policy.
 struct Call {
-  enum class Kind : std::uint8_t { update, decide, finished };
+  enum class Kind : std::uint8_t { update, decide, finished, arrived, completed };
 
   Kind kind = Kind::decide;
   TenantId id = 0;
   Duration now{};
   TenantView view{};
+  Duration time{};  // The time alone of a request that has arrived, or the latency of one that has
+                    // ended.
 };
 
 // Forwards the dispatcher's calls to a policy, and records them.
@@ -57,6 +59,14 @@ class LoggingPolicy final : public Policy {
   Decision decide(Tenants tenants, Duration now) override {
     calls_.push_back({Call::Kind::decide, 0, now});
     return policy_->decide(tenants, now);
+  }
+  void arrived(TenantId id, Duration time, Duration now) override {
+    calls_.push_back({Call::Kind::arrived, id, now, {}, time});
+    policy_->arrived(id, time, now);
+  }
+  void completed(TenantId id, Duration latency) override {
+    calls_.push_back({Call::Kind::completed, id, {}, {}, latency});
+    policy_->completed(id, latency);
   }
   void finished(TenantId id, Duration now) override {
     calls_.push_back({Call::Kind::finished, id, now});
@@ -87,8 +97,18 @@ struct CallLog {
                          : Duration::max());
     }
     hardware = device.hardware();
-    make_policy(policy)->partition_sms(configs, hardware);
-    for (const TenantConfig& config : configs) {
+    std::vector<Applicant> applicants;
+    for (TenantId id = 0; id < specs.size(); ++id) {
+      applicants.push_back(
+          {configs[id],
+           {},
+           test::Modelled(*specs[id].profile, LaunchMode::graph).tenant.typical_work()});
+    }
+    const std::unique_ptr<const Policy> planner = make_policy(policy);
+    const std::vector<SmSpan> lanes = planner->plan_lanes(applicants, hardware);
+    for (TenantConfig& config : configs) {
+      config.lane = lanes[views.size()];
+      config.keeps_to_lane = planner->keeps_to_lanes();
       device.open_lane(dispatcher.add_tenant(config), config.lane);
       views.push_back({config, true});
     }
@@ -122,12 +142,16 @@ struct CallLog {
 [[gnu::noinline]] std::int64_t replay(Policy& policy, std::span<const Call> calls,
                                       std::vector<TenantView>& views) {
   std::int64_t decisions = 0;
-  for (const auto& [kind, id, now, view] : calls) {
+  for (const auto& [kind, id, now, view, time] : calls) {
     if (kind == Call::Kind::update) {
       views[id] = view;
       policy.update(views, id);
     } else if (kind == Call::Kind::finished) {
       policy.finished(id, now);
+    } else if (kind == Call::Kind::arrived) {
+      policy.arrived(id, time, now);
+    } else if (kind == Call::Kind::completed) {
+      policy.completed(id, time);
     } else {
       benchmark::DoNotOptimize(policy.decide(views, now));
       ++decisions;

@@ -42,7 +42,9 @@ class ModelExecutor final : public Executor {
   // Adds the tenants, and gives them the lanes that the runtime has once all have joined.
   void join(std::span<const Participant> participants, std::vector<TenantConfig> configs,
             const Replays& replays, bool has_lanes) {
+    std::optional<Duration> tightest;
     for (TenantConfig& config : configs) {
+      if (config.target) tightest = std::min(tightest.value_or(Duration::max()), *config.target);
       config.keeps_to_lane = config.lane.count > 0 || dispatcher_.keeps_to_lanes();
       device_.open_lane(dispatcher_.add_tenant(config), config.lane);
       lanes_.push_back(config.lane);
@@ -52,6 +54,9 @@ class ModelExecutor final : public Executor {
       tenants_.emplace_back(*replays[who.tenant],
                             is_capped ? CutOptions{} : CutOptions{dispatcher_.piece_length()},
                             conditions_, is_capped);
+      if (!is_capped)
+        tenants_.back().set_range_length(
+            range_length(who.target, tightest, dispatcher_.piece_length()));
       applicants_.push_back({.config = configs[subjects_.size()]});
       subjects_.push_back(who.tenant);
     }

@@ -41,8 +41,47 @@ Limit held_back(const TenantReport& tenant) {
                                    100 * tenant.held_share)};
 }
 
+// Returns the tenant that takes most from the one at `index`, or null if none takes an undue part.
+// A tenant does so if it is overloaded even alone, or has twice as much for its weight as batch
+// work.
+const TenantReport* culprit_for(std::size_t index, const Scenario& scenario,
+                                const PolicyReport& policy) {
+  const TenantReport& victim = policy.tenants[index];
+  const TenantReport* culprit = nullptr;
+  for (std::size_t i = 0; i < policy.tenants.size(); ++i) {
+    const TenantReport& other = policy.tenants[i];
+    const bool has_more = other.share / scenario.tenants[i].weight >
+                          2 * victim.share / scenario.tenants[index].weight;
+    const bool is_undue =
+        scenario.tenants[index].arrivals
+            ? other.overloaded_alone
+            : has_more && (other.overloaded_alone || !scenario.tenants[i].arrivals);
+    if (i != index && is_undue && (culprit == nullptr || other.share > culprit->share))
+      culprit = &other;
+  }
+  return culprit;
+}
+
+Limit taken_by(const TenantReport& culprit) {
+  return {"other tenants",
+          fmt::format("{} {}takes a share of {:.2f}", printable(culprit.name, 40),
+                      culprit.overloaded_alone ? "is overloaded, and " : "", culprit.share)};
+}
+
 // Returns the first cause that applies. `yields` says whether any other tenant has a target.
-Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, bool yields) {
+Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, const TenantReport* culprit,
+               bool yields) {
+  const bool suffers = spec.arrivals ? tenant.overloaded || tenant.target_met == false
+                                     : tenant.share < undisturbed_share;
+  const bool misses_alone =
+      tenant.overloaded_alone || (tenant.target && tenant.alone_p99 > tenant.target);
+  if (suffers && !misses_alone && culprit != nullptr) return taken_by(*culprit);
+  if (tenant.overloaded && !tenant.overloaded_alone) {
+    return {"other tenants",
+            fmt::format(
+                "it keeps up alone, but beside them {} of {} requests were left when they stopped",
+                tenant.backlog, tenant.offered)};
+  }
   if (tenant.overloaded) {
     return {
         "overloaded",
@@ -84,13 +123,14 @@ void explain_limits(const Scenario& scenario, PolicyReport& policy) {
   const TenantReport& strayer =
       *std::ranges::max_element(policy.tenants, {}, &TenantReport::off_lane_share);
   for (std::size_t index = 0; TenantReport & tenant : policy.tenants) {
+    const TenantReport* const culprit = culprit_for(index, scenario, policy);
     const TenantSpec& spec = scenario.tenants[index++];
     if (spec.launch_mode() != LaunchMode::graph && spec.has_kernels()) {
       const double gain = total_time_alone(*spec.profile, spec.launch_mode()) /
                           total_time_alone(*spec.profile, LaunchMode::graph);
       if (gain >= launch_bound_gain) tenant.capture_gain = gain;
     }
-    tenant.limit = limit_of(spec, tenant, targets > (spec.has_target() ? 1 : 0));
+    tenant.limit = limit_of(spec, tenant, culprit, targets > (spec.has_target() ? 1 : 0));
     const bool suffers = tenant.overloaded || tenant.limit.cause == "other tenants";
     const double strayed = strayer.off_lane_share.value_or(0);
     if (suffers && &tenant != &strayer && strayed >= 0.05) {

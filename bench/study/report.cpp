@@ -89,6 +89,7 @@ TenantReport report_tenant(const TenantSpec& spec, const AloneResults& alone_res
     }
     tenant.overloaded |= spec.arrivals && is_overloaded(run);
   }
+  tenant.overloaded_alone = spec.arrivals && std::ranges::any_of(alone_results.runs, is_overloaded);
   tenant.completed_per_s = static_cast<double>(tenant.completed) / elapsed.count();
   if (spec.has_target() && tenant.offered > 0) {
     tenant.target_met = tenant.p99 && tenant.target && *tenant.p99 <= *tenant.target;

@@ -36,6 +36,7 @@ struct TenantReport {
   /// launch-bound.
   std::optional<double> capture_gain{};
   bool overloaded = false;
+  bool overloaded_alone = false;  ///< Whether it falls behind even with the card to itself.
   Limit limit{};
   std::int64_t offered = 0;
   std::int64_t completed = 0;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "item_range.hpp"
+#include <infill/item_range.hpp>
 
 // Loops for elastic kernels, whose blocks and threads infill chooses. Such a kernel takes its work
 // from one of these loops, reads `blockDim.x` where it needs the block's size, and never waits for

@@ -13,12 +13,15 @@ using namespace std::chrono_literals;
 
 /// Graphs are cut into this many pieces for each length of the tightest target, within the two
 /// bounds below. More pieces get out of a request's way sooner, and each costs a launch.
-inline constexpr double pieces_per_target = 12;
+inline constexpr double pieces_per_target = 10;
 inline constexpr Duration shortest_piece = 30us;
 inline constexpr Duration longest_piece = 200us;
 /// No segment is longer, unless it is one step or a whole request. Longer ones cost the host less,
 /// and make shares coarser.
 inline constexpr Duration longest_segment = 500us;
+/// A request up to this long goes whole, if that is under half of any spare time. More saves
+/// launches.
+inline constexpr Duration longest_whole = 4ms;
 /// A segment is launched this part of the spare time before it is needed. More leaves fewer gaps on
 /// the GPU, and puts more work in a new request's way.
 inline constexpr double early_launch = 0.1;
@@ -33,28 +36,41 @@ inline constexpr int looks_per_piece = 8;
 
 /// Requests are meant to end within this part of their target. More leaves less for error.
 inline constexpr double aim = 0.92;
+/// This part of the queueing at the p99 is kept free behind each request. More shares less.
+inline constexpr double reserve = 0.35;
 /// Every target is taken to spare this part of itself. More risks the tightest targets.
 inline constexpr double least_spare = 0.07;
-/// After n requests, the p99 is taken to be 1 + doubt / sqrt(n) times what has been seen. More is
+/// After n samples, the p99 is taken to be 1 + doubt / sqrt(n) times what has been seen. More is
 /// safer early on, and holds more batch work.
-inline constexpr double doubt = 2;
-/// A queue may run this many spare times behind the queue alone. Most run far less behind, so it
-/// can exceed 1. More gets more batch work done, and lengthens the tail.
-inline constexpr double boldness = 1.0;
-/// A step is too long for the whole device if it could delay a request by this many spare times. Few
-/// requests meet the whole of a step, so it can exceed 1. More keeps long kernels off their lanes.
-inline constexpr double long_step = 1.5;
-/// The spare time falls to 0 as the share of missed requests nears this. More comes closer to the 1%
-/// that a p99 allows.
-inline constexpr double most_misses = 0.008;
-/// Until this part of those misses is used, even a step that is too long may take the whole device.
-/// More uses the device more where no lane helps, and risks the target.
-inline constexpr double risked_misses = 0.5;
-inline constexpr double worst = 2;
-inline constexpr double free_part = 1;
-inline constexpr double crowd_step = 1;
+inline constexpr double doubt = 1.6;
+/// Sharing may delay the end of a queue by this many spare times. Few requests inherit all of that
+/// delay, so it can exceed 1. More gets more batch work done, and lengthens the tail.
+inline constexpr double boldness = 1.65;
+/// The delay may use the whole target only after this many requests. More is safer against the
+/// first long burst, and shares less until then.
+inline constexpr double slow_start = 3000;
+/// The delay that one segment causes is counted this many times, since it can be far above the
+/// mean. More holds long segments until the targets are idle.
+inline constexpr double caution = 2;
+/// A step is too long for the whole device if it could delay a request by this many spare times.
+/// More keeps long kernels off their lanes.
+inline constexpr double long_step = 1.4;
+
+/// This share of the requests may miss, and this number besides. More of either risks the target.
+inline constexpr double most_misses = 0.01;
+inline constexpr double free_misses = 2;
+/// Misses with another cause leave at least this part of that share. More risks the target.
+inline constexpr double kept_misses = 0.7;
+/// The spare time shrinks by this power of the part of the misses used. More shrinks it later.
+inline constexpr double miss_power = 8;
+/// Steps that are too long are held once they have used this part of the misses. More gets more of
+/// them done, and risks the target.
+inline constexpr double long_misses = 0.75;
 /// Counts of requests are halved at this number. More steadies the p99, and follows change slower.
 inline constexpr double remembered_requests = 4096;
+/// Requests have stopped after this many mean gaps without one, and long steps then take the whole
+/// device. More protects the first request after a pause, and leaves the device idle for longer.
+inline constexpr double dormant_gaps = 50;
 /// Arrivals are steady if their gaps vary by less than this part. More clears the card more often.
 inline constexpr double steady_jitter = 0.05;
 /// A tenant with a target waits only for one under this many times its own pressure. More lets such
@@ -79,7 +95,7 @@ inline constexpr int longest_wait = 200;
 // Learning.
 
 /// The first guess at how much a tenant slows for each unit of crowding. More starts out safer.
-inline constexpr double first_sensitivity = 1.5;
+inline constexpr double first_sensitivity = 2.5;
 /// The weight of each new sample in a moving average. More follows change faster, and noise too.
 inline constexpr double learning_rate = 0.02;
 /// No segment counts as crowding the others less. More trusts small footprints less.
@@ -89,24 +105,31 @@ inline constexpr double least_crowding = 0.05;
 
 /// Each batch tenant is owed this many times what taking turns would give it. More makes shares
 /// more equal, and holds back more tenants that would have done no harm.
-inline constexpr double owed = 1.15;
+inline constexpr double owed = 1.03;
+/// The same where weights differ, or there are groups, which say what the shares are meant to be.
+inline constexpr double owed_by_weight = 1.25;
 /// Shares may be off by this much work. More holds tenants less often, and for longer.
-inline constexpr Micros fair_window = 2ms;
+inline constexpr Micros fair_window = 1ms;
+/// No tenant is owed more work than this. More makes up for longer spells, by holding others
+/// longer.
+inline constexpr Micros longest_debt = 8ms;
 /// The weight of an equal split against the scaling curves. More trusts the curves less.
 inline constexpr double equal_pull = 1;
 /// A kernel that cannot keep to its lane counts as this many times slower, for the room that it
 /// takes from other lanes. More gives its tenant a wider lane.
 inline constexpr double stray_cost = 1.4;
-inline constexpr double stray_blend = 1;
 /// Lanes of long kernels may use up this part of a target's headroom. More makes them wider.
-inline constexpr double lane_caution = 0.7;
-/// A lone batch tenant gets half of the SMs as a lane while some target has less headroom than this.
-/// More keeps that lane for longer, at the cost of graphs in more pieces.
-inline constexpr double little_headroom = 1.3;
+inline constexpr double lane_caution = 0.8;
+/// A lone batch tenant gets a lane beside a target with less headroom and more load than these. The
+/// lane costs launches all the time, and pays only while such a target is busy. More of the first,
+/// or less of the second, gives it more often.
+inline constexpr double tight_headroom = 1.15;
+inline constexpr double busy_load = 0.2;
 /// A round of the trial between split and shared SMs lasts this long, or longer for long segments.
 /// More measures better, and costs more for each try.
 inline constexpr Duration trial_round = 5ms;
-/// The way with fewer rounds gets this much benefit of the doubt. More tries the worse way more often.
+/// The way with fewer rounds gets this much benefit of the doubt. More tries the worse way more
+/// often.
 inline constexpr double trial_doubt = 0.1;
 /// A round counts this much less with each later round. More notices a change sooner, at more cost.
 inline constexpr double trial_fading = 0.005;

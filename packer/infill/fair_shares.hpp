@@ -27,12 +27,19 @@ class FairShares {
     double heaviest = 0;
     for (TenantId id = 0; id < tenants.size(); ++id) {
       const TenantConfig& config = tenants[id].config;
-      const TenantId group = config.group ? first_members.try_emplace(*config.group, id).first->second : id;
+      const TenantId group =
+          config.group ? first_members.try_emplace(*config.group, id).first->second : id;
       groups_[group].weight = config.group ? config.group_weight : config.weight;
-      if (tenants[id].present && !config.target) heaviest = std::max(heaviest, groups_[group].weight);
+      if (tenants[id].present && !config.target)
+        heaviest = std::max(heaviest, groups_[group].weight);
       accounts_[id] = {tenants[id].present ? accounts_[id].served : Micros{}, config.weight, group};
       busy_.set(id, std::nullopt);
     }
+    const auto is_uneven = [&](const TenantView& tenant) {
+      return tenant.present && !tenant.config.target &&
+             (tenant.config.group || tenant.config.weight != heaviest);
+    };
+    owed_factor_ = std::ranges::any_of(tenants, is_uneven) ? tuned::owed_by_weight : tuned::owed;
     // Only ratios count. With the heaviest at 1, `fair_window` is in its real time.
     for (Group& group : groups_) group.weight /= heaviest > 0 ? heaviest : 1;
   }
@@ -46,7 +53,8 @@ class FairShares {
     if (group.busy_members == (is_busy ? 1 : 0)) busy_weight_ += change * group.weight;
     // The sums go back to exactly 0, so that rounding errors do not pile up over months.
     group.busy_weight = group.busy_members == 0 ? 0 : group.busy_weight + (change * account.weight);
-    account.served = std::max(account.served, owed_ - (2 * tuned::fair_window));
+    const Micros least = busy_.empty() ? owed_ : busy_.front().key;
+    account.served = std::max(account.served, std::min(least, owed_ - tuned::fair_window));
     busy_.set_if(is_busy, id, account.served);
     if (busy_.empty()) busy_weight_ = 0;
   }
@@ -55,26 +63,36 @@ class FairShares {
   /// the debt stops growing, and the shares follow the weights exactly.
   void advance(Micros time) noexcept {
     if (busy_.empty()) return;
-    owed_ = std::min(owed_ + (tuned::owed * time / busy_weight_), busy_.front().key + (2 * tuned::fair_window));
+    owed_ = std::min(owed_ + (owed_factor_ * time / busy_weight_),
+                     busy_.front().key + accounts_[busy_.front().id].excess + tuned::longest_debt);
   }
 
-  /// Charges a busy tenant for launching work that takes `time` alone. Its lead is bounded, so that
-  /// what it got while no one lacked anything is not held against it.
+  /// Charges a busy tenant for launching work that takes `time` alone. Tiny launches count as a
+  /// short piece, since the host and not the other tenants sets their pace. A tenant's lead is
+  /// bounded, so that what it got while no one lacked anything is not held against it.
   void charge(TenantId id, Micros time) {
     Account& account = accounts_[id];
-    account.served = std::min(account.served, owed_ + tuned::fair_window) + (time / weight(id));
+    account.excess = std::max(Micros{}, time - tuned::fair_window) / weight(id);
+    if (!is_anyone_short()) account.served = std::min(account.served, owed_ + tuned::fair_window);
+    account.served += std::max<Micros>(time, tuned::shortest_piece) / weight(id);
     busy_.set(id, account.served);
   }
 
-  [[nodiscard]] bool must_wait(TenantId id) const noexcept {
-    return busy_.front().key < owed_ - tuned::fair_window && accounts_[id].served > owed_;
+  /// Cancels what a busy tenant is owed, since it is held for a reason that others' waiting cannot
+  /// cure.
+  void write_off(TenantId id) {
+    busy_.set(id, accounts_[id].served = std::max(accounts_[id].served, owed_));
   }
 
-  /// Returns a busy tenant's part of its group's weight.
-  [[nodiscard]] double weight(TenantId id) const noexcept {
-    const Group& group = groups_[accounts_[id].group];
-    return group.weight * accounts_[id].weight / group.busy_weight;
+  /// Returns whether another tenant lacks what it is owed, while this one has had more. A long
+  /// latest segment counts only in part, or tenants with long kernels would always hold each other.
+  [[nodiscard]] bool must_wait(TenantId id) const noexcept {
+    return is_anyone_short() &&
+           accounts_[id].served - accounts_[id].excess > busy_.front().key + tuned::fair_window;
   }
+
+  /// Returns a busy tenant's part of all busy tenants' weight.
+  [[nodiscard]] double part(TenantId id) const noexcept { return weight(id) / busy_weight_; }
 
   /// Returns the busy tenants, with the least served first.
   [[nodiscard]] const Ranking<Micros>& busy() const noexcept { return busy_; }
@@ -85,6 +103,7 @@ class FairShares {
     double weight = 1;
     TenantId group = 0;  // The group's first member. A tenant in no group makes one by itself.
     bool is_busy = false;
+    Micros excess{};  // What its latest segment added to `served` beyond `fair_window`.
   };
 
   struct Group {
@@ -93,11 +112,22 @@ class FairShares {
     int busy_members = 0;
   };
 
+  // Returns a busy tenant's part of its group's weight.
+  [[nodiscard]] double weight(TenantId id) const noexcept {
+    const Group& group = groups_[accounts_[id].group];
+    return group.weight * accounts_[id].weight / group.busy_weight;
+  }
+
+  [[nodiscard]] bool is_anyone_short() const noexcept {
+    return busy_.front().key < owed_ - tuned::fair_window;
+  }
+
   std::vector<Account> accounts_;
   std::vector<Group> groups_;
   Ranking<Micros> busy_;
   double busy_weight_ = 0;  // The sum over the groups that have a busy member.
-  Micros owed_{};           // What `served` should be, for every busy tenant.
+  double owed_factor_ = 1;
+  Micros owed_{};  // What `served` should be, for every busy tenant.
 };
 
 }  // namespace infill

@@ -1,8 +1,9 @@
-// The `infill` policy fills the device with whatever the targets can spare. This file decides on each
-// segment: its length, its moment and its lane. docs/policies.md explains the policy on one page.
+// The `infill` policy fills the device with whatever the targets can spare. This file decides on
+// each segment: its length, its moment and its lane. docs/policies.md explains the policy on one
+// page.
 
 #include <atomic>
-#include <cmath>
+#include <ranges>
 
 #include "packer/infill/lane_sizes.hpp"
 #include "packer/infill/split_trial.hpp"
@@ -43,28 +44,27 @@ class Infill final : public Policy {
     targets_.set_tenants(tenants);
     shares_.set_tenants(tenants);
     trial_.restart(tenants.size());
-    Micros tightest = Micros::max();
-    for (const TenantView& tenant : tenants) {
-      if (tenant.config.target) tightest = std::min<Micros>(tightest, *tenant.config.target);
-    }
+    Ranking<Micros> targets;
+    for (TenantId id = 0; id < tenants.size(); ++id) targets.set(id, tenants[id].config.target);
+    Micros tier = targets.empty() ? Micros::max() : targets.front().key;
     piece_ = std::chrono::round<Duration>(std::clamp<Micros>(
-        tightest / tuned::pieces_per_target, tuned::shortest_piece, tuned::longest_piece));
+        tier / tuned::pieces_per_target, tuned::shortest_piece, tuned::longest_piece));
+    // Batch work has priority 0. Targets take the others from the top, one for each tier.
     std::vector<Lane> lanes(tenants.size());
-    for (TenantId id = 0; id < tenants.size(); ++id) {
-      const std::optional<Duration> target = tenants[id].config.target;
-      if (!target || hardware.priorities < 2) continue;
-      const auto tier = static_cast<int>(std::log(*target / tightest) / std::log(tuned::tier_width));
-      lanes[id].priority = std::max(1, hardware.priorities - 1 - tier);
+    for (int priority = hardware.priorities - 1; const auto& [target, id] : targets) {
+      if (target > tuned::tier_width * tier && priority > 1) {
+        tier = target;
+        --priority;
+      }
+      lanes[id].priority = priority;
     }
     return lanes;
   }
 
   void arrived(TenantId id, Duration time, Duration now) override {
-    SpareTime& spare = targets_.of(id);
-    if (spare.target() > Micros{} && time > Duration{}) spare.arrive(time, now);
+    targets_.arrive(id, time, now);
   }
-
-  void completed(TenantId id, Duration latency) override { targets_.of(id).complete(latency); }
+  void completed(TenantId id, Duration latency) override { targets_.complete(id, latency); }
 
   void update(Tenants tenants, TenantId id) override {
     const TenantView& tenant = tenants[id];
@@ -92,18 +92,23 @@ class Infill final : public Policy {
   Decision decide(Tenants tenants, Duration now) override {
     advance(now);
     retry_at_ = Micros::max();
-    for (const Targets::Claim& claim : targets_.survey(tenants, now)) {
-      if (targets_.judge(claim.id, tenants[claim.id].backlog, now)) return decide_again(tenants, claim.id, now);
-      if (const auto decision = consider(tenants[claim.id], claim.id, claim.pressure)) return *decision;
+    rationed_.reset();
+    for (const Targets::Claim& claim : targets_.survey(tenants, piece_length(), now)) {
+      if (targets_.judge(claim.id, tenants[claim.id].backlog, now))
+        return decide_again(tenants, claim.id, now);
+      if (const auto decision = consider(tenants[claim.id], claim.id, claim.pressure))
+        return *decision;
     }
     batch_runs_ = false;
     for (std::size_t count = 0; const auto [served, id] : shares_.busy()) {
       if (++count > tuned::looked_at) break;
-      if (targets_.judge(id, tenants[id].backlog, now) || flights_.is_hung(id, now)) return decide_again(tenants, id, now);
+      if (targets_.judge(id, tenants[id].backlog, now) || flights_.is_hung(id, now))
+        return decide_again(tenants, id, now);
       const auto decision = consider(tenants[id], id, 0);
       batch_runs_ |= decision || tenants[id].in_flight > 0;
       if (decision) return *decision;
     }
+    if (rationed_) shares_.write_off(*std::exchange(rationed_, std::nullopt));
     if (retry_at_ == Micros::max()) return {};
     return {.retry_at = std::chrono::ceil<Duration>(retry_at_)};
   }
@@ -111,6 +116,8 @@ class Infill final : public Policy {
  private:
   struct Account {
     Micros last_launch{};
+    std::optional<Demand>
+        long_wave{};    // Its latest step, if that is one long wave on the whole device.
     int lane = 0;       // The SMs of the lane that this policy planned for the tenant.
     int busy_lane = 0;  // The same while the tenant is busy, and 0 while it is not.
     double need = 0;    // The most that its elastic kernels have needed since it became busy.
@@ -132,72 +139,120 @@ class Infill final : public Policy {
     if (!could_split()) trial_.interrupt();
   }
 
-  // An idle tenant's lane would go to waste, so a split needs three quarters of the lanes' SMs busy.
+  // An idle tenant's lane would go to waste, so a split needs three quarters of the lanes' SMs
+  // busy.
   [[nodiscard]] bool could_split() const noexcept {
     return shares_.busy().size() > 1 && busy_lane_sms_ > 0 && 4 * busy_lane_sms_ >= 3 * lane_sms_;
   }
 
   std::nullopt_t hold(Micros time) noexcept {
-    retry_at_ = std::min(retry_at_, now_ + std::max<Micros>(time, piece_length() / tuned::looks_per_piece));
+    retry_at_ = std::min(retry_at_, now_ + time);
     return std::nullopt;
   }
 
   // Launches the tenant's next segment, if it may go now.
   std::optional<Decision> consider(const TenantView& tenant, TenantId id, double pressure) {
-    if (!tenant.ready || tenant.in_flight >= tuned::most_in_flight) return std::nullopt;
+    if (!tenant.ready) return std::nullopt;
     const bool is_batch = !targets_.protects(id);
     const auto* const tightest = targets_.tightest_but(id);
     const int lane = tenant.config.lane.count;
     const bool has_own_lane = lane > 0 && tenant.config.keeps_to_lane;
     // With no one to make way for, a request goes whole, since every cut opens a gap.
-    if (tightest == nullptr && (!is_batch || tenant_count_ == 1) && !has_own_lane && tenant.pending[0].known)
+    if (tightest == nullptr && !has_own_lane &&
+        (!is_batch || (tenant_count_ == 1 && tenant.pending[0].known)))
       return launch(id, tenant.pending, flight_of(tenant.pending, 0), 0);
 
     // Launched work cannot be taken back, so each segment goes just before it is needed.
-    const Micros spare = std::min<Micros>(tightest != nullptr ? tightest->key : Micros::max(), 4 * tuned::fair_window);
-    if (flights_.runs_unknown_work(id)) return std::nullopt;
-    const Micros left = flights_.left(id, now_);
-    if (const Micros wait = left - (tuned::early_launch * (tightest != nullptr ? std::min<Micros>(spare, tuned::longest_segment) : spare)); wait > Micros{}) {
-      retry_at_ = std::min(retry_at_, now_ + std::max<Micros>(wait, std::chrono::microseconds(1)));
+    const Micros spare = std::min<Micros>(tightest != nullptr ? tightest->key : Micros::max(),
+                                          2 * tuned::longest_whole);
+    if (flights_.runs_unknown_work(id) || tenant.in_flight >= tuned::most_in_flight)
       return std::nullopt;
-    }
+    const bool must_be_exact =
+        tightest != nullptr || tenant.pending[0].duration > tuned::longest_piece;
+    const Micros early = tuned::early_launch *
+                         (must_be_exact ? std::min<Micros>(spare, tuned::longest_segment) : spare);
+    const Micros left = flights_.left(id, now_);
+    if (left - early > Micros(1)) return hold(left - early);
 
     const bool splits = has_own_lane || (lane > 0 && could_split() && trial_.is_split());
     const bool goes_whole = !splits && tenant.pending_time < spare / 2;
-    const auto length = goes_whole ? Duration::max() : std::chrono::round<Duration>(std::clamp<Micros>(spare / 2, piece_length(), tuned::longest_segment));
+    const auto length = goes_whole ? Duration::max()
+                                   : std::chrono::round<Duration>(std::clamp<Micros>(
+                                         spare / 2, piece_length(), tuned::longest_segment));
     const auto steps = cut_segment(tenant.pending, length, splits ? lane : 0);
     const Flight whole = flight_of(steps, 0);
+    const bool may_narrow = lane > 0 && steps[0].min_sms <= lane;
     const Micros waited = now_ - std::max<Micros>(accounts_[id].last_launch, tenant.arrival);
-    const bool starves = waited > std::max<Micros>(tuned::patience, tuned::longest_wait * whole.work);
-    if (is_batch && !splits && !starves && shares_.must_wait(id)) return hold(tuned::longest_piece);
+    const bool starves =
+        waited > std::max<Micros>(tuned::patience, tuned::longest_wait * whole.work);
+    // Waiting helps no tenant that has its own SMs, or its own part of each SM.
+    const bool is_apart = splits || (is_batch && room_for(id, steps[0]) < 1 &&
+                                     accounts_[shares_.busy().front().id].need > 0);
+    if (is_batch && !is_apart && !starves && shares_.must_wait(id))
+      return hold(tuned::longest_piece);
+
+    if (const Micros wait = is_batch && !starves && !(splits && may_narrow)
+                                ? room_in(id, steps[0]) - early
+                                : Micros{};
+        wait > Micros(1))
+      return hold(wait);
 
     // The segment goes on the whole device if the targets can bear that, and else on its lane.
-    const bool is_long = is_batch && tightest != nullptr && is_too_long(steps[0], targets_.standing(tightest->id)) && !targets_.of(tightest->id).can_risk_a_miss();
+    const bool is_long =
+        is_batch && tightest != nullptr && targets_.is_long_for(tightest->id, steps[0], now_);
     const auto is_bearable = [&](const Flight& flight) {
       if (!targets_.can_bear(id, pressure, flight)) return false;
-      if (!is_batch || tightest == nullptr || is_long) return true;
-      return targets_.could_bear(tightest->id, id, flight) && now_ + left + flight.time <= targets_.clear_by(now_);
+      if (!is_batch || tightest == nullptr) return true;
+      return targets_.could_bear(tightest->id, id, flight) &&
+             now_ + left + flight.time <= targets_.clear_by(now_);
     };
-    const bool may_narrow = lane > 0 && steps[0].min_sms <= lane;
-    if (may_narrow ? !splits && !is_long && is_bearable(whole) : starves || (!is_long && is_bearable(whole)))
-      return launch(id, steps, whole, 0);
-    if (may_narrow) {
-      const auto fewer = splits && tightest == nullptr ? steps : cut_segment(steps, length / 2, lane);
-      const Flight narrow = flight_of(fewer, lane);
-      if (starves || is_bearable(narrow)) return launch(id, fewer, narrow, lane);
+    const Micros next_look = piece_length() / tuned::looks_per_piece;
+    if (is_long && !starves && !targets_.can_risk(tightest->id)) {
+      rationed_ = rationed_.value_or(id);
+      return hold(piece_length());
     }
-    return hold({});
+    if (may_narrow ? !splits && !is_long && is_bearable(whole) : starves || is_bearable(whole)) {
+      if (is_long) targets_.risk(now_ + left + whole.time);
+      return launch(id, steps, whole, 0);
+    }
+    if (may_narrow) {
+      const auto fewer =
+          splits && tightest == nullptr ? steps : cut_segment(steps, length / 2, lane);
+      const Flight narrow = flight_of(fewer, lane);
+      if (is_long) targets_.risk(now_ + left + narrow.time);
+      if (starves || is_long || is_bearable(narrow)) return launch(id, fewer, narrow, lane);
+    }
+    return hold(next_look);
   }
 
-  // Returns the flight that the steps would make on a lane of `lane` SMs, or on the whole device at 0.
-  // A step takes as much of the device as it holds of its scarcest resource, or keeps busy.
+  // Returns how long it will be until a long kernel fits beside the other tenants' long kernels. On
+  // the GPU it would wait at the head of the line, and hold up every kernel behind it.
+  [[nodiscard]] Micros room_in(TenantId id, const Demand& step) const {
+    Micros wait{};
+    if (!is_one_long_wave(step) || shares_.busy().size() < 3) return wait;
+    for (const auto& [served, other] : shares_.busy() | std::views::take(tuned::looked_at)) {
+      const std::optional<Demand>& resident = accounts_[other].long_wave;
+      if (other != id && resident && !fit_together(step, *resident))
+        wait = std::max(wait, flights_.left(other, now_));
+    }
+    return wait;
+  }
+
+  [[nodiscard]] bool is_one_long_wave(const Demand& step) const noexcept {
+    return uses_footprints_ && step.duration > tuned::longest_piece && step.node_count == 0 &&
+           step.min_sms > 1 && step.min_sms <= sms_;
+  }
+
+  // Returns the flight that the steps would make on a lane of `lane` SMs, or on the whole device at
+  // 0. A step takes as much of the device as it holds of its scarcest resource, or keeps busy.
   [[nodiscard]] Flight flight_of(std::span<const Demand> steps, int lane) const {
     const double part = lane > 0 ? static_cast<double>(lane) / sms_ : 1;
     Flight flight;
     Micros taken{};
     for (const Demand& step : steps) {
       flight.work += step.duration;
-      flight.time += step.duration * (lane == 0 ? 1 : (uses_curves_ ? step.slowdown : Slowdown()).on(lane, sms_));
+      flight.time += step.duration *
+                     (lane == 0 ? 1 : (uses_curves_ ? step.slowdown : Slowdown()).on(lane, sms_));
       taken += step.duration * step.crowding();
     }
     const double crowding = uses_footprints_ && flight.work > Micros{} ? taken / flight.work : 1;
@@ -206,11 +261,13 @@ class Infill final : public Policy {
   }
 
   // Beside other batch work, an elastic kernel gets what it needs. If the needs add up to more than
-  // the device, it gets an equal part, or what the others leave.
+  // the device, it gets its weight's part, or what the others leave.
   [[nodiscard]] float room_for(TenantId id, const Demand& kernel) const {
-    if (!right_sizes_ || !kernel.is_elastic() || !kernel.known || shares_.busy().size() < 2) return 1;
-    const double equal = 1 / static_cast<double>(shares_.busy().size());
-    const float room = std::min(kernel.needed, static_cast<float>(std::max(equal, 1 - needs_ + accounts_[id].need)));
+    if (!right_sizes_ || !kernel.is_elastic() || !kernel.known || shares_.busy().size() < 2)
+      return 1;
+    const double fair = shares_.part(id);
+    const float room = std::min(
+        kernel.needed, static_cast<float>(std::max(fair, 1 - needs_ + accounts_[id].need)));
     return room < std::ranges::max(kernel.held) ? room : 1;
   }
 
@@ -221,6 +278,8 @@ class Infill final : public Policy {
     flight.crowding = std::min<double>(flight.crowding, room);
     flights_.launch(id, flight, now_);
     accounts_[id].last_launch = now_;
+    accounts_[id].long_wave =
+        lane == 0 && is_one_long_wave(steps[0]) ? std::optional(steps[0]) : std::nullopt;
     if (is_batch) shares_.charge(id, flight.work);
     return {.tenant = id, .steps = steps.size(), .room = room, .narrow = lane > 0};
   }
@@ -242,6 +301,7 @@ class Infill final : public Policy {
   std::atomic<Duration> piece_{tuned::longest_piece};  // It is read without the dispatcher's lock.
   Micros now_{};
   Micros retry_at_{};
+  std::optional<TenantId> rationed_;  // A tenant whose long step this decision has held, if any.
   bool batch_runs_ = false;  // Whether batch work has been in flight since the last decision.
 };
 

@@ -20,33 +20,38 @@ struct Bid {
 };
 
 // Returns the worth of each size: the tenant's weight times the logarithm of its speed there.
-std::vector<double> worth_to(const Applicant& tenant, std::span<const Applicant> all, const Hardware& hardware) {
+std::vector<double> worth_to(const Applicant& tenant, std::span<const Applicant> all,
+                             const Hardware& hardware) {
   double members = 0;
   int batch = 0;
   for (const auto& [config, standing, work] : all) {
     batch += config.target ? 0 : 1;
     if (!config.target && config.group == tenant.config.group) members += config.weight;
   }
-  const double weight = tenant.config.weight * (tenant.config.group ? tenant.config.group_weight / members : 1);
+  const double weight =
+      tenant.config.weight * (tenant.config.group ? tenant.config.group_weight / members : 1);
   std::vector<double> worth;
   for (int sms = hardware.sm_group; sms <= hardware.sms; sms += hardware.sm_group) {
     Micros time = Duration(1);
     for (const Demand& step : tenant.work) {
       // A kernel that does not fit the lane runs on the whole device, as on an equal part of it.
-      time += step.duration * (step.min_sms <= sms ? step.slowdown.on(sms, hardware.sms)
-                : tuned::stray_cost * step.slowdown.on(std::max(1, static_cast<int>(std::lerp(1.0*sms, 1.0*hardware.sms / batch, tuned::stray_blend))), hardware.sms));
+      const bool strays = step.min_sms > sms;
+      const int used = strays ? std::max(1, hardware.sms / batch) : sms;
+      time +=
+          step.duration * (strays ? tuned::stray_cost : 1) * step.slowdown.on(used, hardware.sms);
     }
     worth.push_back(weight * ((tuned::equal_pull * std::log(sms)) - std::log(time.count())));
   }
   return worth;
 }
 
-// Divides `groups` among the bids for the greatest total worth, by dynamic programming. Each bid gets
-// at least one.
+// Divides `groups` among the bids for the greatest total worth, by dynamic programming. Each bid
+// gets at least one.
 void divide(std::span<Bid> bids, int groups) {
   const auto total = static_cast<std::size_t>(groups);
   // best[i][n] is the greatest worth of the first i bids on n groups, and the last one's size then.
-  std::vector best(bids.size() + 1, std::vector(total + 1, std::pair(-std::numeric_limits<double>::infinity(), 0)));
+  std::vector best(bids.size() + 1,
+                   std::vector(total + 1, std::pair(-std::numeric_limits<double>::infinity(), 0)));
   best[0][0].first = 0;
   for (std::size_t i = 0; i < bids.size(); ++i) {
     for (std::size_t n = 1; n <= total; ++n) {
@@ -64,8 +69,10 @@ void divide(std::span<Bid> bids, int groups) {
 int groups_spared_by(const Applicant& tenant, const Hardware& hardware) {
   const Slowdown slowdown = tenant.work.empty() ? Slowdown() : mean_demand(tenant.work).slowdown;
   const double limit = 1 + (tuned::lane_caution * (tenant.standing.headroom - 1));
-  int groups = (hardware.sms / hardware.sm_group) - 1;
-  while (groups > 1 && slowdown.on(hardware.sms - (groups * hardware.sm_group), hardware.sms) > limit) --groups;
+  const int all = hardware.sms / hardware.sm_group;
+  int groups = all - 1;
+  while (groups > 1 && slowdown.on((all - groups) * hardware.sm_group, hardware.sms) > limit)
+    --groups;
   return groups;
 }
 
@@ -75,42 +82,54 @@ std::vector<SmSpan> size_lanes(std::span<const Applicant> tenants, const Hardwar
   const int groups = hardware.sms / hardware.sm_group;
   int spared = groups;
   std::vector<Standing> targets;
-  double headroom = tuned::little_headroom;
+  bool has_tight_target = false;
   for (const Applicant& tenant : tenants) {
     if (!tenant.config.target || tenant.standing.is_past_saving) continue;
     spared = std::min(spared, groups_spared_by(tenant, hardware));
-    targets.push_back(tenant.standing);
-    headroom = std::min(headroom, tenant.standing.headroom);
+    has_tight_target |=
+        tenant.standing.headroom < tuned::tight_headroom && tenant.standing.load > tuned::busy_load;
+    // A lane takes time to build, so a kernel gets one well before it needs one.
+    targets.push_back(
+        {.spare = tenant.standing.spare / 2, .sensitivity = tenant.standing.sensitivity});
   }
 
   std::vector<Bid> bids;
   for (std::size_t i = 0; i < tenants.size() && std::ssize(bids) < groups; ++i) {
     const auto& [config, standing, work] = tenants[i];
-    const auto may_narrow = [&](const Demand& step) { return step.min_sms < hardware.sms && step.spread > 0; };
+    const auto may_narrow = [&](const Demand& step) {
+      return step.min_sms < hardware.sms && step.spread > 0;
+    };
     if (config.target || config.lane.count > 0 || std::ranges::none_of(work, may_narrow)) continue;
-    Bid& bid = bids.emplace_back(i, false, total_time(work), worth_to(tenants[i], tenants, hardware));
+    Bid& bid =
+        bids.emplace_back(i, false, total_time(work), worth_to(tenants[i], tenants, hardware));
     for (const Demand& step : work) {
-      for (const Standing& target : targets) bid.is_long |= may_narrow(step) && is_too_long(step, target);
+      for (const Standing& target : targets)
+        bid.is_long |= may_narrow(step) && is_too_long(step, target);
     }
   }
   // Long kernels come first. The order in which the tenants joined must not matter.
-  std::ranges::stable_sort(bids, {}, [](const Bid& bid) { return std::pair(!bid.is_long, bid.time); });
-  const auto longs = std::span(bids).first(static_cast<std::size_t>(std::ranges::count_if(bids, &Bid::is_long)));
+  std::ranges::stable_sort(bids, {},
+                           [](const Bid& bid) { return std::pair(!bid.is_long, bid.time); });
+  const auto longs =
+      std::span(bids).first(static_cast<std::size_t>(std::ranges::count_if(bids, &Bid::is_long)));
   divide(bids, groups);
   spared = std::max(spared, static_cast<int>(longs.size()));
-  if (std::transform_reduce(longs.begin(), longs.end(), 0, std::plus(), std::mem_fn(&Bid::groups)) > spared) {
+  if (std::transform_reduce(longs.begin(), longs.end(), 0, std::plus(), std::mem_fn(&Bid::groups)) >
+      spared) {
     divide(longs, spared);
     divide(std::span(bids).subspan(longs.size()), groups - spared);
   } else if (bids.size() == 1) {
-    bids[0].groups = headroom < tuned::little_headroom ? groups / 2 : 0;
+    // A lone tenant has no one to split the device with, but a lane lets it go on beside a target.
+    if (!has_tight_target) return std::vector<SmSpan>(tenants.size());
+    bids[0].groups = groups / 2;
   }
 
   std::vector<SmSpan> lanes(tenants.size());
-  for (int first = 0; const Bid& bid : bids) {
-    const int end = first + (bid.groups * hardware.sm_group);
-    // The last lane also takes the SMs that make no whole group.
-    lanes[bid.tenant] = {first, (end == groups * hardware.sm_group ? hardware.sms : end) - first};
-    first = end;
+  for (int end = hardware.sms; const Bid& bid : bids) {
+    // The first bid also takes the SMs at the end that make no whole group.
+    const int first = ((end / hardware.sm_group) - bid.groups) * hardware.sm_group;
+    lanes[bid.tenant] = {first, end - first};
+    end = first;
   }
   return lanes;
 }

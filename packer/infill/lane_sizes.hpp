@@ -12,8 +12,11 @@ namespace infill {
 }
 
 /// Returns whether a step is too long to run on the whole device beside the tenant.
-[[nodiscard]] inline bool is_too_long(const Demand& step, const Standing& tenant) {
-  return step.duration > tuned::longest_piece && would_break(tenant, step.duration, step.crowding());
+[[nodiscard]] inline bool is_too_long(const Demand& step, Standing tenant) {
+  // The sensitivity may have been learnt beside short blocks, which get out of the way much sooner.
+  tenant.sensitivity = std::max(tenant.sensitivity, tuned::first_sensitivity);
+  return step.duration > tuned::longest_piece &&
+         would_break(tenant, step.duration, step.crowding());
 }
 
 /// Returns a narrow lane for each batch tenant that can use one. The lanes share no SM, and their

@@ -8,9 +8,10 @@
 
 namespace infill {
 
-/// Decides whether batch tenants keep to their lanes, or share the whole device. Curves may be wrong,
-/// and a card may not keep lanes apart, so it measures both ways in rounds. It keeps the way with
-/// the higher weighted sum of the logarithms of the tenants' speeds, and tries the other at times.
+/// Decides whether batch tenants keep to their lanes, or share the whole device. Curves may be
+/// wrong, and a card may not keep lanes apart, so it measures both ways in rounds. It keeps the way
+/// with the higher weighted sum of the logarithms of the tenants' speeds, and tries the other at
+/// times.
 class SplitTrial {
  public:
   /// Forgets what was measured, since the tenants or their lanes have changed.
@@ -31,21 +32,20 @@ class SplitTrial {
   void advance(Micros time, Micros now, const FairShares& shares, const Flights& flights) noexcept {
     elapsed_ += time;
     // After a change, the flights that were launched before it get a moment to end.
-    if (elapsed_ < (is_measuring_ ? Micros(tuned::trial_round) : tuned::fair_window)) return;
+    if (elapsed_ < (is_measuring_ ? tuned::trial_round : tuned::trial_round / 2)) return;
     double score = 0;
-    double weights = 0;
     for (const auto& [served, id] : shares.busy()) {
       const Micros done = flights.all_done(id, now);
-      const Micros work = std::max<Micros>(done - std::exchange(done_before_[id], done), tuned::longest_piece);
-      score += shares.weight(id) * std::log(work / elapsed_);
-      weights += shares.weight(id);
+      const Micros work =
+          std::max<Micros>(done - std::exchange(done_before_[id], done), tuned::longest_piece);
+      score += shares.part(id) * std::log(work / elapsed_);
     }
     elapsed_ = {};
     if (!std::exchange(is_measuring_, true)) return;
 
     for (Score& way : scores_) way.rounds *= 1 - tuned::trial_fading;
     auto& [mean, rounds] = scores_[is_split_ ? 1 : 0];
-    mean += ((score / weights) - mean) / ++rounds;
+    mean += (score - mean) / ++rounds;
     const auto& [shared, split] = scores_;
     const bool splits = shared.rounds == 0 ? split.rounds < 2 : split.hope() > shared.hope();
     is_measuring_ = std::exchange(is_split_, splits) == splits;
@@ -59,13 +59,15 @@ class SplitTrial {
     double rounds = 0;
 
     // Returns how high the true score might be. That rises while the way is not tried.
-    [[nodiscard]] double hope() const noexcept { return mean + (tuned::trial_doubt / std::sqrt(rounds)); }
+    [[nodiscard]] double hope() const noexcept {
+      return mean + (tuned::trial_doubt / std::sqrt(rounds));
+    }
   };
 
   bool is_split_ = true;
   bool is_measuring_ = false;
-  std::array<Score, 2> scores_{};  // Those of shared and of split SMs.
-  Micros elapsed_{};  // The time of the present round.
+  std::array<Score, 2> scores_{};    // Those of shared and of split SMs.
+  Micros elapsed_{};                 // The time of the present round.
   std::vector<Micros> done_before_;  // Each tenant's work before that round.
 };
 

@@ -236,7 +236,10 @@ void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completi
     return;
   }
   // A segment whose end was noticed in the same poll as its predecessor's has no time of its own.
-  if (!event.error && segment.room >= 1 && queue.queued_in_poll != polls_) {
+  // Nor does a visit to a narrow lane say how long known work takes on the whole device.
+  const bool is_visit =
+      segment.narrow && !views_[event.tenant].config.keeps_to_lane && segment.steps()[0].known;
+  if (!event.error && segment.room >= 1 && !is_visit && queue.queued_in_poll != polls_) {
     segment.work->observe(segment.first, segment.count, now - queue.since,
                           queue.overlaps_at_start == overlaps_);
   }

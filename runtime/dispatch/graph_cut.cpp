@@ -115,6 +115,12 @@ Pieces::Estimates Pieces::nodes() const {
   return nodes;
 }
 
+std::vector<Demand> Pieces::smallest(const GraphOrder& order) const {
+  std::vector<Demand> work = known_work(Pieces(nodes(), order, {.length = {}}).estimates());
+  for (Demand& piece : work) piece.node_count = 0;  // Their nodes are gone with the other cut.
+  return work;
+}
+
 double Pieces::controlled_share() const noexcept {
   Duration all{};
   Duration controlled{};

@@ -65,6 +65,10 @@ class Pieces {
   /// Returns an estimate for each node, with what runs have shown of its piece's time.
   [[nodiscard]] Estimates nodes() const;
 
+  /// Returns the demands of the smallest pieces into which the graph could be cut, leaving out
+  /// those that have no time yet. `order` is the one that the constructor was given.
+  [[nodiscard]] std::vector<Demand> smallest(const GraphOrder& order) const;
+
   /// Returns the share of the time that the packer can hold back finely enough. That excludes every
   /// piece that has several nodes and is longer than `longest_controlled`.
   [[nodiscard]] double controlled_share() const noexcept;

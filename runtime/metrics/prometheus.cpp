@@ -142,6 +142,9 @@ void write_requests(Exposition& out) {
                  [&](auto&, auto& t) { out.add(t.latency); });
   out.per_tenant("stuck", "gauge", "1 while a request is far past its expected time.",
                  [&](auto&, auto& t) { out.add(t.stuck_for ? 1 : 0); });
+  out.per_tenant("past_saving", "gauge",
+                 "1 while it is too far behind its target, and runs as batch work.",
+                 [&](auto&, auto& t) { out.add(t.is_past_saving ? 1 : 0); });
 }
 
 void write_resources(Exposition& out) {

@@ -35,6 +35,7 @@ Json tenant_stats_json(const TenantStats& tenant, int sms) {
           {"held_seconds", tenant.held_time.count()},
           {"controlled_share", or_null(tenant.controlled_share())},
           {"stuck_for_us", micros(tenant.stuck_for)},
+          {"past_saving", tenant.is_past_saving},
           {"memory",
            {{"used", tenant.memory.used},
             {"peak", tenant.memory.peak},

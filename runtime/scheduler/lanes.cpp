@@ -1,5 +1,5 @@
-// The members of `SchedulerCore` that open narrow lanes, and keep them as the policy plans them. A new
-// lane is a new green context, for which graphs are rebuilt while the tenant runs on as before.
+// The members of `SchedulerCore` that open narrow lanes, and keep them as the policy plans them. A
+// new lane is a new green context, for which graphs are rebuilt while the tenant runs on as before.
 
 #include <fmt/format.h>
 
@@ -25,9 +25,10 @@ std::vector<Demand> work_of(TenantRecord& tenant, const Graphs& graphs, bool gra
   std::vector<Demand> work;
   for (const auto& graph : graphs) {
     const bool may_narrow = graphs_may_narrow && can_rebuild(*graph);
-    for (Demand node : known_work(graph->plan()->pieces().nodes())) {
-      if (!may_narrow) node.min_sms = Demand::whole_device;
-      work.push_back(node);
+    const std::shared_ptr<const GraphPlan> plan = graph->plan();
+    for (Demand piece : plan->pieces().smallest(plan->source().content.order)) {
+      if (!may_narrow) piece.min_sms = Demand::whole_device;
+      work.push_back(piece);
     }
   }
   return work;
@@ -40,7 +41,8 @@ struct SchedulerCore::LaneMove {
   Record tenant;
   Graphs graphs{};
   // For each graph, the plan that it had and the one for the new lane.
-  std::vector<std::pair<std::shared_ptr<const GraphPlan>, std::shared_ptr<const GraphPlan>>> plans{};
+  std::vector<std::pair<std::shared_ptr<const GraphPlan>, std::shared_ptr<const GraphPlan>>>
+      plans{};
   CudaTenant::NarrowLane lane{};
   CudaTenant::NarrowLane old_lane{};
 };
@@ -108,7 +110,9 @@ void SchedulerCore::arrange_lanes(bool is_review) {
     if (!is_review) lane_reviews_.restart(device_.now());
     visit_members(lock, [&](const Record& tenant) {
       CudaTenant& streams = device_.tenant(tenant->id);
-      moves.push_back({.tenant = tenant, .lane = {.cuda_priority = streams.cuda_priority()}, .old_lane = streams.take_old_lane()});
+      moves.push_back({.tenant = tenant,
+                       .lane = {.cuda_priority = streams.cuda_priority()},
+                       .old_lane = streams.take_old_lane()});
       applicants.push_back({tenant->config, dispatcher_.standing(tenant->id)});
     });
   }
@@ -118,7 +122,8 @@ void SchedulerCore::arrange_lanes(bool is_review) {
     return dispatcher_.plan_lanes(applicants);
   };
   for (LaneMove& move : moves) move.graphs = graphs_of(*move.tenant);
-  const std::vector<SmSpan> lanes = may_plan_lanes() ? plan(libraries_may_narrow()) : std::vector<SmSpan>(moves.size());
+  const std::vector<SmSpan> lanes =
+      may_plan_lanes() ? plan(libraries_may_narrow()) : std::vector<SmSpan>(moves.size());
   const bool lacks_proof = options_.green_lanes == GreenLanes::proved && !libraries_may_narrow();
   const std::vector<SmSpan> wanted = lacks_proof && !has_reported_no_proof_ ? plan(true) : lanes;
   for (std::size_t i = 0; i < moves.size(); ++i) {
@@ -131,10 +136,11 @@ void SchedulerCore::arrange_lanes(bool is_review) {
 void SchedulerCore::report_no_proof(TenantRecord& tenant) {
   if (std::exchange(has_reported_no_proof_, true)) return;
   report_lane_fallback(
-      tenant, proof_ ? "batch work gets no narrow lanes, and so may run slower: `infill doctor` could not "
-                       "prove them for it on this card. Run `infill doctor` to see why"
-                     : "batch work gets no narrow lanes, and so may run slower, until they are proved on "
-                       "this card. Run `infill doctor` once, and start this program again");
+      tenant,
+      proof_ ? "batch work gets no narrow lanes, and so may run slower: `infill doctor` could not "
+               "prove them for it on this card. Run `infill doctor` to see why"
+             : "batch work gets no narrow lanes, and so may run slower, until they are proved on "
+               "this card. Run `infill doctor` once, and start this program again");
 }
 
 // Puts the tenant's lane on `sms`, unless it is there already with all the graphs that can use it.
@@ -142,14 +148,17 @@ void SchedulerCore::move_lane(LaneMove& move, SmSpan sms) {
   TenantRecord& tenant = *move.tenant;
   const auto is_stale = [&](const auto& graph) {
     const auto green = tenant.planned_green.lock();
-    return green && libraries_may_narrow() && can_rebuild(*graph) && graph->plan()->green() != green.get();
+    return green && libraries_may_narrow() && can_rebuild(*graph) &&
+           graph->plan()->green() != green.get();
   };
-  if (std::exchange(tenant.planned_lane, sms) == sms && std::ranges::none_of(move.graphs, is_stale)) return;
+  if (std::exchange(tenant.planned_lane, sms) == sms && std::ranges::none_of(move.graphs, is_stale))
+    return;
   try {
     build_lane(move, sms);
   } catch (const CudaError& error) {
     tenant.planned_green.reset();  // It is tried again only when the plan changes.
-    return report_lane_fallback(tenant, fmt::format("{}: its lane could not be moved: {}", tenant.label, error.what()));
+    return report_lane_fallback(
+        tenant, fmt::format("{}: its lane could not be moved: {}", tenant.label, error.what()));
   }
   tenant.planned_green = move.lane.green;
   const int granted = move.lane.green ? move.lane.green->sms() : 0;
@@ -167,8 +176,8 @@ void SchedulerCore::move_lane(LaneMove& move, SmSpan sms) {
   check_connections();
 }
 
-// Opens a green context on `sms`, and cuts the tenant's graphs for it. No other thread knows of that
-// context yet, so the calls on it overlap none.
+// Opens a green context on `sms`, and cuts the tenant's graphs for it. No other thread knows of
+// that context yet, so the calls on it overlap none.
 void SchedulerCore::build_lane(LaneMove& move, SmSpan sms) {
   TenantRecord& tenant = *move.tenant;
   auto& [green, stream, cuda_priority, events] = move.lane;

@@ -56,6 +56,24 @@ TEST(Report, LatencyRunsFromTheScheduledArrival) {
   EXPECT_EQ(policy.tenants[0].limit.cause, "overloaded");
 }
 
+TEST(Report, BlamesTheTenantThatTakesTheCardAndNotItsVictims) {
+  TenantSpec flood = service(5000, Duration(1ms));
+  flood.name = "flood";
+  const PolicyReport flooded =
+      predict({flood, service(100, Duration(20ms)), filler()}, 300ms, {"xsched"}).policies[0];
+  EXPECT_EQ(flooded.tenants[0].limit.cause, "overloaded");
+  for (const TenantReport& victim : std::span(flooded.tenants).subspan(1)) {
+    EXPECT_EQ(victim.limit.cause, "other tenants");
+    EXPECT_THAT(victim.limit.detail, testing::HasSubstr("flood is overloaded"));
+  }
+
+  TenantSpec hog = tenant_of(profile_of(shape(8448, 256), 1ms));
+  hog.name = "hog";
+  const PolicyReport starved = predict({hog, filler()}, 100ms, {"streams"}).policies[0];
+  EXPECT_EQ(starved.tenants[1].limit.cause, "other tenants");
+  EXPECT_THAT(starved.tenants[1].limit.detail, testing::HasSubstr("hog takes a share of 0.9"));
+}
+
 TEST(Report, UnfinishedRequestsMiss) {
   TenantSpec spec = tenant_of(profile_of(shape(8, 256), 1ms));
   spec.arrivals = {.rate = 10'000};

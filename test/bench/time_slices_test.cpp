@@ -14,11 +14,11 @@ std::vector<std::pair<std::size_t, Duration>> ends_of(
     const Profile& profile = profile_of(shape(8, 256), 2999us),
     LaunchMode mode = LaunchMode::graph) {
   const Replay replay(profile, mode);
-  const HostCosts costs{
+  const HostCosts given{
       .launch_latency = 5us, .completion_delay = 0us, .time_slice = 2ms, .process_switch = 100us};
   const auto executor =
       model_time_slices(std::array{Participant{0}, Participant{1}}, std::array{&replay, &replay},
-                        {.costs = costs, .time_noise = 0});
+                        {.costs = given, .time_noise = 0});
   for (const std::size_t participant : submitters) executor->submit(participant, 0);
   std::vector<Executor::End> ended;
   while (executor->now() < 20ms) executor->advance(executor->now() + 70us, ended);

@@ -3,7 +3,17 @@ import json
 
 from harness import CORPUS, CommandTest, needs_corpus
 
-POLICIES = ["serial", "streams", "priority", "partition", "orion", "reef", "xsched", "infill"]
+POLICIES = [
+    "serial",
+    "streams",
+    "priority",
+    "partition",
+    "orion",
+    "reef",
+    "xsched",
+    "laxity",
+    "infill",
+]
 DEMO = ("predict", "builtin:demo", "--duration", "30ms")
 
 
@@ -22,7 +32,7 @@ class Predict(CommandTest):
         result = self.infill(*DEMO)
         self.assertTrue(result.stdout.startswith("PREDICTED"))
         self.assertRegex(result.stdout, r" .*\n".join(POLICIES))
-        self.assertIn("orion, reef, xsched: our reimplementations", result.stdout)
+        self.assertIn("orion, reef, xsched, laxity: our reimplementations", result.stdout)
         self.assertIn("estimated", result.stderr)
 
     def test_json_has_the_promised_fields(self):

@@ -181,17 +181,17 @@ TEST(ModelDevice, ChargesForEachChangeOfLane) {
   EXPECT_EQ(time_with({0, 16}) - time_with({}), 2 * (costs.lane_gap - costs.graph_gap));
 }
 
-TEST(ModelDevice, AsOnACardOnlyAGraphsPlainKernelsMayUseALane) {
+TEST(ModelDevice, AsOnACardOnlyAGraphsKernelsWhoseClustersFitMayUseALane) {
   const auto may_use_lane = [](const std::string& name, Dim3 cluster, StepKind kind) {
-    Footprint footprint = shape(8, 128);
+    Footprint footprint = shape(16, 128);
     footprint.cluster = cluster;
     Profile profile = profile_of(footprint, 20us, 1, {}, name);
     profile.requests[0].steps[0].kind = kind;
     return may_narrow(Modelled(profile, LaunchMode::graph).work.steps, 64);
   };
   EXPECT_TRUE(may_use_lane("k", {}, StepKind::kernel));
-  EXPECT_FALSE(may_use_lane("k", {2}, StepKind::kernel));
-  EXPECT_FALSE(may_use_lane("sm90_xmma_gemm_bf16bf16", {}, StepKind::kernel));
+  EXPECT_TRUE(may_use_lane("k", {8}, StepKind::kernel));
+  EXPECT_FALSE(may_use_lane("k", {16}, StepKind::kernel));
   EXPECT_FALSE(may_use_lane("k", {}, StepKind::memset));
 }
 
@@ -271,7 +271,7 @@ TEST(ModelTenant, AGraphKnowsEachNodesTimeAndLaunchesOnlyTheirKernelsMean) {
   Profile profile = profile_of(shape(8, 128), 100us, 2);
   profile.requests[0].steps[0].duration = 50us;
   profile.requests[0].steps[1].duration = 150us;
-  EXPECT_EQ(Modelled(profile, LaunchMode::graph).work.steps[0].duration, 50us);
+  EXPECT_EQ(Modelled(profile, LaunchMode::graph).work.steps[0].nodes()[0].duration, 50us);
   EXPECT_EQ(Modelled(profile, LaunchMode::kernels).work.steps[0].duration, 100us);
 }
 

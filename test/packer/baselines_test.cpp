@@ -60,13 +60,50 @@ TEST(Baselines, ClassesCanBeMerged) {
               ElementsAre("1/0/0", "1/1/0", "2/1/0"));
 }
 
-std::vector<std::pair<int, int>> lanes_of(const char* policy, std::vector<TenantConfig> tenants) {
-  make_policy(policy)->partition_sms(tenants, h100_hardware);
+std::vector<std::pair<int, int>> lanes_of(const char* policy,
+                                          const std::vector<TenantConfig>& tenants) {
+  std::vector<Applicant> applicants;
+  applicants.reserve(tenants.size());
+  for (const TenantConfig& config : tenants) applicants.push_back({config});
   std::vector<std::pair<int, int>> lanes;
   lanes.reserve(tenants.size());
-  for (const TenantConfig& config : tenants)
-    lanes.emplace_back(config.lane.first, config.lane.count);
+  for (const auto& [first, count] : make_policy(policy)->plan_lanes(applicants, h100_hardware))
+    lanes.emplace_back(first, count);
   return lanes;
+}
+
+TEST(Baselines, CanGiveBatchWorkALaneWhichTuningTries) {
+  for (const std::string name : {"priority", "orion", "reef", "xsched", "laxity"}) {
+    EXPECT_THAT(lanes_of((name + ":lane=4").c_str(), {{1ms}, {}}),
+                ElementsAre(std::pair(0, 0), std::pair(0, 32)));
+    EXPECT_THAT(lanes_of(name.c_str(), {{1ms}, {}}), testing::Each(std::pair(0, 0)));
+    EXPECT_THAT(
+        make_policy(name)->knobs(std::vector<TenantConfig>{{1ms}, {}}, h100_hardware),
+        testing::Contains(testing::FieldsAre("lane", ElementsAre("0", "2", "4", "8", "12"))));
+  }
+}
+
+TEST(Baselines, SendBatchWorkToItsLaneInPlaceOfHoldingIt) {
+  for (const char* name : {"orion", "reef", "xsched"}) {
+    FakeDispatcher dispatcher(name);
+    dispatcher.add({demand(small)}, 2ms);
+    dispatcher.join({demand(filling)}, {.lane = {0, 32}, .keeps_to_lane = false});
+    EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(1, 1))) << name;
+    EXPECT_THAT(dispatcher.narrow, ElementsAre(false, true)) << name;
+  }
+}
+
+TEST(Laxity, HoldsBatchWorkOnlyOnceARequestHasUsedItsLaxity) {
+  FakeDispatcher dispatcher("laxity:laxity=0.25:depth=1");
+  dispatcher.add({demand(small)}, 2ms);
+  dispatcher.add(std::vector(3, demand(filling, 100us)));
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(1, 1)));
+  EXPECT_EQ(dispatcher.last.retry_at, 500us);
+  dispatcher.now = 500us;
+  dispatcher.finish(1);
+  EXPECT_THAT(dispatcher.dispatch(), IsEmpty());
+  dispatcher.finish(0);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 1)));
 }
 
 TEST(Partition, SplitsTheDeviceInWholeGroups) {

@@ -5,7 +5,7 @@
 #include "model/model_device.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
 #include "test/support/modelled.hpp"
-#include "test/support/workloads.hpp"
+#include "test/support/predictions.hpp"
 
 namespace infill::test {
 namespace {
@@ -58,6 +58,21 @@ TEST(Fairness, FollowsWeightsAndNotQueueLengths) {
   }
 }
 
+TEST(Fairness, HoldsBesideATarget) {
+  const std::vector<double> shares =
+      ShareSimulation({{.weight = 1}, {.weight = 3}, {.target = 1ms}}, 50us).shares({4, 4, 0});
+  EXPECT_THAT(shares, near({0.25, 0.75, 0}));
+}
+
+TEST(Fairness, HoldsWithLanesBesideABusyTarget) {
+  TenantSpec heavy = filler();
+  heavy.weight = 3;
+  const PolicyReport policy =
+      predict({service(1000, TimesAlone{1.5}), filler(), heavy}, 1s, {"infill"}).policies[0];
+  EXPECT_TRUE(policy.targets_met());
+  EXPECT_NEAR(policy.tenants[2].share / policy.tenants[1].share, 3, 0.45);
+}
+
 TEST(Fairness, DependsOnlyOnTheRatiosOfWeights) {
   for (const double scale : {1e-5, 1e5}) {
     ShareSimulation simulation({{.weight = scale}, {.weight = 3 * scale}});
@@ -71,10 +86,10 @@ TEST(Fairness, AGroupsShareDoesNotGrowWithItsTenants) {
     for (const std::size_t members : {1U, 3U, 12U}) {
       std::vector<TenantConfig> tenants(members + 1, {.group = 7});
       tenants[0] = {};
-      EXPECT_NEAR(
-          ShareSimulation(tenants, kernel).shares(std::vector<std::size_t>(members + 1, 4))[0], 0.5,
-          0.025)
-          << members << " " << kernel.count();
+      ShareSimulation simulation(tenants, kernel);
+      const std::vector<std::size_t> depths(members + 1, 4);
+      simulation.shares(depths);  // At the start, every member gets a little ahead.
+      EXPECT_NEAR(simulation.shares(depths)[0], 0.5, 0.01) << members << " " << kernel.count();
     }
   }
 }

@@ -44,6 +44,7 @@ class FakeDispatcher {
                      {time, time, now, now}});
     in_flight_.emplace_back();
     std::ignore = lane(0);
+    if (!kept.empty()) policy_->arrived(views.size() - 1, time, now);
     return views.size() - 1;
   }
 
@@ -76,6 +77,8 @@ class FakeDispatcher {
   [[nodiscard]] Lane lane(TenantId id, int priorities = 6) const {
     return policy_->set_tenants(views, {.sms = h100().sms, .priorities = priorities})[id];
   }
+
+  [[nodiscard]] Standing standing(TenantId id) const { return policy_->standing(id); }
 
   std::vector<float> rooms;
   std::vector<bool> narrow;

@@ -4,54 +4,103 @@
 
 #include <gmock/gmock.h>
 
-#include "packer/infill/pace.hpp"
-#include "packer/infill/tolerance.hpp"
+#include "packer/infill/split_trial.hpp"
+#include "packer/infill/targets.hpp"
 #include "test/support/predictions.hpp"
 
 namespace infill::test {
 namespace {
 
-TEST(Pace, LearnsTrueSpeedAndInterferenceFromCompletions) {
-  Pace pace(true);
-  pace.set_tenants(std::vector(2, TenantView{.present = true}));
-  // Tenant 0 takes 1.2 times its profiled time alone, and 4 times beside tenant 1.
-  Duration now{};
+const std::vector two_tenants(2, TenantView{.present = true});
+
+TEST(Flights, LearnTheRoundTripAndTheSensitivityFromCompletions) {
+  Flights flights(true);
+  flights.set_tenants(two_tenants);
+  // Tenant 0 takes 4 times as long beside tenant 1, and the host sees each end 60 us late.
+  Micros now{};
   for (int round = 0; round < 400; ++round) {
-    const Duration time = (100 + (50 * (round % 5))) * 1us;
+    const Micros time = (100 + (50 * (round % 5))) * 1us;
     const bool is_crowded = round % 2 == 1;
-    if (is_crowded) pace.launch(1, {}, 1, now);
-    pace.launch(0, time, 1, now);
-    now += is_crowded ? 4 * time : 6 * time / 5;
-    pace.finish(0, now);
-    if (is_crowded) pace.finish(1, now);
+    if (is_crowded) flights.launch(1, {.crowding = 1}, now);
+    flights.launch(0, {time, time, 0.5}, now);
+    now += is_crowded ? 4 * time : time;
+    if (is_crowded) flights.finish(1, now);
+    flights.finish(0, now += 60us);
   }
-  EXPECT_NEAR(pace.alone(0, 100us).count(), 120, 3);
-  pace.launch(1, {}, 1, now);
-  pace.launch(0, 400us, 1, now);
-  EXPECT_NEAR(pace.done(0, now + 800us).count(), 200, 15);
-  EXPECT_TRUE(pace.runs_unknown_work(1));
+  EXPECT_NEAR(flights.round_trip().count(), 60, 0.1);
+  EXPECT_NEAR(flights.sensitivity(0), 3, 0.05);
+  flights.launch(1, {.crowding = 1}, now);
+  flights.launch(0, {400us, 400us, 0.5}, now);
+  EXPECT_NEAR(flights.done(0, now + 800us).count(), 200, 5);
+  EXPECT_TRUE(flights.runs_unknown_work(1));
 }
 
-// Returns the tolerated pressure after 5,000 Poisson requests of 300 us, each held up by `delay`.
-double pressure_after(Duration target, Micros delay) {
-  Tolerance tolerance(target);
+// Gives `spare` 4,000 Poisson requests of 300 us, at 1,000 a second. Returns their p99 alone.
+Micros arrive_at_random(SpareTime& spare) {
   std::mt19937 random(1);
-  Duration now{};
-  Micros backlog{};
-  for (int request = 0; request < 5000; ++request) {
-    const auto gap =
-        std::chrono::round<Duration>(Micros(std::exponential_distribution(1e-3)(random)));
-    backlog = std::max<Micros>(Micros{}, backlog - gap) + 300us;
-    tolerance.arrive(now += gap, 300us, backlog + delay);
+  std::vector<Micros> latencies;
+  latencies.reserve(4000);
+  for (Micros now{}; latencies.size() < 4000;) {
+    const Micros gap(std::exponential_distribution(1e-3)(random));
+    latencies.push_back(
+        std::max(Micros{}, (latencies.empty() ? Micros{} : latencies.back()) - gap) + 300us);
+    spare.arrive(300us, {}, now += gap);
   }
-  EXPECT_EQ(tolerance.clear_by(), std::nullopt);
-  return tolerance.pressure();
+  std::ranges::sort(latencies);
+  return latencies[3960];
 }
 
-TEST(Tolerance, FollowsWhatTheTargetCanSpare) {
-  EXPECT_GT(pressure_after(1100us, 20us), 0.5);
-  EXPECT_LT(pressure_after(1100us, 200us), 0.05);
-  EXPECT_GT(pressure_after(5ms, 200us), 0.5);
+TEST(SpareTime, IsALittleUnderTheTargetLessTheP99Alone) {
+  for (const Micros target : {1500us, 5000us}) {
+    SpareTime spare(target);
+    const Micros exact = target - arrive_at_random(spare);
+    EXPECT_LT(spare.get(), exact);
+    EXPECT_GT(spare.get(), exact - 130us);
+    EXPECT_NEAR(spare.load(), 0.3, 0.08);
+    EXPECT_EQ(spare.next_arrival(), std::nullopt);
+  }
+}
+
+TEST(SpareTime, VanishesOnceOnePercentOfTheRequestsHaveMissed) {
+  SpareTime spare(5ms);
+  arrive_at_random(spare);
+  const Micros before = spare.get();
+  for (int miss = 0; miss < 15; ++miss) spare.complete(6ms, false);
+  EXPECT_NEAR(spare.get() / before, 1, 0.01);
+  for (int miss = 15; miss < 42; ++miss) spare.complete(6ms, false);
+  EXPECT_EQ(spare.get(), 0us);
+  EXPECT_TRUE(spare.can_risk_long_steps());  // No long step had a part in those misses.
+  for (int miss = 0; miss < 25; ++miss) spare.complete(6ms, true);
+  EXPECT_FALSE(spare.can_risk_long_steps());
+}
+
+// Two tenants run at half speed on shared SMs, and at `speed` on split ones. Returns the part of
+// the next 4 seconds for which the trial has them split.
+double part_split(SplitTrial& trial, Flights& flights, Micros& now, double speed) {
+  FairShares shares;
+  shares.set_tenants(two_tenants);
+  int split = 0;
+  for (int tick = 0; tick < 4000; ++tick) {
+    split += trial.is_split() ? 1 : 0;
+    for (const TenantId id : {0U, 1U}) {
+      shares.set_busy(id, true);
+      flights.launch(id, {(trial.is_split() ? speed : 0.5) * 1ms, 1ms, 1}, now);
+      flights.finish(id, now + 1ms);
+    }
+    trial.advance(1ms, now += 1ms, shares, flights);
+  }
+  return split / 4000.0;
+}
+
+TEST(SplitTrial, KeepsWhatMeasuresBetterAndNoticesAChange) {
+  SplitTrial trial;
+  trial.restart(2);
+  Flights flights(false);
+  flights.set_tenants(two_tenants);
+  Micros now{};
+  EXPECT_LT(part_split(trial, flights, now, 0.4), 0.02);
+  part_split(trial, flights, now, 0.6);
+  EXPECT_GT(part_split(trial, flights, now, 0.6), 0.97);
 }
 
 TEST(InfillOnTheModel, DoesMoreBatchWorkWithinATargetThanHoldingDoes) {
@@ -70,6 +119,26 @@ TEST(InfillOnTheModel, KeepsTheTailUnderWrongProfilesAndDoubleInterference) {
                                     .tenants[0];
     EXPECT_LT(Micros(tenant.p99.value_or(1s)) / tenant.alone_p99.value_or(1ns), 1.2) << error;
   }
+}
+
+TEST(InfillOnTheModel, ServesATenantAgainOnceItsOverloadHasPassed) {
+  // For 0.1 s the requests come at twice the rate that the card can take, and then slowly for 2.9
+  // s.
+  TenantSpec spec = service(0, Duration(2ms));
+  std::vector<double> gaps(666, 150e-6);
+  gaps.resize(666 + 2900, 1e-3);
+  spec.arrivals = {3566 / 3.0, Arrivals::Pattern::recorded, gaps};
+  const PolicyReport policy = predict({spec, filler()}, 2900ms, {"infill"}).policies[0];
+  for (const TenantRun::Request& request : policy.tenants[0].runs[0].requests) {
+    if (request.arrival > 1500ms) {
+      ASSERT_LT(request.finished - request.arrival, 2ms);
+    }
+  }
+  // Batch work goes on while the backlog lasts.
+  EXPECT_THAT(
+      policy.tenants[1].runs[0].requests,
+      testing::Contains(testing::Field(&TenantRun::Request::finished,
+                                       testing::AllOf(testing::Gt(70ms), testing::Lt(100ms)))));
 }
 
 TEST(InfillOnTheModel, EndsBatchWorkBeforePeriodicRequestsArrive) {

@@ -3,9 +3,7 @@
 namespace infill::test {
 namespace {
 
-bool fit(const Footprint& a, const Footprint& b) {
-  return fits_beside(demand(a), std::vector{demand(b)});
-}
+bool fit(const Footprint& a, const Footprint& b) { return fit_together(demand(a), demand(b)); }
 
 TEST(Demand, EachResourceCanKeepTwoKernelsApart) {
   EXPECT_TRUE(fit(shape(132, 1024), shape(132, 1024)));
@@ -18,49 +16,56 @@ TEST(Demand, EachResourceCanKeepTwoKernelsApart) {
   EXPECT_FALSE(fit(filling, small));
 }
 
-TEST(InfillPolicy, BackfillsWhatFitsAndLaunchesTheRestJustBeforeItsRoomComesFree) {
-  FakeDispatcher dispatcher("infill");
-  dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
-  dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
-  dispatcher.join({demand(small)}, {.weight = 2});
-  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(2, 1)));
-  EXPECT_THAT(dispatcher.last.retry_at, testing::AllOf(testing::Gt(900us), testing::Lt(1ms)));
-  dispatcher.now = dispatcher.last.retry_at;
-  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 1)));
+TEST(Demand, KeepsAScalingCurveAtTheSizesOfLanes) {
+  KernelProfile kernel = profile_of(filling, 100us).kernels[0];
+  kernel.scaling.points = {{8, 900us}, {96, 200us}, {104, 110us}, {132, 100us}};
+  const Slowdown slowdown = kernel_demand(kernel, 100us, h100()).slowdown;
+  for (const int sms : {4, 8, 40, 96, 100, 104, 128, 132})
+    EXPECT_NEAR(slowdown.on(sms, 132), kernel.scaling.at(sms) / 100us, 1e-4) << sms;
 }
 
-TEST(InfillPolicy, AmongEqualsHoldsABlockedKernelOnlyToLetShortOnesPass) {
-  for (const Duration time : {Duration(50us), Duration(1ms)}) {
+TEST(InfillPolicy, HoldsALongKernelThatDoesNotFitUntilJustBeforeItsRoomComesFree) {
+  for (const Bytes shared : {100 * KiB, 150 * KiB}) {
     FakeDispatcher dispatcher("infill");
-    dispatcher.add({demand(small, time)});
-    dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
-    dispatcher.add({demand(shape(132, 128, 32, 150 * KiB))});
-    EXPECT_EQ(dispatcher.dispatch().size(), time < 1ms ? 2 : 3);
+    dispatcher.add({demand(shape(132, 128, 32, shared))});
+    dispatcher.add({demand(shape(132, 128, 32, shared))});
+    dispatcher.add({demand(small, 50us)});
+    ASSERT_EQ(dispatcher.dispatch().size(), shared < 150 * KiB ? 3 : 2);
+    if (shared < 150 * KiB) continue;
+    dispatcher.finish(2);
+    EXPECT_THAT(dispatcher.now = dispatcher.last.retry_at,
+                testing::AllOf(testing::Gt(900us), testing::Lt(1ms)));
+    EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 1)));
   }
 }
 
-TEST(InfillPolicy, LeavesShortKernelsToTheHardware) {
-  FakeDispatcher dispatcher("infill");
-  dispatcher.add(std::vector(4, demand(filling, 50us)));
-  dispatcher.add(std::vector(4, demand(filling, 50us)));
-  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 4), launch(1, 4)));
+TEST(InfillPolicy, LaunchesARequestWholeWhenThereIsNoOneToMakeWayFor) {
+  FakeDispatcher alone("infill");
+  alone.add(std::vector(100, demand(filling)));
+  EXPECT_THAT(alone.dispatch(), ElementsAre(launch(0, 100)));
+
+  FakeDispatcher short_requests("infill");
+  short_requests.add(std::vector(4, demand(filling, 50us)));
+  short_requests.add(std::vector(4, demand(filling, 50us)));
+  EXPECT_THAT(short_requests.dispatch(), ElementsAre(launch(0, 4), launch(1, 4)));
 }
 
 TEST(InfillPolicy, BesideATargetLaunchesEachShortSegmentJustBeforeItIsNeeded) {
   FakeDispatcher dispatcher("infill");
-  dispatcher.add({}, 720us);
+  dispatcher.add({}, 600us);
   dispatcher.add(std::vector(100, demand(filling, 20us)));
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 3)));
   EXPECT_THAT(dispatcher.now = dispatcher.last.retry_at,
-              testing::AllOf(testing::Gt(40us), testing::Lt(60us)));
+              testing::AllOf(testing::Gt(50us), testing::Lt(60us)));
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 3)));
 }
 
 // Returns when batch work is first launched beside a latency request of 300 us, and whether it is
 // launched on its narrow lane.
-std::pair<Duration, bool> first_beside(const char* policy, const TenantConfig& config) {
+std::pair<Duration, bool> first_beside(const char* policy, const TenantConfig& config,
+                                       Duration target = 700us) {
   FakeDispatcher dispatcher(policy);
-  dispatcher.add({demand(small, 300us)}, 1ms);
+  dispatcher.add({demand(small, 300us)}, target);
   dispatcher.join({demand(filling, 50us)}, config);
   for (dispatcher.dispatch(); dispatcher.rooms.size() < 2 && dispatcher.now < 300us;
        dispatcher.dispatch()) {
@@ -71,36 +76,49 @@ std::pair<Duration, bool> first_beside(const char* policy, const TenantConfig& c
 
 TEST(InfillPolicy, LetsBatchWorkInAsALatencyRequestNearsItsEndAndSoonerOnANarrowLane) {
   const auto [whole, is_narrow] = first_beside("infill", {});
-  EXPECT_THAT(whole, testing::AllOf(testing::Gt(150us), testing::Lt(250us)));
+  EXPECT_THAT(whole, testing::AllOf(testing::Gt(240us), testing::Lt(290us)));
   EXPECT_FALSE(is_narrow);
   EXPECT_THAT(first_beside("infill", {.lane = {64, 68}, .keeps_to_lane = false}),
-              testing::Pair(testing::Lt(100us), true));
+              testing::Pair(testing::Lt(whole - 15us), true));
   EXPECT_GE(first_beside("infill:slack=0", {}).first, 300us);
 }
 
+TEST(InfillPolicy, SharesFromTheFirstRequestUnderALooseTarget) {
+  EXPECT_EQ(first_beside("infill", {}, 3ms).first, 0us);
+}
+
 TEST(InfillPolicy, HoldsALatencyTenantOnlyForAMuchMoreUrgentOne) {
-  const auto launches_beside = [](Duration urgent, Duration target) {
+  const auto launches_beside = [](Duration urgent, Duration own) {
     FakeDispatcher dispatcher("infill");
     dispatcher.add({demand(small, urgent)}, 1ms);
-    dispatcher.add({demand(small, target / 5)}, target);
+    dispatcher.add({demand(filling, own)}, 2ms);
     return dispatcher.dispatch().size();
   };
-  EXPECT_EQ(launches_beside(300us, 2ms), 2);
-  EXPECT_EQ(launches_beside(700us, 2ms), 1);
-  // The tenant with the loose target has time to make up for the wait.
-  EXPECT_EQ(launches_beside(300us, 100ms), 1);
-  EXPECT_EQ(launches_beside(50us, 100ms), 2);
+  EXPECT_EQ(launches_beside(700us, 200us), 1);
+  EXPECT_EQ(launches_beside(700us, 1000us), 2);  // Both are pressed.
+  EXPECT_EQ(launches_beside(50us, 200us), 2);    // The first can bear the second.
 }
 
 TEST(InfillPolicy, HoldsOnlyTheBatchWorkThatWouldCrowdALatencyRequest) {
-  FakeDispatcher dispatcher("infill");
-  dispatcher.add({demand(filling)});
-  dispatcher.add({demand(small)});
-  dispatcher.add({demand(small), demand(shape(100, 256))}, 5ms);
-  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(2, 2), launch(1, 1)));
-  dispatcher.finish(2);
-  dispatcher.finish(1);
-  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
+  for (const bool uses_footprints : {true, false}) {
+    FakeDispatcher dispatcher(uses_footprints ? "infill" : "infill:footprints=0");
+    dispatcher.add({demand(filling, 100us)});
+    dispatcher.add({demand(small, 100us)});
+    dispatcher.add({demand(small), demand(shape(100, 256))}, 5ms);
+    EXPECT_EQ(dispatcher.dispatch().size(), uses_footprints ? 2 : 1);
+    EXPECT_EQ(dispatcher.views[0].in_flight, 0);
+  }
+}
+
+TEST(InfillPolicy, SendsALongKernelToItsLaneOnlyWhileATargetHasRequests) {
+  for (const bool has_requests : {false, true}) {
+    FakeDispatcher dispatcher("infill");
+    dispatcher.add(std::vector(has_requests ? 1 : 0, demand(small, 500us)), 1ms);
+    dispatcher.join({demand(filling, 4ms)}, {.lane = {112, 20}, .keeps_to_lane = false});
+    dispatcher.dispatch();
+    EXPECT_EQ(dispatcher.views[1].in_flight, 1);
+    EXPECT_EQ(dispatcher.narrow.back(), has_requests);
+  }
 }
 
 Demand elastic(float needed) {
@@ -110,55 +128,62 @@ Demand elastic(float needed) {
 }
 
 TEST(InfillPolicy, GivesAnElasticKernelAllOfAnIdleDeviceAndOtherwiseWhatItNeeds) {
-  FakeDispatcher alone("infill");
-  alone.add({elastic(0.5F)});
-  EXPECT_THAT(alone.dispatch(), ElementsAre(launch(0, 1)));
-  EXPECT_THAT(alone.rooms, ElementsAre(1));
-
-  FakeDispatcher shared("infill");
-  shared.add({elastic(0.5F)});
-  shared.add({elastic(0.25F)});
-  EXPECT_THAT(shared.dispatch(), ElementsAre(launch(0, 1), launch(1, 1)));
-  EXPECT_THAT(shared.rooms, ElementsAre(0.5F, 0.25F));
-}
-
-TEST(InfillPolicy, ShrinksAnElasticKernelOnlyIfThatEndsItSoonerThanWaiting) {
-  for (const Duration resident : {Duration(10ms), Duration(300us)}) {
+  const auto rooms = [](const std::vector<std::pair<float, double>>& needs_and_weights) {
     FakeDispatcher dispatcher("infill");
-    // The resident kernel holds five eighths of the threads.
-    dispatcher.add({demand(shape(132 * 5, 256), resident)});
-    dispatcher.add({elastic(1)});
+    for (const auto& [need, weight] : needs_and_weights)
+      dispatcher.join({elastic(need)}, {.weight = weight});
     dispatcher.dispatch();
-    EXPECT_EQ(dispatcher.rooms, resident > 3ms ? (std::vector{1.0F, 0.25F}) : std::vector{1.0F});
-  }
-}
-
-TEST(InfillPolicy, CountsATenantOnANarrowLaneForItsLaneOnly) {
-  FakeDispatcher dispatcher("infill");
-  dispatcher.join({demand(filling)}, {.lane = {0, 64}});
-  dispatcher.join({demand(filling)}, {.lane = {0, 64}});
-  dispatcher.join({demand(filling)}, {.weight = 2});
-  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1), launch(1, 1)));
+    return dispatcher.rooms;
+  };
+  EXPECT_THAT(rooms({{0.5F, 1}}), ElementsAre(1));
+  EXPECT_THAT(rooms({{0.5F, 1}, {0.25F, 1}}), ElementsAre(0.5F, 0.25F));
+  // These need more than the device has.
+  EXPECT_THAT(rooms({{1.0F, 1}, {0.25F, 1}}), ElementsAre(0.75F, 0.25F));
+  EXPECT_THAT(rooms({{1.0F, 1}, {1.0F, 3}}), ElementsAre(0.25F, 0.75F));
 }
 
 TEST(InfillPolicy, StarvesNoBatchTenant) {
   FakeDispatcher dispatcher("infill");
-  dispatcher.add({demand(filling, 10s)}, 20s);
+  dispatcher.add({demand(filling, 10s)}, 11s);
   dispatcher.add({demand(filling)});
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
   while (dispatcher.now < 1s && dispatcher.dispatch().empty())
     dispatcher.now = dispatcher.last.retry_at;
-  EXPECT_LE(dispatcher.now, 100ms);
+  EXPECT_LE(dispatcher.now, 201ms);
   EXPECT_EQ(dispatcher.views[1].in_flight, 1);
 }
 
-TEST(InfillPolicy, RunsUnknownWorkAloneButNotForEver) {
+TEST(InfillPolicy, TimesUnknownWorkOneStepAtATime) {
   FakeDispatcher dispatcher("infill");
   dispatcher.add({Demand{}, Demand{}});
-  dispatcher.add({demand(small)});
   EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
-  dispatcher.now = dispatcher.last.retry_at;
-  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(1, 1)));
+  dispatcher.finish(0);
+  EXPECT_THAT(dispatcher.dispatch(), ElementsAre(launch(0, 1)));
+}
+
+// Runs tenant 1, whose segments each take 100 us, for 100 ms. Returns how many it launched.
+int launches_in_100_ms(FakeDispatcher& dispatcher) {
+  int launches = 0;
+  for (const Duration end = dispatcher.now + 100ms; dispatcher.now < end; dispatcher.now += 100us) {
+    if (dispatcher.views[1].in_flight > 0) dispatcher.finish(1);
+    for (const auto& [id, steps] : dispatcher.dispatch())
+      launches += id == 1 ? static_cast<int>(steps) : 0;
+  }
+  return launches;
+}
+
+TEST(InfillPolicy, AHungTenantHoldsNoOneForLong) {
+  for (const auto target : {std::optional<Duration>(), std::optional<Duration>(1ms)}) {
+    FakeDispatcher dispatcher("infill");
+    dispatcher.add({demand(filling, 500us)}, target);
+    dispatcher.add(std::vector(100'000, demand(filling, 100us)));
+    launches_in_100_ms(dispatcher);
+    EXPECT_EQ(dispatcher.standing(0).is_past_saving, target.has_value());
+    EXPECT_GE(launches_in_100_ms(dispatcher), 1000);
+    dispatcher.finish(0);
+    dispatcher.dispatch();
+    EXPECT_FALSE(dispatcher.standing(0).is_past_saving);
+  }
 }
 
 }  // namespace

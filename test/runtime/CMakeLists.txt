@@ -29,6 +29,7 @@ infill_add_test(runtime_tests LABEL runtime
   scheduler/lane_test.cpp
   scheduler/launching_test.cpp
   scheduler/log_test.cpp
+  scheduler/planned_lanes_test.cpp
   scheduler/polling_test.cpp
   scheduler/process_test.cpp
   scheduler/reload_test.cpp

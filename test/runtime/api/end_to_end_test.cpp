@@ -1,60 +1,78 @@
-// Tests the whole path from CUPTI's record buffers, through a recording and a profile, to launches
-// on the driver.
+// Follows a kernel's footprint from a CUPTI record, through a profile, to the launches on the
+// driver.
 
-#include <infill/scheduler.hpp>
-
+#include "runtime/cuda/handles.hpp"
 #include "test/support/cupti_profile.hpp"
-#include "test/support/driver_fixture.hpp"
-#include "test/support/workloads.hpp"
+#include "test/support/runtime_fixture.hpp"
 
 namespace infill::test {
 namespace {
 
-using testing::ElementsAre;
+// A kernel that takes a small part of every SM, and four that differ from it in one figure each.
+const Footprint modest = shape(264, 128, 32);
+const std::array<std::pair<const char*, Footprint>, 4> greedy = {
+    {{"threads", shape(264, 1024, 32)},
+     {"blocks", shape(132 * 16, 128, 32)},
+     {"registers", shape(264, 128, 255)},
+     {"shared memory", shape(264, 128, 32, 110 * KiB)}}};
 
 class EndToEnd : public DriverTest {
  protected:
-  // Returns the names of the kernels that the infill policy launches while another tenant's kernel,
-  // with the footprint `resident`, is running.
-  static std::vector<std::string> launched_beside(const Footprint& resident) {
-    const std::array<std::pair<const char*, Footprint>, 3> kernels = {{
-        {"_Z8residentv", resident},
-        {"_Z15wants_registersv", shape(132, 512, 72)},
-        {"_Z12wants_sharedv", shape(132, 128, 16, 100 * KiB)},
-    }};
+  static Profile profile_with(const Footprint& footprint) {
     std::vector<std::uint8_t> buffer;
-    for (const auto& [name, footprint] : kernels) {
-      // Each kernel is recorded as taking an hour, so that the packer expects none to have ended,
-      // however slowly this test runs.
-      test_driver::append(buffer,
-                          test_driver::kernel_record(name, footprint, 1, 3'600'000'000'000, 0));
-    }
-    const Profile profile = profile_from_cupti(buffer);
+    // Kernels this short mostly wait, so that what they hold counts for more than what they
+    // compute.
+    for (std::uint64_t start = 1; start < 20'000'000; start += 2000)
+      test_driver::append(
+          buffer, test_driver::kernel_record("_Z5batchv", footprint, start, start + 2000, 0));
+    return profile_from_cupti(buffer);
+  }
 
+  // Returns whether batch work with this footprint in its profile is launched while a request with
+  // little spare time runs. The work itself is always the same closure.
+  static bool goes_beside_a_request(const Footprint& footprint) {
     Scheduler scheduler;
-    const Hold hold(kernels[0].first);
-    const std::size_t before = test_driver::launches().size();
-    for (const auto& [name, footprint] : kernels) {
-      const KernelLaunch kernel(test_driver::define_kernel({name, footprint.registers}),
-                                {footprint.grid, footprint.block, footprint.shared_bytes});
-      // The weights differ, because with equal ones the policy would launch everything and leave
-      // the sharing to the hardware.
-      scheduler.add_tenant({.weight = name == kernels[0].first ? 2.0 : 1.0, .profile = profile})
-          .submit(kernel);
-    }
-    const auto names = launched_names();
-    return {names.begin() + static_cast<std::ptrdiff_t>(before) + 1, names.end()};
+    Tenant web = scheduler.add_tenant({.p99 = 1h, .profile = profile_of(shape(8, 128), 15min)});
+    Tenant batch = scheduler.add_tenant({.profile = profile_with(footprint)});
+    const KernelLaunch kernel = plain_kernel("batch");
+    const std::size_t before = launches().size();
+    Gate request(web);
+    const Ticket ticket = batch.submit([&](Stream stream) { launch_kernel(kernel, stream); });
+    // The policy decides during the submit.
+    const bool goes = batch.stats().lane.segments > 0;
+    if (goes) ticket.wait();
+    EXPECT_EQ(launches().size(), before + (goes ? 1 : 0));
+    request.open();
+    ticket.wait();
+    return goes;
+  }
+
+  // Returns the SMs on which a batch tenant with this footprint in its profile runs, beside one
+  // that could use them all.
+  static std::size_t sms_beside_a_filler(const Footprint& footprint) {
+    Scheduler scheduler({.green_lanes = GreenLanes::all});
+    Tenant filler =
+        scheduler.add_tenant({.profile = profile_of(shape(100'000, 256), 1h, 1, {}, "sgemm")});
+    Tenant batch = scheduler.add_tenant({.profile = profile_with(footprint)});
+    const Hold hold("sgemm");
+    filler.submit(plain_kernel("sgemm", {{100'000}, {256}}));
+    batch.submit(plain_kernel("batch")).wait();
+    return launches().back().sms.count();
   }
 };
 
-TEST_F(EndToEnd, AKernelsFootprintDecidesWhatIsLaunchedBesideIt) {
-  EXPECT_THAT(launched_beside(shape(132, 512, 32)),
-              ElementsAre("_Z15wants_registersv", "_Z12wants_sharedv"));
-  EXPECT_THAT(launched_beside(shape(132, 512, 96)), ElementsAre("_Z12wants_sharedv"));
-  EXPECT_THAT(launched_beside(shape(132, 512, 32, 160 * KiB)), ElementsAre("_Z15wants_registersv"));
-  EXPECT_THAT(launched_beside(shape(132, 512, 96, 160 * KiB)), testing::IsEmpty());
-  // The kernels that were held back were launched later.
-  EXPECT_EQ(test_driver::launches().size(), 12);
+TEST_F(EndToEnd, EachFigureOfAFootprintDecidesWhatIsLaunchedBesideARequest) {
+  EXPECT_TRUE(goes_beside_a_request(modest));
+  for (const auto& [figure, footprint] : greedy)
+    EXPECT_FALSE(goes_beside_a_request(footprint)) << figure;
+}
+
+TEST_F(EndToEnd, EachFigureOfAFootprintDecidesHowManySmsATenantGets) {
+  const std::size_t few = sms_beside_a_filler(modest);
+  EXPECT_LT(few, 64);
+  // With any of these, the kernel fits only the whole device at once, and so has no use for a lane.
+  for (const auto& [figure, footprint] : greedy)
+    EXPECT_EQ(sms_beside_a_filler(footprint), 132) << figure;
 }
 
 }  // namespace

@@ -152,8 +152,9 @@ TEST_F(Tenants, TenSubmittingThreadsGetNoLargerShareThanOne) {
     for (int request = 0; request < 20; ++request) one.submit(of_one);
   }
   scheduler.shutdown(Pending::drain, forever);
+  // By threads, `many` would have had ten launches for each of the other's.
   const std::vector<std::string> names = launched_names();
-  EXPECT_NEAR(static_cast<double>(std::count(names.begin(), names.begin() + 30, "one")), 15, 2);
+  EXPECT_GE(std::count(names.begin(), names.begin() + 30, "one"), 13);
 }
 
 }  // namespace

@@ -169,14 +169,15 @@ TEST_F(Graphs, EveryNodeOfARandomGraphRunsOnceAndInOrder) {
 
 TEST_F(Graphs, WithAllocationOrConditionalNodesRunWholeAndSaySo) {
   for (const auto type : {CU_GRAPH_NODE_TYPE_MEM_ALLOC, CU_GRAPH_NODE_TYPE_CONDITIONAL}) {
-    Scheduler scheduler;
+    Scheduler scheduler({.green_lanes = GreenLanes::off});
     std::ignore = scheduler.add_tenant({.p99 = 1ms});
     Tenant tenant = scheduler.add_tenant(slow());
+    const KernelLaunch long_kernel(define_kernel({.name = "long", .duration = 1ms}), {});
     const bool allocates = type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
     const Graph graph = tenant.capture([&](Stream stream) {
       launch_kernel(KernelLaunch(push, {}, &log, 0), stream);
       test_driver::add_node(stream, type, 1000);
-      launch_kernel(KernelLaunch(push, {}, &log, 1), stream);
+      launch_kernel(long_kernel, stream);
     });
     const std::size_t first = launches().size();
     tenant.submit(graph).wait();

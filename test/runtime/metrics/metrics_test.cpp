@@ -88,6 +88,7 @@ TEST(SnapshotJson, KeepsItsKeysInOrderAndReplacesInvalidText) {
       R"("run_latency":{"sum_s":0.0,"p50_us":null,"p99_us":null},)"
       R"("latency":{"sum_s":0.25,"p50_us":250000.0,"p99_us":250000.0},"alone_s":0.0,)"
       R"("sm_seconds":2.0,"held_seconds":0.0,"controlled_share":null,"stuck_for_us":null,)"
+      R"("past_saving":false,)"
       R"("memory":{"used":0,"peak":0,"guaranteed":0,"limit":null,"refused":0},)"
       R"("lane":{"priority":0,"sms_asked":0,"sms_granted":0,"segments":0,)"
       R"("narrow_segments":0,"shrunk_segments":0}}],"warnings":["a","b"]})");

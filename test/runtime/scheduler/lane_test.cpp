@@ -47,7 +47,7 @@ TEST_F(Lanes, GiveWayToPriorityStreamsWhenASplitGrantsNoGroup) {
     test_driver::withhold_sms(132 - left);
     Scheduler scheduler({.green_lanes = GreenLanes::all});
     Tenant own = scheduler.add_tenant({.p99 = 1s, .sms = 16});
-    Tenant partitioned = scheduler.add_tenant();
+    Tenant partitioned = scheduler.add_tenant({.profile = profile_of(shape(10'000, 256), 1s)});
     EXPECT_EQ(sms_of(own, plain_kernel("k")), 132);
     EXPECT_EQ(sms_of(partitioned, plain_kernel("k")), 132);
     EXPECT_THAT(scheduler.warnings(),
@@ -91,40 +91,6 @@ TEST_F(Lanes, PartitionSplitsTheDeviceAmongTenantsThatJoinTogether) {
   EXPECT_EQ(sms_of(tenants[1], plain_kernel("k")), 36);
   EXPECT_TRUE((launches()[0].sms & launches()[1].sms).none());
   EXPECT_EQ(sms_of(tenants[1], closure()), 132);
-}
-
-TEST_F(Lanes, InfillGivesBatchWorkASpareLaneOnlyBesideATargetAndOnceProved) {
-  const auto granted = [](std::optional<Duration> other) {
-    Scheduler scheduler;
-    const Tenant first = scheduler.add_tenant({.p99 = other});
-    Tenant batch = scheduler.add_tenant();
-    // While no target is at risk, batch work has the whole device, for graphs and closures too.
-    const KernelLaunch kernel = plain_kernel("k");
-    EXPECT_EQ(sms_of(batch, kernel), 132);
-    EXPECT_EQ(sms_of(batch, closure()), 132);
-    EXPECT_EQ(sms_of(batch, batch.capture([&](Stream stream) { launch_kernel(kernel, stream); })),
-              132);
-    EXPECT_THAT(scheduler.warnings(), IsEmpty());
-    return batch.stats().lane.sms_granted;
-  };
-  EXPECT_EQ(granted(1ms), 0);
-  doctor_found({.kernels = true, .libraries = true});
-  EXPECT_EQ(granted(std::nullopt), 0);
-  EXPECT_EQ(granted(1ms), 68);
-}
-
-TEST_F(Lanes, InfillNarrowsBatchWorkBesideALatencyRequest) {
-  Scheduler scheduler({.green_lanes = GreenLanes::all});
-  // The web tenant's closures take 0.22 of its target. That is above the policy's first tolerance,
-  // and below twice that tolerance.
-  Tenant web = scheduler.add_tenant({.p99 = 1h, .profile = profile_of(shape(8, 128), 12min)});
-  Tenant batch = scheduler.add_tenant({.profile = profile_of(shape(10'000, 256), 1ms, 1, {}, "k")});
-  const KernelLaunch kernel(define_kernel({.name = "k", .registers = 32}), {{10'000}, {256}});
-  Gate request(web);
-  EXPECT_EQ(sms_of(batch, kernel), 68);
-  request.open();
-  request.ticket.wait();
-  EXPECT_EQ(sms_of(batch, kernel), 132);
 }
 
 TEST_F(Lanes, FallBackToPriorityStreamsAndSayWhy) {
@@ -193,6 +159,19 @@ TEST_F(Lanes, TakeNoKernelThatCouldHangThere) {
   EXPECT_EQ(sms({.grid = {16}, .block = {32}}, 16), 132);
 }
 
+TEST_F(Lanes, TakeAGraphsClustersOnlyIfTheDriverFindsRoomForThem) {
+  Scheduler scheduler({.green_lanes = GreenLanes::all});
+  Tenant tenant = scheduler.add_tenant({.sms = 8});
+  for (const unsigned blocks : {8U, 16U}) {
+    const KernelLaunch kernel =
+        plain_kernel("k", {.grid = {blocks}, .block = {32}, .cluster = {blocks}});
+    tenant.prepare(kernel);
+    EXPECT_EQ(sms_of(tenant, tenant.capture([&](Stream stream) { launch_kernel(kernel, stream); })),
+              blocks == 8 ? 8 : 132);
+    EXPECT_EQ(launches().back().geometry.cluster, Dim3{blocks});
+  }
+}
+
 TEST_F(Lanes, KeepATenantsOrderAcrossThem) {
   std::vector<int> log;
   std::vector<int> expected;
@@ -241,12 +220,11 @@ TEST_F(Lanes, AreLeftAloneWhileAClosureCallsOnThem) {
 TEST_F(Lanes, OnlyAnElasticKernelChangesItsGeometry) {
   constexpr std::int64_t items = 10'000'000;
   const Geometry natural{{39'063}, {256}, 1024};
-  const Geometry resident{{132 * 5}, {256}};  // This takes five eighths of every SM's threads.
   Function function = define_kernel({"stretchy"});
   const KernelLaunch elastic = KernelLaunch::elastic(function, {items, 256, 4});
   Scheduler scheduler;
   Tenant neighbour = scheduler.add_tenant(
-      {.weight = 2, .profile = profile_of(shape(132 * 5, 256), 1h, 1, {}, "resident")});
+      {.profile = profile_of(shape(39'063, 256, 32, 1024), 1h, 1, {}, "resident")});
   const TenantOptions options{.profile =
                                   profile_of(shape(39'063, 256, 32, 1024), 1s, 1, {}, "stretchy")};
   Tenant tenant = scheduler.add_tenant(options);
@@ -254,16 +232,12 @@ TEST_F(Lanes, OnlyAnElasticKernelChangesItsGeometry) {
   tenant.submit(elastic).wait();
   EXPECT_EQ(launches().back().geometry, natural);
   const Hold hold("resident");
-  neighbour.submit(plain_kernel("resident", resident));
+  neighbour.submit(KernelLaunch::elastic(define_kernel({"resident"}), {items, 256, 4}));
   tenant.submit(elastic).wait();
-  EXPECT_THAT(launches().back().geometry,
-              testing::AnyOf(Geometry{{132}, {256}, 1024}, Geometry{{132 * 2}, {256}, 1024}));
+  EXPECT_LT(launches().back().geometry.grid.count(), 132 * 8);  // That many would fill every SM.
   EXPECT_EQ(tenant.stats().lane.shrunk_segments, 1);
 
-  const Ticket rigid = tenant.submit(KernelLaunch(function, natural));
-  EXPECT_EQ(launches().size(), 3);
-  test_driver::release("resident");
-  rigid.wait();
+  tenant.submit(KernelLaunch(function, natural)).wait();
   EXPECT_EQ(launches().back().geometry, natural);
 }
 

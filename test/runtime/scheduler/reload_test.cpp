@@ -53,7 +53,7 @@ TEST_F(Reload, ANewWeightDividesTheTime) {
     const Hold hold("heavy");
     test_driver::hold("light");
     for (int i = 0; i < 200; ++i) tenants[i % 2 == 0 ? 0 : 1].submit(kernels[i % 2 == 0 ? 0 : 1]);
-    tenants[0].set_weight(4);
+    tenants[0].set_weight(9);
   }
   scheduler.shutdown(Pending::drain, forever);
   const std::vector<std::string> names = launched_names();
@@ -62,7 +62,7 @@ TEST_F(Reload, ANewWeightDividesTheTime) {
 
 TEST_F(Reload, EveryPolicyFinishesAllRequestsWhileTermsChange) {
   for (const std::string_view policy : policy_names()) {
-    Scheduler scheduler({.policy = std::string(policy)});
+    Scheduler scheduler({.policy = std::string(policy), .green_lanes = GreenLanes::all});
     std::vector<std::pair<Tenant, Graph>> models;
     for (int i = 0; i < 3; ++i) {
       Tenant tenant = scheduler.add_tenant();
@@ -95,7 +95,7 @@ TEST_F(Reload, GraphsHaveTheSamePiecesWhateverTheOrderOfJoining) {
   Tenant tight = scheduler.add_tenant({.p99 = 480us});
   EXPECT_EQ(early.info().pieces, std::vector<std::size_t>(20, 2));
   EXPECT_EQ(forty_kernels(batch).info().pieces, early.info().pieces);
-  tight.set_p99(1200us);
+  tight.set_p99(1ms);
   EXPECT_EQ(early.info().pieces, std::vector<std::size_t>(8, 5));
   EXPECT_THAT(launches(), IsEmpty()) << "Cutting runs nothing.";
 }

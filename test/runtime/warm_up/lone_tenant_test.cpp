@@ -61,7 +61,7 @@ TEST_P(LoneTenant, SavesNothingUnderALaunchLatency) {
   const Graph graph = tenant.capture(in_a_row(std::vector(100, timed_kernel("k", 20us))));
   tenant.warm_up(graph);
   ASSERT_EQ(tenant.profile().has_value(), has_cupti);
-  ASSERT_GT(graph.info().pieces.size(), 10);
+  ASSERT_GE(graph.info().pieces.size(), 10);
   EXPECT_NEAR(Micros(graph.info().expected_time.value_or(0s)).count(), 2000, 5);
 
   for (int i = 1; i <= requests; ++i) {
