@@ -61,7 +61,7 @@ struct Decision {
 
 /// A `Standing` is what a policy has learnt of a tenant with a target.
 struct Standing {
-  Duration spare{};        ///< The delay that the tenant can take and still meet its target.
+  Micros spare{};          ///< The delay that the tenant can take and still meet its target.
   double headroom = 1;     ///< The factor by which all its work could slow down and still meet it.
   double load = 0;         ///< The part of the time for which it would be busy alone.
   double sensitivity = 0;  ///< How much it slows for each unit of others' `Demand::crowding`.

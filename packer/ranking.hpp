@@ -43,6 +43,9 @@ class Ranking {
   [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
   [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
   [[nodiscard]] const Entry& front() const noexcept { return entries_.front(); }
+  [[nodiscard]] const Entry& operator[](std::size_t place) const noexcept {
+    return entries_[place];
+  }
   [[nodiscard]] auto begin() const noexcept { return entries_.begin(); }
   [[nodiscard]] auto end() const noexcept { return entries_.end(); }
 

@@ -125,7 +125,10 @@ inline constexpr double lane_caution = 0.8;
 /// or less of the second, gives it more often.
 inline constexpr double tight_headroom = 1.15;
 inline constexpr double busy_load = 0.2;
-/// A round of the trial between split and shared SMs lasts this long, or longer for long segments.
+/// The SMs are split only while this part of the lanes' SMs have a busy tenant. More wastes fewer
+/// idle lanes, and splits less often.
+inline constexpr double busy_lanes = 0.75;
+/// A round of the trial between split and shared SMs lasts this long.
 /// More measures better, and costs more for each try.
 inline constexpr Duration trial_round = 5ms;
 /// The way with fewer rounds gets this much benefit of the doubt. More tries the worse way more

@@ -81,6 +81,7 @@ class FairShares {
   /// Cancels what a busy tenant is owed, since it is held for a reason that others' waiting cannot
   /// cure.
   void write_off(TenantId id) {
+    if (!accounts_[id].is_busy) return;
     busy_.set(id, accounts_[id].served = std::max(accounts_[id].served, owed_));
   }
 

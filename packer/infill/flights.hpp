@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/ring.hpp"
@@ -16,9 +17,9 @@ struct Flight {
   double crowding = 0;  ///< The part of the device that it takes, by its footprints.
 };
 
-/// Estimates how far each tenant's flights have got, since the GPU says only when one ends. A tenant
-/// is taken to slow down by the factor 1 + sensitivity * (the other tenants' crowding). The ends of
-/// flights teach each tenant's sensitivity, and the host's round trip.
+/// Estimates how far each tenant's flights have got, since the GPU says only when one ends. A
+/// tenant is taken to slow down by the factor 1 + sensitivity * (the other tenants' crowding). The
+/// ends of flights teach each tenant's sensitivity, and the host's round trip.
 class Flights {
  public:
   explicit Flights(bool learns) : learns_(learns) {}
@@ -53,8 +54,14 @@ class Flights {
     if (account.flights.empty()) --running_;
   }
 
-  /// Returns how much of its oldest flight's work the tenant should have done. If that flight is x us
-  /// overdue, assumes that x us remain.
+  /// Stops counting a hung flight as crowding, since holding other work will not make it end.
+  void write_off(TenantId id, Micros now) noexcept {
+    clocks_ = clocks_at(now);
+    crowding_ -= std::exchange(accounts_[id].flights.front().crowding, 0);
+  }
+
+  /// Returns how much of its oldest flight's work the tenant should have done. If that flight is x
+  /// us overdue, assumes that x us remain.
   [[nodiscard]] Micros done(TenantId id, Micros now) const noexcept {
     if (accounts_[id].flights.empty() || runs_unknown_work(id)) return {};
     const Flight& flight = accounts_[id].flights.front();
@@ -78,7 +85,8 @@ class Flights {
   [[nodiscard]] bool is_hung(TenantId id, Micros now) const noexcept {
     const Account& account = accounts_[id];
     return !account.flights.empty() &&
-           now - account.start.now > (tuned::hopeless * account.flights.front().time) + tuned::patience;
+           now - account.start.now >
+               (tuned::hopeless * account.flights.front().time) + tuned::patience;
   }
 
   [[nodiscard]] bool runs_unknown_work(TenantId id) const noexcept {
@@ -109,7 +117,7 @@ class Flights {
   struct Account {
     Ring<Flight> flights{};
     Micros time{};            // The sum over `flights`.
-    Micros ended_work{};  // The sum over all earlier flights.
+    Micros ended_work{};      // The sum over all earlier flights.
     Clocks start{};           // The clocks when the oldest flight started.
     bool began_idle = false;  // Whether that flight was launched with no other ahead of it.
     // The sensitivity is the ratio of two moving sums: the time that the tenant lost beside others,
@@ -128,7 +136,8 @@ class Flights {
     const Clocks clocks = clocks_at(now);
     const Micros shared = clocks.shared - accounts_[id].start.shared;
     if (shared <= Micros{}) return {};
-    return {shared, std::max(0.0, ((clocks.crowded - accounts_[id].start.crowded) / shared) - crowding(id))};
+    return {shared, std::max(0.0, ((clocks.crowded - accounts_[id].start.crowded) / shared) -
+                                      crowding(id))};
   }
 
   // Returns how much of its time the oldest flight should have run when a launch made now reaches
@@ -146,7 +155,8 @@ class Flights {
     const Micros late = now - account.start.now - time;
     const auto [shared, others] = company(id, now);
     if (others > 0 && learns_) {
-      const Micros lost = std::clamp(late - (account.began_idle ? round_trip_ : Micros{}), Micros{}, 0.9 * shared);
+      const Micros lost =
+          std::clamp(late - (account.began_idle ? round_trip_ : Micros{}), Micros{}, 0.9 * shared);
       // Brief company says little, and so replaces little of what has been learnt.
       const double kept = 1 - (tuned::learning_rate * std::min(1.0, shared / time));
       account.lost = (kept * account.lost) + lost;

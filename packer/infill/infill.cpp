@@ -3,10 +3,8 @@
 // page.
 
 #include <atomic>
-#include <ranges>
 
-#include "packer/infill/lane_sizes.hpp"
-#include "packer/infill/split_trial.hpp"
+#include "packer/infill/batch_work.hpp"
 #include "packer/infill/targets.hpp"
 
 namespace infill {
@@ -20,7 +18,8 @@ class Infill final : public Policy {
         uses_curves_(is_on(settings, "curves")),
         right_sizes_(is_on(settings, "right_sizing")),
         flights_(is_on(settings, "learning")),
-        targets_(flights_, is_on(settings, "slack")) {}
+        targets_(flights_, is_on(settings, "slack")),
+        batch_(flights_, uses_footprints_, right_sizes_) {}
 
   [[nodiscard]] Duration piece_length() const noexcept override { return piece_; }
   [[nodiscard]] Standing standing(TenantId id) const override { return targets_.standing(id); }
@@ -42,8 +41,7 @@ class Infill final : public Policy {
     accounts_.resize(tenants.size());
     flights_.set_tenants(tenants);
     targets_.set_tenants(tenants);
-    shares_.set_tenants(tenants);
-    trial_.restart(tenants.size());
+    batch_.set_tenants(tenants);
     Ranking<Micros> targets;
     for (TenantId id = 0; id < tenants.size(); ++id) targets.set(id, tenants[id].config.target);
     Micros tier = targets.empty() ? Micros::max() : targets.front().key;
@@ -70,218 +68,198 @@ class Infill final : public Policy {
     const TenantView& tenant = tenants[id];
     const bool is_active = tenant.ready || tenant.in_flight > 0;
     targets_.update(id, tenant.backlog, is_active);
-    const bool is_batch = is_active && !targets_.protects(id) && !flights_.is_hung(id, now_);
-    shares_.set_busy(id, is_batch);
-
-    Account& account = accounts_[id];
-    const int lane = tenant.config.keeps_to_lane ? 0 : tenant.config.lane.count;
-    if (lane != account.lane) trial_.restart(tenants.size());
-    lane_sms_ += lane - std::exchange(account.lane, lane);
-    busy_lane_sms_ -= std::exchange(account.busy_lane, is_batch ? lane : 0);
-    busy_lane_sms_ += account.busy_lane;
-    const float next = tenant.ready ? tenant.pending[0].needed : 0;
-    const double need = is_batch ? std::max<double>(account.need, next) : 0;
-    needs_ += need - std::exchange(account.need, need);
+    batch_.update(id, tenant, is_active && !targets_.protects(id) && !flights_.is_hung(id, now_));
+    accounts_[id].held_until = {};
   }
 
   void finished(TenantId id, Duration now) override {
     advance(now);
     flights_.finish(id, now);
+    if (targets_.protects(id)) urgent_ended_at_ = now;
   }
 
+  // Tenants with targets come first, the most urgent ahead. Then comes batch work, the least served
+  // ahead.
   Decision decide(Tenants tenants, Duration now) override {
     advance(now);
-    retry_at_ = Micros::max();
-    rationed_.reset();
-    for (const Targets::Claim& claim : targets_.survey(tenants, piece_length(), now)) {
-      if (targets_.judge(claim.id, tenants[claim.id].backlog, now))
-        return decide_again(tenants, claim.id, now);
+    const auto claims = targets_.survey(tenants, piece_length(), now_);
+    const Ranking<Micros>& batch = batch_.shares().busy();
+    // If some tenants are not looked at, those that are may be waiting for them.
+    retry_at_ = std::max(claims.size(), batch.size()) < tuned::looked_at
+                    ? Micros::max()
+                    : Micros(now_ + tuned::patience);
+    for (const Targets::Claim& claim : claims) {
+      if (has_changed_class(tenants, claim.id)) return decide(tenants, now);
+      if (!is_due(tenants[claim.id], claim.id)) continue;
       if (const auto decision = consider(tenants[claim.id], claim.id, claim.pressure))
         return *decision;
     }
     batch_runs_ = false;
-    for (std::size_t count = 0; const auto [served, id] : shares_.busy()) {
-      if (++count > tuned::looked_at) break;
-      if (targets_.judge(id, tenants[id].backlog, now) || flights_.is_hung(id, now))
-        return decide_again(tenants, id, now);
-      const auto decision = consider(tenants[id], id, 0);
+    for (std::size_t place = 0; place < std::min(batch.size(), tuned::looked_at); ++place) {
+      const TenantId id = batch[place].id;
+      if (has_changed_class(tenants, id)) return decide(tenants, now);
+      const auto decision = is_due(tenants[id], id) ? consider(tenants[id], id, 0) : std::nullopt;
       batch_runs_ |= decision || tenants[id].in_flight > 0;
       if (decision) return *decision;
     }
-    if (rationed_) shares_.write_off(*std::exchange(rationed_, std::nullopt));
+    if (barred_) batch_.shares().write_off(*std::exchange(barred_, std::nullopt));
     if (retry_at_ == Micros::max()) return {};
-    return {.retry_at = std::chrono::ceil<Duration>(retry_at_)};
+    // Rounding must not give a time that has come already.
+    return {.retry_at = std::max(now + Duration(1), std::chrono::ceil<Duration>(retry_at_))};
   }
 
  private:
   struct Account {
     Micros last_launch{};
-    std::optional<Demand>
-        long_wave{};    // Its latest step, if that is one long wave on the whole device.
-    int lane = 0;       // The SMs of the lane that this policy planned for the tenant.
-    int busy_lane = 0;  // The same while the tenant is busy, and 0 while it is not.
-    double need = 0;    // The most that its elastic kernels have needed since it became busy.
+    // A held tenant is not considered again until `held_until`, unless urgent work has ended
+    // meanwhile.
+    Micros held_at{};
+    Micros held_until{};
+  };
+
+  // A `Candidate` is a tenant's next segment, as it would go on the whole device.
+  struct Candidate {
+    TenantId id = 0;
+    double pressure = 0;
+    std::span<const Demand> steps{};
+    Flight flight{};
+    Micros starts_in{};  // The time until the tenant's earlier flights have ended.
+    int lane = 0;        // The SMs of the tenant's lane, or 0 if the first step cannot run there.
+    bool is_split = false;  // Whether the tenant should keep to its lane.
+    bool starves = false;   // Whether it has waited so long that nothing holds it any more.
   };
 
   static bool is_on(Settings& settings, std::string_view name) {
     return settings.whole(name, 1, 0, 1) == 1;
   }
 
-  Decision decide_again(Tenants tenants, TenantId changed, Duration now) {
-    update(tenants, changed);
-    return decide(tenants, now);
-  }
-
   void advance(Micros now) {
     const Micros elapsed = now - std::exchange(now_, now);
-    if (batch_runs_) shares_.advance(elapsed);
-    if (batch_runs_ && could_split()) trial_.advance(elapsed, now, shares_, flights_);
-    if (!could_split()) trial_.interrupt();
+    if (batch_runs_) batch_.advance(elapsed, now);
   }
 
-  // An idle tenant's lane would go to waste, so a split needs three quarters of the lanes' SMs
-  // busy.
-  [[nodiscard]] bool could_split() const noexcept {
-    return shares_.busy().size() > 1 && busy_lane_sms_ > 0 && 4 * busy_lane_sms_ >= 3 * lane_sms_;
+  // Checks whether a busy tenant has hung, has fallen past saving or has recovered, and acts on
+  // that.
+  bool has_changed_class(Tenants tenants, TenantId id) {
+    const bool has_changed = targets_.judge(id, tenants[id].backlog, now_);
+    const bool is_hung = !targets_.protects(id) && flights_.is_hung(id, now_);
+    if (is_hung) flights_.write_off(id, now_);
+    if (has_changed || is_hung) update(tenants, id);
+    return has_changed || is_hung;
   }
 
-  std::nullopt_t hold(Micros time) noexcept {
-    retry_at_ = std::min(retry_at_, now_ + time);
+  std::nullopt_t hold(TenantId id, Micros time) noexcept {
+    accounts_[id].held_at = now_;
+    retry_at_ = std::min(retry_at_, accounts_[id].held_until = now_ + time);
     return std::nullopt;
+  }
+
+  // Returns whether the tenant has a segment that is worth considering now.
+  bool is_due(const TenantView& tenant, TenantId id) noexcept {
+    const Account& account = accounts_[id];
+    const bool is_held = now_ < account.held_until && account.held_at >= urgent_ended_at_;
+    if (is_held) retry_at_ = std::min(retry_at_, account.held_until);
+    return tenant.ready && !is_held;
   }
 
   // Launches the tenant's next segment, if it may go now.
   std::optional<Decision> consider(const TenantView& tenant, TenantId id, double pressure) {
-    if (!tenant.ready) return std::nullopt;
+    // With no one to make way for, a request goes whole, since every cut opens a gap.
     const bool is_batch = !targets_.protects(id);
-    const auto* const tightest = targets_.tightest_but(id);
+    const std::optional<Micros> spare = targets_.least_spare_but(id);
     const int lane = tenant.config.lane.count;
     const bool has_own_lane = lane > 0 && tenant.config.keeps_to_lane;
-    // With no one to make way for, a request goes whole, since every cut opens a gap.
-    if (tightest == nullptr && !has_own_lane &&
-        (!is_batch || (tenant_count_ == 1 && tenant.pending[0].known)))
-      return launch(id, tenant.pending, flight_of(tenant.pending, 0), 0);
-
-    // Launched work cannot be taken back, so each segment goes just before it is needed.
-    const Micros spare = std::min<Micros>(tightest != nullptr ? tightest->key : Micros::max(),
-                                          2 * tuned::longest_whole);
+    const Demand& first = tenant.pending[0];
+    if (!spare && !has_own_lane && (!is_batch || (tenant_count_ == 1 && first.known)))
+      return launch(id, tenant.pending, flight_of(tenant.pending, 0), false);
     if (flights_.runs_unknown_work(id) || tenant.in_flight >= tuned::most_in_flight)
       return std::nullopt;
-    const bool must_be_exact =
-        tightest != nullptr || tenant.pending[0].duration > tuned::longest_piece;
+
+    // Launched work cannot be taken back, so each segment goes just before it is needed.
+    const Micros room = std::min<Micros>(spare.value_or(Micros::max()), 2 * tuned::longest_whole);
+    const bool must_be_exact = spare || first.duration > tuned::longest_piece;
     const Micros early = tuned::early_launch *
-                         (must_be_exact ? std::min<Micros>(spare, tuned::longest_segment) : spare);
-    const Micros left = flights_.left(id, now_);
-    if (left - early > Micros(1)) return hold(left - early);
+                         (must_be_exact ? std::min<Micros>(room, tuned::longest_segment) : room);
+    Candidate next{.id = id, .pressure = pressure, .starts_in = flights_.left(id, now_)};
+    if (next.starts_in - early > Micros(1)) return hold(id, next.starts_in - early);
 
-    const bool splits = has_own_lane || (lane > 0 && could_split() && trial_.is_split());
-    const bool goes_whole = !splits && tenant.pending_time < spare / 2;
-    const auto length = goes_whole ? Duration::max()
-                                   : std::chrono::round<Duration>(std::clamp<Micros>(
-                                         spare / 2, piece_length(), tuned::longest_segment));
-    const auto steps = cut_segment(tenant.pending, length, splits ? lane : 0);
-    const Flight whole = flight_of(steps, 0);
-    const bool may_narrow = lane > 0 && steps[0].min_sms <= lane;
+    next.lane = first.min_sms <= lane ? lane : 0;
+    next.is_split = has_own_lane || (lane > 0 && batch_.is_split());
+    const auto length = std::chrono::round<Duration>(
+        std::clamp<Micros>(room / 2, piece_length(), tuned::longest_segment));
+    const bool goes_whole = !next.is_split && tenant.pending_time < room / 2;
+    next.steps = cut_segment(tenant.pending, goes_whole ? Duration::max() : length,
+                             next.is_split ? lane : 0);
+    next.flight = flight_of(next.steps, 0);
     const Micros waited = now_ - std::max<Micros>(accounts_[id].last_launch, tenant.arrival);
-    const bool starves =
-        waited > std::max<Micros>(tuned::patience, tuned::longest_wait * whole.work);
-    // Waiting helps no tenant that has its own SMs, or its own part of each SM.
-    const bool is_apart = splits || (is_batch && room_for(id, steps[0]) < 1 &&
-                                     accounts_[shares_.busy().front().id].need > 0);
-    if (is_batch && !is_apart && !starves && shares_.must_wait(id))
-      return hold(tuned::longest_piece);
+    next.starves =
+        waited > std::max<Micros>(tuned::patience, tuned::longest_wait * next.flight.work);
 
-    if (const Micros wait = is_batch && !starves && !(splits && may_narrow)
-                                ? room_in(id, steps[0]) - early
-                                : Micros{};
-        wait > Micros(1))
-      return hold(wait);
+    if (const Micros wait = is_batch ? wait_for_batch(next, early) : Micros{}; wait > Micros(1))
+      return hold(id, wait);
+    // Work is slower on a lane, so beside a target it goes there in shorter segments.
+    return place(next, spare ? length / 2 : length);
+  }
 
-    // The segment goes on the whole device if the targets can bear that, and else on its lane.
-    const bool is_long =
-        is_batch && tightest != nullptr && targets_.is_long_for(tightest->id, steps[0], now_);
+  // Returns for how long other batch tenants hold the segment back. It may go `early`.
+  [[nodiscard]] Micros wait_for_batch(const Candidate& next, Micros early) const {
+    if (next.starves || (next.is_split && next.lane > 0)) return {};
+    if (!next.is_split && batch_.is_ahead(next.id, next.steps[0])) return tuned::longest_piece;
+    return batch_.time_until_it_fits(next.id, next.steps[0], now_) - early;
+  }
+
+  // Launches the segment on the whole device if the targets can bear that, or else up to `length`
+  // of it on its lane. A step that is too long for a target always takes its lane, if it has one.
+  std::optional<Decision> place(const Candidate& next, Duration length) {
+    const bool is_batch = !targets_.protects(next.id);
+    const bool is_long = is_batch && targets_.is_long(next.steps[0], now_);
+    if (is_long && !next.starves && !targets_.admit_long_steps()) {
+      barred_ = barred_.value_or(next.id);
+      return hold(next.id, piece_length());
+    }
+    const Micros start = now_ + next.starts_in;
     const auto is_bearable = [&](const Flight& flight) {
-      if (!targets_.can_bear(id, pressure, flight)) return false;
-      if (!is_batch || tightest == nullptr) return true;
-      return targets_.could_bear(tightest->id, id, flight) &&
-             now_ + left + flight.time <= targets_.clear_by(now_);
+      return targets_.busy_can_bear(next.id, next.pressure, flight) &&
+             (!is_batch || targets_.next_can_bear(next.id, flight, now_, start + flight.time));
     };
-    const Micros next_look = piece_length() / tuned::looks_per_piece;
-    if (is_long && !starves && !targets_.can_risk(tightest->id)) {
-      rationed_ = rationed_.value_or(id);
-      return hold(piece_length());
-    }
-    if (may_narrow ? !splits && !is_long && is_bearable(whole) : starves || is_bearable(whole)) {
-      if (is_long) targets_.risk(now_ + left + whole.time);
-      return launch(id, steps, whole, 0);
-    }
-    if (may_narrow) {
-      const auto fewer =
-          splits && tightest == nullptr ? steps : cut_segment(steps, length / 2, lane);
-      const Flight narrow = flight_of(fewer, lane);
-      if (is_long) targets_.risk(now_ + left + narrow.time);
-      if (starves || is_long || is_bearable(narrow)) return launch(id, fewer, narrow, lane);
-    }
-    return hold(next_look);
-  }
-
-  // Returns how long it will be until a long kernel fits beside the other tenants' long kernels. On
-  // the GPU it would wait at the head of the line, and hold up every kernel behind it.
-  [[nodiscard]] Micros room_in(TenantId id, const Demand& step) const {
-    Micros wait{};
-    if (!is_one_long_wave(step) || shares_.busy().size() < 3) return wait;
-    for (const auto& [served, other] : shares_.busy() | std::views::take(tuned::looked_at)) {
-      const std::optional<Demand>& resident = accounts_[other].long_wave;
-      if (other != id && resident && !fit_together(step, *resident))
-        wait = std::max(wait, flights_.left(other, now_));
-    }
-    return wait;
-  }
-
-  [[nodiscard]] bool is_one_long_wave(const Demand& step) const noexcept {
-    return uses_footprints_ && step.duration > tuned::longest_piece && step.node_count == 0 &&
-           step.min_sms > 1 && step.min_sms <= sms_;
+    const bool narrow = next.lane > 0 && (next.is_split || is_long || !is_bearable(next.flight));
+    const auto steps = narrow ? cut_segment(next.steps, length, next.lane) : next.steps;
+    const Flight flight = narrow ? flight_of(steps, next.lane) : next.flight;
+    if (!next.starves && !(narrow && is_long) && !is_bearable(flight))
+      return hold(next.id, piece_length() / tuned::looks_per_piece);
+    if (is_long) targets_.note_long_step(start + flight.time);
+    return launch(next.id, steps, flight, narrow);
   }
 
   // Returns the flight that the steps would make on a lane of `lane` SMs, or on the whole device at
-  // 0. A step takes as much of the device as it holds of its scarcest resource, or keeps busy.
+  // 0.
   [[nodiscard]] Flight flight_of(std::span<const Demand> steps, int lane) const {
-    const double part = lane > 0 ? static_cast<double>(lane) / sms_ : 1;
-    Flight flight;
-    Micros taken{};
+    double work = 0;  // These three are in nanoseconds.
+    double time = 0;
+    double taken = 0;
     for (const Demand& step : steps) {
-      flight.work += step.duration;
-      flight.time += step.duration *
-                     (lane == 0 ? 1 : (uses_curves_ ? step.slowdown : Slowdown()).on(lane, sms_));
-      taken += step.duration * step.crowding();
+      const auto duration = static_cast<double>(step.duration.count());
+      work += duration;
+      taken += duration * step.crowding();
+      time += lane == 0 ? duration
+                        : duration * (uses_curves_ ? step.slowdown : Slowdown()).on(lane, sms_);
     }
-    const double crowding = uses_footprints_ && flight.work > Micros{} ? taken / flight.work : 1;
-    flight.crowding = std::min(part, std::max(crowding, tuned::least_crowding));
-    return flight;
+    const double crowding =
+        uses_footprints_ && work > 0 ? std::max(taken / work, tuned::least_crowding) : 1;
+    return {work * Duration(1), time * Duration(1),
+            std::min(crowding, lane > 0 ? static_cast<double>(lane) / sms_ : 1)};
   }
 
-  // Beside other batch work, an elastic kernel gets what it needs. If the needs add up to more than
-  // the device, it gets its weight's part, or what the others leave.
-  [[nodiscard]] float room_for(TenantId id, const Demand& kernel) const {
-    if (!right_sizes_ || !kernel.is_elastic() || !kernel.known || shares_.busy().size() < 2)
-      return 1;
-    const double fair = shares_.part(id);
-    const float room = std::min(
-        kernel.needed, static_cast<float>(std::max(fair, 1 - needs_ + accounts_[id].need)));
-    return room < std::ranges::max(kernel.held) ? room : 1;
-  }
-
-  Decision launch(TenantId id, std::span<const Demand> steps, Flight flight, int lane) {
+  Decision launch(TenantId id, std::span<const Demand> steps, Flight flight, bool narrow) {
     const bool is_batch = !targets_.protects(id);
-    const float room = is_batch && lane == 0 ? room_for(id, steps[0]) : 1;
+    const float room = is_batch && !narrow ? batch_.room_for(id, steps[0]) : 1;
     flight.time *= std::max(1.0F, steps[0].needed / room);
     flight.crowding = std::min<double>(flight.crowding, room);
     flights_.launch(id, flight, now_);
+    if (is_batch) batch_.launch(id, steps[0], flight, narrow);
     accounts_[id].last_launch = now_;
-    accounts_[id].long_wave =
-        lane == 0 && is_one_long_wave(steps[0]) ? std::optional(steps[0]) : std::nullopt;
-    if (is_batch) shares_.charge(id, flight.work);
-    return {.tenant = id, .steps = steps.size(), .room = room, .narrow = lane > 0};
+    barred_.reset();
+    return {.tenant = id, .steps = steps.size(), .room = room, .narrow = narrow};
   }
 
   bool uses_footprints_;
@@ -289,19 +267,15 @@ class Infill final : public Policy {
   bool right_sizes_;
   Flights flights_;
   Targets targets_;
-  FairShares shares_;
-  SplitTrial trial_;
+  BatchWork batch_;
   std::vector<Account> accounts_;
-  // These three are sums over `accounts_`.
-  int lane_sms_ = 0;
-  int busy_lane_sms_ = 0;
-  double needs_ = 0;
   int sms_ = 0;
   std::ptrdiff_t tenant_count_ = 0;
   std::atomic<Duration> piece_{tuned::longest_piece};  // It is read without the dispatcher's lock.
   Micros now_{};
   Micros retry_at_{};
-  std::optional<TenantId> rationed_;  // A tenant whose long step this decision has held, if any.
+  Micros urgent_ended_at_{};        // When a flight of a tenant with a target last ended.
+  std::optional<TenantId> barred_;  // A tenant whose long step this decision has held, if any.
   bool batch_runs_ = false;  // Whether batch work has been in flight since the last decision.
 };
 

@@ -106,6 +106,8 @@ std::vector<SmSpan> size_lanes(std::span<const Applicant> tenants, const Hardwar
       for (const Standing& target : targets)
         bid.is_long |= may_narrow(step) && is_too_long(step, target);
     }
+    // Elastic kernels shrink to their part of every SM, which needs no lane.
+    if (!bid.is_long && std::ranges::all_of(work, &Demand::is_elastic)) bids.pop_back();
   }
   // Long kernels come first. The order in which the tenants joined must not matter.
   std::ranges::stable_sort(bids, {},

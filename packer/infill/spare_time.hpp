@@ -10,12 +10,26 @@
 
 namespace infill {
 
-/// Works out how much delay a tenant with a target can take. From the tenant's arrivals, it follows
-/// the queue that the tenant would have had alone (Lindley's recursion). The spare time is the
-/// target less the p99 of that queue.
+/// `Margins` say how much a tenant with a target can give to other work.
+struct Margins {
+  /// The spare time: the target, less the p99 that the tenant would have had alone. It shrinks to 0
+  /// as sharing uses up the misses that a p99 allows.
+  Micros spare{};
+  Micros delay{};       ///< The time that sharing may add to the tenant's queue.
+  Micros latency{};     ///< The latency up to which sharing may delay one request.
+  double headroom = 1;  ///< See `Standing`, for this and the next member.
+  double load = 0;
+  bool admits_long_steps =
+      true;  ///< Whether steps that are too long have caused few misses so far.
+};
+
+/// Works out a tenant's `Margins`. From the tenant's arrivals, it follows the queue that the tenant
+/// would have had alone (Lindley's recursion), and counts the latencies of that queue.
 class SpareTime {
  public:
-  explicit SpareTime(Micros target = {}) : target_(target), spare_(tuned::least_spare * target) {}
+  explicit SpareTime(Micros target = {}) : target_(target) {
+    if (target > Micros{}) revise();
+  }
 
   /// Notes a request that takes `time` alone, and `round_trip` more to launch it and see its end.
   void arrive(Micros time, Micros round_trip, Micros now) noexcept {
@@ -33,44 +47,31 @@ class SpareTime {
     std::size_t bin = latencies_.size();
     for (double above = 0; above <= arrivals_ / 100 && bin > 0;) above += latencies_[--bin];
     const double p99 = static_cast<double>(bin + 1) / bins;
-    // The requests of one queue are not independent, so a queue as long as the p99 counts as one
-    // sample.
+    // The requests of one queue are not independent, so a queue as long as the p99 is one sample.
     const double samples = arrivals_ * std::min(1.0, time_ / (p99 * target_));
-    spare_ =
-        target_ * std::max(tuned::least_spare, 1 - p99 - (p99 * tuned::doubt / std::sqrt(samples)));
+    unused_ = std::max(tuned::least_spare, 1 - p99 - (p99 * tuned::doubt / std::sqrt(samples)));
 
-    if (arrivals_ < tuned::remembered_requests) return;
-    arrivals_ /= 2;
-    misses_ /= 2;
-    long_misses_ /= 2;
-    for (double& count : latencies_) count /= 2;
+    if (arrivals_ >= tuned::remembered_requests) {
+      for (double* const count : {&arrivals_, &misses_, &long_misses_}) *count /= 2;
+      for (double& count : latencies_) count /= 2;
+    }
+    revise();
   }
 
   /// Notes a request's end. `met_long_step` says that a step that is too long was in its way.
   void complete(Micros latency, bool met_long_step) noexcept {
-    if (latency <= target_) return;
+    if (latency <= target_ || target_ == Micros{}) return;
     ++misses_;
     long_misses_ += met_long_step ? 1 : 0;
+    revise();
   }
 
   [[nodiscard]] Micros target() const noexcept { return target_; }
+  [[nodiscard]] const Margins& margins() const noexcept { return margins_; }
 
-  /// Returns the spare time. It shrinks as sharing uses up the misses that a p99 allows.
-  [[nodiscard]] Micros get() const noexcept {
-    const double used = part_used(misses_ - long_misses_ - latencies_.back());
-    return spare_ * std::max(0.0, 1 - std::pow(used, tuned::miss_power));
-  }
-
-  /// Returns the delay that sharing may add to a queue. That rises slowly at first, since a burst
-  /// that is far longer than any so far would inherit it.
-  [[nodiscard]] Micros may_lose() const noexcept {
-    return tuned::boldness *
-           std::min(get(), target_ * (tuned::least_spare + (arrivals_ / tuned::slow_start)));
-  }
-
-  /// Returns whether long steps have used few of the allowed misses.
-  [[nodiscard]] bool can_risk_long_steps() const noexcept {
-    return used_by_long_steps() < tuned::long_misses;
+  /// Returns whether the tenant's queue would be shorter than its target now, had it been alone.
+  [[nodiscard]] bool would_keep_up(Micros now) const noexcept {
+    return alone_until_ < now + target_;
   }
 
   /// Returns whether the tenant's requests have yet to begin, or have stopped. After few requests,
@@ -78,30 +79,6 @@ class SpareTime {
   [[nodiscard]] bool is_dormant(Micros now) const noexcept {
     return arrivals_ == 0 ||
            now - last_arrival_ > (tuned::probation / arrivals_) + (tuned::dormant_gaps * gap_);
-  }
-
-  /// Returns the latency up to which other work may delay a request. The rest of the target is kept
-  /// for the requests that may queue behind it.
-  [[nodiscard]] Micros allowed() const noexcept {
-    return std::min(tuned::aim * target_, target_ - (tuned::reserve * (target_ - get() - time_)));
-  }
-
-  /// Returns when the queue would have been empty alone.
-  [[nodiscard]] Micros alone_until() const noexcept { return alone_until_; }
-
-  /// Returns the factor s by which all requests could slow down before the p99 has used up the
-  /// spare time. A queue's latencies then grow by about s (1 - load) / (1 - s load).
-  [[nodiscard]] double headroom() const noexcept {
-    const double growth =
-        target_ /
-        (target_ -
-         (get() * std::max(0.0, 1 - std::pow(used_by_long_steps() / tuned::long_misses, 2))));
-    return growth / (1 - load() + (growth * load()));
-  }
-
-  /// Returns the part of the time for which the tenant would be busy alone.
-  [[nodiscard]] double load() const noexcept {
-    return arrivals_ < 2 ? 0 : time_ / std::max(time_, gap_);
   }
 
   /// If requests come at steady intervals, returns the earliest time for the next one.
@@ -121,16 +98,35 @@ class SpareTime {
                                                                  allowed - (misses_ - count)));
   }
 
-  [[nodiscard]] double used_by_long_steps() const noexcept {
-    return part_used(long_misses_ - latencies_.back());
+  void revise() noexcept {
+    auto& [spare, delay, latency, headroom, load, admits_long_steps] = margins_;
+    const double misses_alone = latencies_.back();
+    const double by_sharing = part_used(misses_ - long_misses_ - misses_alone);
+    const double by_long_steps = part_used(long_misses_ - misses_alone) / tuned::long_misses;
+    spare = target_ * unused_ * std::max(0.0, 1 - std::pow(by_sharing, tuned::miss_power));
+    // The delay rises slowly at first, since a burst that is far longer than any so far would
+    // inherit it.
+    delay = tuned::boldness *
+            std::min(spare, target_ * (tuned::least_spare + (arrivals_ / tuned::slow_start)));
+    // Part of the target is kept for the requests that may queue behind this one.
+    latency =
+        std::min(tuned::aim * target_, target_ - (tuned::reserve * (target_ - spare - time_)));
+    load = arrivals_ < 2 ? 0 : time_ / std::max(time_, gap_);
+    // If requests take s times as long, a queue's latencies grow by about s (1 - load) / (1 - s
+    // load). The headroom is the s at which they have grown by the spare time.
+    const double growth =
+        target_ / (target_ - (spare * std::max(0.0, 1 - (by_long_steps * by_long_steps))));
+    headroom = growth / (1 - load + (growth * load));
+    admits_long_steps = by_long_steps < 1;
   }
 
   Micros target_;
-  Micros spare_;
-  Micros alone_until_{};
+  Margins margins_;
+  double unused_ = tuned::least_spare;  // The part of the target that the p99 alone leaves.
+  Micros alone_until_{};                // When the queue would have been empty alone.
   // Counts the latencies alone, in equal parts of the target. The last bin takes the misses.
   std::array<double, 64> latencies_{};
-  double arrivals_ = 0;
+  double arrivals_ = 0;  // This and the other counts are halved from time to time.
   double misses_ = 0;
   double long_misses_ = 0;  // Those of the misses that met a long step.
   Micros last_arrival_{};

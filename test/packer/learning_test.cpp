@@ -54,9 +54,9 @@ TEST(SpareTime, IsALittleUnderTheTargetLessTheP99Alone) {
   for (const Micros target : {1500us, 5000us}) {
     SpareTime spare(target);
     const Micros exact = target - arrive_at_random(spare);
-    EXPECT_LT(spare.get(), exact);
-    EXPECT_GT(spare.get(), exact - 130us);
-    EXPECT_NEAR(spare.load(), 0.3, 0.08);
+    EXPECT_LT(spare.margins().spare, exact);
+    EXPECT_GT(spare.margins().spare, exact - 130us);
+    EXPECT_NEAR(spare.margins().load, 0.3, 0.08);
     EXPECT_EQ(spare.next_arrival(), std::nullopt);
   }
 }
@@ -64,14 +64,14 @@ TEST(SpareTime, IsALittleUnderTheTargetLessTheP99Alone) {
 TEST(SpareTime, VanishesOnceOnePercentOfTheRequestsHaveMissed) {
   SpareTime spare(5ms);
   arrive_at_random(spare);
-  const Micros before = spare.get();
+  const Micros before = spare.margins().spare;
   for (int miss = 0; miss < 15; ++miss) spare.complete(6ms, false);
-  EXPECT_NEAR(spare.get() / before, 1, 0.01);
+  EXPECT_NEAR(spare.margins().spare / before, 1, 0.01);
   for (int miss = 15; miss < 42; ++miss) spare.complete(6ms, false);
-  EXPECT_EQ(spare.get(), 0us);
-  EXPECT_TRUE(spare.can_risk_long_steps());  // No long step had a part in those misses.
+  EXPECT_EQ(spare.margins().spare, 0us);
+  EXPECT_TRUE(spare.margins().admits_long_steps);  // No long step had a part in those misses.
   for (int miss = 0; miss < 25; ++miss) spare.complete(6ms, true);
-  EXPECT_FALSE(spare.can_risk_long_steps());
+  EXPECT_FALSE(spare.margins().admits_long_steps);
 }
 
 // Two tenants run at half speed on shared SMs, and at `speed` on split ones. Returns the part of

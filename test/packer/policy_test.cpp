@@ -172,6 +172,15 @@ int launches_in_100_ms(FakeDispatcher& dispatcher) {
   return launches;
 }
 
+TEST(InfillPolicy, AHungTenantDoesNotCountAgainstWhatATargetCanBear) {
+  FakeDispatcher dispatcher("infill");
+  dispatcher.add({demand(filling, 50us)});
+  dispatcher.add(std::vector(100'000, demand(filling, 100us)));
+  dispatcher.add({}, 1ms);
+  launches_in_100_ms(dispatcher);
+  EXPECT_GE(launches_in_100_ms(dispatcher), 1000);
+}
+
 TEST(InfillPolicy, AHungTenantHoldsNoOneForLong) {
   for (const auto target : {std::optional<Duration>(), std::optional<Duration>(1ms)}) {
     FakeDispatcher dispatcher("infill");

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <ranges>
+
+#include "packer/infill/split_trial.hpp"
+
+namespace infill {
+
+/// Says how batch tenants share the device among themselves: whether on split SMs, whose turn it
+/// is, which long kernels fit side by side, and how much of each SM an elastic kernel gets.
+class BatchWork {
+ public:
+  BatchWork(const Flights& flights, bool uses_footprints, bool right_sizes)
+      : flights_(flights), uses_footprints_(uses_footprints), right_sizes_(right_sizes) {}
+
+  void set_tenants(Tenants tenants) {
+    accounts_.resize(tenants.size());
+    shares_.set_tenants(tenants);
+    trial_.restart(tenants.size());
+  }
+
+  /// `is_busy` says whether the tenant has batch work that is running or could run.
+  void update(TenantId id, const TenantView& tenant, bool is_busy) {
+    shares_.set_busy(id, is_busy);
+    Account& account = accounts_[id];
+    const int lane = tenant.config.keeps_to_lane ? 0 : tenant.config.lane.count;
+    if (lane != account.lane) trial_.restart(accounts_.size());
+    lane_sms_ += lane - std::exchange(account.lane, lane);
+    busy_lane_sms_ -= std::exchange(account.busy_lane, is_busy ? lane : 0);
+    busy_lane_sms_ += account.busy_lane;
+    const double need =
+        is_busy ? std::max<double>(account.need, tenant.ready ? tenant.pending[0].needed : 0) : 0;
+    needs_ += need - std::exchange(account.need, need);
+  }
+
+  /// Notes that batch work has been in flight for `time`, until `now`.
+  void advance(Micros time, Micros now) noexcept {
+    shares_.advance(time);
+    could_split() ? trial_.advance(time, now, shares_, flights_) : trial_.interrupt();
+  }
+
+  /// Notes the launch of a segment that begins with `step`.
+  void launch(TenantId id, const Demand& step, const Flight& flight, bool is_narrow) {
+    shares_.charge(id, flight.work);
+    accounts_[id].long_wave = !is_narrow && is_long_wave(step) ? std::optional(step) : std::nullopt;
+  }
+
+  [[nodiscard]] FairShares& shares() noexcept { return shares_; }
+  [[nodiscard]] bool is_split() const noexcept { return could_split() && trial_.is_split(); }
+
+  /// Returns whether the tenant must let others catch up before `step`, on shared SMs. That does
+  /// not help between two elastic kernels, which each have their own part of every SM.
+  [[nodiscard]] bool is_ahead(TenantId id, const Demand& step) const noexcept {
+    return shares_.must_wait(id) &&
+           (room_for(id, step) >= 1 || accounts_[shares_.busy().front().id].need == 0);
+  }
+
+  /// Returns how long it will be until a long kernel fits beside the other tenants' long kernels.
+  /// On the GPU it would wait at the head of the line, and hold up a third tenant's kernels behind
+  /// it.
+  [[nodiscard]] Micros time_until_it_fits(TenantId id, const Demand& step, Micros now) const {
+    Micros wait{};
+    if (!is_long_wave(step) || shares_.busy().size() < 3) return wait;
+    for (const auto& [served, other] : shares_.busy() | std::views::take(tuned::looked_at)) {
+      const std::optional<Demand>& resident = accounts_[other].long_wave;
+      if (other != id && resident && !fit_together(step, *resident))
+        wait = std::max(wait, flights_.left(other, now));
+    }
+    return wait;
+  }
+
+  /// Returns `Decision::room`. Beside other batch work, an elastic kernel gets what it needs. If
+  /// the needs add up to more than the device, it gets its weight's part, or what the others leave.
+  [[nodiscard]] float room_for(TenantId id, const Demand& step) const noexcept {
+    if (!right_sizes_ || !step.is_elastic() || !step.known || shares_.busy().size() < 2) return 1;
+    const double most = std::max(shares_.part(id), 1 - (needs_ - accounts_[id].need));
+    const float room = std::min(step.needed, static_cast<float>(most));
+    return room < std::ranges::max(step.held) ? room : 1;
+  }
+
+ private:
+  struct Account {
+    std::optional<Demand> long_wave{};  // Its latest step, if that was one on the whole device.
+    int lane = 0;       // The SMs of the lane that the policy planned for the tenant.
+    int busy_lane = 0;  // The same while the tenant is busy, and 0 while it is not.
+    double need = 0;    // The most that its elastic kernels have needed since it became busy.
+  };
+
+  [[nodiscard]] bool could_split() const noexcept {
+    return shares_.busy().size() > 1 && busy_lane_sms_ > 0 &&
+           busy_lane_sms_ >= tuned::busy_lanes * lane_sms_;
+  }
+
+  // Returns whether the step is one long kernel whose blocks are all resident at once.
+  [[nodiscard]] bool is_long_wave(const Demand& step) const noexcept {
+    return uses_footprints_ && step.duration > tuned::longest_piece && step.node_count == 0 &&
+           step.min_sms > 1 && step.min_sms < Demand::whole_device;
+  }
+
+  const Flights& flights_;
+  bool uses_footprints_;
+  bool right_sizes_;
+  FairShares shares_;
+  SplitTrial trial_;
+  std::vector<Account> accounts_;
+  // These three are sums over `accounts_`.
+  int lane_sms_ = 0;
+  int busy_lane_sms_ = 0;
+  double needs_ = 0;
+};
+
+}  // namespace infill
