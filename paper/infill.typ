@@ -135,28 +135,22 @@ a narrower lane only if it is resident there too.
 
 A policy is a deterministic state machine with no clock, thread or CUDA call. infill's has four parts.
 
-*Slack.* A tenant's _pressure_ is the part of its speed alone that it needs from now on to end all its
-requests in time. It is high when requests queue or age, and falls to nothing as the last one ends.
-Batch work goes in short segments, and only while no tenant is pressed beyond its _tolerance_. It
-therefore runs beside the end of a request, where it costs the tail least. A p99 is set by the requests
-that queue longest, so the policy keeps the queue that each tenant would have had alone, compares the
-real one with it, and steers the tolerance until the difference is what the target can spare. Tenants
-with targets yield to one another only when one is pressed much harder.
+*Spare time.* From a tenant's arrivals, the policy follows the queue that it would have had alone. Its
+_spare time_ is its target less the p99 of that queue. A segment's _crowding_ is the most that it holds
+of the card's threads, block slots, registers or shared memory, or keeps busy of its SMs or DRAM, and
+completions teach how much each tenant slows for it. A segment goes, just before it is needed, if the
+delay that it could cause fits in every more urgent tenant's spare time. Under a tight target, that is
+beside the end of a request, where it costs the tail least.
 
-*Footprints.* A ledger holds the SM resources in flight. A segment that fits beside the latency
-requests under way counts only for the SM time and bandwidth that it oversubscribes. Among batch
-tenants, the least served goes first, and others may pass it if they fit.
+*Lanes.* Batch tenants get green contexts that share no SM, sized from their scaling curves to maximise
+the weighted sum of the logarithms of their speeds. Curves can be wrong, so the policy measures split and
+shared SMs in turn, and keeps the better. A kernel that is too long for a target gets only the SMs that
+the target can do without. An elastic kernel instead shrinks to what its sweep says it needs.
 
-*Right-sizing.* When the targets cannot spare the whole card, a segment may run on half of it. An
-elastic kernel beside other work gets what its sweep says it needs, or an equal part where the needs
-add up to more than the card.
+*Fair shares.* Each batch tenant is owed what taking turns would give it. Others wait only while it has
+had less, so tenants that fit together are never held.
 
-*Learning.* The GPU tells only when a segment ends. From those ends, a Kalman filter learns how fast
-each tenant really runs, how much the others slow it, and how late an end is noticed. Each segment is
-then launched just before it is needed.
-
-With no target, weight or elastic kernel at stake, the policy is nearly plain streams, and the report
-says so.
+*Containment.* A tenant that is overloaded or hung is scheduled as batch work until it recovers.
 
 = The model, and how far to trust it
 
@@ -246,8 +240,8 @@ predicted. Each has a twin of built-in workloads that can also run on a card.
 
 Every policy gets the same arrivals, host costs and mechanisms. The baselines are one stream; a stream
 for each tenant; the same with priorities; a fixed split into green contexts; and our reimplementations of
-the policies of Orion @orion, REEF @reef and XSched @xsched, which are not those systems. A search
-tunes each baseline for each mix. infill gets no search, but its constants were chosen with these
+the policies of Orion @orion, REEF @reef and XSched @xsched, the last with priorities and with
+laxity, which are not those systems. A search tunes each baseline for each mix, and may give its batch work a lane. infill gets no search, but its constants were chosen with these
 mixes in view. Intervals are 95% confidence intervals over #protect.seeds seeds.
 
 == Protecting a tail
@@ -267,7 +261,7 @@ mixes in view. Intervals are 95% confidence intervals over #protect.seeds seeds.
 
 In @protect, BERT serves Poisson arrivals with a target of
 #times(ours(protect).tenants.first().target_us / ours(protect).tenants.first().alone_p99_us) its p99
-alone. The baselines that meet it do so by holding batch work whenever a request is under way, and the
+alone. The baselines that meet it hold batch work for most of each request, and the
 best of them, #best-protector(protect).name, leaves Qwen a share of
 #fixed(batch(best-protector(protect))). infill spends the slack, and leaves it
 #within(batch(ours(protect)), ours(protect).tenants.last().ci95.share). When ViT's requests come in
@@ -277,8 +271,8 @@ bursts there is less to win: #fixed(batch(ours(bursty))) against
 The policy does not lean on exact profiles. With true times off by a fifth either way and interference
 doubled, the predicted tail is #times(tail(ours(predicted("traces-slower")))) and
 #times(tail(ours(predicted("traces-faster")))). When completions are noticed as late as a sleeping
-thread would notice them, it is #times(tail(ours(predicted("traces-late")))), but Qwen's share falls
-to #fixed(batch(ours(predicted("traces-late")))). The dispatcher must poll. If a green context's waiting
+thread would notice them, it is #times(tail(ours(predicted("traces-late")))), and Qwen's share
+is #fixed(batch(ours(predicted("traces-late")))), since the policy learns that delay. If a green context's waiting
 blocks hold up the primary context, the tail is #times(tail(protect.what_if.lanes_hold_primary)) and the share
 #fixed(batch(protect.what_if.lanes_hold_primary)).
 
@@ -308,8 +302,19 @@ does not let it have the card to itself for as long as they last.
 
 With #ours(small).tenants.len() small inference tenants (@reclaim), a predicted
 #percent(ours(small).saved_share) of the GPU time is saved, which is #percent(ours(small).reclaimed_share)
-of the waste. Plain streams save as much: here infill has nothing to add to them. With large batches on a
-small card, #percent(ours(heavy).saved_share) is saved. On both mixes the tuned fixed split does better.
+of the waste. Plain streams save about as much. With large batches on a
+small card, #percent(ours(heavy).saved_share) is saved. On neither mix does infill beat the tuned fixed split.
+
+== Mixes drawn at random
+
+#let arena = predicted("arena")
+#let no-lanes = predicted("arena-lanes-off").infill.all
+An arena draws #arena.infill.all.winnable mixes of seven recordings, with one target, several or none, and
+compares the geometric mean of the batch tenants' shares with that under the best untuned baseline that
+meets the targets. infill meets the targets of #arena.infill.all.met mixes, and scores
+#times(arena.infill.all.mean_ratio) on average and #times(arena.infill.all.worst_ratio) at worst. Without
+green contexts for anyone, it scores #times(no-lanes.mean_ratio) and #times(no-lanes.worst_ratio). Without
+footprints and curves it scores #times(arena.at("infill:footprints=0:curves=0").all.mean_ratio).
 
 == The Syntix experiment
 
@@ -395,7 +400,7 @@ together, however well they fit.
 
 #let ablation = predicted("traces-ablation")
 #let demo = predicted("ablation")
-#let parts = (("infill", [nothing]), ("infill:slack=0", [slack]), ("infill:footprints=0", [footprints]), ("infill:right_sizing=0", [right-sizing]), ("infill:learning=0", [learning]))
+#let parts = (("infill", [nothing]), ("infill:slack=0", [slack]), ("infill:footprints=0", [footprints]), ("infill:curves=0", [curves]), ("infill:right_sizing=0", [right-sizing]), ("infill:learning=0", [learning]))
 #figure(
   ruled(
     4,
@@ -434,8 +439,7 @@ arithmetic.
 @twins is the part of the evaluation that anyone with a card can repeat. The harness interleaves the
 policies, repeats until the noise is low, compares every tenant's output with its run alone, and prints
 the model's prediction beside each measurement. Its time-slicing is real, with a process for each
-tenant. Their kernels' times are estimates until a card has timed them. Under bursts, infill misses a target
-that three baselines meet.
+tenant. Their kernels' times are estimates until a card has timed them.
 
 == Against dividing the card
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <tuple>
 
 #include "packer/infill/constants.hpp"
 
@@ -110,8 +111,8 @@ std::vector<SmSpan> size_lanes(std::span<const Applicant> tenants, const Hardwar
     if (!bid.is_long && std::ranges::all_of(work, &Demand::is_elastic)) bids.pop_back();
   }
   // Long kernels come first. The order in which the tenants joined must not matter.
-  std::ranges::stable_sort(bids, {},
-                           [](const Bid& bid) { return std::pair(!bid.is_long, bid.time); });
+  std::ranges::stable_sort(
+      bids, {}, [](const Bid& bid) { return std::tuple(!bid.is_long, bid.time, bid.worth); });
   const auto longs =
       std::span(bids).first(static_cast<std::size_t>(std::ranges::count_if(bids, &Bid::is_long)));
   divide(bids, groups);
