@@ -415,9 +415,9 @@ together, however well they fit.
   caption: [Predicted effect of turning one part of the policy off. A dash was not run.],
 ) <ablation>
 
-@ablation turns the parts off in turn. Slack matters most. Footprints add next to nothing beside Qwen,
-whose kernels fit beside nothing, and much where the batch work is a mix of small grids, streaming and
-arithmetic.
+@ablation turns the parts off in turn. Slack matters most, and then learning and lanes. Footprints add
+next to nothing, since learning corrects a wrong crowding, and curves add a little where the batch work is a
+mix of small grids, streaming and arithmetic.
 
 == Runnable twins
 

@@ -48,11 +48,12 @@ class BatchWork {
   [[nodiscard]] FairShares& shares() noexcept { return shares_; }
   [[nodiscard]] bool is_split() const noexcept { return could_split() && trial_.is_split(); }
 
-  /// Returns whether the tenant must let others catch up before `step`, on shared SMs. That does
-  /// not help between two elastic kernels, which each have their own part of every SM.
+  /// Returns whether the tenant must let others catch up before `step`, on shared SMs. Elastic
+  /// kernels of equal weight do not wait for each other, since each has its own part of every SM.
   [[nodiscard]] bool is_ahead(TenantId id, const Demand& step) const noexcept {
-    return shares_.must_wait(id) &&
-           (room_for(id, step) >= 1 || accounts_[shares_.busy().front().id].need == 0);
+    if (!shares_.must_wait(id)) return false;
+    return !shares_.is_even() || room_for(id, step) >= 1 ||
+           accounts_[shares_.busy().front().id].need == 0;
   }
 
   /// Returns how long it will be until a long kernel fits beside the other tenants' long kernels.
@@ -80,7 +81,7 @@ class BatchWork {
 
  private:
   struct Account {
-    std::optional<Demand> long_wave{};  // Its latest step, if that was one on the whole device.
+    std::optional<Demand> long_wave{};  // Its latest step, if `is_long_wave` and not on a lane.
     int lane = 0;       // The SMs of the lane that the policy planned for the tenant.
     int busy_lane = 0;  // The same while the tenant is busy, and 0 while it is not.
     double need = 0;    // The most that its elastic kernels have needed since it became busy.
@@ -91,7 +92,8 @@ class BatchWork {
            busy_lane_sms_ >= tuned::busy_lanes * lane_sms_;
   }
 
-  // Returns whether the step is one long kernel whose blocks are all resident at once.
+  // Returns whether the step is one long kernel, and no piece of several, whose blocks are all
+  // resident at once. Only such a kernel has a `min_sms` above 1 that is a real number of SMs.
   [[nodiscard]] bool is_long_wave(const Demand& step) const noexcept {
     return uses_footprints_ && step.duration > tuned::longest_piece && step.node_count == 0 &&
            step.min_sms > 1 && step.min_sms < Demand::whole_device;

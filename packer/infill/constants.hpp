@@ -59,7 +59,8 @@ inline constexpr double long_step = 1.4;
 /// This share of the requests may miss, and this number besides. More of either risks the target.
 inline constexpr double most_misses = 0.01;
 inline constexpr double free_misses = 2;
-/// Misses with another cause leave at least this part of that share. More risks the target.
+/// Each cause of misses may use this part of `most_misses`, whatever other causes have used. More
+/// risks the target.
 inline constexpr double kept_misses = 0.7;
 /// The spare time shrinks by this power of the part of the misses used. More shrinks it later.
 inline constexpr double miss_power = 8;
@@ -73,8 +74,8 @@ inline constexpr double remembered_requests = 4096;
 inline constexpr double dormant_gaps = 50;
 /// Arrivals are steady if their gaps vary by less than this part. More clears the card more often.
 inline constexpr double steady_jitter = 0.05;
-/// A tenant with a target waits only for one under this many times its own pressure. More lets such
-/// tenants run together more often.
+/// A tenant with a target waits only for one whose pressure is at least this many times its own.
+/// More lets such tenants run together more often.
 inline constexpr double yield_ratio = 2;
 /// Targets within this factor of each other share a stream priority. More makes fewer priorities.
 inline constexpr double tier_width = 8;
@@ -118,6 +119,8 @@ inline constexpr double equal_pull = 1;
 /// A kernel that cannot keep to its lane counts as this many times slower, for the room that it
 /// takes from other lanes. More gives its tenant a wider lane.
 inline constexpr double stray_cost = 1.4;
+/// A kernel gets its lane once it is within this factor of being too long. More builds more lanes.
+inline constexpr double lane_ahead = 2;
 /// Lanes of long kernels may use up this part of a target's headroom. More makes them wider.
 inline constexpr double lane_caution = 0.8;
 /// A lone batch tenant gets a lane beside a target with less headroom and more load than these. The

@@ -39,8 +39,8 @@ class FairShares {
       return tenant.present && !tenant.config.target &&
              (tenant.config.group || tenant.config.weight != heaviest);
     };
-    owed_factor_ = std::ranges::any_of(tenants, is_uneven) ? tuned::owed_by_weight : tuned::owed;
-    // Only ratios count. With the heaviest at 1, `fair_window` is in its real time.
+    is_even_ = std::ranges::none_of(tenants, is_uneven);
+    // Only ratios count. The heaviest is scaled to 1, so that its `served` is its plain time.
     for (Group& group : groups_) group.weight /= heaviest > 0 ? heaviest : 1;
   }
 
@@ -53,8 +53,8 @@ class FairShares {
     if (group.busy_members == (is_busy ? 1 : 0)) busy_weight_ += change * group.weight;
     // The sums go back to exactly 0, so that rounding errors do not pile up over months.
     group.busy_weight = group.busy_members == 0 ? 0 : group.busy_weight + (change * account.weight);
-    const Micros least = busy_.empty() ? owed_ : busy_.front().key;
-    account.served = std::max(account.served, std::min(least, owed_ - tuned::fair_window));
+    const Micros least = busy_.empty() ? due_ : busy_.front().key;
+    account.served = std::max(account.served, std::min(least, due_ - tuned::fair_window));
     busy_.set_if(is_busy, id, account.served);
     if (busy_.empty()) busy_weight_ = 0;
   }
@@ -63,8 +63,8 @@ class FairShares {
   /// the debt stops growing, and the shares follow the weights exactly.
   void advance(Micros time) noexcept {
     if (busy_.empty()) return;
-    owed_ = std::min(owed_ + (owed_factor_ * time / busy_weight_),
-                     busy_.front().key + accounts_[busy_.front().id].excess + tuned::longest_debt);
+    due_ = std::min(due_ + ((is_even_ ? tuned::owed : tuned::owed_by_weight) * time / busy_weight_),
+                    busy_.front().key + accounts_[busy_.front().id].excess + tuned::longest_debt);
   }
 
   /// Charges a busy tenant for launching work that takes `time` alone. Tiny launches count as a
@@ -73,16 +73,16 @@ class FairShares {
   void charge(TenantId id, Micros time) {
     Account& account = accounts_[id];
     account.excess = std::max(Micros{}, time - tuned::fair_window) / weight(id);
-    if (!is_anyone_short()) account.served = std::min(account.served, owed_ + tuned::fair_window);
+    if (!is_anyone_short()) account.served = std::min(account.served, due_ + tuned::fair_window);
     account.served += std::max<Micros>(time, tuned::shortest_piece) / weight(id);
     busy_.set(id, account.served);
   }
 
   /// Cancels what a busy tenant is owed, since it is held for a reason that others' waiting cannot
   /// cure.
-  void write_off(TenantId id) {
+  void forgive_debt(TenantId id) {
     if (!accounts_[id].is_busy) return;
-    busy_.set(id, accounts_[id].served = std::max(accounts_[id].served, owed_));
+    busy_.set(id, accounts_[id].served = std::max(accounts_[id].served, due_));
   }
 
   /// Returns whether another tenant lacks what it is owed, while this one has had more. A long
@@ -94,6 +94,9 @@ class FairShares {
 
   /// Returns a busy tenant's part of all busy tenants' weight.
   [[nodiscard]] double part(TenantId id) const noexcept { return weight(id) / busy_weight_; }
+
+  /// Returns whether all batch tenants have the same weight, and none is in a group.
+  [[nodiscard]] bool is_even() const noexcept { return is_even_; }
 
   /// Returns the busy tenants, with the least served first.
   [[nodiscard]] const Ranking<Micros>& busy() const noexcept { return busy_; }
@@ -120,15 +123,15 @@ class FairShares {
   }
 
   [[nodiscard]] bool is_anyone_short() const noexcept {
-    return busy_.front().key < owed_ - tuned::fair_window;
+    return busy_.front().key < due_ - tuned::fair_window;
   }
 
   std::vector<Account> accounts_;
   std::vector<Group> groups_;
   Ranking<Micros> busy_;
   double busy_weight_ = 0;  // The sum over the groups that have a busy member.
-  double owed_factor_ = 1;
-  Micros owed_{};  // What `served` should be, for every busy tenant.
+  bool is_even_ = true;
+  Micros due_{};  // What `served` should be, for every busy tenant.
 };
 
 }  // namespace infill

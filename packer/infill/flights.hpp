@@ -55,13 +55,13 @@ class Flights {
   }
 
   /// Stops counting a hung flight as crowding, since holding other work will not make it end.
-  void write_off(TenantId id, Micros now) noexcept {
+  void ignore_hung(TenantId id, Micros now) noexcept {
     clocks_ = clocks_at(now);
     crowding_ -= std::exchange(accounts_[id].flights.front().crowding, 0);
   }
 
-  /// Returns how much of its oldest flight's work the tenant should have done. If that flight is x
-  /// us overdue, assumes that x us remain.
+  /// Returns how much of its oldest flight's work the tenant should have done. An overdue flight is
+  /// slower than was thought, so the more overdue it is, the more work is taken to remain.
   [[nodiscard]] Micros done(TenantId id, Micros now) const noexcept {
     if (accounts_[id].flights.empty() || runs_unknown_work(id)) return {};
     const Flight& flight = accounts_[id].flights.front();
@@ -141,7 +141,8 @@ class Flights {
   }
 
   // Returns how much of its time the oldest flight should have run when a launch made now reaches
-  // the GPU. One that was queued behind another is a round trip further on than the host has seen.
+  // the GPU. For a flight that was queued behind another, that adds a round trip: the host saw its
+  // start late, and the launch takes time.
   [[nodiscard]] Micros progress(TenantId id, Micros now) const noexcept {
     const Account& account = accounts_[id];
     const auto [shared, others] = company(id, now);

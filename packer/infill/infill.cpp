@@ -84,7 +84,7 @@ class Infill final : public Policy {
     advance(now);
     const auto claims = targets_.survey(tenants, piece_length(), now_);
     const Ranking<Micros>& batch = batch_.shares().busy();
-    // If some tenants are not looked at, those that are may be waiting for them.
+    // With more tenants than a decision looks at, look again even if no work ends meanwhile.
     retry_at_ = std::max(claims.size(), batch.size()) < tuned::looked_at
                     ? Micros::max()
                     : Micros(now_ + tuned::patience);
@@ -102,7 +102,8 @@ class Infill final : public Policy {
       batch_runs_ |= decision || tenants[id].in_flight > 0;
       if (decision) return *decision;
     }
-    if (barred_) batch_.shares().write_off(*std::exchange(barred_, std::nullopt));
+    // Others must not wait for a tenant whose long steps are barred, or they would starve with it.
+    if (barred_) batch_.shares().forgive_debt(*std::exchange(barred_, std::nullopt));
     if (retry_at_ == Micros::max()) return {};
     // Rounding must not give a time that has come already.
     return {.retry_at = std::max(now + Duration(1), std::chrono::ceil<Duration>(retry_at_))};
@@ -143,7 +144,7 @@ class Infill final : public Policy {
   bool has_changed_class(Tenants tenants, TenantId id) {
     const bool has_changed = targets_.judge(id, tenants[id].backlog, now_);
     const bool is_hung = !targets_.protects(id) && flights_.is_hung(id, now_);
-    if (is_hung) flights_.write_off(id, now_);
+    if (is_hung) flights_.ignore_hung(id, now_);
     if (has_changed || is_hung) update(tenants, id);
     return has_changed || is_hung;
   }
@@ -176,18 +177,21 @@ class Infill final : public Policy {
       return std::nullopt;
 
     // Launched work cannot be taken back, so each segment goes just before it is needed.
-    const Micros room = std::min<Micros>(spare.value_or(Micros::max()), 2 * tuned::longest_whole);
+    // `leeway` is the least spare time of the others, and no segment takes over half of it. A
+    // target, or a long kernel that others wait behind, calls for launching less early.
+    const Micros leeway = std::min<Micros>(spare.value_or(Micros::max()), 2 * tuned::longest_whole);
     const bool must_be_exact = spare || first.duration > tuned::longest_piece;
-    const Micros early = tuned::early_launch *
-                         (must_be_exact ? std::min<Micros>(room, tuned::longest_segment) : room);
+    const Micros early =
+        tuned::early_launch *
+        (must_be_exact ? std::min<Micros>(leeway, tuned::longest_segment) : leeway);
     Candidate next{.id = id, .pressure = pressure, .starts_in = flights_.left(id, now_)};
     if (next.starts_in - early > Micros(1)) return hold(id, next.starts_in - early);
 
     next.lane = first.min_sms <= lane ? lane : 0;
     next.is_split = has_own_lane || (lane > 0 && batch_.is_split());
     const auto length = std::chrono::round<Duration>(
-        std::clamp<Micros>(room / 2, piece_length(), tuned::longest_segment));
-    const bool goes_whole = !next.is_split && tenant.pending_time < room / 2;
+        std::clamp<Micros>(leeway / 2, piece_length(), tuned::longest_segment));
+    const bool goes_whole = !next.is_split && tenant.pending_time < leeway / 2;
     next.steps = cut_segment(tenant.pending, goes_whole ? Duration::max() : length,
                              next.is_split ? lane : 0);
     next.flight = flight_of(next.steps, 0);

@@ -35,7 +35,8 @@ std::vector<double> worth_to(const Applicant& tenant, std::span<const Applicant>
   for (int sms = hardware.sm_group; sms <= hardware.sms; sms += hardware.sm_group) {
     Micros time = Duration(1);
     for (const Demand& step : tenant.work) {
-      // A kernel that does not fit the lane runs on the whole device, as on an equal part of it.
+      // A kernel that does not fit the lane runs on the whole device. It shares that with the other
+      // batch tenants, so it is taken to get an equal part of the SMs, whatever its lane's size.
       const bool strays = step.min_sms > sms;
       const int used = strays ? std::max(1, hardware.sms / batch) : sms;
       time +=
@@ -62,8 +63,10 @@ void divide(std::span<Bid> bids, int groups) {
       }
     }
   }
-  for (std::size_t i = bids.size(); i > 0; groups -= bids[--i].groups)
+  for (std::size_t i = bids.size(); i > 0; --i) {
     bids[i - 1].groups = best[i][static_cast<std::size_t>(groups)].second;
+    groups -= bids[i - 1].groups;
+  }
 }
 
 // Returns the most groups of SMs that a tenant with a target can do without, and at least 1.
@@ -90,12 +93,12 @@ std::vector<SmSpan> size_lanes(std::span<const Applicant> tenants, const Hardwar
     has_tight_target |=
         tenant.standing.headroom < tuned::tight_headroom && tenant.standing.load > tuned::busy_load;
     // A lane takes time to build, so a kernel gets one well before it needs one.
-    targets.push_back(
-        {.spare = tenant.standing.spare / 2, .sensitivity = tenant.standing.sensitivity});
+    targets.push_back({.spare = tenant.standing.spare / tuned::lane_ahead,
+                       .sensitivity = tenant.standing.sensitivity});
   }
 
   std::vector<Bid> bids;
-  for (std::size_t i = 0; i < tenants.size() && std::ssize(bids) < groups; ++i) {
+  for (std::size_t i = 0; i < tenants.size(); ++i) {
     const auto& [config, standing, work] = tenants[i];
     const auto may_narrow = [&](const Demand& step) {
       return step.min_sms < hardware.sms && step.spread > 0;
@@ -113,6 +116,7 @@ std::vector<SmSpan> size_lanes(std::span<const Applicant> tenants, const Hardwar
   // Long kernels come first. The order in which the tenants joined must not matter.
   std::ranges::stable_sort(
       bids, {}, [](const Bid& bid) { return std::tuple(!bid.is_long, bid.time, bid.worth); });
+  bids.resize(std::min(bids.size(), static_cast<std::size_t>(groups)));
   const auto longs =
       std::span(bids).first(static_cast<std::size_t>(std::ranges::count_if(bids, &Bid::is_long)));
   divide(bids, groups);

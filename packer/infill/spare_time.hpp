@@ -90,8 +90,9 @@ class SpareTime {
   }
 
  private:
-  // Returns the part of the allowed misses that `count` of them are. The other misses leave fewer
-  // to use, but never none, or a target that cannot be met would stop all other work.
+  // Returns how much of its allowance a cause has used, if `count` of the misses are due to it. The
+  // allowance is what a p99 permits, less the other misses. It has a floor, or a target that cannot
+  // be met would stop all other work.
   [[nodiscard]] double part_used(double count) const noexcept {
     const double allowed = tuned::most_misses * arrivals_;
     return std::max(0.0, count) / (tuned::free_misses + std::max(tuned::kept_misses * allowed,
@@ -100,6 +101,8 @@ class SpareTime {
 
   void revise() noexcept {
     auto& [spare, delay, latency, headroom, load, admits_long_steps] = margins_;
+    // Misses that it would have had alone are no one's fault. It is not known which they were, so
+    // they are taken off both counts.
     const double misses_alone = latencies_.back();
     const double by_sharing = part_used(misses_ - long_misses_ - misses_alone);
     const double by_long_steps = part_used(long_misses_ - misses_alone) / tuned::long_misses;

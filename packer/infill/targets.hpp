@@ -18,8 +18,9 @@ class Targets {
   struct Claim {
     TenantId id = 0;
     double pressure = 0;  ///< The part of its speed alone that it needs to be in time.
-    double crowding = 0;  ///< The most crowding of all flights, with its own, that it can bear.
-    Micros delay{};       ///< The most by which one more flight may delay it.
+    double most_crowding =
+        0;                ///< The most crowding of all flights, with its own, that it can bear.
+    Micros most_delay{};  ///< The most by which one more flight may delay it.
   };
 
   Targets(const Flights& flights, bool spends_slack)
@@ -29,7 +30,7 @@ class Targets {
     accounts_.resize(tenants.size());
     for (TenantId id = 0; id < tenants.size(); ++id) {
       const Micros target = tenants[id].config.target.value_or(Duration{});
-      if (accounts_[id].time.target() == target) continue;
+      if (accounts_[id].tracker.target() == target) continue;
       accounts_[id] = {SpareTime(target)};
       for (auto* const ranking : {&busy_, &by_spare_, &steady_}) ranking->set(id, std::nullopt);
     }
@@ -37,24 +38,24 @@ class Targets {
 
   void arrive(TenantId id, Micros time, Micros now) noexcept {
     Account& account = accounts_[id];
-    if (account.time.target() > Micros{} && time > Micros{})
-      account.time.arrive(time, flights_.round_trip(), now);
+    if (account.tracker.target() > Micros{} && time > Micros{})
+      account.tracker.arrive(time, flights_.round_trip(), now);
     account.met_long_step |= now < long_step_until_;
   }
 
   void complete(TenantId id, Micros latency) noexcept {
-    accounts_[id].time.complete(latency, accounts_[id].met_long_step);
+    accounts_[id].tracker.complete(latency, accounts_[id].met_long_step);
   }
 
   /// `is_active` says whether the tenant has work that is running or could run.
   void update(TenantId id, const Backlog& backlog, bool is_active) {
     Account& account = accounts_[id];
-    if (account.time.target() == Micros{}) return;
+    if (account.tracker.target() == Micros{}) return;
     if (!is_active) account.given_up_at.reset();
     account.met_long_step &= is_active;
     const Micros latest_start =
-        backlog.oldest_arrival + account.time.target() - backlog.oldest_time;
-    const auto next = protects(id) && !is_active ? account.time.next_arrival() : std::nullopt;
+        backlog.oldest_arrival + account.tracker.target() - backlog.oldest_time;
+    const auto next = protects(id) && !is_active ? account.tracker.next_arrival() : std::nullopt;
     busy_.set_if(protects(id) && is_active, id, latest_start);
     by_spare_.set_if(protects(id), id, spare(id));
     steady_.set_if(next.has_value(), id, next.value_or(Micros{}) + spare(id));
@@ -62,32 +63,32 @@ class Targets {
 
   /// Returns whether the tenant has a target and is not past saving. All others are batch work.
   [[nodiscard]] bool protects(TenantId id) const noexcept {
-    return accounts_[id].time.target() > Micros{} && !accounts_[id].given_up_at;
+    return accounts_[id].tracker.target() > Micros{} && !accounts_[id].given_up_at;
   }
 
   [[nodiscard]] Standing standing(TenantId id) const noexcept {
     if (!protects(id)) return {.is_past_saving = accounts_[id].given_up_at.has_value()};
-    const SpareTime& time = accounts_[id].time;
-    return {std::max(spare(id), tuned::least_spare * time.target()), time.margins().headroom,
-            time.margins().load, flights_.sensitivity(id)};
+    const SpareTime& tracker = accounts_[id].tracker;
+    return {std::max(spare(id), tuned::least_spare * tracker.target()), tracker.margins().headroom,
+            tracker.margins().load, flights_.sensitivity(id)};
   }
 
   /// Gives up on a busy tenant that is hung or far behind its target, or takes it back. Returns
   /// whether it did either, in which case `update` must follow.
   bool judge(TenantId id, const Backlog& backlog, Micros now) noexcept {
-    auto& [time, given_up_at, excused, met_long_step] = accounts_[id];
-    if (time.target() == Micros{}) return false;
+    auto& [tracker, given_up_at, excused, met_long_step] = accounts_[id];
+    if (tracker.target() == Micros{}) return false;
     const Micros age = now - backlog.oldest_arrival;
-    const bool is_late = age > time.target();
+    const bool is_late = age > tracker.target();
     const bool is_hung = is_late && flights_.is_hung(id, now);
     if (!given_up_at) {
       excused = std::min(excused, age);
-      if (is_hung || age > excused + (tuned::hopeless * time.target()) + tuned::patience)
+      if (is_hung || age > excused + (tuned::hopeless * tracker.target()) + tuned::patience)
         given_up_at = now;
       return given_up_at.has_value();
     }
     const bool has_served_its_time =
-        time.would_keep_up(now) && now > *given_up_at + tuned::probation;
+        tracker.would_keep_up(now) && now > *given_up_at + tuned::probation;
     if (is_hung || (is_late && !has_served_its_time)) return false;
     given_up_at.reset();
     excused = age;
@@ -111,14 +112,14 @@ class Targets {
     return std::ranges::all_of(claims_, [&](const Claim& other) {
       if (other.id == id || other.pressure < tuned::yield_ratio * pressure) return true;
       const double slowing = flights_.sensitivity(other.id) * flight.crowding;
-      return total <= other.crowding &&
-             tuned::caution * flight.time * slowing / (1 + slowing) <= other.delay;
+      return total <= other.most_crowding &&
+             tuned::caution * flight.time * slowing / (1 + slowing) <= other.most_delay;
     });
   }
 
   /// Returns whether the next request to arrive could bear a batch flight of tenant `id` that runs
-  /// until `end`, together with the other batch flights. One alone is bearable, unless it is too
-  /// long.
+  /// until `end`, together with the other batch flights. Without other batch flights it can, since
+  /// pieces are cut for that and `is_long` covers the rest.
   [[nodiscard]] bool next_can_bear(TenantId id, const Flight& flight, Micros now,
                                    Micros end) const noexcept {
     // A steady request that is late is not waited for, since its tenant may have stopped.
@@ -127,7 +128,8 @@ class Targets {
     double others = flights_.crowding() - flights_.crowding(id);
     for (const Claim& claim : claims_) others -= flights_.crowding(claim.id);
     const double total = others + flight.crowding;
-    return by_spare_.empty() || others < tuned::least_crowding / 2 ||
+    const bool has_company = others > tuned::least_crowding / 2;  // The sums have rounding errors.
+    return by_spare_.empty() || !has_company ||
            !would_break(standing(by_spare_.front().id), flight.time * std::max(1.0, total), total);
   }
 
@@ -142,12 +144,12 @@ class Targets {
   [[nodiscard]] bool is_long(const Demand& step, Micros now) const noexcept {
     if (step.duration <= tuned::longest_piece || by_spare_.empty()) return false;
     const TenantId tightest = by_spare_.front().id;
-    return !accounts_[tightest].time.is_dormant(now) && is_too_long(step, standing(tightest));
+    return !accounts_[tightest].tracker.is_dormant(now) && is_too_long(step, standing(tightest));
   }
 
   /// Returns whether such a step may go, since such steps have caused few misses so far.
   [[nodiscard]] bool admit_long_steps() const noexcept {
-    return accounts_[by_spare_.front().id].time.margins().admits_long_steps;
+    return accounts_[by_spare_.front().id].tracker.margins().admits_long_steps;
   }
 
   /// Notes that such a step runs until `end`. Requests that meet it and miss count against it.
@@ -155,20 +157,20 @@ class Targets {
 
  private:
   struct Account {
-    SpareTime time{};
+    SpareTime tracker{};
     std::optional<Micros> given_up_at{};  // When the tenant was found to be past saving, if it is.
     Micros excused{};                     // The age of its backlog when it was taken back.
     bool met_long_step = false;  // Whether a long step has been in its way since it was last idle.
   };
 
   [[nodiscard]] Micros spare(TenantId id) const noexcept {
-    return spends_slack_ ? accounts_[id].time.margins().spare : Micros{};
+    return spends_slack_ ? accounts_[id].tracker.margins().spare : Micros{};
   }
 
   // As an approximation, this checks only the oldest request and the newest.
   [[nodiscard]] Claim claim_of(TenantId id, const Backlog& backlog, Micros piece,
                                Micros now) const noexcept {
-    const SpareTime& time = accounts_[id].time;
+    const SpareTime& tracker = accounts_[id].tracker;
     const Micros done = flights_.done(id, now);
     // These are the work until each of the two ends, and the time that has passed for it.
     const Micros oldest_work = std::max<Micros>(backlog.oldest_time - done, Duration(1));
@@ -180,14 +182,14 @@ class Targets {
       return std::max(1.0, std::min((latency - oldest_age) / oldest_work,
                                     (latency - newest_age) / newest_work));
     };
-    Claim claim{id, 1 / slowdown_within(tuned::aim * time.target()), flights_.crowding(id)};
+    Claim claim{id, 1 / slowdown_within(tuned::aim * tracker.target()), flights_.crowding(id)};
     if (!spends_slack_ || flights_.runs_unknown_work(id)) return claim;
-    const auto& margins = time.margins();
+    const auto& margins = tracker.margins();
     const double slowing =
         std::min(slowdown_within(margins.latency) - 1, margins.delay / newest_work);
-    claim.crowding += slowing / flights_.sensitivity(id);
+    claim.most_crowding += slowing / flights_.sensitivity(id);
     // A flight may go on after the requests that are here now, and so delay later ones too.
-    claim.delay =
+    claim.most_delay =
         std::min(margins.latency - std::max(oldest_age + oldest_work, newest_age + newest_work),
                  (tuned::boldness * margins.spare) + piece);
     return claim;

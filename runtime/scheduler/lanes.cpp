@@ -38,11 +38,14 @@ std::vector<Demand> work_of(TenantRecord& tenant, const Graphs& graphs, bool gra
 
 // A `LaneMove` holds all that one call of `arrange_lanes` uses of a tenant.
 struct SchedulerCore::LaneMove {
+  struct Cuts {
+    std::shared_ptr<const GraphPlan> old;
+    std::shared_ptr<const GraphPlan> next;  // The graph's pieces for the new lane.
+  };
+
   Record tenant;
   Graphs graphs{};
-  // For each graph, the plan that it had and the one for the new lane.
-  std::vector<std::pair<std::shared_ptr<const GraphPlan>, std::shared_ptr<const GraphPlan>>>
-      plans{};
+  std::vector<Cuts> cuts{};  // One for each graph.
   CudaTenant::NarrowLane lane{};
   CudaTenant::NarrowLane old_lane{};
 };
@@ -163,12 +166,13 @@ void SchedulerCore::move_lane(LaneMove& move, SmSpan sms) {
   tenant.planned_green = move.lane.green;
   const int granted = move.lane.green ? move.lane.green->sms() : 0;
 
-  // The graphs and the lane change together, so that no piece goes to another lane than its own. A
-  // plan that has been replaced meanwhile has no pieces for any lane.
+  // The graphs and the lane change together, so that no piece goes to another lane than its own. If
+  // a warm-up has cut a graph anew meanwhile, that cut stays, and is safe since it has no pieces
+  // for any lane.
   const Lock lock = acquire_lock();
   if (tenant.is_gone) return;
   for (std::size_t i = 0; i < move.graphs.size(); ++i)
-    move.graphs[i]->replace(move.plans[i].second, move.plans[i].first.get());
+    move.graphs[i]->replace(move.cuts[i].next, move.cuts[i].old.get());
   move.lane = device_.tenant(tenant.id).stage_lane(std::exchange(move.lane, {}));
   tenant.stats.lane.sms_granted = granted;
   dispatcher_.move_lane(tenant.id, {sms.first, granted});
@@ -200,7 +204,7 @@ void SchedulerCore::build_lane(LaneMove& move, SmSpan sms) {
       report_lane_fallback(tenant, graph_fallback_message(tenant, old->source(), fault));
     if (!plan && old->green() != nullptr) plan = old->cut_again({piece_length(), 0});
     if (plan) plan->upload(make_stream().get());
-    move.plans.emplace_back(old, plan ? plan : old);
+    move.cuts.push_back({old, plan ? plan : old});
   }
   if (stream) INFILL_CU(cuStreamSynchronize, stream->get());  // The pieces are being uploaded.
 }

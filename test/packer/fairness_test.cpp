@@ -73,6 +73,16 @@ TEST(Fairness, HoldsWithLanesBesideABusyTarget) {
   EXPECT_NEAR(policy.tenants[2].share / policy.tenants[1].share, 3, 0.45);
 }
 
+TEST(Fairness, HoldsBetweenElasticKernelsThatNeedLittleOfEachSm) {
+  Scenario scenario = read_scenario(std::vector<std::string>{"builtin:matmul", "builtin:matmul"});
+  scenario.duration = 200ms;
+  scenario.tenants[0].weight = 4;
+  load_workloads(scenario);
+  const auto tenants =
+      run_scenario(scenario, *make_model_platform(scenario), {{"infill"}}).policies[0].tenants;
+  EXPECT_NEAR(tenants[0].share / tenants[1].share, 4, 0.4);
+}
+
 TEST(Fairness, DependsOnlyOnTheRatiosOfWeights) {
   for (const double scale : {1e-5, 1e5}) {
     ShareSimulation simulation({{.weight = scale}, {.weight = 3 * scale}});

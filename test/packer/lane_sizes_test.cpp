@@ -51,6 +51,12 @@ TEST(LaneSizes, LeaveOutWhatCannotUseALane) {
   EXPECT_EQ(std::ranges::count(sizes_of(std::vector(20, needing(1))), 0), 4);
 }
 
+TEST(LaneSizes, GoToLongKernelsFirstWhenThereAreTooManyTenants) {
+  std::vector tenants(20, needing(1));
+  tenants.insert(tenants.end(), {target(1.2), needing(1, 4ms)});
+  EXPECT_GT(sizes_of(tenants).back(), 0);
+}
+
 TEST(LaneSizes, GiveALoneTenantHalfOnlyBesideATightAndBusyTarget) {
   EXPECT_THAT(sizes_of({target(1.05), needing(1)}), ElementsAre(0, 68));
   EXPECT_THAT(sizes_of({target(1.05, 0.05), needing(1)}), ElementsAre(0, 0));

@@ -84,7 +84,7 @@ TEST(InfillPolicy, LetsBatchWorkInAsALatencyRequestNearsItsEndAndSoonerOnANarrow
 }
 
 TEST(InfillPolicy, SharesFromTheFirstRequestUnderALooseTarget) {
-  EXPECT_EQ(first_beside("infill", {}, 3ms).first, 0us);
+  EXPECT_EQ(first_beside("infill", {}, 10ms).first, 0us);
 }
 
 TEST(InfillPolicy, HoldsALatencyTenantOnlyForAMuchMoreUrgentOne) {

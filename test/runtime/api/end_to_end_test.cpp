@@ -32,15 +32,14 @@ class EndToEnd : public DriverTest {
   // little spare time runs. The work itself is always the same closure.
   static bool goes_beside_a_request(const Footprint& footprint) {
     Scheduler scheduler;
-    Tenant web = scheduler.add_tenant({.p99 = 1h, .profile = profile_of(shape(8, 128), 15min)});
+    Tenant web = scheduler.add_tenant({.p99 = 1h, .profile = profile_of(shape(8, 128), 4min)});
     Tenant batch = scheduler.add_tenant({.profile = profile_with(footprint)});
     const KernelLaunch kernel = plain_kernel("batch");
     const std::size_t before = launches().size();
     Gate request(web);
     const Ticket ticket = batch.submit([&](Stream stream) { launch_kernel(kernel, stream); });
-    // The policy decides during the submit.
-    const bool goes = batch.stats().lane.segments > 0;
-    if (goes) ticket.wait();
+    // Held work would go only after 200 times its 20 ms.
+    const bool goes = ticket.wait_for(footprint == modest ? 3s : 20ms);
     EXPECT_EQ(launches().size(), before + (goes ? 1 : 0));
     request.open();
     ticket.wait();

@@ -52,7 +52,7 @@ TEST_F(Allocations, ALaunchInSteadyStateMakesNone) {
 
 TEST_F(Allocations, AKernelInRangesInSteadyStateMakesNone) {
   Scheduler scheduler;
-  std::ignore = scheduler.add_tenant({.p99 = 1ms});
+  std::ignore = scheduler.add_tenant({.p99 = 300us});
   Tenant batch =
       scheduler.add_tenant({.profile = profile_of(shape(2112, 256), 200us, 1, {}, "long")});
   constexpr std::int64_t items = std::int64_t{2112} * 256;
