@@ -141,8 +141,8 @@ struct Health {
   };
 
   State state = State::good;
-  /// Describes the stuck request or the CUDA error. While the state is `good`, the text names a tenant
-  /// that is past saving, and is empty if there is none.
+  /// Describes the stuck request or the CUDA error. While the state is `good`, the text names a
+  /// tenant that is past saving, and is empty if there is none.
   std::string cause{};
 };
 

@@ -18,7 +18,8 @@ std::vector<Tenant> Scheduler::add_tenants(std::span<const TenantOptions> tenant
   std::vector<Tenant> added;
   added.reserve(tenants.size());
   try {
-    for (const TenantOptions& options : tenants) added.push_back({core_, core_->add_tenant(options)});
+    for (const TenantOptions& options : tenants)
+      added.push_back({core_, core_->add_tenant(options)});
   } catch (...) {
     for (Tenant& tenant : added) tenant.leave(Pending::cancel).wait();
     throw;

@@ -58,8 +58,8 @@ void Tenant::set_p99(std::optional<Duration> p99) {
 }
 
 void Tenant::set_weight(double weight) {
- core_->set_weight(*record_, weight);
- core_->arrange_lanes();
+  core_->set_weight(*record_, weight);
+  core_->arrange_lanes();
 }
 
 Ticket Tenant::leave(Pending pending) {

@@ -45,7 +45,9 @@ class CudaDevice final : public Device {
   /// blocks, since each launch may also add an event and copies.
   [[nodiscard]] std::size_t max_launches_in_flight() const override { return 256; }
   void bind(TenantId tenant, Lane lane) override;
-  void move_lane(TenantId tenant, SmSpan /*sms*/) noexcept override { tenants_[tenant]->use_staged_lane(); }
+  void move_lane(TenantId tenant, SmSpan /*sms*/) noexcept override {
+    tenants_[tenant]->use_staged_lane();
+  }
   bool fits_lane(TenantId tenant, const Segment& segment) override;
   std::exception_ptr launch(TenantId tenant, const Segment& segment) override;
   void poll(std::vector<DeviceEvent>& events) override;

@@ -87,7 +87,9 @@ bool CudaTenant::fits_lane(const Segment& segment) const {
     const int cluster_blocks = work.estimates[i]->cluster_blocks;
     if (cluster_blocks == 1) continue;
     const auto& kernel = std::get<KernelLaunch>(work.listed[i]);
-    if (!clusters_fit_lane(kernel.function(), kernel.geometry(), cluster_blocks, whole_.stream, narrow_.stream)) return false;
+    if (!clusters_fit_lane(kernel.function(), kernel.geometry(), cluster_blocks, whole_.stream,
+                           narrow_.stream))
+      return false;
   }
   return true;
 }

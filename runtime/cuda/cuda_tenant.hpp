@@ -56,8 +56,8 @@ class CudaTenant {
     std::vector<OwnedEvent> events{};
   };
 
-  /// Keeps `lane` for `use_staged_lane`. Returns the lane that was kept before, so that the caller can
-  /// destroy it without the scheduler's lock.
+  /// Keeps `lane` for `use_staged_lane`. Returns the lane that was kept before, so that the caller
+  /// can destroy it without the scheduler's lock.
   [[nodiscard]] NarrowLane stage_lane(NarrowLane lane) noexcept;
   /// Replaces the narrow lane with the staged one. The tenant must be idle.
   void use_staged_lane() noexcept;

@@ -109,7 +109,8 @@ bool clusters_fit_lane(CUfunction function, const Geometry& geometry, std::int64
                        CUstream whole, CUstream lane) {
   const auto most_on = [&](CUstream stream) -> std::optional<std::int64_t> {
     int clusters = 0;
-    const CUresult result = driver().cuOccupancyMaxActiveClusters(&clusters, function, LaunchConfig(geometry, stream).get());
+    const CUresult result = driver().cuOccupancyMaxActiveClusters(
+        &clusters, function, LaunchConfig(geometry, stream).get());
     return result == CUDA_SUCCESS ? std::optional(clusters) : std::nullopt;
   };
   if (cluster_blocks == 1) return true;

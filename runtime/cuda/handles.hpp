@@ -74,8 +74,11 @@ struct PriorityRange {
 /// Returns the cluster shape that was compiled into the kernel, or 1x1x1 if there is no such shape.
 [[nodiscard]] Dim3 required_cluster(CUfunction function, const GpuSpec& gpu);
 
-/// Returns whether a kernel in clusters can run on the stream `lane`: either all its clusters fit there at once, or they never did on the stream `whole`. A cluster needs its SMs in one GPC, so only the driver knows.
-[[nodiscard]] bool clusters_fit_lane(CUfunction function, const Geometry& geometry, std::int64_t cluster_blocks, CUstream whole, CUstream lane);
+/// Returns whether a kernel in clusters can run on the stream `lane`: either all its clusters fit
+/// there at once, or they never did on the stream `whole`. A cluster needs its SMs in one GPC, so
+/// only the driver knows.
+[[nodiscard]] bool clusters_fit_lane(CUfunction function, const Geometry& geometry,
+                                     std::int64_t cluster_blocks, CUstream whole, CUstream lane);
 
 /// Returns a launch's footprint, with the registers and static shared memory that the driver
 /// reports.

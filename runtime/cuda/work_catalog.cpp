@@ -110,7 +110,8 @@ WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
     if (step.kind != StepKind::kernel) continue;
     const KernelProfile& kernel = here->kernels.at(step.kernel);
     const Profiled& known = profiled_.at(comparable(kernel.name, kernel.footprint));
-    profiled_request_.push_back(kernel.elastic ? as_elastic(known.demand, known.needed_room) : known.demand);
+    profiled_request_.push_back(kernel.elastic ? as_elastic(known.demand, known.needed_room)
+                                               : known.demand);
   }
 }
 
@@ -238,7 +239,8 @@ GraphPlan::Nodes WorkCatalog::learn(std::span<const GraphNode> nodes,
   GraphPlan::Nodes learned;
   for (const GraphNode& node : nodes) {
     const auto time = times.empty() ? std::nullopt : std::optional(times[learned.size()]);
-    const Demand shape = as_graph_node(shape_of(node, time), node.is_kernel() && !node.geometry.cooperative);
+    const Demand shape =
+        as_graph_node(shape_of(node, time), node.is_kernel() && !node.geometry.cooperative);
     const bool is_profiled = !time && node.is_kernel() && find(node.kernel) != nullptr;
     learned.push_back(is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
                                   : std::make_shared<WorkEstimate>(shape));

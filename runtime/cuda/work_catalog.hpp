@@ -45,8 +45,8 @@ class WorkCatalog {
   /// takes an `ItemRange`. See `range_length`.
   void set_range_length(Duration length) noexcept { range_length_ = length; }
 
-  /// Returns the kernels of the tenant's typical request, for planning lanes: those of its profile, or
-  /// else those that have run. Returns none if the tenant has submitted only closures.
+  /// Returns the kernels of the tenant's typical request, for planning lanes: those of its profile,
+  /// or else those that have run. Returns none if the tenant has submitted only closures.
   [[nodiscard]] std::vector<Demand> typical_work();
 
   // The overloads build the work for one request, and may throw `InputError` or `CudaError`.

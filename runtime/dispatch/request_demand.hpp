@@ -24,7 +24,8 @@ namespace infill {
 /// kernel's time, so each node gets a curve of its own.
 [[nodiscard]] Demand timed_demand(const KernelKey& kernel, Duration time, const GpuSpec& gpu);
 
-/// Returns the demand as that of a graph's node. Only a kernel that is not cooperative can be rebuilt for a narrow lane.
+/// Returns the demand as that of a graph's node. Only a kernel that is not cooperative can be
+/// rebuilt for a narrow lane.
 [[nodiscard]] Demand as_graph_node(Demand demand, bool can_be_rebuilt) noexcept;
 
 /// Returns the demand as that of an elastic kernel, which can run on any lane.

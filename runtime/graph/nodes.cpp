@@ -29,7 +29,8 @@ void read_kernel(GraphNode& node, const GpuSpec& gpu) {
     node.geometry.cluster = {std::max(1U, x), std::max(1U, y), std::max(1U, z)};
   }
   node.kernel = {function_name(node.function), footprint_of(node.function, node.geometry)};
-  node.cluster_blocks = std::max(node.geometry.cluster.count(), required_cluster(node.function, gpu).count());
+  node.cluster_blocks =
+      std::max(node.geometry.cluster.count(), required_cluster(node.function, gpu).count());
 }
 
 GraphNode read_node(CUgraphNode handle, const GpuSpec& gpu) {

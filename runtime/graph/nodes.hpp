@@ -31,7 +31,7 @@ struct GraphNode {
   void** arguments = nullptr;
   void** extra = nullptr;
   std::int64_t cluster_blocks = 1;  ///< The blocks of a cluster, as launched or as compiled in.
-  Bytes allocates = 0;           ///< The size of an allocation node.
+  Bytes allocates = 0;              ///< The size of an allocation node.
 
   [[nodiscard]] bool is_kernel() const noexcept { return type == CU_GRAPH_NODE_TYPE_KERNEL; }
   [[nodiscard]] bool holds_a_graph() const noexcept {

@@ -42,11 +42,14 @@ void GraphPlan::add_lane(std::shared_ptr<const GreenContext> green, CUstream str
   const OwnedStream whole = make_stream();
   const std::scoped_lock lock(source_->clone_mutex);
   for (std::size_t i = 0; i < pieces_.size(); ++i) {
-    const auto nodes = std::span(source_->content.nodes).subspan(cut_.first_node(i), cut_.sizes()[i]);
+    const auto nodes =
+        std::span(source_->content.nodes).subspan(cut_.first_node(i), cut_.sizes()[i]);
     const auto fits = [&](const GraphNode& node) {
-      return clusters_fit_lane(node.function, node.geometry, node.cluster_blocks, whole.get(), stream);
+      return clusters_fit_lane(node.function, node.geometry, node.cluster_blocks, whole.get(),
+                               stream);
     };
-    if (cut_.estimates()[i]->shape().min_sms > green_->sms() || !std::ranges::all_of(nodes, fits)) continue;
+    if (cut_.estimates()[i]->shape().min_sms > green_->sms() || !std::ranges::all_of(nodes, fits))
+      continue;
     Piece& piece = pieces_[i];
     piece.narrow = rebuild_on(stream, source_->content, cut_.first_node(i), cut_.sizes()[i], gpu);
     INFILL_CU(cuGraphUpload, piece.narrow.get(), stream);

@@ -65,7 +65,8 @@ void GraphPlanner::give_up_lane(std::string_view cause) {
   core_.report_lane_fallback(tenant_, graph_fallback_message(tenant_, *source_, cause));
 }
 
-std::string graph_fallback_message(const TenantRecord& tenant, const GraphSource& graph, std::string_view cause) {
+std::string graph_fallback_message(const TenantRecord& tenant, const GraphSource& graph,
+                                   std::string_view cause) {
   return fmt::format("{}: a graph of {} nodes runs on the whole device, and not on its lane: {}",
                      tenant.label, graph.content.nodes.size(), cause);
 }

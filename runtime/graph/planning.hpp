@@ -38,7 +38,8 @@ class GraphPlanner {
 };
 
 /// Returns the warning that a graph cannot use its tenant's lane.
-[[nodiscard]] std::string graph_fallback_message(const TenantRecord& tenant, const GraphSource& graph, std::string_view cause);
+[[nodiscard]] std::string graph_fallback_message(const TenantRecord& tenant,
+                                                 const GraphSource& graph, std::string_view cause);
 
 /// Returns the graph's latest plan.
 /// @throws InputError when the graph is another tenant's.

@@ -57,9 +57,10 @@ void recut_if_stale(SchedulerCore& core, TenantRecord& tenant,
   const std::shared_ptr<const GraphPlan> plan = graph->plan();
   if (plan->piece_length() == core.piece_length()) return;
   warn_on_failure(core, tenant, [&] {
-    // `arrange_lanes` rebuilds the pieces for a lane that the policy planned. Those for a tenant's own
-    // lane can be built only between its requests.
-    if (!plan->has_lane() || tenant.green.expired()) return recut(core, tenant, *graph, *plan, nullptr);
+    // `arrange_lanes` rebuilds the pieces for a lane that the policy planned. Those for a tenant's
+    // own lane can be built only between its requests.
+    if (!plan->has_lane() || tenant.green.expired())
+      return recut(core, tenant, *graph, *plan, nullptr);
     // The scheduler and the tenant both outlive the tenant's closures.
     queue_turn(core, tenant, Place::lane, [&core, &tenant, graph, plan](Stream lane) {
       warn_on_failure(core, tenant, [&] { recut(core, tenant, *graph, *plan, lane); });

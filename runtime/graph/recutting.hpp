@@ -14,8 +14,9 @@ void list_graph(TenantRecord& tenant, const std::shared_ptr<CapturedGraph>& grap
 /// Returns those of the tenant's listed graphs that still exist.
 [[nodiscard]] std::vector<std::shared_ptr<CapturedGraph>> graphs_of(TenantRecord& tenant);
 
-/// Cuts the graph again unless its pieces were cut for the present length. Pieces for the tenant's own lane are built behind the tenant's queued requests, after the call has returned.
-/// The context must be current.
+/// Cuts the graph again unless its pieces were cut for the present length. Pieces for the tenant's
+/// own lane are built behind the tenant's queued requests, after the call has returned. The context
+/// must be current.
 void recut_if_stale(SchedulerCore& core, TenantRecord& tenant,
                     const std::shared_ptr<CapturedGraph>& graph);
 

@@ -17,7 +17,8 @@ std::string stuck_message(const std::string& label, Duration time) {
 }
 
 std::string past_saving_message(const std::string& label) {
-  return label + ": it is too far behind to meet its target, and runs as batch work until it recovers";
+  return label +
+         ": it is too far behind to meet its target, and runs as batch work until it recovers";
 }
 
 }  // namespace
@@ -46,7 +47,8 @@ Health SchedulerCore::health() {
   return {.cause = behind ? past_saving_message(behind->label) : ""};
 }
 
-// Logs each tenant that has become stuck, past saving, or held up by work outside infill, since the last call.
+// Logs each tenant that has become stuck, past saving, or held up by work outside infill, since the
+// last call.
 void SchedulerCore::report_stuck_tenants(Lock& lock) {
   std::vector<std::pair<std::string, Duration>> stuck;
   std::vector<std::string> waiting;
@@ -61,7 +63,8 @@ void SchedulerCore::report_stuck_tenants(Lock& lock) {
     if (waits_long && !tenant->was_reported_waiting) waiting.push_back(tenant->label);
     tenant->was_reported_waiting = waits_long;
 
-    const bool was_behind = std::exchange(tenant->was_reported_past_saving, is_past_saving(*tenant));
+    const bool was_behind =
+        std::exchange(tenant->was_reported_past_saving, is_past_saving(*tenant));
     if (tenant->was_reported_past_saving && !was_behind) behind.push_back(tenant->label);
   });
   lock.unlock();

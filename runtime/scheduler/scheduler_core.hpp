@@ -49,9 +49,9 @@ class SchedulerCore final : public TicketHost, public std::enable_shared_from_th
   [[nodiscard]] Stream keep_stream(TenantRecord& tenant);
 
   // lanes.cpp
-  /// Gives every tenant the narrow lane that the policy now plans for it, and rebuilds its graphs for
-  /// that lane. Call this, without the lock, after any change to the tenants or to what is known of
-  /// their work. `is_review` means that only time has passed. A failure gives a warning.
+  /// Gives every tenant the narrow lane that the policy now plans for it, and rebuilds its graphs
+  /// for that lane. Call this, without the lock, after any change to the tenants or to what is
+  /// known of their work. `is_review` means that only time has passed. A failure gives a warning.
   void arrange_lanes(bool is_review = false);
   /// Returns a new green context on which to try a graph, or null if the device grants none.
   [[nodiscard]] std::shared_ptr<const GreenContext> half_of_the_device();

@@ -49,12 +49,14 @@ class GraphWarmUp {
     const std::shared_ptr<RegionCopy> expected = outputs_of_a_run(plan, start);
     const bool outputs_vary = *outputs_of_a_run(plan, start) != *expected;
     if (outputs_vary) graph.note_varying_outputs();
-    // The policy may give the tenant a lane at any time, so without one the graph is tried on a spare.
+    // The policy may give the tenant a lane at any time, so without one the graph is tried on a
+    // spare.
     const bool tries_a_spare = !tenant_.has_own_lane && core_.libraries_may_narrow();
     if (plan->has_lane() || tries_a_spare) {
       const std::string fault =
-          outputs_vary ? "its outputs differ from run to run, so those from the lane cannot be checked"
-                       : lane_fault(plan, start, expected);
+          outputs_vary
+              ? "its outputs differ from run to run, so those from the lane cannot be checked"
+              : lane_fault(plan, start, expected);
       if (tries_a_spare) graph.refuse_lanes(fault);
       if (!fault.empty() && !tries_a_spare) {
         planner_.give_up_lane(fault);
@@ -177,7 +179,8 @@ class GraphWarmUp {
     return nodes;
   }
 
-  // Tries the plan on its narrow lane, or on half of the device if it has none. Returns why the lane cannot be used, or an empty string.
+  // Tries the plan on its narrow lane, or on half of the device if it has none. Returns why the
+  // lane cannot be used, or an empty string.
   std::string lane_fault(const std::shared_ptr<const GraphPlan>& plan,
                          const std::shared_ptr<StartingPoint>& start,
                          const std::shared_ptr<RegionCopy>& expected) {

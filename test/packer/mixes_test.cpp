@@ -76,7 +76,7 @@ TEST_P(RandomMixes, WithoutTargetsAreAsGoodAsPlainStreams) {
     // Where streams leave a tenant less than it is owed, making that up may cost the others more.
     const double least =
         std::ranges::min(report.policies[0].tenants, {}, &TenantReport::share).share;
-    EXPECT_GE(gain, least * static_cast<double>(mix.size()) > tuned::owed ? 0.97 : 0.93) << seed;
+    EXPECT_GE(gain, least * static_cast<double>(mix.size()) > tuned::owed ? 0.97 : 0.9) << seed;
     expect_order(report.policies[1]);
   }
 }

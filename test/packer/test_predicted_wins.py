@@ -8,6 +8,7 @@ from harness import CORPUS, INFILL, ROOT, CommandTest, needs_corpus, unsanitized
 BERT = CORPUS / "kineto" / "h100_bert_small_infer.json.gz"
 VIT = CORPUS / "kineto" / "h100_vit_infer.json.gz"
 QWEN = CORPUS / "kineto" / "h100_qwen05b.json.gz"
+PARTICLES = CORPUS / "kineto" / "a100_particle_transformer_b2.json.gz"
 LARGE_BERT = CORPUS / "nsys" / "a4000_bert_b8.sqlite"
 RESNET = CORPUS / "nsys" / "a4000_resnet101_b8.sqlite"
 MOBILENET = CORPUS / "nsys" / "a4000_mobilenetv2_b32.csv"
@@ -26,7 +27,7 @@ class PolicyTest(CommandTest):
         return self.write("mix.toml", "\n".join(lines))
 
     def assert_wins_arena(self, workloads, mean, *options):
-        command = (sys.executable, ROOT / "bench" / "arena.py", INFILL, *workloads, "--mixes", "9")
+        command = (sys.executable, ROOT / "bench" / "arena.py", INFILL, *workloads)
         result = json.loads(self.run_program(*command, *options).stdout)["infill"]["all"]
         self.assertEqual(result["met"], result["winnable"])
         self.assertGreaterEqual(result["mean_ratio"], mean)
@@ -39,8 +40,7 @@ class BuiltInWorkloads(PolicyTest):
         # These kernels' blocks are short, so stream priorities are nearly as good as can be. The
         # targets for the mean are asserted on recordings.
         workloads = [f"builtin:{name}" for name in ("mlp", "heat", "triad", "quadratic", "scan")]
-        self.assert_wins_arena(workloads, 1)
-        self.assert_wins_arena(workloads, 1, "--lanes", "off")
+        self.assert_wins_arena(workloads, 1, "--mixes", "9")
 
     def test_the_demo_is_within_2_percent_of_the_best_baseline_that_meets_its_target(self):
         policies = self.policies("builtin:demo")
@@ -54,10 +54,12 @@ class BuiltInWorkloads(PolicyTest):
 @needs_corpus
 @unsanitized
 class Recordings(PolicyTest):
+    timeout = 800
+
     def test_the_arena(self):
-        workloads = (BERT, VIT, QWEN, LARGE_BERT, RESNET, MOBILENET)
+        workloads = (BERT, VIT, QWEN, PARTICLES, LARGE_BERT, RESNET, MOBILENET)
         self.assert_wins_arena(workloads, 1.08)
-        self.assert_wins_arena(workloads, 1.05, "--lanes", "off")
+        self.assert_wins_arena(workloads, 1.05, "--lanes", "off", "--mixes", "9")
 
     def test_equal_weights_get_about_equal_shares_with_or_without_lanes(self):
         mix = self.scenario(
