@@ -98,6 +98,7 @@ struct CallLog {
     }
     hardware = device.hardware();
     std::vector<Applicant> applicants;
+    applicants.reserve(specs.size());
     for (TenantId id = 0; id < specs.size(); ++id) {
       applicants.push_back(
           {configs[id],

@@ -68,6 +68,19 @@ Limit taken_by(const TenantReport& culprit) {
                       culprit.overloaded_alone ? "is overloaded, and " : "", culprit.share)};
 }
 
+Limit overload_of(const TenantReport& tenant) {
+  if (tenant.overloaded_alone) {
+    return {
+        "overloaded",
+        fmt::format("requests came faster than they ended: {} of {} were left when they stopped",
+                    tenant.backlog, tenant.offered)};
+  }
+  return {"other tenants",
+          fmt::format(
+              "it keeps up alone, but beside them {} of {} requests were left when they stopped",
+              tenant.backlog, tenant.offered)};
+}
+
 // Returns the first cause that applies. `yields` says whether any other tenant has a target.
 Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, const TenantReport* culprit,
                bool yields) {
@@ -76,18 +89,7 @@ Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, const TenantR
   const bool misses_alone =
       tenant.overloaded_alone || (tenant.target && tenant.alone_p99 > tenant.target);
   if (suffers && !misses_alone && culprit != nullptr) return taken_by(*culprit);
-  if (tenant.overloaded && !tenant.overloaded_alone) {
-    return {"other tenants",
-            fmt::format(
-                "it keeps up alone, but beside them {} of {} requests were left when they stopped",
-                tenant.backlog, tenant.offered)};
-  }
-  if (tenant.overloaded) {
-    return {
-        "overloaded",
-        fmt::format("requests came faster than they ended: {} of {} were left when they stopped",
-                    tenant.backlog, tenant.offered)};
-  }
+  if (tenant.overloaded) return overload_of(tenant);
   if (tenant.capture_gain) {
     return {"launch-bound",
             fmt::format("the GPU waits for the host between kernels; captured as a graph it would "

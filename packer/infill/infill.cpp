@@ -103,7 +103,8 @@ class Infill final : public Policy {
       if (decision) return *decision;
     }
     // Others must not wait for a tenant whose long steps are barred, or they would starve with it.
-    if (barred_) batch_.shares().forgive_debt(*std::exchange(barred_, std::nullopt));
+    if (const auto barred = std::exchange(barred_, std::nullopt))
+      batch_.shares().forgive_debt(*barred);
     if (retry_at_ == Micros::max()) return {};
     // Rounding must not give a time that has come already.
     return {.retry_at = std::max(now + Duration(1), std::chrono::ceil<Duration>(retry_at_))};

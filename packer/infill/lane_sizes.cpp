@@ -24,9 +24,9 @@ struct Bid {
 std::vector<double> worth_to(const Applicant& tenant, std::span<const Applicant> all,
                              const Hardware& hardware) {
   double members = 0;
-  int batch = 0;
+  int batch = 1;
   for (const auto& [config, standing, work] : all) {
-    batch += config.target ? 0 : 1;
+    batch += config.target || &config == &tenant.config ? 0 : 1;
     if (!config.target && config.group == tenant.config.group) members += config.weight;
   }
   const double weight =

@@ -100,6 +100,7 @@ TEST_F(Launching, ATenantsWorkKeepsItsOrderAndLanesBehindABlockedLaunch) {
   scheduler.add_tenant().submit(plain_kernel("other")).wait();
   EXPECT_THAT(launched_names(), ElementsAre("first", "other"));
   test_driver::release_all();
+  slow.get().wait();
   last.wait();
   ASSERT_THAT(launched_names(),
               ElementsAre("first", "other", "slow", "fits", "too wide", "closure"));
@@ -156,6 +157,7 @@ TEST_F(Launching, AnEvictedTenantLaunchesNothingBehindItsBlockedLaunch) {
   EXPECT_THROW(booked.wait(), AbandonedError);
   EXPECT_FALSE(departure.done());
   test_driver::release_all();
+  slow.wait();
   departure.wait();
   EXPECT_THAT(launched_names(), ElementsAre("slow"));
 }

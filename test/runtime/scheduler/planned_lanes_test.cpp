@@ -119,7 +119,7 @@ TEST_F(PlannedLanes, KeepEveryRequestInOrderWhileTheyMove) {
   const Graph graph = tenant.capture(
       in_a_row({{push, {}, &log, 1}, {push, {.cooperative = true}, &log, 2}, {push, {}, &log, 3}}));
   auto churn = std::async(std::launch::async, [&] {
-    for (int round = 0; round < 20; ++round) {
+    for (std::size_t round = 0; round < 20; ++round) {
       for (Tenant& other : scheduler.add_tenants(std::vector<TenantOptions>(1 + (round % 3))))
         other.leave().wait();
     }
