@@ -13,7 +13,8 @@ class BatchWork {
   BatchWork(const Flights& flights, bool uses_footprints, bool right_sizes)
       : flights_(flights), uses_footprints_(uses_footprints), right_sizes_(right_sizes) {}
 
-  void set_tenants(Tenants tenants) {
+  void set_tenants(Tenants tenants, int sms) {
+    sms_ = sms;
     accounts_.resize(tenants.size());
     shares_.set_tenants(tenants);
     trial_.restart(tenants.size());
@@ -24,8 +25,7 @@ class BatchWork {
     shares_.set_busy(id, is_busy);
     Account& account = accounts_[id];
     const int lane = tenant.config.keeps_to_lane ? 0 : tenant.config.lane.count;
-    if (lane != account.lane) trial_.restart(accounts_.size());
-    lane_sms_ += lane - std::exchange(account.lane, lane);
+    if (std::exchange(account.lane, lane) != lane) trial_.restart(accounts_.size());
     busy_lane_sms_ -= std::exchange(account.busy_lane, is_busy ? lane : 0);
     busy_lane_sms_ += account.busy_lane;
     const double need =
@@ -87,9 +87,9 @@ class BatchWork {
     double need = 0;    // The most that its elastic kernels have needed since it became busy.
   };
 
+  // Lanes that were made narrow for long kernels leave most SMs out, and so make no split.
   [[nodiscard]] bool could_split() const noexcept {
-    return shares_.busy().size() > 1 && busy_lane_sms_ > 0 &&
-           busy_lane_sms_ >= tuned::busy_lanes * lane_sms_;
+    return shares_.busy().size() > 1 && busy_lane_sms_ >= tuned::busy_lanes * sms_;
   }
 
   // Returns whether the step is one long kernel, and no piece of several, whose blocks are all
@@ -105,8 +105,8 @@ class BatchWork {
   FairShares shares_;
   SplitTrial trial_;
   std::vector<Account> accounts_;
-  // These three are sums over `accounts_`.
-  int lane_sms_ = 0;
+  int sms_ = 0;
+  // These two are sums over `accounts_`.
   int busy_lane_sms_ = 0;
   double needs_ = 0;
 };

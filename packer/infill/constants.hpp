@@ -37,7 +37,7 @@ inline constexpr int looks_per_piece = 8;
 /// Requests are meant to end within this part of their target. More leaves less for error.
 inline constexpr double aim = 0.92;
 /// This part of the queueing at the p99 is kept free behind each request. More shares less.
-inline constexpr double reserve = 0.35;
+inline constexpr double reserve = 0.45;
 /// Every target is taken to spare this part of itself. More risks the tightest targets.
 inline constexpr double least_spare = 0.07;
 /// After n samples, the p99 is taken to be 1 + doubt / sqrt(n) times what has been seen. More is
@@ -128,15 +128,15 @@ inline constexpr double lane_caution = 0.8;
 /// or less of the second, gives it more often.
 inline constexpr double tight_headroom = 1.15;
 inline constexpr double busy_load = 0.2;
-/// The SMs are split only while this part of the lanes' SMs have a busy tenant. More wastes fewer
-/// idle lanes, and splits less often.
+/// The SMs are split only while this part of them is in the lanes of busy tenants. More leaves
+/// fewer SMs idle, and splits less often.
 inline constexpr double busy_lanes = 0.75;
 /// A round of the trial between split and shared SMs lasts this long.
 /// More measures better, and costs more for each try.
 inline constexpr Duration trial_round = 5ms;
 /// The way with fewer rounds gets this much benefit of the doubt. More tries the worse way more
 /// often.
-inline constexpr double trial_doubt = 0.1;
+inline constexpr double trial_doubt = 0.2;
 /// A round counts this much less with each later round. More notices a change sooner, at more cost.
 inline constexpr double trial_fading = 0.005;
 

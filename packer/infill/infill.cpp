@@ -41,7 +41,7 @@ class Infill final : public Policy {
     accounts_.resize(tenants.size());
     flights_.set_tenants(tenants);
     targets_.set_tenants(tenants);
-    batch_.set_tenants(tenants);
+    batch_.set_tenants(tenants, sms_);
     Ranking<Micros> targets;
     for (TenantId id = 0; id < tenants.size(); ++id) targets.set(id, tenants[id].config.target);
     Micros tier = targets.empty() ? Micros::max() : targets.front().key;

@@ -19,8 +19,7 @@ struct Margins {
   Micros latency{};     ///< The latency up to which sharing may delay one request.
   double headroom = 1;  ///< See `Standing`, for this and the next member.
   double load = 0;
-  bool admits_long_steps =
-      true;  ///< Whether steps that are too long have caused few misses so far.
+  bool admits_long_steps = true;  ///< Whether steps that are too long have caused few misses.
 };
 
 /// Works out a tenant's `Margins`. From the tenant's arrivals, it follows the queue that the tenant

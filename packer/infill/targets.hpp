@@ -17,10 +17,9 @@ class Targets {
   /// A `Claim` says what a busy tenant with a target needs at this moment.
   struct Claim {
     TenantId id = 0;
-    double pressure = 0;  ///< The part of its speed alone that it needs to be in time.
-    double most_crowding =
-        0;                ///< The most crowding of all flights, with its own, that it can bear.
-    Micros most_delay{};  ///< The most by which one more flight may delay it.
+    double pressure = 0;       ///< The part of its speed alone that it needs to be in time.
+    double most_crowding = 0;  ///< The most that it can bear from all flights, with its own.
+    Micros most_delay{};       ///< The most by which one more flight may delay it.
   };
 
   Targets(const Flights& flights, bool spends_slack)
@@ -127,10 +126,13 @@ class Targets {
     if (steady != steady_.end() && end > steady->key) return false;
     double others = flights_.crowding() - flights_.crowding(id);
     for (const Claim& claim : claims_) others -= flights_.crowding(claim.id);
-    const double total = others + flight.crowding;
     const bool has_company = others > tuned::least_crowding / 2;  // The sums have rounding errors.
-    return by_spare_.empty() || !has_company ||
-           !would_break(standing(by_spare_.front().id), flight.time * std::max(1.0, total), total);
+    if (by_spare_.empty() || !has_company) return true;
+    // A flight that is light beside the others, such as a long copy, answers only for its own part.
+    const double part = std::min(1.0, flight.crowding / std::min(1.0, others));
+    const double total = others + flight.crowding;
+    return !would_break(standing(by_spare_.front().id), part * flight.time * std::max(1.0, total),
+                        total);
   }
 
   /// Returns the least spare time of the protected tenants other than `id`, if there are any.
@@ -183,6 +185,9 @@ class Targets {
                                     (latency - newest_age) / newest_work));
     };
     Claim claim{id, 1 / slowdown_within(tuned::aim * tracker.target()), flights_.crowding(id)};
+    // A far looser target can wait out the others' bursts, so it presses only as its time runs out.
+    if (tracker.target() > tuned::tier_width * accounts_[by_spare_.front().id].tracker.target())
+      claim.pressure *= claim.pressure;
     if (!spends_slack_ || flights_.runs_unknown_work(id)) return claim;
     const auto& margins = tracker.margins();
     const double slowing =
