@@ -103,6 +103,42 @@ TEST(SplitTrial, KeepsWhatMeasuresBetterAndNoticesAChange) {
   EXPECT_GT(part_split(trial, flights, now, 0.6), 0.97);
 }
 
+TEST(SplitTrial, JudgesWorkThatComesInSpurtsByItsMeanSpeed) {
+  SplitTrial trial;
+  trial.restart(2);
+  Flights flights(false);
+  flights.set_tenants(two_tenants);
+  FairShares shares;
+  shares.set_tenants(two_tenants);
+  // On split SMs both tenants have a steady speed of 0.4. On shared ones they take long turns.
+  int split = 0;
+  for (unsigned tick = 0; tick < 40'000; ++tick) {
+    split += trial.is_split() ? 1 : 0;
+    const Micros now = tick * 1ms;
+    for (const TenantId id : {0U, 1U}) {
+      shares.set_busy(id, true);
+      const double turn = (tick / 7) % 2 == id ? 0.99 : 0.01;
+      flights.launch(id, {(trial.is_split() ? 0.4 : turn) * 1ms, 1ms, 1}, now);
+      flights.finish(id, now + 1ms);
+    }
+    trial.advance(1ms, now + 1ms, shares, flights);
+  }
+  EXPECT_LT(split, 4000);
+}
+
+TEST(Targets, ALongCopyDoesNotAnswerForTheKernelsBesideIt) {
+  std::vector tenants(3, TenantView{.present = true});
+  tenants[0].config.target = 10ms;
+  Flights flights(false);
+  flights.set_tenants(tenants);
+  Targets targets(flights, true);
+  targets.set_tenants(tenants);
+  targets.update(0, {}, false);
+  flights.launch(1, {200us, 200us, 1}, {});
+  EXPECT_TRUE(targets.next_can_bear(2, {10ms, 10ms, 0.05}, {}, 10ms));
+  EXPECT_FALSE(targets.next_can_bear(2, {10ms, 10ms, 1}, {}, 10ms));
+}
+
 TEST(InfillOnTheModel, DoesMoreBatchWorkWithinATargetThanHoldingDoes) {
   const Report report =
       predict({service(1000, TimesAlone{1.15}), filler()}, 500ms, {"infill", "infill:slack=0"});

@@ -99,6 +99,28 @@ TEST(InfillPolicy, HoldsALatencyTenantOnlyForAMuchMoreUrgentOne) {
   EXPECT_EQ(launches_beside(50us, 200us), 2);    // The first can bear the second.
 }
 
+TEST(InfillPolicy, AFarLooserTargetWaitsUntilItsTimeRunsOut) {
+  const auto launches_beside = [](Duration own, Duration target) {
+    FakeDispatcher dispatcher("infill");
+    dispatcher.add({demand(small, 500us)}, 1ms);
+    dispatcher.add({demand(filling, own)}, target);
+    return dispatcher.dispatch().size();
+  };
+  EXPECT_EQ(launches_beside(2ms, 5ms), 2);
+  EXPECT_EQ(launches_beside(40ms, 100ms), 1);
+  EXPECT_EQ(launches_beside(80ms, 100ms), 2);
+}
+
+TEST(InfillPolicy, SplitsTheSmsOnlyIfTheLanesCoverMostOfThem) {
+  for (const int sms : {64, 12}) {
+    FakeDispatcher dispatcher("infill");
+    for (const int first : {0, 64})
+      dispatcher.join({demand(filling, 100us)}, {.lane = {first, sms}, .keeps_to_lane = false});
+    dispatcher.dispatch();
+    EXPECT_THAT(dispatcher.narrow, ElementsAre(sms == 64, sms == 64));
+  }
+}
+
 TEST(InfillPolicy, HoldsOnlyTheBatchWorkThatWouldCrowdALatencyRequest) {
   for (const bool uses_footprints : {true, false}) {
     FakeDispatcher dispatcher(uses_footprints ? "infill" : "infill:footprints=0");
