@@ -82,23 +82,24 @@ class Infill final : public Policy {
   // ahead.
   Decision decide(Tenants tenants, Duration now) override {
     advance(now);
-    const auto claims = targets_.survey(tenants, piece_length(), now_);
+    has_surveyed_ = false;
+    const Ranking<Micros>& urgent = targets_.busy();
     const Ranking<Micros>& batch = batch_.shares().busy();
     // With more tenants than a decision looks at, look again even if no work ends meanwhile.
-    retry_at_ = std::max(claims.size(), batch.size()) < tuned::looked_at
+    retry_at_ = std::max(urgent.size(), batch.size()) < tuned::looked_at
                     ? Micros::max()
                     : Micros(now_ + tuned::patience);
-    for (const Targets::Claim& claim : claims) {
-      if (has_changed_class(tenants, claim.id)) return decide(tenants, now);
-      if (!is_due(tenants[claim.id], claim.id)) continue;
-      if (const auto decision = consider(tenants[claim.id], claim.id, claim.pressure))
-        return *decision;
+    for (std::size_t place = 0; place < std::min(urgent.size(), tuned::looked_at); ++place) {
+      const TenantId id = urgent[place].id;
+      if (has_changed_class(tenants, id)) return decide(tenants, now);
+      const auto decision = is_due(tenants[id], id) ? consider(tenants, id) : std::nullopt;
+      if (decision) return *decision;
     }
     batch_runs_ = false;
     for (std::size_t place = 0; place < std::min(batch.size(), tuned::looked_at); ++place) {
       const TenantId id = batch[place].id;
       if (has_changed_class(tenants, id)) return decide(tenants, now);
-      const auto decision = is_due(tenants[id], id) ? consider(tenants[id], id, 0) : std::nullopt;
+      const auto decision = is_due(tenants[id], id) ? consider(tenants, id) : std::nullopt;
       batch_runs_ |= decision || tenants[id].in_flight > 0;
       if (decision) return *decision;
     }
@@ -122,7 +123,6 @@ class Infill final : public Policy {
   // A `Candidate` is a tenant's next segment, as it would go on the whole device.
   struct Candidate {
     TenantId id = 0;
-    double pressure = 0;
     std::span<const Demand> steps{};
     Flight flight{};
     Micros starts_in{};  // The time until the tenant's earlier flights have ended.
@@ -165,7 +165,8 @@ class Infill final : public Policy {
   }
 
   // Launches the tenant's next segment, if it may go now.
-  std::optional<Decision> consider(const TenantView& tenant, TenantId id, double pressure) {
+  std::optional<Decision> consider(Tenants tenants, TenantId id) {
+    const TenantView& tenant = tenants[id];
     // With no one to make way for, a request goes whole, since every cut opens a gap.
     const bool is_batch = !targets_.protects(id);
     const std::optional<Micros> spare = targets_.least_spare_but(id);
@@ -185,7 +186,7 @@ class Infill final : public Policy {
     const Micros early =
         tuned::early_launch *
         (must_be_exact ? std::min<Micros>(leeway, tuned::longest_segment) : leeway);
-    Candidate next{.id = id, .pressure = pressure, .starts_in = flights_.left(id, now_)};
+    Candidate next{.id = id, .starts_in = flights_.left(id, now_)};
     if (next.starts_in - early > Micros(1)) return hold(id, next.starts_in - early);
 
     next.lane = first.min_sms <= lane ? lane : 0;
@@ -202,6 +203,7 @@ class Infill final : public Policy {
 
     if (const Micros wait = is_batch ? wait_for_batch(next, early) : Micros{}; wait > Micros(1))
       return hold(id, wait);
+    if (!std::exchange(has_surveyed_, true)) targets_.survey(tenants, piece_length(), now_);
     // Work is slower on a lane, so beside a target it goes there in shorter segments.
     return place(next, spare ? length / 2 : length);
   }
@@ -224,7 +226,7 @@ class Infill final : public Policy {
     }
     const Micros start = now_ + next.starts_in;
     const auto is_bearable = [&](const Flight& flight) {
-      return targets_.busy_can_bear(next.id, next.pressure, flight) &&
+      return targets_.busy_can_bear(next.id, flight) &&
              (!is_batch || targets_.next_can_bear(next.id, flight, now_, start + flight.time));
     };
     const bool narrow = next.lane > 0 && (next.is_split || is_long || !is_bearable(next.flight));
@@ -281,6 +283,7 @@ class Infill final : public Policy {
   Micros retry_at_{};
   Micros urgent_ended_at_{};        // When a flight of a tenant with a target last ended.
   std::optional<TenantId> barred_;  // A tenant whose long step this decision has held, if any.
+  bool has_surveyed_ = false;       // Whether this decision has needed the targets' claims yet.
   bool batch_runs_ = false;  // Whether batch work has been in flight since the last decision.
 };
 

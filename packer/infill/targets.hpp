@@ -14,14 +14,6 @@ namespace infill {
 /// allow.
 class Targets {
  public:
-  /// A `Claim` says what a busy tenant with a target needs at this moment.
-  struct Claim {
-    TenantId id = 0;
-    double pressure = 0;       ///< The part of its speed alone that it needs to be in time.
-    double most_crowding = 0;  ///< The most that it can bear from all flights, with its own.
-    Micros most_delay{};       ///< The most by which one more flight may delay it.
-  };
-
   Targets(const Flights& flights, bool spends_slack)
       : flights_(flights), spends_slack_(spends_slack) {}
 
@@ -94,19 +86,23 @@ class Targets {
     return true;
   }
 
-  /// Returns the claims of the busy tenants that have the least time to lose, and keeps them for
-  /// the calls below. `piece` is the length of a graph's pieces.
-  std::span<const Claim> survey(Tenants tenants, Micros piece, Micros now) noexcept {
+  /// Returns the busy tenants that it protects, by when they must go on to end in time.
+  [[nodiscard]] const Ranking<Micros>& busy() const noexcept { return busy_; }
+
+  /// Works out what the most urgent busy tenants can bear at this moment, for the two calls below.
+  /// `piece` is the length of a graph's pieces.
+  void survey(Tenants tenants, Micros piece, Micros now) noexcept {
     std::size_t count = 0;
     for (auto entry = busy_.begin(); entry != busy_.end() && count < storage_.size(); ++entry)
       storage_[count++] = claim_of(entry->id, tenants[entry->id].backlog, piece, now);
-    return claims_ = std::span(storage_).first(count);
+    claims_ = std::span(storage_).first(count);
   }
 
   /// Returns whether the busy tenants can bear a flight of tenant `id`. That tenant yields only to
-  /// those under much more than its own `pressure`, which is 0 for batch work.
-  [[nodiscard]] bool busy_can_bear(TenantId id, double pressure,
-                                   const Flight& flight) const noexcept {
+  /// those under much more pressure than itself. Batch work is under none.
+  [[nodiscard]] bool busy_can_bear(TenantId id, const Flight& flight) const noexcept {
+    const auto own = std::ranges::find(claims_, id, &Claim::id);
+    const double pressure = own == claims_.end() ? 0 : own->pressure;
     const double total = flights_.crowding() - flights_.crowding(id) + flight.crowding;
     return std::ranges::all_of(claims_, [&](const Claim& other) {
       if (other.id == id || other.pressure < tuned::yield_ratio * pressure) return true;
@@ -158,6 +154,14 @@ class Targets {
   void note_long_step(Micros end) noexcept { long_step_until_ = std::max(long_step_until_, end); }
 
  private:
+  // A `Claim` says what a busy tenant with a target needs at this moment.
+  struct Claim {
+    TenantId id = 0;
+    double pressure = 0;       // The part of its speed alone that it needs to be in time.
+    double most_crowding = 0;  // The most that it can bear from all flights, with its own.
+    Micros most_delay{};       // The most by which one more flight may delay it.
+  };
+
   struct Account {
     SpareTime tracker{};
     std::optional<Micros> given_up_at{};  // When the tenant was found to be past saving, if it is.
@@ -203,7 +207,7 @@ class Targets {
   const Flights& flights_;
   bool spends_slack_;
   std::vector<Account> accounts_;
-  Ranking<Micros> busy_;      // The busy tenants, by when they must go on to end in time.
+  Ranking<Micros> busy_;
   Ranking<Micros> by_spare_;  // All protected tenants, by their spare time.
   Ranking<Micros> steady_;  // The idle tenants with steady arrivals, by when they need the device.
   std::array<Claim, tuned::looked_at> storage_{};

@@ -131,9 +131,9 @@ void add_policy_tables(Page& page, const Report& report) {
   }
   const std::vector<TenantReport>& tenants = report.policies.front().tenants;
   for (std::size_t i = 0; i < tenants.size(); ++i) {
-    std::string heading =
-        fmt::format("Tenant {}, with a p99 of {} alone", printable(tenants[i].name, 40),
-                    time_or_dash(tenants[i].alone_p99));
+    std::string heading = "Tenant " + printable(tenants[i].name, 40) + ", with ";
+    heading += tenants[i].alone_p99 ? "a p99 of " + time_or_dash(tenants[i].alone_p99) + " alone"
+                                    : "no p99 alone";
     if (tenants[i].target_met) heading += " and a target of " + time_or_dash(tenants[i].target);
     page.add_heading(heading);
     page.add(tenant_table(report, i));
