@@ -68,20 +68,22 @@ TEST_F(Gpu, ElasticKernelsGiveOneResultAtAnyGeometry) {
   }
 }
 
-TEST_F(Gpu, AnElasticKernelShrinksBesideALatencyRequestAndMatchesItsRunAlone) {
+TEST_F(Gpu, AnElasticKernelShrinksBesideAnotherAndMatchesItsRunAlone) {
   const Reversal reversal(*probe);
+  const Reversal others_reversal(*probe);
   const KernelLaunch kernel = reversal.kernel("infill_reverse_tiles");
+  // The spins keep the other tenant busy, and so keep up its claim to a part of each SM.
+  std::vector others_work(50, probe->spin_kernel(1ms));
+  others_work[0] = others_reversal.kernel("infill_reverse_tiles");
   Scheduler scheduler;
   Tenant batch = scheduler.add_tenant();
-  // The target is so tight that the tenant never has slack.
-  Tenant web = scheduler.add_tenant({.p99 = 1us});
+  Tenant other = scheduler.add_tenant();
   batch.submit(kernel).wait();
   const std::vector<float> alone = reversal.take();
-  const KernelLaunch spin = probe->spin_kernel(1ms);
-  web.submit(spin).wait();
+  other.submit(others_work).wait();
   // The test driver's kernels take no time, so the two requests may need a few rounds to overlap.
   for (int round = 0; round < 200 && batch.stats().lane.shrunk_segments == 0; ++round) {
-    const Ticket resident = web.submit(std::vector(50, spin));
+    const Ticket resident = other.submit(others_work);
     batch.submit(kernel).wait();
     resident.wait();
     ASSERT_TRUE(reversal.take() == alone);

@@ -62,7 +62,7 @@ class Pages(CommandTest):
         )
         self.assertTrue(any(text.startswith(NAME[:30]) for text in page.text_of("td")))
         self.assertIn("PREDICTED", page.text_of("p")[0])
-        self.assertEqual(page.tags.count("circle"), 8)
+        self.assertEqual(page.tags.count("circle"), 9)
 
     def test_a_profile_has_its_charts(self):
         page = self.render("profile", ROOT / "kernels" / "profiles" / "sort.json")
