@@ -225,8 +225,9 @@ class Infill final : public Policy {
       return hold(next.id, piece_length());
     }
     const Micros start = now_ + next.starts_in;
+    const double sharers = is_batch ? static_cast<double>(batch_.shares().busy().size()) : 1;
     const auto is_bearable = [&](const Flight& flight) {
-      return targets_.busy_can_bear(next.id, flight) &&
+      return targets_.busy_can_bear(next.id, flight, sharers) &&
              (!is_batch || targets_.next_can_bear(next.id, flight, now_, start + flight.time));
     };
     const bool narrow = next.lane > 0 && (next.is_split || is_long || !is_bearable(next.flight));

@@ -99,8 +99,10 @@ class Targets {
   }
 
   /// Returns whether the busy tenants can bear a flight of tenant `id`. That tenant yields only to
-  /// those under much more pressure than itself. Batch work is under none.
-  [[nodiscard]] bool busy_can_bear(TenantId id, const Flight& flight) const noexcept {
+  /// those under much more pressure than itself. Batch work is under none. The delay that they can
+  /// bear is divided among `sharers` tenants, each of which may launch such a flight.
+  [[nodiscard]] bool busy_can_bear(TenantId id, const Flight& flight,
+                                   double sharers) const noexcept {
     const auto own = std::ranges::find(claims_, id, &Claim::id);
     const double pressure = own == claims_.end() ? 0 : own->pressure;
     const double total = flights_.crowding() - flights_.crowding(id) + flight.crowding;
@@ -108,7 +110,7 @@ class Targets {
       if (other.id == id || other.pressure < tuned::yield_ratio * pressure) return true;
       const double slowing = flights_.sensitivity(other.id) * flight.crowding;
       return total <= other.most_crowding &&
-             tuned::caution * flight.time * slowing / (1 + slowing) <= other.most_delay;
+             sharers * tuned::caution * flight.time * slowing / (1 + slowing) <= other.most_delay;
     });
   }
 
