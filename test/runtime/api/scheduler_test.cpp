@@ -162,7 +162,8 @@ TEST_F(SchedulerTest, AClosureThatBlocksUntilAnotherTenantCompletesHoldsNoOneUp)
 
 TEST_F(SchedulerTest, KeepsWorkOnTheHostOnceAStreamWouldBlock) {
   Scheduler scheduler;
-  Tenant tenant = scheduler.add_tenant({.p99 = 1ms});
+  // Under a short target, the held kernel would soon make the tenant past saving.
+  Tenant tenant = scheduler.add_tenant({.p99 = 1h});
   const KernelLaunch kernel = plain_kernel("k");
   const Hold hold("k");
   for (int i = 0; i < 1000; ++i) tenant.submit(kernel);
