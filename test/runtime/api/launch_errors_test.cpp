@@ -18,7 +18,10 @@ TEST_F(LaunchErrors, FailAClosureAWarmUpAndACaptureButNothingLater) {
   Scheduler scheduler({.take_error = take_error});
   Tenant tenant = scheduler.add_tenant();
   const auto fails = testing::ThrowsMessage<CudaError>(HasSubstr("cudaGetLastError"));
-  EXPECT_THAT([&] { tenant.submit(fail_a_launch).wait(); }, fails);
+  // The ticket outlives the check, so that no other thread frees the error. ThreadSanitizer cannot
+  // see the standard library count an exception's owners, and would report that as a race.
+  const Ticket failed = tenant.submit(fail_a_launch);
+  EXPECT_THAT([&] { failed.wait(); }, fails);
   EXPECT_THAT([&] { tenant.warm_up(fail_a_launch); }, fails);
   EXPECT_THAT([&] { std::ignore = tenant.capture(fail_a_launch); }, fails);
 
