@@ -77,7 +77,8 @@ inline constexpr double steady_jitter = 0.05;
 /// A tenant with a target waits only for one whose pressure is at least this many times its own.
 /// More lets such tenants run together more often.
 inline constexpr double yield_ratio = 2;
-/// Targets within this factor of each other share a stream priority. More makes fewer priorities.
+/// Targets within this factor of each other share a stream priority, and a looser one yields
+/// sooner. More makes fewer priorities.
 inline constexpr double tier_width = 8;
 
 // Bad tenants.

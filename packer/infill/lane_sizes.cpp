@@ -24,13 +24,14 @@ struct Bid {
 std::vector<double> worth_to(const Applicant& tenant, std::span<const Applicant> all,
                              const Hardware& hardware) {
   double members = 0;
-  int batch = 1;
+  int batch = 0;
   for (const auto& [config, standing, work] : all) {
-    batch += config.target || &config == &tenant.config ? 0 : 1;
+    batch += config.target ? 0 : 1;
     if (!config.target && config.group == tenant.config.group) members += config.weight;
   }
   const double weight =
       tenant.config.weight * (tenant.config.group ? tenant.config.group_weight / members : 1);
+  const int equal_part = std::max(1, hardware.sms / std::max(1, batch));
   std::vector<double> worth;
   for (int sms = hardware.sm_group; sms <= hardware.sms; sms += hardware.sm_group) {
     Micros time = Duration(1);
@@ -38,7 +39,7 @@ std::vector<double> worth_to(const Applicant& tenant, std::span<const Applicant>
       // A kernel that does not fit the lane runs on the whole device. It shares that with the other
       // batch tenants, so it is taken to get an equal part of the SMs, whatever its lane's size.
       const bool strays = step.min_sms > sms;
-      const int used = strays ? std::max(1, hardware.sms / batch) : sms;
+      const int used = strays ? equal_part : sms;
       time +=
           step.duration * (strays ? tuned::stray_cost : 1) * step.slowdown.on(used, hardware.sms);
     }

@@ -191,7 +191,8 @@ class Targets {
                                     (latency - newest_age) / newest_work));
     };
     Claim claim{id, 1 / slowdown_within(tuned::aim * tracker.target()), flights_.crowding(id)};
-    // A far looser target can wait out the others' bursts, so it presses only as its time runs out.
+    // A target far looser than the one with the least to spare can wait out the others' bursts.
+    // Squaring keeps its pressure low until its time runs out.
     if (tracker.target() > tuned::tier_width * accounts_[by_spare_.front().id].tracker.target())
       claim.pressure *= claim.pressure;
     if (!spends_slack_ || flights_.runs_unknown_work(id)) return claim;
