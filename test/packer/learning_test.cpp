@@ -139,6 +139,20 @@ TEST(Targets, ALongCopyDoesNotAnswerForTheKernelsBesideIt) {
   EXPECT_FALSE(targets.next_can_bear(2, {10ms, 10ms, 1}, {}, 10ms));
 }
 
+TEST(Targets, DivideTheDelayThatARequestCanBearAmongThoseWhoShare) {
+  std::vector tenants = two_tenants;
+  tenants[0].config.target = 10ms;
+  tenants[0].backlog = {1ms, 1ms};
+  Flights flights(false);
+  flights.set_tenants(tenants);
+  Targets targets(flights, true);
+  targets.set_tenants(tenants);
+  targets.update(0, tenants[0].backlog, true);
+  targets.survey(tenants, 200us, {});
+  EXPECT_TRUE(targets.busy_can_bear(1, {4ms, 4ms, 0.05}, 1));
+  EXPECT_FALSE(targets.busy_can_bear(1, {4ms, 4ms, 0.05}, 2));
+}
+
 TEST(InfillOnTheModel, DoesMoreBatchWorkWithinATargetThanHoldingDoes) {
   const Report report =
       predict({service(1000, TimesAlone{1.15}), filler()}, 500ms, {"infill", "infill:slack=0"});
