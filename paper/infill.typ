@@ -303,7 +303,7 @@ does not let it have the card to itself for as long as they last.
 With #ours(small).tenants.len() small inference tenants (@reclaim), a predicted
 #percent(ours(small).saved_share) of the GPU time is saved, which is #percent(ours(small).reclaimed_share)
 of the waste. Plain streams save about as much. With large batches on a
-small card, #percent(ours(heavy).saved_share) is saved. On neither mix does infill beat the tuned fixed split.
+small card, #percent(ours(heavy).saved_share) is saved. The tuned fixed split saves about as much or more on both mixes.
 
 == Mixes drawn at random
 
