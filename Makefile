@@ -1,6 +1,6 @@
 # Thin wrappers over the presets in CMakePresets.json. Each installs what it lacks.
 
-.PHONY: build demo test test-all test-gpu lint bundle paper clean
+.PHONY: build demo test test-all test-gpu lint bundle results figures paper clean
 .NOTPARALLEL:
 
 # Ninja's default of two more jobs than cores runs small machines out of memory.
@@ -47,6 +47,15 @@ bundle:
 	scripts/install-deps build cuda
 	cmake --preset release
 	cmake --build --preset bundle
+
+# Predicts every result again, or those in NAMES, and rewrites the figures in the docs.
+results: build
+	cmake --build --preset release --target infill-fit-contention infill-fit-scaling
+	PYTHONPATH=bench python3 -B -m reproduce $(NAMES)
+
+# Only rewrites the figures in the docs, from the results as they are.
+figures:
+	PYTHONPATH=bench python3 -B -m reproduce --figures
 
 # Typst cannot list a folder, so it is told which results have been measured.
 paper:

@@ -9,6 +9,7 @@ Options that are not listed here, such as `--tune` or `--lanes off`, go to `infi
 """
 
 import argparse
+import itertools
 import json
 import random
 import statistics
@@ -122,8 +123,12 @@ def main() -> None:
     )
     parser.add_argument("infill", help="the program")
     parser.add_argument("workloads", nargs="+", help="recordings, profiles or builtin:NAME")
-    parser.add_argument("--mixes", type=int, default=30, help="the number of mixes (default: 30)")
-    parser.add_argument("--seed", type=int, default=1, help="picks the mixes (default: 1)")
+    parser.add_argument(
+        "--mixes", type=int, default=30, help="the mixes of each seed (default: 30)"
+    )
+    parser.add_argument(
+        "--seed", type=int, action="append", help="picks the mixes; repeat it to pool (default: 1)"
+    )
     parser.add_argument(
         "--subjects", default="infill", help="the policies to score, like infill,infill:curves=0"
     )
@@ -136,14 +141,14 @@ def main() -> None:
     every = ",".join(dict.fromkeys([*BASELINES, *outcomes]))
     with tempfile.TemporaryDirectory() as folder:
         scenario = Path(folder, "mix.toml")
-        for index in range(arguments.mixes):
+        for seed, index in itertools.product(arguments.seed or [1], range(arguments.mixes)):
             family = FAMILIES[index % len(FAMILIES)]
-            text = draw(family, workloads, random.Random(f"{arguments.seed}/{index}"))
+            text = draw(family, workloads, random.Random(f"{seed}/{index}"))
             scenario.write_text(text, encoding="utf-8")
             policies = predict(arguments.infill, str(scenario), "--policy", every, *options)
             for subject, its in outcomes.items():
                 its.append(judge(family, subject, policies))
-                print(index, subject, its[-1], file=sys.stderr)
+                print(f"{seed}/{index}", subject, its[-1], file=sys.stderr)
     summary = {
         subject: {
             **{f: summarise([one for one in its if one.family == f]) for f in FAMILIES},
