@@ -21,10 +21,14 @@ def arena_mean(result: str) -> str:
 
 
 @figure
+def arena_worst(result: str) -> str:
+    return times(_arena(result)["worst_ratio"])
+
+
+@figure
 def arena_table() -> str:
     runs = {
         "Default": _arena("arena"),
-        "With `--tune`": _arena("arena-tuned"),
         "With `--lanes off`, for all policies": _arena("arena-lanes-off"),
         "As `infill:footprints=0:curves=0`": _arena("arena", "infill:footprints=0:curves=0"),
         "Other recordings, with steps of up to 35 ms": _arena("arena-others"),
