@@ -57,7 +57,7 @@ std::exception_ptr ModelDevice::launch(TenantId tenant, const Segment& launched)
                         .end = work.first_operation(launched.first + launched.count),
                         .called = host,
                         .narrow = launched.narrow,
-                        .room = launched.room};
+                        .grant = launched.grant};
   if (work.is_closure) {
     start_closure(tenant, *work.request,
                   host + (is_scheduled ? costs_.worker_handoff : Duration{}));
@@ -201,11 +201,11 @@ const BlockTiming& ModelDevice::timing_of(const QueuedSegment& segment) {
   const Replay& replay = *segment.work->replay;
   const std::uint32_t index = segment.work->request->operations[segment.next].kernel;
   const BlockTiming& timing = replay.timing(index, conditions_.guessed_kernels_wait);
-  if (segment.room >= 1 || !replay.is_elastic(index)) return timing;
+  if (!segment.grant.shrinks() || !replay.is_elastic(index)) return timing;
   const KernelProfile& kernel = replay.profile().kernels[index];
   const int sms = segment.narrow ? tenants_[segment.tenant].lane.count : gpu_.sms;
   const Footprint launch =
-      elastic_footprint(elastic_shape_of(kernel.footprint), segment.room, sms, gpu_);
+      elastic_footprint(elastic_shape_of(kernel.footprint), segment.grant, sms, gpu_);
   const auto [kept, is_new] = shrunk_.try_emplace({&timing, launch, sms});
   if (is_new) kept->second = shrunk_timing(kernel, timing, launch, sms, gpu_);
   return kept->second;
@@ -220,12 +220,12 @@ const BlockTiming& ModelDevice::range_timing(const BlockTiming& whole, std::int6
 
 // Returns the true time of the segment's current kernel over the time that its curve predicts.
 double ModelDevice::curve_error(const QueuedSegment& segment, const BlockTiming& timing) const {
-  if (timing.curve_id == 0 || (!segment.narrow && segment.room >= 1)) return 1;
+  if (timing.curve_id == 0 || (!segment.narrow && !segment.grant.shrinks())) return 1;
   const int sms = segment.narrow ? tenants_[segment.tenant].lane.count : gpu_.sms;
   // On half of the card, a kernel takes from 1 to 2 times as long. The error may not take it out of
   // such a span. It is clamped equally in both directions, so that it stays 0 on average.
   const double slowdown = std::log(timing.kernel_time(sms) * timing.correction_on(sms));
-  const double in_proportion = std::log(gpu_.sms / (sms * double{segment.room}));
+  const double in_proportion = std::log(gpu_.sms / (sms * double{segment.grant.room}));
   const double most = std::min(std::abs(slowdown), std::abs(in_proportion - slowdown));
   const double error = conditions_.curve_noise * Noise(seed_, timing.curve_id).draw();
   return std::exp(std::clamp(error, -most, most));
@@ -238,7 +238,7 @@ void ModelDevice::start_operation(std::size_t stream) {
   if (operation.kind == StepKind::kernel) {
     const BlockTiming& whole = timing_of(segment);
     // A range has fewer blocks. If it is shrunk, it has the same blocks, and each does less work.
-    const bool is_shrunk = segment.room < 1;
+    const bool is_shrunk = segment.grant.shrinks();
     const BlockTiming& timing =
         operation.blocks && !is_shrunk ? range_timing(whole, *operation.blocks) : whole;
     Micros alone = operation.duration;

@@ -69,7 +69,7 @@ class ModelDevice final : public Device {
     Duration recorded{};   // The time of the call that records the segment's end.
     bool is_uncut = false;
     bool narrow = false;
-    float room = 1;       // The fraction of each SM to which elastic kernels shrink.
+    Grant grant{};
     Duration released{};  // The time at which the stream released the current operation.
   };
 

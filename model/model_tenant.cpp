@@ -116,16 +116,15 @@ std::shared_ptr<WorkEstimate> ModelTenant::launch_estimate(const Replay::Operati
   if (shared) return shared;
   const GpuSpec& gpu = replay_.profile().gpu;
   const KernelProfile& kernel = replay_.profile().kernels[operation.kernel];
-  Demand shape = is_profiled_
-                     ? kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu)
-                     : kernel_demand(kernel.footprint, {}, gpu);
-  if (replay_.is_elastic(operation.kernel))
-    shape = as_elastic(shape, is_profiled_ ? needed_room(kernel, gpu) : 1);
-  shared = from_profile(shape);
-  if (replay_.takes_ranges(operation.kernel)) {
-    shared->elastic = elastic_shape_of(kernel.footprint);
+  const Demand shape = is_profiled_
+                           ? kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu)
+                           : kernel_demand(kernel.footprint, {}, gpu);
+  if (!replay_.is_elastic(operation.kernel)) return shared = from_profile(shape);
+  shared = from_profile(as_elastic(shape));
+  const ElasticShape& elastic = shared->elastic.emplace(elastic_shape_of(kernel.footprint));
+  shared->sizes = std::make_shared<Sizes>(sizes_of(elastic, is_profiled_ ? &kernel : nullptr, gpu));
+  if (replay_.takes_ranges(operation.kernel))
     ranges_.try_emplace(operation.kernel, shared, is_profiled_ ? trust_ : nullptr, gpu);
-  }
   return shared;
 }
 

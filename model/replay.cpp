@@ -109,12 +109,6 @@ std::vector<Replay::Operation> operations_of(const Profile& profile, const Reque
 
 }  // namespace
 
-ElasticShape elastic_shape_of(const Footprint& natural) noexcept {
-  return {natural.grid.count() * natural.block.count(),
-          static_cast<std::uint32_t>(natural.block.count()), natural.registers,
-          natural.shared_bytes};
-}
-
 Duration replay_time(const RequestProfile& request, LaunchMode mode,
                      const HostCosts& costs) noexcept {
   Duration elapsed = mode == LaunchMode::recorded ? request.host_time : Duration{};

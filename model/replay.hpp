@@ -85,9 +85,6 @@ class Replay {
   std::vector<Request> requests_;
 };
 
-/// Returns the shape of an elastic kernel whose natural launch has this footprint.
-[[nodiscard]] ElasticShape elastic_shape_of(const Footprint& natural) noexcept;
-
 /// Returns the `time_alone` that the request has in a `Replay`, without building one.
 [[nodiscard]] Duration replay_time(const RequestProfile& request, LaunchMode mode,
                                    const HostCosts& costs = {}) noexcept;

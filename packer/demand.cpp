@@ -106,7 +106,7 @@ bool may_narrow(std::span<const Demand> steps, int sms) noexcept {
 
 std::span<const Demand> cut_segment(std::span<const Demand> steps, Duration length,
                                     int sms) noexcept {
-  const auto goes_alone = [](const Demand& step) { return !step.known || step.is_elastic(); };
+  const auto goes_alone = [](const Demand& step) { return !step.known || step.is_elastic; };
   const auto narrows = [&](const Demand& step) { return sms > 0 && step.min_sms <= sms; };
   std::size_t count = 1;
   if (goes_alone(steps[0])) return steps.first(count);

@@ -34,6 +34,19 @@ struct Slowdown {
   [[nodiscard]] float on(int sms, int device_sms) const noexcept;
 };
 
+/// The fractions of the device's threads, block slots, registers and shared memory that work holds.
+using Held = std::array<float, sm_resource_count>;
+
+/// A `Grant` says to what size elastic kernels shrink. The default is their natural launch.
+struct Grant {
+  float room = 1;                ///< The fraction of each SM that a kernel may hold.
+  std::uint32_t threads = 1024;  ///< The most threads that a block may have, in whole warps.
+
+  [[nodiscard]] bool shrinks() const noexcept { return room < 1; }
+};
+
+struct Sizes;
+
 /// A `Demand` says what one step of a request takes from the device, and for how long. A step is
 /// the least that can be launched: a kernel, a copy, a closure, or a piece of a graph. The default
 /// value describes work that has not been seen yet, which is assumed to fill the device for an
@@ -42,26 +55,24 @@ struct Demand {
   Duration duration{};
   bool known = false;
   bool in_graph = false;  ///< Whether the step is a piece of a captured request.
-  float waves = 1;        ///< The number of times that the blocks fill the device, at least 1.
-  float spread = 1;       ///< The fraction of the SMs on which the step has blocks.
-  /// The fractions of the device's threads, block slots, registers and shared memory that are held.
-  std::array<float, sm_resource_count> held = {1, 1, 1, 1};
+  bool is_elastic = false;
+  float waves = 1;   ///< The number of times that the blocks fill the device, at least 1.
+  float spread = 1;  ///< The fraction of the SMs on which the step has blocks.
+  Held held = {1, 1, 1, 1};
   /// The fractions of the device's SM time and DRAM time that the step keeps busy.
   float sm_load = 1;
   float dram_load = 0;
   /// The fewest SMs on which the step cannot hang. A kernel whose blocks are all resident at once
   /// on the whole device may rely on that, so its lane must hold all of them too.
   int min_sms = whole_device;
-  /// The fraction of the device below which an elastic kernel slows down; 0 for other steps.
-  float needed = 0;
+  /// An elastic kernel's sizes, which last while its request is pending. Null for other steps.
+  const Sizes* sizes = nullptr;
   Slowdown slowdown{};
   /// The nodes of a piece that has several, which the piece's graph owns. See `nodes`.
   const Demand* first_node = nullptr;
   std::size_t node_count = 0;
 
   static constexpr int whole_device = std::numeric_limits<int>::max();
-
-  [[nodiscard]] bool is_elastic() const noexcept { return needed > 0; }
 
   /// Returns the part of the device that the step takes from others: the most that it holds of any
   /// resource, or keeps busy.

@@ -11,7 +11,8 @@ namespace infill {
 
 // To add a policy, write a file that defines make_<name>_policy, and add the name to this list.
 #define INFILL_POLICIES(X) \
-  X(serial) X(streams) X(priority) X(partition) X(orion) X(reef) X(xsched) X(laxity) X(infill)
+  X(serial)                \
+  X(streams) X(priority) X(partition) X(equal) X(orion) X(reef) X(xsched) X(laxity) X(infill)
 
 #define INFILL_DECLARE(name) std::unique_ptr<Policy> make_##name##_policy(Settings&);
 #define INFILL_FACTORY(name) &make_##name##_policy,

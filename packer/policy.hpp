@@ -53,8 +53,7 @@ using Tenants = std::span<const TenantView>;
 struct Decision {
   TenantId tenant = 0;
   std::size_t steps = 0;
-  /// The fraction of each SM to which elastic kernels shrink. At 1 they keep their natural grid.
-  float room = 1;
+  Grant grant{};
   bool narrow = false;  ///< Whether to use the tenant's narrow lane, if that is safe.
   Duration retry_at = Duration::max();
 };

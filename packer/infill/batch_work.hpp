@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "packer/infill/room_plan.hpp"
 #include "packer/infill/split_trial.hpp"
 
 namespace infill {
@@ -11,26 +12,28 @@ namespace infill {
 class BatchWork {
  public:
   BatchWork(const Flights& flights, bool uses_footprints, bool right_sizes)
-      : flights_(flights), uses_footprints_(uses_footprints), right_sizes_(right_sizes) {}
+      : flights_(flights),
+        uses_footprints_(uses_footprints),
+        right_sizes_(right_sizes),
+        rooms_(uses_footprints) {}
 
   void set_tenants(Tenants tenants, int sms) {
     sms_ = sms;
     accounts_.resize(tenants.size());
     shares_.set_tenants(tenants);
     trial_.restart(tenants.size());
+    rooms_.restart(tenants.size());
   }
 
   /// `is_busy` says whether the tenant has batch work that is running or could run.
-  void update(TenantId id, const TenantView& tenant, bool is_busy) {
+  void update(TenantId id, const TenantView& tenant, bool is_busy, Micros now) {
     shares_.set_busy(id, is_busy);
+    rooms_.set_busy(id, is_busy, now);
     Account& account = accounts_[id];
     const int lane = tenant.config.keeps_to_lane ? 0 : tenant.config.lane.count;
     if (std::exchange(account.lane, lane) != lane) trial_.restart(accounts_.size());
     busy_lane_sms_ -= std::exchange(account.busy_lane, is_busy ? lane : 0);
     busy_lane_sms_ += account.busy_lane;
-    const double need =
-        is_busy ? std::max<double>(account.need, tenant.ready ? tenant.pending[0].needed : 0) : 0;
-    needs_ += need - std::exchange(account.need, need);
   }
 
   /// Notes that batch work has been in flight for `time`, until `now`.
@@ -46,14 +49,14 @@ class BatchWork {
   }
 
   [[nodiscard]] FairShares& shares() noexcept { return shares_; }
+  [[nodiscard]] RoomPlan& rooms() noexcept { return rooms_; }
   [[nodiscard]] bool is_split() const noexcept { return could_split() && trial_.is_split(); }
 
   /// Returns whether the tenant must let others catch up before `step`, on shared SMs. Elastic
   /// kernels of equal weight do not wait for each other, since each has its own part of every SM.
   [[nodiscard]] bool is_ahead(TenantId id, const Demand& step) const noexcept {
     if (!shares_.must_wait(id)) return false;
-    return !shares_.is_even() || room_for(id, step) >= 1 ||
-           accounts_[shares_.busy().front().id].need == 0;
+    return !shares_.is_even() || !can_size(step) || !rooms_.has(shares_.busy().front().id);
   }
 
   /// Returns how long it will be until a long kernel fits beside the other tenants' long kernels.
@@ -70,13 +73,40 @@ class BatchWork {
     return wait;
   }
 
-  /// Returns `Decision::room`. Beside other batch work, an elastic kernel gets what it needs. If
-  /// the needs add up to more than the device, it gets its weight's part, or what the others leave.
-  [[nodiscard]] float room_for(TenantId id, const Demand& step) const noexcept {
-    if (!right_sizes_ || !step.is_elastic() || !step.known || shares_.busy().size() < 2) return 1;
-    const double most = std::max(shares_.part(id), 1 - (needs_ - accounts_[id].need));
-    const float room = std::min(step.needed, static_cast<float>(most));
-    return room < std::ranges::max(step.held) ? room : 1;
+  /// Returns the next segment of a tenant whose first pending step is an elastic kernel. Each
+  /// segment costs the host a decision and an event, so more launches of that kernel go with it, up
+  /// to `length`. So do brief elastic kernels, whose size hardly matters.
+  [[nodiscard]] static std::span<const Demand> cut_elastic(std::span<const Demand> steps,
+                                                           Duration length) noexcept {
+    const Sizes* main = nullptr;
+    std::size_t count = 0;
+    Duration total{};
+    for (const Demand& step : steps) {
+      const bool is_brief = step.duration < tuned::brief_kernel;
+      const bool joins =
+          step.sizes != nullptr && (is_brief || main == nullptr || step.sizes == main);
+      if (count > 0 && (!joins || total + step.duration > length)) break;
+      if (!is_brief) main = step.sizes;
+      total += step.duration;
+      ++count;
+    }
+    return steps.first(count);
+  }
+
+  /// Returns the size of the segment's elastic kernels, or nullopt if it has none that can shrink.
+  /// With the device to itself, a kernel keeps its natural launch.
+  [[nodiscard]] std::optional<Sizes::Size> size_for(TenantId id, std::span<const Demand> steps,
+                                                    bool is_narrow, Micros now) noexcept {
+    const Duration time = total_time(steps);
+    if (is_narrow || !can_size(steps[0])) {
+      // A copy or a brief kernel between a tenant's elastic kernels leaves it its room.
+      if (steps[0].spread > 0 && time >= tuned::brief_kernel) rooms_.leave(id);
+      return std::nullopt;
+    }
+    const Demand& longest = *std::ranges::max_element(steps, {}, &Demand::duration);
+    if (!can_size(longest)) return std::nullopt;
+    const Sizes::Size size = rooms_.grant(id, shares_.weight(id), longest, time, steps.size(), now);
+    return shares_.busy().size() > 1 || rooms_.size() > 1 ? std::optional(size) : std::nullopt;
   }
 
  private:
@@ -84,8 +114,11 @@ class BatchWork {
     std::optional<Demand> long_wave{};  // Its latest step, if `is_long_wave` and not on a lane.
     int lane = 0;       // The SMs of the lane that the policy planned for the tenant.
     int busy_lane = 0;  // The same while the tenant is busy, and 0 while it is not.
-    double need = 0;    // The most that its elastic kernels have needed since it became busy.
   };
+
+  [[nodiscard]] bool can_size(const Demand& step) const noexcept {
+    return right_sizes_ && step.sizes != nullptr;
+  }
 
   // Lanes that were made narrow for long kernels leave most SMs out, and so make no split.
   [[nodiscard]] bool could_split() const noexcept {
@@ -104,11 +137,10 @@ class BatchWork {
   bool right_sizes_;
   FairShares shares_;
   SplitTrial trial_;
+  RoomPlan rooms_;
   std::vector<Account> accounts_;
   int sms_ = 0;
-  // These two are sums over `accounts_`.
-  int busy_lane_sms_ = 0;
-  double needs_ = 0;
+  int busy_lane_sms_ = 0;  // The sum over `accounts_`.
 };
 
 }  // namespace infill

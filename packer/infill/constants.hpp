@@ -3,7 +3,7 @@
 #include <infill/units.hpp>
 
 // This file has every number that the `infill` policy goes by, with what a larger value does. They
-// were chosen on the model. The host's costs are not among them, since the policy learns those.
+// were chosen on the model. The host's round trip is not among them, since the policy learns that.
 
 namespace infill::tuned {
 
@@ -140,5 +140,34 @@ inline constexpr Duration trial_round = 5ms;
 inline constexpr double trial_doubt = 0.2;
 /// A round counts this much less with each later round. More notices a change sooner, at more cost.
 inline constexpr double trial_fading = 0.005;
+
+// Elastic kernels.
+
+/// A kernel under this length is launched with its neighbour, at that one's size. More saves the
+/// host work, and runs longer kernels at a size that was not chosen for them.
+inline constexpr Duration brief_kernel = 10us;
+/// A launch takes the host this long, and leaves this gap on its stream. More of either leaves
+/// short kernels less room, since they could not use it.
+inline constexpr Micros launch_cost = 4us;
+inline constexpr Micros launch_gap = 1us;
+/// A sweep's slowdowns are raised to this power, since they may be wrong. More shrinks kernels
+/// less.
+inline constexpr float shrink_caution = 1.4F;
+/// The fullest SM may hold this much more of a kernel's threads than the others, as a part of an
+/// SM. More keeps kernels that are bound by arithmetic larger.
+inline constexpr float extra_block = 0.125F;
+/// A change of sizes must promise this part more speed. More stays closer to equal parts.
+inline constexpr float least_gain = 0.002F;
+/// Each way of sizing is measured for this long. More measures better, and costs more for each try.
+inline constexpr Duration room_round = 2ms;
+/// The ways are measured again after this time. More notices a change later, at less cost.
+inline constexpr Duration room_trial_period = 1s;
+/// After one round, a way may be this much better than it seemed. More measures close ways for
+/// longer, and tries natural launches more often. No way gets more rounds than the second number.
+inline constexpr double room_doubt = 0.04;
+inline constexpr int most_room_rounds = 4;
+/// A kernel is hardly delayed by a grid that is this many times shorter. More tries natural
+/// launches less often.
+inline constexpr float much_longer = 8;
 
 }  // namespace infill::tuned

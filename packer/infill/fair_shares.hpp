@@ -92,6 +92,12 @@ class FairShares {
            accounts_[id].served - accounts_[id].excess > busy_.front().key + tuned::fair_window;
   }
 
+  /// Returns a busy tenant's part of its group's weight.
+  [[nodiscard]] double weight(TenantId id) const noexcept {
+    const Group& group = groups_[accounts_[id].group];
+    return group.weight * accounts_[id].weight / group.busy_weight;
+  }
+
   /// Returns a busy tenant's part of all busy tenants' weight.
   [[nodiscard]] double part(TenantId id) const noexcept { return weight(id) / busy_weight_; }
 
@@ -115,12 +121,6 @@ class FairShares {
     double busy_weight = 0;  // The sum over its busy members.
     int busy_members = 0;
   };
-
-  // Returns a busy tenant's part of its group's weight.
-  [[nodiscard]] double weight(TenantId id) const noexcept {
-    const Group& group = groups_[accounts_[id].group];
-    return group.weight * accounts_[id].weight / group.busy_weight;
-  }
 
   [[nodiscard]] bool is_anyone_short() const noexcept {
     return busy_.front().key < due_ - tuned::fair_window;

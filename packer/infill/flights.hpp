@@ -42,7 +42,8 @@ class Flights {
     crowding_ += flight.crowding;
   }
 
-  void finish(TenantId id, Micros now) {
+  /// Ends the tenant's oldest flight, and returns it.
+  Flight finish(TenantId id, Micros now) {
     Account& account = accounts_[id];
     if (!runs_unknown_work(id) && !is_hung(id, now)) learn(id, now);
     account.start = clocks_ = clocks_at(now);
@@ -52,6 +53,7 @@ class Flights {
     account.ended_work += ended.work;
     crowding_ += crowding(id) - ended.crowding;
     if (account.flights.empty()) --running_;
+    return ended;
   }
 
   /// Stops counting a hung flight as crowding, since holding other work will not make it end.

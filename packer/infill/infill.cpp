@@ -68,13 +68,14 @@ class Infill final : public Policy {
     const TenantView& tenant = tenants[id];
     const bool is_active = tenant.ready || tenant.in_flight > 0;
     targets_.update(id, tenant.backlog, is_active);
-    batch_.update(id, tenant, is_active && !targets_.protects(id) && !flights_.is_hung(id, now_));
+    batch_.update(id, tenant, is_active && !targets_.protects(id) && !flights_.is_hung(id, now_),
+                  now_);
     accounts_[id].held_until = {};
   }
 
   void finished(TenantId id, Duration now) override {
     advance(now);
-    flights_.finish(id, now);
+    batch_.rooms().finish(id, flights_.finish(id, now).work, now);
     if (targets_.protects(id)) urgent_ended_at_ = now;
   }
 
@@ -194,8 +195,10 @@ class Infill final : public Policy {
     const auto length = std::chrono::round<Duration>(
         std::clamp<Micros>(leeway / 2, piece_length(), tuned::longest_segment));
     const bool goes_whole = !next.is_split && tenant.pending_time < leeway / 2;
-    next.steps = cut_segment(tenant.pending, goes_whole ? Duration::max() : length,
-                             next.is_split ? lane : 0);
+    next.steps = first.sizes != nullptr && !next.is_split
+                     ? BatchWork::cut_elastic(tenant.pending, length)
+                     : cut_segment(tenant.pending, goes_whole ? Duration::max() : length,
+                                   next.is_split ? lane : 0);
     next.flight = flight_of(next.steps, 0);
     const Micros waited = now_ - std::max<Micros>(accounts_[id].last_launch, tenant.arrival);
     next.starves =
@@ -260,14 +263,16 @@ class Infill final : public Policy {
 
   Decision launch(TenantId id, std::span<const Demand> steps, Flight flight, bool narrow) {
     const bool is_batch = !targets_.protects(id);
-    const float room = is_batch && !narrow ? batch_.room_for(id, steps[0]) : 1;
-    flight.time *= std::max(1.0F, steps[0].needed / room);
-    flight.crowding = std::min<double>(flight.crowding, room);
+    const Sizes::Size size = (is_batch ? batch_.size_for(id, steps, narrow, now_) : std::nullopt)
+                                 .value_or(Sizes::Size{});
+    flight.time *= size.slowdown;
+    flight.crowding = std::min<double>(flight.crowding, size.grant.room);
     flights_.launch(id, flight, now_);
+    batch_.rooms().launch(id);
     if (is_batch) batch_.launch(id, steps[0], flight, narrow);
     accounts_[id].last_launch = now_;
     barred_.reset();
-    return {.tenant = id, .steps = steps.size(), .room = room, .narrow = narrow};
+    return {.tenant = id, .steps = steps.size(), .grant = size.grant, .narrow = narrow};
   }
 
   bool uses_footprints_;

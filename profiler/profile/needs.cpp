@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profiler/scaling/geometry.hpp"
+
 namespace infill {
 
 void NeededTime::add(const NeededTime& other, double factor) noexcept {
@@ -17,8 +19,7 @@ NeededTime needed_time(const KernelProfile& kernel, const GpuSpec& gpu) noexcept
   Micros whole = kernel.scaling.points.back().duration;
   if (kernel.elastic) {
     const GeometryPoint needed = kernel.elastic->needed();
-    smallest.grid = {static_cast<std::uint32_t>(needed.blocks)};
-    smallest.block = {static_cast<std::uint32_t>(needed.threads)};
+    smallest = at_geometry(smallest, needed);
     sms = gpu.sms;
     time = needed.duration;
     whole = kernel.elastic->points.back().duration;

@@ -78,7 +78,7 @@ void CudaWork::launch(const Segment& segment, CUstream stream, int sms, const Gp
     const auto& kernel = std::get<KernelLaunch>(listed[i]);
     Geometry geometry = kernel.geometry();
     if (const auto& elastic = estimates[i]->elastic) {
-      const Footprint chosen = elastic_footprint(*elastic, segment.room, sms, gpu);
+      const Footprint chosen = elastic_footprint(*elastic, segment.grant, sms, gpu);
       geometry = {chosen.grid, chosen.block, chosen.shared_bytes - elastic->shared_per_block};
     }
     launch_kernel(kernel, geometry, stream);
@@ -98,7 +98,7 @@ void CudaWork::revise() const {
 }
 
 void CudaWork::account(const Segment& segment, const SegmentTime& time) const {
-  const bool is_unchanged = !segment.narrow && segment.room >= 1;
+  const bool is_unchanged = !segment.narrow && !segment.grant.shrinks();
   spent_ = {spent_.total + time.total, spent_.share + time.share, spent_.alone && time.alone};
   ++ended_segments_;
   was_confined_ |= !is_unchanged;

@@ -100,8 +100,7 @@ WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
     }
     for (const KernelProfile& kernel : here->kernels) {
       profiled_[comparable(kernel.name, kernel.footprint)] = {
-          kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu_),
-          needed_room(kernel, gpu_), has_measured_loads(kernel)};
+          kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu_), kernel};
     }
   }
   closures_.set({}, typical_request(here, closure_min_sms_, trust_));
@@ -110,8 +109,7 @@ WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
     if (step.kind != StepKind::kernel) continue;
     const KernelProfile& kernel = here->kernels.at(step.kernel);
     const Profiled& known = profiled_.at(comparable(kernel.name, kernel.footprint));
-    profiled_request_.push_back(kernel.elastic ? as_elastic(known.demand, known.needed_room)
-                                               : known.demand);
+    profiled_request_.push_back(kernel.elastic ? as_elastic(known.demand) : known.demand);
   }
 }
 
@@ -217,7 +215,7 @@ KernelRanges& WorkCatalog::ranges_of(const std::shared_ptr<WorkEstimate>& whole,
                                      const FunctionInfo& info) {
   if (const auto known = ranges_.find(whole.get()); known != ranges_.end()) return known->second;
   const Footprint natural =
-      elastic_footprint(whole->elastic.value_or(ElasticShape{}), 1, gpu_.sms, gpu_);
+      elastic_footprint(whole->elastic.value_or(ElasticShape{}), {}, gpu_.sms, gpu_);
   const bool is_profiled = find({info.name, natural}) != nullptr;
   return ranges_.try_emplace(whole.get(), whole, is_profiled ? trust_ : nullptr, gpu_)
       .first->second;
@@ -257,7 +255,8 @@ const WorkCatalog::Profiled* WorkCatalog::find(const KernelKey& kernel) const {
 Demand WorkCatalog::shape_of(const GraphNode& node, std::optional<Duration> time) const {
   if (!node.is_kernel()) return node.holds_a_graph() ? Demand{} : idle_demand({});
   const Profiled* const profiled = find(node.kernel);
-  if (profiled != nullptr && (!time || (profiled->has_measured_loads && trust_->is_trusted()))) {
+  if (profiled != nullptr &&
+      (!time || (has_measured_loads(profiled->kernel) && trust_->is_trusted()))) {
     return profiled->demand;
   }
   if (!time || occupancy(node.kernel.footprint, gpu_).blocks_per_sm == 0)
@@ -325,7 +324,7 @@ std::shared_ptr<WorkEstimate> WorkCatalog::learn(const KernelLaunch& kernel,
   if (const auto& extent = kernel.extent()) {
     elastic = elastic_shape(kernel.function(), *extent, info.name);
   }
-  Footprint footprint = elastic ? elastic_footprint(*elastic, 1, gpu_.sms, gpu_)
+  Footprint footprint = elastic ? elastic_footprint(*elastic, {}, gpu_.sms, gpu_)
                                 : footprint_of(kernel.function(), geometry);
   if (footprint.cluster == Dim3{}) footprint.cluster = info.cluster;
 
@@ -346,10 +345,14 @@ std::shared_ptr<WorkEstimate> WorkCatalog::learn(const KernelLaunch& kernel,
   const bool is_profiled = profiled != nullptr;
   Demand shape = is_profiled ? profiled->demand : kernel_demand(footprint, {}, gpu_);
   if (geometry.cooperative) shape.min_sms = Demand::whole_device;
-  if (elastic) shape = as_elastic(shape, is_profiled ? profiled->needed_room : 1);
+  if (elastic) shape = as_elastic(shape);
   auto estimate = is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
                               : std::make_shared<WorkEstimate>(shape);
   estimate->elastic = elastic;
+  if (elastic) {
+    estimate->sizes = std::make_shared<Sizes>(
+        sizes_of(*elastic, is_profiled ? &profiled->kernel : nullptr, gpu_));
+  }
   estimate->cluster_blocks = static_cast<int>(footprint.cluster.count());
   return estimate;
 }

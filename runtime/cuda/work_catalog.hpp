@@ -62,8 +62,7 @@ class WorkCatalog {
  private:
   struct Profiled {
     Demand demand;  // The demand of a launch that takes the kernel's mean time.
-    float needed_room;
-    bool has_measured_loads;  // Whether the loads come from a sweep or counters, not a prediction.
+    KernelProfile kernel;
   };
 
   [[nodiscard]] const Profiled* find(const KernelKey& kernel) const;

@@ -61,7 +61,7 @@ struct Segment {
   std::size_t first = 0;
   std::size_t count = 0;
   bool narrow = false;  ///< Whether the segment runs on the tenant's narrow lane.
-  float room = 1;       ///< The fraction of each SM to which elastic kernels shrink.
+  Grant grant{};
 
   [[nodiscard]] std::span<const Demand> steps() const noexcept {
     return std::span(work->steps).subspan(first, count);

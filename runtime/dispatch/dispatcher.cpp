@@ -182,7 +182,7 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   TenantView& view = views_[id];
   Request& request = queue.requests[queue.next];
   const Work& work = *request.outcome.work;
-  Segment segment{&work, request.launched, decision.steps, false, decision.room};
+  Segment segment{&work, request.launched, decision.steps, false, decision.grant};
   // A closure uses the narrow lane whatever the policy says, since its `min_sms` allows the lane
   // only if its tenant asked for one.
   segment.narrow = (decision.narrow || view.config.keeps_to_lane || work.is_closure) &&
@@ -200,7 +200,7 @@ void Dispatcher::launch(const Decision& decision, Duration now) {
   queue.must_drain = request.outcome.error != nullptr;
   queue.tally.segments += work.is_internal ? 0 : 1;
   queue.tally.narrow += segment.narrow && !work.is_internal ? 1 : 0;
-  queue.tally.shrunk += segment.room < 1 ? 1 : 0;
+  queue.tally.shrunk += segment.grant.shrinks() ? 1 : 0;
   view.issuing = work.is_closure;
   if (queue.segments.size() == 1) {
     if (!work.is_internal)
@@ -219,9 +219,10 @@ void Dispatcher::start_segment(TenantId id, Duration now) {
   const Segment& segment = queue.segments.front();
   const float lane =
       static_cast<float>(views_[id].config.lane.count) / static_cast<float>(hardware_.sms);
-  usage_.start(id,
-               std::min({mean_spread(segment.steps()), segment.room, segment.narrow ? lane : 1.0F}),
-               !segment.work->is_internal);
+  usage_.start(
+      id,
+      std::min({mean_spread(segment.steps()), segment.grant.room, segment.narrow ? lane : 1.0F}),
+      !segment.work->is_internal);
   const bool is_alone = usage_.running_tenants() == 1;
   if (!is_alone) ++overlaps_;
   queue.since = now;
@@ -239,7 +240,7 @@ void Dispatcher::finish_segment(const DeviceEvent& event, Duration now, Completi
   // Nor does a visit to a narrow lane say how long known work takes on the whole device.
   const bool is_visit =
       segment.narrow && !views_[event.tenant].config.keeps_to_lane && segment.steps()[0].known;
-  if (!event.error && segment.room >= 1 && !is_visit && queue.queued_in_poll != polls_) {
+  if (!event.error && !segment.grant.shrinks() && !is_visit && queue.queued_in_poll != polls_) {
     segment.work->observe(segment.first, segment.count, now - queue.since,
                           queue.overlaps_at_start == overlaps_);
   }

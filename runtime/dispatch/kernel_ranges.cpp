@@ -25,7 +25,7 @@ KernelRanges::KernelRanges(std::shared_ptr<WorkEstimate> whole, std::shared_ptr<
     : whole_(std::move(whole)),
       trust_(std::move(trust)),
       shape_(whole_->elastic.value_or(ElasticShape{})) {
-  const Footprint natural = elastic_footprint(shape_, 1, gpu.sms, gpu);
+  const Footprint natural = elastic_footprint(shape_, {}, gpu.sms, gpu);
   wave_ = natural.block.count() * std::max(1, occupancy(natural, gpu).blocks_per_sm) * gpu.sms;
 }
 
@@ -71,6 +71,7 @@ std::shared_ptr<WorkEstimate> KernelRanges::estimate_for(ItemRange range, Micros
                          : std::make_shared<WorkEstimate>(shape);
   estimate->guess(shape.duration);
   estimate->elastic = elastic;
+  estimate->sizes = whole_->sizes;
   return estimate;
 }
 

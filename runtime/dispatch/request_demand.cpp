@@ -46,9 +46,9 @@ Demand as_graph_node(Demand demand, bool can_be_rebuilt) noexcept {
   return demand;
 }
 
-Demand as_elastic(Demand demand, float needed_room) noexcept {
+Demand as_elastic(Demand demand) noexcept {
   demand.min_sms = 1;
-  demand.needed = needed_room;
+  demand.is_elastic = true;
   return demand;
 }
 

@@ -29,7 +29,7 @@ namespace infill {
 [[nodiscard]] Demand as_graph_node(Demand demand, bool can_be_rebuilt) noexcept;
 
 /// Returns the demand as that of an elastic kernel, which can run on any lane.
-[[nodiscard]] Demand as_elastic(Demand demand, float needed_room) noexcept;
+[[nodiscard]] Demand as_elastic(Demand demand) noexcept;
 
 /// Returns a step's time, less any overlap with the steps before it. Steps are replayed on one
 /// stream, so removing the overlap keeps a request at its recorded length.

@@ -27,10 +27,12 @@ std::shared_ptr<WorkEstimate> WorkEstimate::sum_of(
 Demand WorkEstimate::demand() const noexcept {
   const Duration duration = duration_.load(std::memory_order_relaxed);
   if (duration == unknown)
-    return {.in_graph = shape_.in_graph, .min_sms = shape_.min_sms, .needed = shape_.needed};
+    return {
+        .in_graph = shape_.in_graph, .is_elastic = shape_.is_elastic, .min_sms = shape_.min_sms};
   Demand demand = shape_;
   demand.duration = duration;
   demand.known = true;
+  demand.sizes = sizes.get();
   return demand;
 }
 
@@ -68,7 +70,10 @@ void WorkEstimate::observe(Duration time, bool alone) noexcept {
 std::vector<Demand> known_work(std::span<const std::shared_ptr<WorkEstimate>> estimates) {
   std::vector<Demand> work;
   for (const auto& estimate : estimates) {
-    if (const Demand demand = estimate->demand(); demand.known) work.push_back(demand);
+    if (const Demand demand = estimate->demand(); demand.known) {
+      work.push_back(demand);
+      work.back().sizes = nullptr;  // The result may outlive the estimate, which owns them.
+    }
   }
   return work;
 }

@@ -61,8 +61,9 @@ class WorkEstimate {
   /// Adopts a time from a warm-up, unless the estimate started from a profile.
   void assume(Duration time) noexcept;
 
-  // These two fields must be set before the estimate is shared with other threads.
+  // These three fields must be set before the estimate is shared with other threads.
   std::optional<ElasticShape> elastic;
+  std::shared_ptr<const Sizes> sizes;  ///< The sizes of an elastic kernel.
   int cluster_blocks = 1;
 
   TimeAlone time_alone;

@@ -91,7 +91,7 @@ TEST(ModelRanges, TakeTheKernelsTimeAndAGapEach) {
     conditions.launcher = Launcher::processes;  // The scheduler's naps would round the time up.
     ModelDevice device(h100(), conditions);
     device.bind(0, {});
-    std::ignore = device.launch(0, {&work, 0, work.steps.size(), false, room});
+    std::ignore = device.launch(0, {&work, 0, work.steps.size(), false, {room}});
     device.run_until(1min);
     return Micros(device.now()).count();
   };

@@ -61,7 +61,7 @@ class FakeDispatcher {
       ++view.in_flight;
       policy_->update(views, last.tenant);
       launched.emplace_back(last.tenant, last.steps);
-      rooms.push_back(last.room);
+      rooms.push_back(last.grant.room);
       narrow.push_back(last.narrow);
     }
     return launched;

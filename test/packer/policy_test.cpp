@@ -143,27 +143,6 @@ TEST(InfillPolicy, SendsALongKernelToItsLaneOnlyWhileATargetHasRequests) {
   }
 }
 
-Demand elastic(float needed) {
-  Demand natural = demand(filling);
-  natural.needed = needed;
-  return natural;
-}
-
-TEST(InfillPolicy, GivesAnElasticKernelAllOfAnIdleDeviceAndOtherwiseWhatItNeeds) {
-  const auto rooms = [](const std::vector<std::pair<float, double>>& needs_and_weights) {
-    FakeDispatcher dispatcher("infill");
-    for (const auto& [need, weight] : needs_and_weights)
-      dispatcher.join({elastic(need)}, {.weight = weight});
-    dispatcher.dispatch();
-    return dispatcher.rooms;
-  };
-  EXPECT_THAT(rooms({{0.5F, 1}}), ElementsAre(1));
-  EXPECT_THAT(rooms({{0.5F, 1}, {0.25F, 1}}), ElementsAre(0.5F, 0.25F));
-  // These need more than the device has.
-  EXPECT_THAT(rooms({{1.0F, 1}, {0.25F, 1}}), ElementsAre(0.75F, 0.25F));
-  EXPECT_THAT(rooms({{1.0F, 1}, {1.0F, 3}}), ElementsAre(0.25F, 0.75F));
-}
-
 TEST(InfillPolicy, StarvesNoBatchTenant) {
   FakeDispatcher dispatcher("infill");
   dispatcher.add({demand(filling, 10s)}, 11s);

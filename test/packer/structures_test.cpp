@@ -37,7 +37,7 @@ TEST(Elastic, KeepsToItsRoomInWholeWarps) {
                              32 * static_cast<std::uint32_t>(pick(1, 32)), pick(16, 64),
                              pick(0, 4096), pick(0, 32)};
     const float room = 1.0F / static_cast<float>(pick(2, 16));
-    const Footprint chosen = elastic_footprint(shape, room, h100().sms, h100());
+    const Footprint chosen = elastic_footprint(shape, {room}, h100().sms, h100());
     ASSERT_TRUE(chosen.block.x % 32 == 0 && chosen.block.x <= shape.max_threads) << trial;
     ASSERT_LT((chosen.grid.count() - 1) * chosen.block.x, shape.items) << trial;
     const Demand demand = kernel_demand(chosen, {}, h100());
