@@ -67,11 +67,10 @@ class Commands(CommandTest):
         self.run_all(GPU_COMMANDS, TEST_DRIVER)
 
     def test_the_make_targets_and_scripts_exist(self):
-        targets = ("build", "demo", "test", "bundle", "paper")
+        targets = ("build", "demo", "test", "bundle", "paper", "results")
         self.run_program("make", "--dry-run", "--directory", ROOT, *targets)
         self.run_program(sys.executable, "-B", ROOT / "bench/speed/import_speed.py", "--help")
-        for script in ("install-deps", "predict-results"):
-            self.assertTrue(os.access(ROOT / "scripts" / script, os.X_OK))
+        self.assertTrue(os.access(ROOT / "scripts" / "install-deps", os.X_OK))
 
     @needs_cuda
     @unsanitized
