@@ -15,6 +15,7 @@ endif()
 set(INFILL_CUDA ${cuda_default} CACHE STRING "Build the CUDA parts: ON, OFF, or AUTO if a toolkit is found")
 set_property(CACHE INFILL_CUDA PROPERTY STRINGS AUTO ON OFF)
 set(INFILL_SANITIZE "" CACHE STRING "Sanitizers for host code, as -fsanitize names them")
+set(INFILL_POLICIES "" CACHE STRING "The absolute paths of source files that add policies to the program")
 option(INFILL_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -6,8 +6,12 @@ infill_add_library(bench
   platform/model_platform.cpp
   platform/time_slices.cpp
   scenario/arrivals.cpp
+  scenario/mixes.cpp
   scenario/scenario.cpp
   scenario/scenario_file.cpp
+  scenario/workload_names.cpp
+  study/comparison.cpp
+  study/kernel_sizes.cpp
   study/latency_counts.cpp
   study/limits.cpp
   study/load.cpp

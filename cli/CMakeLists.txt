@@ -1,4 +1,4 @@
-add_executable(infill
+add_library(infill_commands OBJECT
   commands/calibrate.cpp
   commands/doctor.cpp
   commands/fleet.cpp
@@ -11,8 +11,11 @@ add_executable(infill
   options/options.cpp
   options/scenario_options.cpp
   outputs.cpp)
-target_compile_definitions(infill PRIVATE INFILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(infill PRIVATE infill::card infill::report infill_options CLI11::CLI11)
+target_compile_definitions(infill_commands PRIVATE INFILL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(infill_commands PUBLIC infill::card infill::report infill_options PRIVATE CLI11::CLI11)
+
+add_executable(infill ${INFILL_POLICIES})
+target_link_libraries(infill PRIVATE infill_commands)
 
 if(INFILL_HAS_CUDA)
   add_dependencies(infill infill_inject infill_thrust)

@@ -105,9 +105,9 @@ function(infill_compile_cuda source output)
 endfunction()
 
 # Compiles the kernels of `source` into `target` as the array infill_<stem>_fatbin, for
-# cuModuleLoadData.
+# cuModuleLoadData. Any further arguments are flags for nvcc.
 function(infill_add_fatbin target source)
   cmake_path(GET source STEM stem)
-  infill_compile_cuda(${source} ${stem}.fatbin -fatbin)
+  infill_compile_cuda(${source} ${stem}.fatbin -fatbin ${ARGN})
   infill_embed(${target} infill_${stem}_fatbin ${CMAKE_CURRENT_BINARY_DIR}/${stem}.fatbin)
 endfunction()

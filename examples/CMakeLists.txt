@@ -1,3 +1,7 @@
+# This is the program that INFILL_POLICIES would give, with the example's policy in it.
+add_executable(infill-shortest-first extending/shortest_first.cpp)
+target_link_libraries(infill-shortest-first PRIVATE infill_commands)
+
 if(NOT INFILL_HAS_CUDA)
   return()
 endif()

@@ -41,6 +41,8 @@ using Held = std::array<float, sm_resource_count>;
 struct Grant {
   float room = 1;                ///< The fraction of each SM that a kernel may hold.
   std::uint32_t threads = 1024;  ///< The most threads that a block may have, in whole warps.
+  /// The size of the grid, if a sweep has found it. With 0, the grid fills the room.
+  std::int32_t blocks = 0;
 
   [[nodiscard]] bool shrinks() const noexcept { return room < 1; }
 };

@@ -131,6 +131,13 @@ class Policy {
   virtual void finished(TenantId /*id*/, Duration /*now*/) {}
 };
 
+/// A `PolicyFactory` makes a policy from its settings.
+using PolicyFactory = std::unique_ptr<Policy> (*)(Settings&);
+
+/// Adds a policy of your own to the known ones, and returns true. Call it in the initialiser of a
+/// constant, as examples/extending/shortest_first.cpp does. `name` must be new, and last for good.
+bool add_policy(std::string_view name, PolicyFactory make) noexcept;
+
 /// Returns the names of all policies, in the order in which reports show them.
 [[nodiscard]] std::span<const std::string_view> policy_names();
 

@@ -30,6 +30,7 @@ infill_add_library(profiler
   recording.cpp
   scaling/curve.cpp
   scaling/geometry.cpp
+  scaling/search.cpp
   scaling/kernel_kind.cpp
   scaling/scaling_model.cpp)
 infill_embed(infill_profiler infill_cards_toml ${CMAKE_CURRENT_SOURCE_DIR}/cards/cards.toml)

@@ -15,6 +15,7 @@ infill_add_library(report
   pages/charts.cpp
   pages/doctor_page.cpp
   pages/fleet_page.cpp
+  pages/kernel_needs.cpp
   pages/plan_page.cpp
   pages/policy_tables.cpp
   pages/profile_page.cpp

@@ -28,6 +28,7 @@ struct Chart {
     double x = 0;
     double y = 0;
     bool follows_gap = false;  ///< If true, no line joins this point to the one before it.
+    bool is_marked = false;    ///< If true, a dot marks this point of a line.
   };
   struct Series {
     std::string name;

@@ -1,6 +1,5 @@
 # The dispatch library holds the parts that need no CUDA, so the simulator in model/ can use it too.
 infill_add_library(dispatch
-  api/kernel_launch.cpp
   config/tenant_file.cpp
   config/tenant_rules.cpp
   dispatch/closure_kinds.cpp
@@ -49,6 +48,7 @@ infill_add_library(runtime
   cuda/function_table.cpp
   cuda/green.cpp
   cuda/handles.cpp
+  cuda/resolved_kernel.cpp
   cuda/stager.cpp
   cuda/start_events.cpp
   cuda/work_catalog.cpp
@@ -74,11 +74,15 @@ infill_add_library(runtime
   scheduler/reporting.cpp
   scheduler/requests.cpp
   scheduler/turn.cpp
+  sweep/graph_sweep.cpp
+  sweep/kernel_sweep.cpp
+  sweep/lanes.cpp
   threads/pinning.cpp
   threads/spinning.cpp
   threads/worker.cpp
   warm_up/closures.cpp
   warm_up/graphs.cpp
+  warm_up/kernels.cpp
   warm_up/lane_trial.cpp
   warm_up/node_times.cpp
   warm_up/recording.cpp)

@@ -30,7 +30,7 @@ Scenario calibration_scenario(const GpuSpec& gpu, bool is_tiny) {
                     .sweep = true};
   for (const std::string name : {"saxpy", "spmv", "matmul", "nbody"})
     scenario.tenants.push_back({name, std::string(builtin_prefix) + name});
-  if (is_tiny) shrink_builtins(scenario);
+  if (is_tiny) use_smallest_sizes(scenario);
   load_workloads(scenario, {.device = gpu});
   return scenario;
 }

@@ -8,8 +8,8 @@
 #include <fmt/format.h>
 
 #include "bench/platform/polled_executor.hpp"
-#include "kernels/launch/stopwatch.hpp"
 #include "runtime/cuda/context.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill {
 namespace {
@@ -143,7 +143,7 @@ class DirectTenant {
         workload_.launch(stream_.get());
         INFILL_CU(cuEventRecord, in_flight.back().first.get(), stream_.get());
       }
-      for (; !in_flight.empty() && kernels::has_passed(in_flight.front().first.get());
+      for (; !in_flight.empty() && has_passed(in_flight.front().first.get());
            in_flight.pop_front()) {
         in_flight.front().second.finished = PolledExecutor::Clock::now();
         spare.push_back(std::move(in_flight.front().first));

@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "base/errors.hpp"
 #include "bench/card/executors.hpp"
 #include "bench/card/profile.hpp"
 #include "bench/hosts/hosts.hpp"
@@ -8,7 +9,7 @@
 namespace infill {
 namespace {
 
-// Runs built-in workloads on a card in this process. Only time-slicing uses child processes.
+// Runs workloads on a card in this process. Only time-slicing uses child processes.
 class CardPlatform final : public Platform {
  public:
   CardPlatform(Scenario& scenario, const CardOptions& options)
@@ -17,9 +18,10 @@ class CardPlatform final : public Platform {
         context_(ordinal_),
         hosts_(scenario, options) {
     const OwnedStream stream = make_stream();
-    std::map<const kernels::Builtin*, std::shared_ptr<const Profile>> timed;
+    std::map<const kernels::Recipe*, std::shared_ptr<const Profile>> timed;
     for (TenantSpec& tenant : scenario.tenants) {
-      kernels::Workload& workload = workloads_.emplace_back(*tenant.builtin);
+      with_context(tenant.workload, [&] { workloads_.emplace_back(*tenant.recipe); });
+      kernels::Workload& workload = workloads_.back();
       if (workload.has_output()) {
         workload.adopt_run_alone();
       } else {
@@ -27,10 +29,9 @@ class CardPlatform final : public Platform {
                          ": its kernels compute nothing here, so its output was not checked");
       }
       times_alone_.push_back(kernels::time_alone(workload, stream.get()));
-      std::shared_ptr<const Profile>& profile = timed[tenant.builtin];
+      std::shared_ptr<const Profile>& profile = timed[tenant.recipe];
       if (!profile) {
-        profile = std::make_shared<Profile>(
-            time_on_card(workload, *tenant.profile, context_.device(), scenario));
+        profile = std::make_shared<Profile>(time_on_card(workload, tenant, ordinal_, scenario));
         for (const std::string& warning : profile->warnings)
           scenario.warn(Warning::Code::profile, tenant.workload + ": " + warning);
       }

@@ -1,186 +1,117 @@
 #include "bench/card/profile.hpp"
 
 #include "bench/card/recording.hpp"
-#include "kernels/launch/stopwatch.hpp"
-#include "kernels/launch/sweep.hpp"
-#include "kernels/probes/probe_context.hpp"
-#include "profiler/cards/conditions.hpp"
 #include "profiler/profile/profile_ops.hpp"
-#include "runtime/dispatch/lane_proof.hpp"
+#include "profiler/scaling/search.hpp"
+#include "runtime/cuda/context.hpp"
+#include "runtime/sweep/lanes.hpp"
 
 namespace infill {
 namespace {
 
-using Enqueue = std::function<void(CUstream)>;
-
-// Returns the time of the enqueued work when it runs back to back, less the gap that follows it on
-// a stream.
-Micros time_less_gap(const Enqueue& enqueue, CUstream stream) {
-  const Duration period = kernels::time_back_to_back(stream, [&] { enqueue(stream); });
-  return std::max<Duration>({period - HostCosts().stream_gap, period / 2, Duration(1)});
+// CUPTI's records have no counters, so a kernel keeps the expected ones, scaled to its true time.
+// It keeps its expected sweep too, unless it has been swept.
+void keep_expected(KernelProfile& kernel, const KernelProfile& expected) {
+  const double factor = kernel.mean() / expected.mean();
+  for (const auto counter : {&Counters::dram, &Counters::sm}) {
+    if (const std::optional<double> use = expected.counters.*counter)
+      kernel.counters.*counter = std::min(1.0, *use / factor);
+  }
+  if (!kernel.elastic && expected.elastic && expected.footprint.grid == kernel.footprint.grid &&
+      expected.footprint.block == kernel.footprint.block) {
+    KernelProfile scaled = expected;
+    scale_curves(scaled, factor);
+    kernel.elastic = scaled.elastic;
+  }
 }
 
-// Multiplies one kernel's time by `factor` throughout the profile, including its curves and steps.
-void scale_kernel_time(Profile& profile, std::uint32_t index, double factor) {
-  KernelProfile& kernel = profile.kernels[index];
-  const auto scaled = [&](Duration time) {
-    return std::max(Duration(1), std::chrono::round<Duration>(time * factor));
+// Profiles a request of kernels through the call that users have.
+Profile time_kernels(const kernels::Workload& workload, const TenantSpec& tenant, int ordinal,
+                     const Scenario& scenario) {
+  Scheduler scheduler({.gpu = ordinal, .policy = "streams", .green_lanes = scenario.lanes});
+  const Profile& expected = *tenant.profile;
+  Profile profile = scheduler.add_tenant().sweep(
+      workload.kernels(),
+      {.geometries = scenario.sweep || !tenant.has_kernels(),
+       .sms = scenario.sweep,
+       .exhaustive = scenario.sweep && tenant.role != TenantSpec::Role::other_size});
+  const std::vector<Step>& steps = profile.requests[0].steps;
+  if (!tenant.has_kernels() || expected.requests[0].steps.size() != steps.size()) return profile;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    KernelProfile& kernel = profile.kernels[steps[i].kernel];
+    keep_expected(kernel, expected.kernels[expected.requests[0].steps[i].kernel]);
+    // The counters change a predicted curve, and the part of a kernel's time that is DRAM's.
+    const ScalingCurve swept = kernel.scaling;
+    predict_scaling(kernel, profile.gpu);
+    if (swept.source != Source::predicted) kernel.scaling = swept;
+  }
+  return profile;
+}
+
+// Multiplies all the profile's times by `factor`.
+void scale_times(Profile& profile, double factor) {
+  const auto scale = [&](Duration& time) {
+    time = std::max(Duration(1), std::chrono::round<Duration>(time * factor));
   };
-  const Duration change = scaled(kernel.total) - kernel.total;
-  for (Duration* sum : {&kernel.total, &profile.busy, &profile.span}) *sum += change;
-  for (auto* counter : {&kernel.counters.dram, &kernel.counters.sm}) {
-    if (*counter) *counter = std::min(1.0, **counter / factor);
-  }
-  for (ScalingPoint& point : kernel.scaling.points) point.duration *= factor;
-  if (kernel.elastic) {
-    for (GeometryPoint& point : kernel.elastic->points) point.duration *= factor;
-  }
-  for (RequestProfile& request : profile.requests) {
-    for (Step& step : request.steps) {
-      if (step.kind == StepKind::kernel && step.kernel == index)
-        step.duration = scaled(step.duration);
-    }
+  scale(profile.busy);
+  scale(profile.span);
+  for (Step& step : profile.requests[0].steps) scale(step.duration);
+  for (KernelProfile& kernel : profile.kernels) {
+    const KernelProfile expected = kernel;
+    scale(kernel.total);
+    keep_expected(kernel, expected);
+    kernel.scaling = {};
   }
 }
 
-// A `Timer` times and sweeps a workload's kernels by the host's clock, and updates its profile.
-class Timer {
- public:
-  Timer(Profile& profile, CUdevice device, const Scenario& scenario)
-      : profile_(profile),
-        device_(device),
-        sweeps_(scenario.sweep),
-        lanes_(scenario.lanes),
-        proof_(load_lane_proof(device_uuid(device), driver().version)) {}
-
-  void time_kernel(std::uint32_t index, const KernelLaunch& launch) {
-    KernelProfile& kernel = profile_.kernels[index];
-    const auto at = [&](Geometry geometry) -> Enqueue {
-      return [&launch, geometry](CUstream stream) { launch_kernel(launch, geometry, stream); };
-    };
-    const Enqueue textbook = at(kernels::textbook_geometry(launch));
-    scale_kernel_time(profile_, index, time_less_gap(textbook, stream_.get()) / kernel.mean());
-    if (sweeps_ && launch.extent()) {
-      kernel.elastic =
-          kernels::sweep_geometry(kernel.footprint, profile_.gpu, [&](const Footprint& tried) {
-            return time_less_gap(at({tried.grid, tried.block}), stream_.get());
-          });
-      kernel.elastic->source = profile_.source;
-    }
-    if (const auto curve = sweep_lanes(textbook, kernel.mean(), !proof_ || proof_->kernels))
-      kernel.scaling = *curve;
-  }
-
-  // Sweeps a library's request over SMs. A library may choose other kernels on a narrow lane, so
-  // each kernel gets the curve of the whole request.
-  void sweep_library(const kernels::Workload& workload) {
-    if (!sweeps_) return;
-    const Micros whole = time_whole(workload);
-    const auto curve = sweep_lanes([&](CUstream stream) { workload.enqueue(stream); }, whole,
-                                   proof_ && proof_->libraries);
-    if (!curve) return;
-    for (KernelProfile& kernel : profile_.kernels) {
-      kernel.scaling = *curve;
-      for (ScalingPoint& point : kernel.scaling.points) point.duration *= kernel.mean() / whole;
-    }
-  }
-
-  // Times a library's request. The host's clock cannot time its launches apart, so each kernel gets
-  // its estimated part of the whole.
-  void time_library(const kernels::Workload& workload) {
+// Profiles a request that calls a library. The host's clock cannot time its launches apart. And a
+// library may choose other kernels on a narrow lane, so each kernel gets the whole request's curve.
+Profile time_library(const kernels::Workload& workload, Profile profile, int ordinal,
+                     const Scenario& scenario) {
+  const OwnedStream stream = make_stream();
+  const auto time_whole = [&] {
+    return time_less_gap([&](Stream on) { workload.launch(on); }, stream.get());
+  };
+  try {
+    profile = record_warm_up(workload, profile.gpu);
+    profile.warnings.clear();
+  } catch (const CudaError&) {
+    throw;
+  } catch (const Error& error) {
     Micros expected{};
-    for (const Step& step : profile_.requests[0].steps) expected += step.duration;
-    const double factor = time_whole(workload) / expected;
-    for (std::uint32_t index = 0; index < profile_.kernels.size(); ++index)
-      scale_kernel_time(profile_, index, factor);
-    profile_.warnings.emplace_back(
-        "a request was timed whole, and its kernels' parts of it are estimated");
+    for (const Step& step : profile.requests[0].steps) expected += step.duration;
+    scale_times(profile, time_whole() / expected);
+    profile.warnings = {
+        std::string("it was timed by the host's clock, without CUPTI: ") + error.what(),
+        "a request was timed whole, and its kernels' parts of it are estimated"};
   }
-
- private:
-  Micros time_whole(const kernels::Workload& workload) {
-    return time_less_gap([&](CUstream stream) { workload.launch(stream); }, stream_.get());
-  }
-
-  // Returns the work's scaling curve, measured on green contexts, or nullopt if the sweep is off or
-  // fails. `is_safe` says whether the lane proof allows this work on a narrow lane.
-  std::optional<ScalingCurve> sweep_lanes(const Enqueue& enqueue, Micros whole, bool is_safe) {
-    if (!sweeps_ || lanes_ == GreenLanes::off) return std::nullopt;
-    try {
-      if (!is_safe && lanes_ != GreenLanes::all)
-        throw Error("`infill doctor` has not proved green lanes for this work");
-      const auto group = static_cast<int>(std::max(1U, all_sms(device_).sm.minSmPartitionSize));
-      return kernels::sweep_sms({profile_.gpu.sms, whole}, group, [&](int sms) {
-        const CUdevResource granted =
-            split_sms(device_, static_cast<unsigned>(sms), 1).groups.at(0);
-        const probes::GreenLane lane(device_, granted);
-        return ScalingPoint{static_cast<int>(granted.sm.smCount),
-                            time_less_gap(enqueue, lane.stream())};
+  profile.source = Source::measured;
+  CUdevice device = cuda_device(ordinal);
+  sweep_if_allowed(
+      device, scenario.sweep ? scenario.lanes : GreenLanes::off, true, profile.warnings, [&] {
+        const Micros whole = time_whole();
+        const ScalingCurve curve =
+            sweep_sms({profile.gpu.sms, whole}, lane_step(device), [&](int sms) {
+              const SpareLane lane(device, sms);
+              return ScalingPoint{
+                  lane.green->sms(),
+                  time_less_gap([&](Stream on) { workload.enqueue(on); }, lane.stream.get())};
+            });
+        for (KernelProfile& kernel : profile.kernels) {
+          kernel.scaling = curve;
+          scale_curves(kernel, kernel.mean() / whole);
+        }
       });
-    } catch (const Error& error) {
-      profile_.warnings.push_back(std::string("its curve over SMs is predicted: ") + error.what());
-      return std::nullopt;
-    }
-  }
-
-  Profile& profile_;
-  CUdevice device_;
-  bool sweeps_;
-  GreenLanes lanes_;
-  std::optional<LaneProof> proof_;
-  OwnedStream stream_ = make_stream();
-};
-
-// Gives the built-in kernels their recorded times, and scales their counters and curves to match.
-void take_times(Profile& profile, const Profile& recorded) {
-  for (std::uint32_t index = 0; index < profile.kernels.size(); ++index) {
-    const KernelProfile& kernel = profile.kernels[index];
-    const auto seen = std::ranges::find(recorded.kernels, kernel.name, &KernelProfile::name);
-    if (seen == recorded.kernels.end()) throw Error("CUPTI did not record " + kernel.name);
-    scale_kernel_time(profile, index, seen->mean() / kernel.mean());
-  }
+  finish_swept(profile);
+  return profile;
 }
 
 }  // namespace
 
-Profile time_on_card(const kernels::Workload& workload, Profile profile, CUdevice device,
+Profile time_on_card(const kernels::Workload& workload, const TenantSpec& tenant, int ordinal,
                      const Scenario& scenario) {
-  const std::vector<KernelLaunch>& launches = workload.kernels();
-  std::optional<Profile> recorded;
-  std::vector<std::string> warnings;
-  try {
-    recorded = record_warm_up(workload, profile.gpu);
-  } catch (const CudaError&) {
-    throw;
-  } catch (const Error& error) {
-    warnings.push_back(std::string("it was timed by the host's clock, without CUPTI: ") +
-                       error.what());
-  }
-  if (recorded && launches.empty()) profile = *recorded;
-  profile.source = driver().is_test_driver ? Source::estimated : Source::measured;
-  profile.warnings = std::move(warnings);
-
-  Timer timer(profile, device, scenario);
-  if (launches.empty()) {
-    if (!recorded) timer.time_library(workload);
-    timer.sweep_library(workload);
-  } else {
-    // A sweep uses the host's clock, so it needs the kernel's own time by that clock too.
-    std::set<std::uint32_t> timed;
-    for (std::size_t i = 0; i < launches.size() && (!recorded || scenario.sweep); ++i) {
-      const std::uint32_t kernel = profile.requests[0].steps.at(i).kernel;
-      if (timed.insert(kernel).second) timer.time_kernel(kernel, launches[i]);
-    }
-    if (recorded) take_times(profile, *recorded);
-  }
-  predict_curves(profile);
-  if (driver().is_test_driver) {
-    profile.warnings.emplace_back("its times come from the test driver, and mean nothing");
-    for (KernelProfile& kernel : profile.kernels) {
-      if (kernel.scaling.source == Source::measured) kernel.scaling.source = Source::estimated;
-    }
-  }
-  return profile;
+  return workload.kernels().empty() ? time_library(workload, *tenant.profile, ordinal, scenario)
+                                    : time_kernels(workload, tenant, ordinal, scenario);
 }
 
 }  // namespace infill

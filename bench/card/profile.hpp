@@ -5,13 +5,13 @@
 
 namespace infill {
 
-/// Returns a built-in workload's profile with the times that its kernels take on this card. The
-/// times come from CUPTI, or else from the host's clock, with a warning.
+/// Returns the profile of `tenant`'s workload, with the times that its kernels take on this card.
+/// The times come from CUPTI, or else from the host's clock, with a warning.
 ///
 /// If the scenario asks for a sweep, each kernel also gets a scaling curve, where green contexts
-/// are allowed and safe. An elastic kernel is swept over blocks and threads too. The device's
-/// primary context must be current.
-[[nodiscard]] Profile time_on_card(const kernels::Workload& workload, Profile profile,
-                                   CUdevice device, const Scenario& scenario);
+/// are allowed and safe. An elastic kernel is swept over blocks and threads too. What is not
+/// measured is kept from the tenant's own profile. The device's primary context must be current.
+[[nodiscard]] Profile time_on_card(const kernels::Workload& workload, const TenantSpec& tenant,
+                                   int ordinal, const Scenario& scenario);
 
 }  // namespace infill

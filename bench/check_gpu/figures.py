@@ -8,6 +8,8 @@ MOST_WARNINGS = 3
 def describe(report: dict[str, Any]) -> list[str]:
     width = max(len(policy["name"]) for policy in report["policies"])
     lines = [f"  {p['name']:{width}}  {_describe_policy(p)}" for p in report["policies"]]
+    if report.get("threads_saved_share") is not None:
+        lines.append(f"  threads saved {_percent(report['threads_saved_share'])}")
     lines += [f"  warning: {warning}" for warning in report["warnings"][-MOST_WARNINGS:]]
     if (more := len(report["warnings"]) - MOST_WARNINGS) > 0:
         lines.append(f"  {more} more warnings are in the report")

@@ -42,13 +42,13 @@ class Plan:
         with_lanes = self._tuned("traces-protect", "partition", "infill")
         small = self._tuned("traces-reclaim-small", "streams", "partition", "infill")
         return [
-            self._syntix("syntix-lanes-off", 25, ["serial", "direct", "streams", "infill"], 1),
+            self._syntix("syntix-lanes-off", 40, ["direct", "streams", "equal", "infill"], 1, 0),
             self._models("bert-qwen-lanes-off", 40, "bert-qwen", without_lanes),
             self._models("eight-small-lanes-off", 30, "eight-small", ["streams", "infill"]),
             Step("proof", 8, (self._bin("infill"), "doctor", "--json"), "doctor.json"),
             self._models("bert-qwen", 38, "bert-qwen", with_lanes),
             self._models("eight-small", 33, "eight-small", small),
-            self._syntix("syntix", 38, ["streams", "partition", "infill"], 2),
+            self._syntix("syntix", 65, ["streams", "partition", "equal", "infill"], 2, 6),
         ]
 
     def _tests(self) -> list[Step]:
@@ -112,7 +112,7 @@ class Plan:
         others = self._tuned("traces-protect", "streams", "orion", "reef")
         eager = ["direct", "streams", "priority", "infill"]
         return [
-            self._builtin("suite", 45, ["infill"], "20ms"),
+            self._builtin("suite", 90, ["infill"], "20ms"),
             self._builtin("reclaim-small", 12, BUILTIN_POLICIES, "200ms"),
             self._builtin("reclaim-heavy", 9, BUILTIN_POLICIES, "200ms"),
             self._builtin("protect", 14, BUILTIN_POLICIES, "1400ms"),
@@ -224,17 +224,20 @@ class Plan:
         duration: str,
         seeds: int = 1,
         proof: str = "",
+        options: tuple[str, ...] = (),
     ) -> Step:
         scenario = f"builtin:{name.removesuffix('-lanes-off')}"
-        mix = (scenario, "--tiny") if self.is_brief else (scenario,)
+        mix = (scenario, *options, *(["--tiny"] if self.is_brief else []))
         size = ("--duration=2ms", "--seeds=1")
         if not self.is_brief:
             size = (f"--duration={duration}", f"--seeds={seeds}")
         program = (self._bin("infill"), "bench", *mix, *size)
         return replace(self._bench(name, seconds, program, policies, proof), prediction=mix)
 
-    def _syntix(self, name: str, seconds: int, policies: list[str], seeds: int) -> Step:
-        return self._builtin(name, seconds, policies, "50ms", seeds, "green kernels")
+    def _syntix(self, name: str, seconds: int, policies: list[str], seeds: int, mixes: int) -> Step:
+        return self._builtin(
+            name, seconds, policies, "50ms", seeds, "green kernels", (f"--mixes={mixes}",)
+        )
 
     # Returns a benchmark of PyTorch models. It does one long run instead of several seeds, since
     # each run captures every model again.

@@ -8,12 +8,15 @@ TENANT_FIGURES = ("share", "p50_us", "p99_us")
 
 def add_predictions(report: dict[str, Any], prediction: dict[str, Any]) -> None:
     """Fills in the report's `predicted` and `error` from `infill predict`'s report of the study."""
-    mixes = zip([report, *report["pairs"]], [prediction, *prediction["pairs"]], strict=True)
-    for mix, predicted_mix in mixes:
+    for mix, predicted_mix in zip(_mixes_in(report), _mixes_in(prediction), strict=True):
         for policy, predicted in zip(mix["policies"], predicted_mix["policies"], strict=True):
             _compare(policy, predicted, POLICY_FIGURES)
             for tenant, its_own in zip(policy["tenants"], predicted["tenants"], strict=True):
                 _compare(tenant, its_own, TENANT_FIGURES)
+
+
+def _mixes_in(report: dict[str, Any]) -> list[dict[str, Any]]:
+    return [report, *report["pairs"], *report.get("mixes", [])]
 
 
 def _compare(measured: dict[str, Any], predicted: dict[str, Any], keys: tuple[str, ...]) -> None:

@@ -17,6 +17,7 @@ from .predictions import add_predictions
 PROJECT = Path(__file__).resolve().parents[2]
 MEASURED = Path("bench/results/measured")
 PROFILES = Path("kernels/profiles")
+BUILTIN_SMS = 132
 
 # These steps time their workloads on fewer and fewer SMs, which gives the best profiles. If two
 # have profiled the same workload, the later one in this list wins.
@@ -125,14 +126,11 @@ class Importer:
 
     def _import_profiles(self, step: str) -> None:
         for path in sorted((self._contents / "profiles" / step).glob("*.json")):
-            profile, target = json.loads(path.read_text()), PROJECT / PROFILES / path.name
+            profile = json.loads(path.read_text())
             require_measured(f"profiles/{step}/{path.name}", profile)
-            if not target.exists():
-                continue
             # The built-in profiles all come from one type of card, and the simulator estimates from
-            # them for other cards. So only a profile from that type may replace one.
-            card, ours = profile["device"], json.loads(target.read_text())["device"]
-            if "H100" in card["name"] and card["sms"] == ours["sms"]:
+            # them for other cards. So only a profile from that type may stand for one.
+            if "H100" in profile["device"]["name"] and profile["device"]["sms"] == BUILTIN_SMS:
                 self.files[PROFILES / path.name] = path.read_text()
 
 

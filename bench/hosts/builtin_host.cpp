@@ -40,7 +40,8 @@ void serve_run(Channel& channel, Executor& executor, std::size_t tenants) {
 [[noreturn]] void serve(Channel& channel) {
   const json load = channel.receive();
   const int ordinal = load.at("gpu");
-  Scenario scenario{.origin = "the host", .duration = std::chrono::seconds(1)};
+  Scenario scenario{
+      .origin = "the host", .duration = std::chrono::seconds(1), .runs_on_card = true};
   for (const json& tenant : load.at("load")) {
     scenario.tenants.push_back({.name = tenant.at("name"), .workload = tenant.at("workload")});
   }

@@ -7,8 +7,8 @@
 #include <infill/scheduler.hpp>
 
 #include "base/exit_code.hpp"
-#include "kernels/launch/stopwatch.hpp"
 #include "kernels/probes/probe_context.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill {
 namespace {
@@ -32,7 +32,7 @@ void lone_tenant(benchmark::State& state) {
   // Each way runs twice and only the second run is timed, so that it starts as it would in a loop.
   const auto time = [](const auto& run) {
     run();
-    return Seconds(kernels::time_of(run));
+    return Seconds(time_of(run));
   };
 
   Seconds direct{};

@@ -189,7 +189,7 @@ class ModelPlatform final : public Platform {
                                               : "tenants that join without profiles");
     std::vector<std::string> single;
     for (const TenantSpec* tenant : scenario_.distinct_workloads()) {
-      if (tenant->builtin == nullptr && is_single_pass(*tenant->profile))
+      if (tenant->recipe == nullptr && is_single_pass(*tenant->profile))
         single.push_back(printable(tenant->name, 40));
     }
     if (!single.empty()) {

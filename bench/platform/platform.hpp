@@ -144,7 +144,7 @@ struct CardOptions {
   std::vector<std::string> host{};
 };
 
-/// Loads the workloads, which must be built in, onto the card. Each is checked, timed and recorded
+/// Loads the workloads, which must hold code, onto the card. Each is checked, timed and recorded
 /// alone, and swept if the scenario asks. The resulting profiles replace the tenants' own.
 /// `options.host` is needed only for time-slicing.
 /// @throws NoGpuError, CudaError

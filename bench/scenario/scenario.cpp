@@ -28,8 +28,9 @@ using namespace std::chrono_literals;
 bool is_scenario(const std::string& argument) {
   if (argument.starts_with(builtin_prefix)) {
     const std::string_view name = std::string_view(argument).substr(builtin_prefix.size());
-    return std::ranges::count(kernels::builtins, name, &kernels::Builtin::name) == 0;
+    return std::ranges::count(kernels::builtins(), name, &kernels::Recipe::name) == 0;
   }
+  if (has_code(argument)) return false;
   if (lowercase(argument).ends_with(".toml")) return true;
   std::error_code ignored;
   if (!fs::is_regular_file(argument, ignored)) return false;  // A pipe can be read only once.
@@ -43,7 +44,7 @@ Scenario read_scenario_file(const std::string& argument) {
     return parse_scenario(InputFile(argument).whole(), fs::path(argument).parent_path());
   }
   std::vector<EmbeddedFile> known(builtin_scenarios().begin(), builtin_scenarios().end());
-  for (const kernels::Builtin& builtin : kernels::builtins) known.push_back({builtin.name, {}});
+  for (const kernels::Recipe& builtin : kernels::builtins()) known.push_back({builtin.name, {}});
   const auto name = std::string_view(argument).substr(builtin_prefix.size());
   return parse_scenario(find_named(std::span<const EmbeddedFile>(known), "built-in", name).text,
                         {});
@@ -52,8 +53,8 @@ Scenario read_scenario_file(const std::string& argument) {
 // Returns an unused tenant name for a workload. For example, "traces/bert.json.gz" gives "bert", or
 // "bert-2" if that name is taken.
 std::string name_for(const std::string& workload, const std::vector<TenantSpec>& taken) {
-  fs::path stem =
-      workload.starts_with(builtin_prefix) ? workload.substr(builtin_prefix.size()) : workload;
+  const kernels::Recipe* const recipe = recipe_of(workload);
+  fs::path stem = recipe != nullptr ? recipe->name : workload;
   if (stem.extension() == ".gz") stem.replace_extension();
   std::string name = stem.stem();
   for (int copy = 2; std::ranges::count(taken, name, &TenantSpec::name) > 0; ++copy) {
@@ -94,28 +95,37 @@ void note_overlap(Profile& profile) {
 using Workloads = std::map<std::pair<std::string, std::string>, std::shared_ptr<Profile>>;
 
 Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const LoadOptions& options) {
-  if (tenant.builtin == nullptr && !tenant.has_host_workload()) {
+  if (tenant.recipe == nullptr && !tenant.has_host_workload()) {
     return load_merged({&tenant.workload, 1}, options, [&](auto& /*file*/, auto& content) {
       scenario.calibration.check_suits(content);
     });
   }
   if (!scenario.saved_profiles.empty())
     return load_profile(scenario.saved_profiles / tenant.profile_file(), options);
-  if (tenant.builtin != nullptr) return kernels::builtin_profile(*tenant.builtin);
-  if (!scenario.has_host || !options.device) {
+  if (tenant.recipe != nullptr) {
+    std::optional<Profile> expected =
+        with_context(tenant.workload, [&] { return kernels::expected_profile(*tenant.recipe); });
+    if (expected) return std::move(*expected);
+    if (!scenario.runs_on_card || !options.device) {
+      throw InputError(
+          tenant.workload +
+          ": a launch has no estimate, so only a card can time it. Give it one, or give "
+          "`predict` the --profiles that `infill bench` saved");
+    }
+  } else if (!scenario.has_host || !options.device) {
     throw InputError(tenant.workload +
                      ": only a host can make it. Run `infill bench --host`, or give `predict` the "
                      "--profiles that it saved");
   }
-  // This placeholder has one request and no kernels. It stands until the host records a profile.
+  // This placeholder has one request and no kernels. It stands until a card records a profile.
   return {.gpu = *options.device, .requests = {{{{StepKind::memset, 0, 1us}}}}};
 }
 
 std::shared_ptr<Profile> load_once(const Scenario& scenario, TenantSpec& tenant,
                                    LoadOptions options, Workloads& workloads) {
-  if (tenant.workload.starts_with(builtin_prefix)) {
-    tenant.builtin = &kernels::find_builtin(tenant.workload.substr(builtin_prefix.size()));
-  }
+  tenant.recipe = recipe_of(tenant.workload);
+  if (tenant.recipe != nullptr)
+    tenant.form = with_context(tenant.workload, [&] { return tenant.recipe->outline().form; });
   if (!tenant.range.empty()) options.range = tenant.range;
   auto& profile = workloads[{tenant.workload, options.range}];
   if (!profile) profile = std::make_shared<Profile>(profile_of(scenario, tenant, options));
@@ -134,7 +144,12 @@ void gather_warnings(const Workloads& workloads, Scenario& scenario) {
       subjects[warning].push_back(fs::path(workload.first).filename());
     }
   }
-  for (const auto& [warning, names] : subjects) {
+  constexpr std::size_t most_names = 8;
+  for (auto& [warning, names] : subjects) {
+    if (names.size() > most_names) {
+      names[most_names - 1] = fmt::format("and {} more", names.size() - most_names + 1);
+      names.resize(most_names);
+    }
     scenario.warn(Warning::Code::profile, fmt::format("{}: {}", fmt::join(names, ", "), warning));
   }
 }
@@ -144,7 +159,8 @@ void check_size(Scenario& scenario) {
   const GpuSpec& gpu = scenario.gpu;
   const double requests = scenario.expected_requests();
   Bytes memory = 0;
-  for (const TenantSpec& tenant : scenario.tenants) memory += tenant.memory;
+  for (const TenantSpec& tenant : std::span(scenario.tenants).first(scenario.members()))
+    memory += tenant.memory;
   if (requests > max_requests) {
     throw InputError(fmt::format(
         "{}: it asks for {:.0f} requests, and the limit is {:.0f}. Shorten `duration` or lower the "
@@ -164,24 +180,35 @@ void check_size(Scenario& scenario) {
 bool TenantSpec::has_host_workload() const noexcept { return workload.starts_with(host_prefix); }
 
 std::string TenantSpec::profile_file() const {
-  std::string file = workload.substr(workload.find(':') + 1) + ".json";
+  const kernels::Recipe* const code = recipe_of(workload);
+  std::string file =
+      (code != nullptr ? code->name : workload.substr(workload.find(':') + 1)) + ".json";
+  // Two libraries may give their workloads the same name, or that of a built-in one.
+  if (code != nullptr && !code->library.empty())
+    file.insert(0, code->library.stem().string() + ".");
   std::ranges::replace(file, '/', '_');
   return file;
 }
 
 LaunchMode TenantSpec::launch_mode() const noexcept {
-  if (launch || builtin == nullptr) return launch.value_or(LaunchMode::graph);
-  if (builtin->kind == kernels::Builtin::Kind::mlp) return LaunchMode::graph;
-  return builtin->is_thrust() ? LaunchMode::recorded : LaunchMode::kernels;
+  if (launch || recipe == nullptr) return launch.value_or(LaunchMode::graph);
+  if (form == kernels::Outline::Form::graph) return LaunchMode::graph;
+  return form == kernels::Outline::Form::closure ? LaunchMode::recorded : LaunchMode::kernels;
 }
 
 std::vector<fs::path> Scenario::input_files() const {
   std::vector<fs::path> files = named_files;
   for (const TenantSpec& tenant : tenants) {
-    files.emplace_back(tenant.workload);
+    const fs::path library = library_in(tenant.workload);
+    files.push_back(library.empty() ? fs::path(tenant.workload) : library);
     if (!saved_profiles.empty()) files.push_back(saved_profiles / tenant.profile_file());
   }
   return files;
+}
+
+std::size_t Scenario::members() const noexcept {
+  return static_cast<std::size_t>(
+      std::ranges::count(tenants, TenantSpec::Role::member, &TenantSpec::role));
 }
 
 std::vector<const TenantSpec*> Scenario::distinct_workloads() const {
@@ -235,12 +262,12 @@ const char* to_string(GreenLanes lanes) noexcept {
   return lanes == GreenLanes::all ? "all" : "off";
 }
 
-void shrink_builtins(Scenario& scenario) {
-  for (TenantSpec& tenant : scenario.tenants) {
-    if (!tenant.workload.starts_with(builtin_prefix)) continue;
-    const kernels::Builtin& builtin =
-        kernels::find_builtin(tenant.workload.substr(builtin_prefix.size()));
-    tenant.workload = fmt::format("{}{}", builtin_prefix, kernels::smallest_like(builtin).name);
+void use_smallest_sizes(Scenario& scenario) {
+  for (std::vector<TenantSpec>* tenants : {&scenario.tenants, &scenario.extras}) {
+    for (TenantSpec& tenant : *tenants) {
+      if (const kernels::Recipe* const recipe = recipe_of(tenant.workload))
+        tenant.workload = workload_of(kernels::all_sizes(*recipe).back());
+    }
   }
 }
 
@@ -253,7 +280,7 @@ void load_workloads(Scenario& scenario, LoadOptions options) {
         fmt::format("{}: tenant \"{}\"", scenario.origin, printable(tenant.name));
     tenant.profile =
         with_context(place, [&] { return load_once(scenario, tenant, options, workloads); });
-    if (!gpu && tenant.builtin == nullptr) gpu = tenant.profile->gpu;
+    if (!gpu && tenant.recipe == nullptr) gpu = tenant.profile->gpu;
   }
   if (gpu && !options.device && scenario.needs_whole_card) gpu = mig_parent(*gpu).value_or(*gpu);
   scenario.gpu = gpu.value_or(scenario.tenants.front().profile->gpu);

@@ -14,7 +14,7 @@
 
 #include "bench/scenario/arrivals.hpp"
 #include "bench/scenario/warning.hpp"
-#include "kernels/catalog.hpp"
+#include "bench/scenario/workload_names.hpp"
 #include "model/replay.hpp"
 #include "profiler/cards/device_file.hpp"
 
@@ -27,8 +27,15 @@ struct TimesAlone {
 
 /// A `TenantSpec` describes one tenant of a scenario.
 struct TenantSpec {
+  enum class Role : std::uint8_t {
+    member,
+    mixes_only,  ///< It is swept and drawn into random mixes, and takes part in no other run.
+    other_size,  ///< It is another size of one of the others, which a random mix has drawn.
+  };
+
   std::string name;
-  /// The workload: a file's path, "builtin:NAME" or "host:NAME".
+  /// The workload: a recording's path, "builtin:NAME", "host:NAME", or the path of a library, which
+  /// ends in ".so" or in ".so:SIZE".
   std::string workload;
   /// The name, or a shell pattern, of the ranges in the recording that are requests.
   std::string range{};
@@ -40,11 +47,13 @@ struct TenantSpec {
   std::variant<std::monostate, Duration, TimesAlone> p99{};
   double weight = 1;
   Bytes memory = 0;
+  Role role = Role::member;
 
-  // `load_workloads` sets these two. The profile is retargeted to the scenario's card, and
-  // `builtin` stays null unless the workload is built in.
+  // `load_workloads` sets these three. The profile is retargeted to the scenario's card, and
+  // `recipe` stays null unless the workload is built in or a library.
   std::shared_ptr<const Profile> profile{};
-  const kernels::Builtin* builtin = nullptr;
+  const kernels::Recipe* recipe = nullptr;
+  kernels::Outline::Form form{};  ///< How the recipe's request is submitted.
 
   [[nodiscard]] bool has_target() const noexcept {
     return !std::holds_alternative<std::monostate>(p99);
@@ -57,10 +66,10 @@ struct TenantSpec {
   /// Returns false if the tenant's kernels are unknown, as when its host could not record them.
   [[nodiscard]] bool has_kernels() const noexcept { return !profile->kernels.empty(); }
 
-  /// Returns the file name under which the profile of a "builtin:" or "host:" workload is saved.
+  /// Returns the file name under which the profile of any workload but a recording is saved.
   [[nodiscard]] std::string profile_file() const;
 
-  /// Returns `launch` if it is set. By default, a recording runs as a graph, and a built-in
+  /// Returns `launch` if it is set. By default, a recording runs as a graph, and any other
   /// workload runs as it does on a card.
   [[nodiscard]] LaunchMode launch_mode() const noexcept;
 };
@@ -82,6 +91,14 @@ struct Scenario {
   bool sweep = false;
   /// Whether the report also shows each pair of tenants running without the others.
   bool pairs = false;
+  /// The number of random mixes to run too, and the tenants of each once `draw_mixes` has drawn
+  /// them.
+  std::size_t mix_count = 0;
+  std::vector<std::vector<std::size_t>> mixes{};
+  /// The tenants whose role is `mixes_only`, until `draw_mixes` moves them to the end of `tenants`.
+  std::vector<TenantSpec> extras{};
+  /// The policies for the pairs and mixes, unless the command names any.
+  std::vector<std::string> compared = {"streams", "infill"};
   GreenLanes lanes = GreenLanes::proved;
   /// Whether a recording from a MIG instance chooses the card that the instance was part of.
   bool needs_whole_card = false;
@@ -89,7 +106,9 @@ struct Scenario {
   bool keeps_requests = false;
   /// Whether a host will supply the profiles of the "host:" workloads.
   bool has_host = false;
-  /// The folder from which to load the profiles of "builtin:" and "host:" workloads, or empty.
+  /// Whether a card will time the workloads, so that they need no estimates.
+  bool runs_on_card = false;
+  /// The folder from which to load the profiles of all workloads but recordings, or empty.
   std::filesystem::path saved_profiles{};
   /// The device file and the files of arrivals that the scenario's text names.
   std::vector<std::filesystem::path> named_files{};
@@ -98,6 +117,9 @@ struct Scenario {
 
   /// Returns every file that the scenario is made from, apart from its own text.
   [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
+
+  /// Returns the number of tenants that run all at once. They are the first in `tenants`.
+  [[nodiscard]] std::size_t members() const noexcept;
 
   /// Returns the first tenant that uses each distinct profile.
   [[nodiscard]] std::vector<const TenantSpec*> distinct_workloads() const;
@@ -110,9 +132,9 @@ struct Scenario {
   [[nodiscard]] double expected_requests() const noexcept;
 };
 
-inline constexpr std::string_view builtin_prefix = "builtin:";
 inline constexpr std::string_view host_prefix = "host:";
 inline constexpr std::size_t max_tenants = 1024;
+inline constexpr std::size_t max_mixes = 1000;
 /// The most requests that rates may add up to in one run, and the most that a study may keep.
 inline constexpr double max_requests = 2e7;
 
@@ -124,9 +146,9 @@ inline constexpr double max_requests = 2e7;
 /// Returns "proved", "all" or "off".
 [[nodiscard]] const char* to_string(GreenLanes lanes) noexcept;
 
-/// Replaces each built-in workload with its smallest size.
-/// @throws InputError for an unknown built-in workload.
-void shrink_builtins(Scenario& scenario);
+/// Replaces each workload that has sizes with its smallest.
+/// @throws InputError for an unknown built-in workload, or a faulty library.
+void use_smallest_sizes(Scenario& scenario);
 
 /// Loads every tenant's profile, and chooses the card and the duration. The card is
 /// `options.device` if that is set, or else the scenario's own device, or else the card of the

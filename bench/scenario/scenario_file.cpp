@@ -1,6 +1,7 @@
 #include "bench/scenario/scenario_file.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -8,6 +9,7 @@
 #include "base/input/toml_keys.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "packer/policy.hpp"
 
 namespace infill {
 namespace {
@@ -45,9 +47,21 @@ std::optional<Arrivals> parse_arrivals(const Keys& keys, const fs::path& folder,
   return arrivals;
 }
 
+std::vector<std::string> parse_policies(const std::string& list) {
+  std::vector<std::string> policies;
+  std::istringstream names(list);
+  for (std::string name; std::getline(names, name, ',');) {
+    name = std::string(trimmed(name));
+    std::ignore = make_policy(name);
+    if (std::ranges::count(policies, name) == 0) policies.push_back(name);
+  }
+  if (policies.empty()) throw InputError("it names no policy. Give a list like \"streams,infill\"");
+  return policies;
+}
+
 void add_tenants(const toml::table& table, const fs::path& folder, Scenario& scenario) {
   const Keys keys(table, {"name", "workload", "range", "launch", "rate", "arrivals", "p99",
-                          "weight", "memory", "copies"});
+                          "weight", "memory", "copies", "mixes_only"});
   TenantSpec tenant;
   keys.text("workload", "bert.json.gz", [&](const std::string& text) {
     if (text.empty()) return;
@@ -75,6 +89,7 @@ void add_tenants(const toml::table& table, const fs::path& folder, Scenario& sce
   keys.text("memory", "4Gi", [&](const std::string& text) { tenant.memory = parse_memory(text); });
   tenant.arrivals = parse_arrivals(keys, folder, scenario);
   tenant.weight = keys.number("weight", 1e-6, 1e6).value_or(1);
+  if (keys.flag("mixes_only")) tenant.role = TenantSpec::Role::mixes_only;
 
   const std::int64_t copies = keys.number<std::int64_t>("copies", 1, max_tenants).value_or(1);
   for (std::int64_t copy = 1; copy <= copies; ++copy) {
@@ -95,7 +110,8 @@ void add_tenants(const toml::table& table, const fs::path& folder, Scenario& sce
 
 Scenario parse_scenario(std::string_view text, const fs::path& folder) {
   const toml::table document = parse_toml(text);
-  const Keys keys(document, {"device", "duration", "seed", "sweep", "pairs", "tenant"});
+  const Keys keys(document,
+                  {"device", "duration", "seed", "sweep", "pairs", "mixes", "compare", "tenant"});
   Scenario scenario{.origin = {}, .duration = std::chrono::seconds(1)};
   keys.text("device", "h100", [&](const std::string& name) {
     const DeviceFile device = find_device(name, folder);
@@ -105,6 +121,10 @@ Scenario parse_scenario(std::string_view text, const fs::path& folder) {
   });
   scenario.sweep = keys.flag("sweep");
   scenario.pairs = keys.flag("pairs");
+  scenario.mix_count =
+      static_cast<std::size_t>(keys.number<std::int64_t>("mixes", 0, max_mixes).value_or(0));
+  keys.text("compare", "streams,infill",
+            [&](const std::string& list) { scenario.compared = parse_policies(list); });
   keys.text("duration", "1s",
             [&](const std::string& time) { scenario.duration = parse_duration(time); });
   scenario.seed = static_cast<std::uint64_t>(
@@ -117,6 +137,13 @@ Scenario parse_scenario(std::string_view text, const fs::path& folder) {
         "workload");
   }
   for (const toml::node& tenant : *tenants) add_tenants(*tenant.as_table(), folder, scenario);
+  const auto extras = std::ranges::stable_partition(scenario.tenants, [](const TenantSpec& tenant) {
+    return tenant.role == TenantSpec::Role::member;
+  });
+  scenario.extras.assign(extras.begin(), extras.end());
+  scenario.tenants.erase(extras.begin(), extras.end());
+  if (scenario.tenants.empty())
+    throw InputError("every tenant is `mixes_only`. At least one must not be");
   return scenario;
 }
 

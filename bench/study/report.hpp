@@ -7,6 +7,7 @@
 
 #include "bench/card/monitor.hpp"
 #include "bench/study/runner.hpp"
+#include "bench/study/statistics.hpp"
 
 // These types hold the results of a study. docs/glossary.md defines their figures.
 
@@ -89,6 +90,9 @@ struct PolicyReport {
   [[nodiscard]] const char* verdict() const noexcept;
 };
 
+/// A `MixReport` has the results of some of the tenants, under each of several policies.
+using MixReport = std::vector<PolicyReport>;
+
 /// An `Alternative` is how a report's subject fares if one assumption of the model is wrong.
 struct Alternative {
   std::string name;
@@ -106,8 +110,9 @@ struct Report {
   std::vector<std::string> assumptions;
   std::vector<std::string> warnings;
   std::vector<PolicyReport> policies;
-  /// For each pair of tenants, the reports of that pair running without the others.
-  std::vector<std::vector<PolicyReport>> pairs{};
+  /// The results of each pair of tenants, and of each random mix, without the other tenants.
+  std::vector<MixReport> pairs{};
+  std::vector<MixReport> mixes{};
   std::vector<Alternative> alternatives{};
   /// The interval of the first run that `TenantReport::sm_use` covers.
   Interval window{};

@@ -32,7 +32,8 @@ ScenarioRunner::ScenarioRunner(const Scenario& scenario, const Platform& platfor
       alone_results.needed_sm_time.push_back(
           spec.has_kernels() ? scale * needed_sm_time(*spec.profile, request) : alone);
     }
-    times.push_back(alone_results_.emplace_back(std::move(alone_results)).time_alone[0]);
+    if (spec.role == TenantSpec::Role::member) times.push_back(alone_results.time_alone[0]);
+    alone_results_.push_back(std::move(alone_results));
   }
   std::ranges::sort(times);
   const Duration middle = scenario.duration / 2;
@@ -83,7 +84,7 @@ MixRun ScenarioRunner::run_trial(Trial trial, std::span<const Participant> parti
 
 std::vector<MixRun> ScenarioRunner::run(const std::string& policy, const Platform& platform) {
   return map(seeds_, [&](std::size_t seed) {
-    return run_trial({policy, scenario_.seed + seed}, participants_[seed], true, &platform);
+    return run_trial({policy, scenario_.seed + seed}, participants(seed), true, &platform);
   });
 }
 
@@ -100,8 +101,8 @@ MixRun ScenarioRunner::run(const std::string& policy, std::size_t seed,
 
 bool ScenarioRunner::sustains(const std::string& policy, std::size_t seed, double load) {
   const MixRun runs =
-      run_trial({policy, scenario_.seed + seed, load, true}, participants_[seed], true);
-  return std::ranges::all_of(participants_[seed], [&](const Participant& participant) {
+      run_trial({policy, scenario_.seed + seed, load, true}, participants(seed), true);
+  return std::ranges::all_of(participants(seed), [&](const Participant& participant) {
     const TenantRun& run = runs[participant.tenant];
     if (scenario_.tenants[participant.tenant].arrivals && is_overloaded(run)) return false;
     if (!participant.target || run.offered == 0) return true;

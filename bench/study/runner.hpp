@@ -37,8 +37,9 @@ class ScenarioRunner {
   [[nodiscard]] const AloneResults& alone_results(std::size_t tenant) const {
     return alone_results_[tenant];
   }
-  [[nodiscard]] const std::vector<Participant>& participants(std::size_t seed) const {
-    return participants_[seed];
+  /// Returns the tenants that run all at once.
+  [[nodiscard]] std::span<const Participant> participants(std::size_t seed) const {
+    return std::span(participants_[seed]).first(scenario_.members());
   }
 
   /// Returns an interval from the middle of a run, long enough to show how tenants take turns.

@@ -1,8 +1,10 @@
 #include "bench/study/statistics.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <vector>
 
 namespace infill {
 namespace {
@@ -29,6 +31,24 @@ std::optional<double> margin_of_error(std::span<const double> values) noexcept {
   for (const double value : values) squares += (value - centre) * (value - centre);
   const auto count = static_cast<double>(values.size());
   return student_t(values.size() - 1) * std::sqrt(squares / (count - 1) / count);
+}
+
+std::optional<Mean> mean_of(std::span<const double> values) noexcept {
+  if (values.empty()) return std::nullopt;
+  return Mean{mean(values), margin_of_error(values), std::ranges::min(values), values.size()};
+}
+
+// The interval is found for the logarithms, and its wider, upper half is taken for the margin.
+std::optional<Mean> geometric_mean_of(std::span<const double> values) {
+  std::vector<double> logarithms(values.size());
+  std::ranges::transform(values, logarithms.begin(),
+                         [](double value) { return std::log(std::max(value, 1e-9)); });
+  std::optional<Mean> result = mean_of(logarithms);
+  if (!result) return result;
+  result->value = std::exp(result->value);
+  result->least = std::ranges::min(values);
+  if (result->margin) result->margin = result->value * std::expm1(*result->margin);
+  return result;
 }
 
 }  // namespace infill

@@ -17,10 +17,11 @@ constexpr double quiet_p99 = 0.1;
 
 // Estimates the number of runs, for reporting progress. A search's length is not known in advance.
 double expected_runs(const ScenarioRunner& runner, const Study& study, bool finds_goodput) {
-  const auto tenants = static_cast<double>(runner.scenario().tenants.size());
+  const Scenario& scenario = runner.scenario();
+  const std::size_t pairs = scenario.pairs ? scenario.members() * (scenario.members() - 1) / 2 : 0;
   const auto seeds = static_cast<double>(std::max(study.seeds, study.most_seeds));
-  double runs =
-      runner.scenario().pairs ? tenants * (tenants - 1) * static_cast<double>(study.seeds) : 0;
+  auto runs =
+      static_cast<double>((pairs + scenario.mixes.size()) * scenario.compared.size() * study.seeds);
   for (const std::string& policy : study.policies) {
     const double choices =
         study.tune && is_policy(policy)
@@ -97,16 +98,10 @@ std::vector<Alternative> alternatives_to(ScenarioRunner& runner, const PolicyRep
   });
 }
 
-}  // namespace
-
-std::vector<std::vector<PolicyReport>> study_pairs(ScenarioRunner& runner,
-                                                   const std::vector<std::string>& policies) {
-  std::vector<std::vector<std::size_t>> pairs;
-  for (std::size_t a = 0; a < runner.scenario().tenants.size(); ++a) {
-    for (std::size_t b = a + 1; b < runner.scenario().tenants.size(); ++b) pairs.push_back({a, b});
-  }
-  return runner.map(pairs.size(), [&](std::size_t i) {
-    Rounds rounds(runner, policies, pairs[i]);
+std::vector<MixReport> study_mixes(ScenarioRunner& runner, const std::vector<std::string>& policies,
+                                   const std::vector<std::vector<std::size_t>>& mixes) {
+  return runner.map(mixes.size(), [&](std::size_t i) {
+    Rounds rounds(runner, policies, mixes[i]);
     rounds.catch_up();
     std::vector<PolicyReport> reports = std::move(rounds).reports();
     for (PolicyReport& report : reports) {
@@ -114,6 +109,17 @@ std::vector<std::vector<PolicyReport>> study_pairs(ScenarioRunner& runner,
     }
     return reports;
   });
+}
+
+}  // namespace
+
+std::vector<MixReport> study_pairs(ScenarioRunner& runner,
+                                   const std::vector<std::string>& policies) {
+  std::vector<std::vector<std::size_t>> pairs;
+  for (std::size_t a = 0; a < runner.scenario().members(); ++a) {
+    for (std::size_t b = a + 1; b < runner.scenario().members(); ++b) pairs.push_back({a, b});
+  }
+  return study_mixes(runner, policies, pairs);
 }
 
 Report run_scenario(const Scenario& scenario, const Platform& platform, const Study& study) {
@@ -130,9 +136,10 @@ Report run_scenario(const Scenario& scenario, const Platform& platform, const St
     if (study.progress) study.progress(std::min(0.99, done / runs));
   });
   runs = expected_runs(runner, study, finds_goodput);
-  if (scenario.pairs) report.pairs = study_pairs(runner, {"streams", "infill"});
+  if (scenario.pairs) report.pairs = study_pairs(runner, scenario.compared);
+  report.mixes = study_mixes(runner, scenario.compared, scenario.mixes);
 
-  std::vector<std::size_t> everyone(scenario.tenants.size());
+  std::vector<std::size_t> everyone(scenario.members());
   std::iota(everyone.begin(), everyone.end(), 0);
   Rounds rounds(
       runner,

@@ -26,8 +26,8 @@ struct Study {
                                   const Study& study);
 
 /// Runs each pair of tenants without the others, under each policy.
-[[nodiscard]] std::vector<std::vector<PolicyReport>> study_pairs(
-    ScenarioRunner& runner, const std::vector<std::string>& policies);
+[[nodiscard]] std::vector<MixReport> study_pairs(ScenarioRunner& runner,
+                                                 const std::vector<std::string>& policies);
 
 /// Repeats a measured study on the model, with the same tenants, settings and seeds.
 [[nodiscard]] Report predict_again(const Scenario& scenario, const Report& measured,

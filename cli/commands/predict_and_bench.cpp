@@ -11,6 +11,7 @@
 #include "base/output/output_folder.hpp"
 #include "base/units.hpp"
 #include "bench/card/machine.hpp"
+#include "bench/scenario/mixes.hpp"
 #include "bench/study/study.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/options/scenario_options.hpp"
@@ -36,6 +37,24 @@ std::vector<std::string> chosen_policies(const Options& options) {
     if (std::ranges::count(chosen, name) == 0) chosen.push_back(name);
   }
   return chosen;
+}
+
+// Returns the scenario with its random mixes drawn, and with any policies of --policy for them.
+Scenario studied_scenario(const Options& options) {
+  std::vector<std::string> policies = chosen_policies(options);
+  Scenario scenario = chosen_scenario(options);
+  if (!options.policies.empty()) scenario.compared = std::move(policies);
+  draw_mixes(scenario, !options.tiny);
+  return scenario;
+}
+
+// Returns the policies for all the tenants at once. They include those of the pairs and mixes.
+std::vector<std::string> policies_for(const Options& options, const Scenario& scenario) {
+  std::vector<std::string> policies = chosen_policies(options);
+  for (const std::string& name : scenario.compared) {
+    if (std::ranges::count(policies, name) == 0) policies.push_back(name);
+  }
+  return policies;
 }
 
 Conditions chosen_conditions(const Options& options, const Scenario& scenario) {
@@ -102,9 +121,9 @@ class ReportFiles {
 };
 
 // Refuses recorded tenants, which cannot run on a card, and drops each tenant's `launch` setting.
-void require_builtins(Scenario& scenario) {
+void require_code(Scenario& scenario) {
   for (TenantSpec& tenant : scenario.tenants) {
-    if (!tenant.workload.starts_with(builtin_prefix) && !tenant.has_host_workload()) {
+    if (!has_code(tenant.workload) && !tenant.has_host_workload()) {
       throw InputError(fmt::format(
           "{}: tenant \"{}\" is a recording, which holds no code to run. Use `infill predict`, or "
           "a workload such as builtin:triad",
@@ -120,12 +139,13 @@ void require_builtins(Scenario& scenario) {
 // Returns the policies to measure. By default these include time-slicing and direct launches, but
 // time-slicing is left out on a card where processes would not take turns.
 std::vector<std::string> policies_on(const Card& card, const Options& options, Scenario& scenario) {
-  std::vector<std::string> policies = chosen_policies(options);
+  std::vector<std::string> policies = policies_for(options, scenario);
   if (options.policies.empty())
     policies.insert(policies.begin(), {std::string(time_slicing), std::string(direct)});
   if (!card.no_time_slicing.empty() && std::erase(policies, time_slicing) > 0) {
     if (policies.empty())
       throw NoGpuError("there is no time-slicing here: " + card.no_time_slicing);
+    std::erase(scenario.compared, time_slicing);
     scenario.warn(Warning::Code::policy_left_out,
                   "time-slicing is left out: " + card.no_time_slicing);
   }
@@ -136,7 +156,7 @@ void save_profiles(const Scenario& scenario, const std::filesystem::path& folder
                    const OutputRule& rule) {
   std::map<std::string, const Profile*> by_file;
   for (const TenantSpec* tenant : scenario.distinct_workloads()) {
-    if (tenant->builtin != nullptr || (tenant->has_host_workload() && tenant->has_kernels()))
+    if ((tenant->recipe != nullptr || tenant->has_host_workload()) && tenant->has_kernels())
       by_file[tenant->profile_file()] = tenant->profile.get();
   }
   std::vector<FolderEntry> files;
@@ -160,8 +180,8 @@ void warn_of_noise(Report& report) {
 }  // namespace
 
 int predict_command(const Options& options) {
-  const std::vector<std::string> policies = chosen_policies(options);
-  Scenario scenario = chosen_scenario(options);
+  Scenario scenario = studied_scenario(options);
+  const std::vector<std::string> policies = policies_for(options, scenario);
   const Conditions conditions = chosen_conditions(options, scenario);
   scenario.saved_profiles = options.profiles;
   ReportFiles files(options, output_rule(options, scenario.input_files()));
@@ -182,8 +202,7 @@ int bench_command(const Options& options) {
     serve_as_host();
     return 0;
   }
-  std::ignore = chosen_policies(options);  // A bad --policy is refused even without a card.
-  Scenario scenario = chosen_scenario(options);
+  Scenario scenario = studied_scenario(options);
   const Card card = find_card(options.gpu.value_or(0));
   if (scenario.gpu.sms > 0 && !same_card(scenario.gpu, card.gpu)) {
     scenario.warn(Warning::Code::calibration, fmt::format("{} was asked for, and this is {}",
@@ -193,7 +212,8 @@ int bench_command(const Options& options) {
   const std::vector<std::string> policies = policies_on(card, options, scenario);
   const bool is_hosted = !options.host.empty();
   scenario.has_host = is_hosted;
-  if (!is_hosted) require_builtins(scenario);
+  scenario.runs_on_card = !is_hosted;
+  if (!is_hosted) require_code(scenario);
   load_workloads(scenario, {.device = card.gpu});
   // Warnings about the profiles do not apply, because the platform is about to time the workloads.
   if (!is_hosted) drop_warnings(scenario.warnings, Warning::Code::profile);

@@ -11,6 +11,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "bench/scenario/scenario.hpp"
 #include "cli/commands/commands.hpp"
 
 namespace infill::cli {
@@ -105,6 +106,11 @@ void add_run_options(CLI::App& command, Options& options) {
   command.add_flag("--sweep", options.sweep,
                    "Show the SMs and threads that each kernel needs. `bench` measures them");
   command.add_flag("--pairs", options.pairs, "Also run each pair of tenants without the others");
+  command
+      .add_option("--mixes", options.mixes,
+                  "Also run N random mixes of two to six of the workloads, in any of their sizes")
+      ->type_name("N")
+      ->check(CLI::Range(std::size_t{0}, max_mixes).description(""));
   command
       .add_option("--lanes", options.lanes,
                   "Which work may use green contexts: `proved` (the kinds that passed `infill "

@@ -42,6 +42,7 @@ struct Options {
   bool goodput = false;
   bool sweep = false;
   bool pairs = false;
+  std::optional<std::size_t> mixes;
   bool tiny = false;
   bool no_predict = false;
   bool serve = false;

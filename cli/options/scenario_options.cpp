@@ -18,11 +18,12 @@ Scenario chosen_scenario(const Options& options) {
     scenario.gpu = device->gpu;
     scenario.calibration = device->calibration;
   }
-  if (options.tiny) shrink_builtins(scenario);
+  if (options.tiny) use_smallest_sizes(scenario);
   if (options.lanes != "proved")
     scenario.lanes = options.lanes == "all" ? GreenLanes::all : GreenLanes::off;
   scenario.sweep |= options.sweep;
   scenario.pairs |= options.pairs;
+  scenario.mix_count = options.mixes.value_or(scenario.mix_count);
   return scenario;
 }
 

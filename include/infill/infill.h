@@ -313,8 +313,12 @@ infill_status infill_submit_closure_with(infill_tenant* tenant, infill_closure c
 infill_status infill_closure_warm_up(infill_tenant* tenant, infill_closure closure, void* data);
 infill_status infill_closure_warm_up_with(infill_tenant* tenant, infill_closure closure, void* data,
                                           const infill_request_options* options);
-/* Saves the profile of the tenant's latest warm-up, or returns INFILL_NOT_READY if there is
- * none. An existing file is replaced only if it is an earlier profile or is empty, and never if
+/* Measures the kernels of one request with fewer blocks, threads and SMs. Each runs by itself up to
+ * thousands of times, so it must be safe to repeat. The tenant uses the curves. */
+infill_status infill_sweep_kernels(infill_tenant* tenant, const infill_kernel* kernels,
+                                   size_t count);
+/* Saves the profile of the tenant's latest warm-up or sweep, or returns INFILL_NOT_READY if there
+ * is none. An existing file is replaced only if it is an earlier profile or is empty, and never if
  * it is read-only. Any other file gives INFILL_ERROR_INPUT. */
 infill_status infill_tenant_save_profile(infill_tenant* tenant, const char* path);
 
@@ -392,6 +396,9 @@ infill_status infill_graph_adopt(infill_tenant* tenant, struct CUgraph_st* cuda_
                                  const infill_graph_layout* layout, infill_graph** graph);
 /* Runs the graph up to 30 times to measure it, and cuts it into pieces again. */
 infill_status infill_graph_warm_up(infill_tenant* tenant, infill_graph* graph);
+/* Does the same, and also measures the graph on fewer SMs, in up to 100 runs. The tenant uses the
+ * curves, and infill_tenant_save_profile saves them. */
+infill_status infill_graph_sweep(infill_tenant* tenant, infill_graph* graph);
 /* Writes the number of nodes in each piece to `nodes`, which may be NULL. On entry, `count`
  * holds the capacity of `nodes`; on return, it holds the number of pieces. */
 infill_status infill_graph_pieces(infill_graph* graph, size_t* nodes, size_t* count);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -154,7 +155,18 @@ class KernelLaunch {
   }
 
   /// Appends a copy of one argument. Use this for arguments whose types are known only at run time.
-  void add_argument(std::span<const std::byte> argument, ArgumentType type = {});
+  void add_argument(std::span<const std::byte> argument, ArgumentType type = {}) {
+    const std::size_t end = used_ + record_size(argument.size());
+    if (end > inline_.size()) {
+      if (spilled_.empty()) spilled_.assign(inline_.begin(), inline_.end());
+      spilled_.resize(end);
+    }
+    std::byte* const record = (spilled_.empty() ? inline_.data() : spilled_.data()) + used_;
+    const Header header{static_cast<std::uint32_t>(argument.size()), type};
+    std::memcpy(record, &header, sizeof header);
+    std::ranges::copy(argument, record + sizeof header);
+    used_ = end;
+  }
 
   /// Calls `visit` with the bytes of each argument in turn.
   template <class Visit>
@@ -168,6 +180,14 @@ class KernelLaunch {
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
   /// Returns the extent of an elastic kernel, or nullopt for any other.
   [[nodiscard]] const std::optional<Extent>& extent() const noexcept { return extent_; }
+  /// Returns whether one of the arguments was given as an `ItemRange`.
+  [[nodiscard]] bool has_item_range() const noexcept {
+    bool found = false;
+    for_each_record([&](std::span<const std::byte>, ArgumentType type) {
+      found |= type.kind == ArgumentType::Kind::item_range;
+    });
+    return found;
+  }
 
  private:
   friend class FunctionTable;

@@ -59,6 +59,9 @@ struct GeometryCurve {
   /// The points, in ascending order of total threads. There is at least one, and the last is the
   /// full-size launch, with one thread per item.
   std::vector<GeometryPoint> points;
+  /// The points of an exhaustive sweep, in the same order, or none. They show how near `points`
+  /// came to the true need. The packer never reads them.
+  std::vector<GeometryPoint> exhaustive{};
 
   /// Returns the smallest geometry whose time is within `ScalingCurve::tolerance` of the last
   /// point's.

@@ -13,6 +13,7 @@
 #include <infill/metrics.hpp>
 #include <infill/profile.hpp>
 #include <infill/request.hpp>
+#include <infill/sweep.hpp>
 #include <infill/ticket.hpp>
 
 namespace infill {
@@ -95,13 +96,45 @@ class Tenant {
   /// are run there, and their results are checked; on any failure the graph stays on the whole
   /// device, with a warning.
   ///
-  /// The graph runs up to 30 times, so reset any state that a run changes. The runs queue behind
-  /// the tenant's earlier requests, and count in no statistic. Afterwards the output regions hold
-  /// the result of one run of the cut graph, on the values that the input regions had before the
-  /// warm-up. The tenant's own closures must not call this function.
+  /// The graph runs up to 30 times, or 100 with a sweep, so reset any state that a run changes. The
+  /// runs queue behind the tenant's earlier requests, and count in no statistic. Afterwards the
+  /// output regions hold the result of one run of the cut graph, on the values that the input
+  /// regions had before the warm-up. The tenant's own closures must not call this function.
   /// @throws InputError for another tenant's graph.
   /// @throws ClosedError when the tenant has left, or CudaError when a run fails.
-  void warm_up(const Graph& graph);
+  void warm_up(const Graph& graph, const WarmUpOptions& options = {});
+
+  /// Runs the kernels once, as one request, and waits for them. The run counts in no statistic.
+  /// Their later launches start from the times that CUPTI saw. With `options.sweep`, this does what
+  /// `sweep` does instead, and later launches are sized and placed by its curves.
+  /// @throws what `sweep` throws.
+  void warm_up(std::span<const KernelLaunch> kernels, const WarmUpOptions& options = {});
+  void warm_up(const KernelLaunch& kernel, const WarmUpOptions& options = {}) {
+    warm_up(std::span(&kernel, 1), options);
+  }
+
+  /// Measures what the kernels of one request need on this card: their times, how an elastic
+  /// kernel's time depends on its blocks and threads, and how any kernel's depends on its SMs.
+  /// Give the result to `TenantOptions::profile` or to `save_profile`. This tenant's requests do
+  /// not use it; for that, see `WarmUpOptions::sweep`.
+  ///
+  /// The request runs in order first. Each kernel then runs by itself, up to thousands of times, so
+  /// **each must be safe to repeat**: it must neither hang, nor write out of bounds, nor do more or
+  /// less work when it sees its own results. Reset any state afterwards. Sweep before serving,
+  /// since other work spoils the times. The profile's `warnings` say what could not be measured.
+  /// @throws InputError when the list is empty, and as `submit` does.
+  /// @throws ClosedError when the tenant has left, or CudaError when a run fails.
+  [[nodiscard]] Profile sweep(std::span<const KernelLaunch> kernels,
+                              const SweepOptions& options = {});
+  [[nodiscard]] Profile sweep(const KernelLaunch& kernel, const SweepOptions& options = {}) {
+    return sweep(std::span(&kernel, 1), options);
+  }
+
+  /// Does the same for a graph, over SMs only. The graph always runs whole and in order, up to 100
+  /// times. Its inputs are put back before each run. It needs the lane proof for library work.
+  /// @throws InputError for another tenant's graph, or for one without kernels.
+  /// @throws ClosedError when the tenant has left, or CudaError when a run fails.
+  [[nodiscard]] Profile sweep(const Graph& graph, const SweepOptions& options = {});
 
   /// Runs the closure once, as `submit` would, and waits for its work. The run counts in no
   /// statistic and never expires. The packer assumes that the tenant's later closures of the same
@@ -111,7 +144,8 @@ class Tenant {
   /// @throws ClosedError when the tenant has left, or CudaError when the run fails.
   void warm_up(Closure closure, const RequestOptions& options = {});
 
-  /// Returns the profile of the tenant's latest warm-up, or nullopt if CUPTI saw no kernel of it.
+  /// Returns the profile of the tenant's latest warm-up or sweep, or nullopt if that was a warm-up
+  /// of which CUPTI saw no kernel.
   [[nodiscard]] std::optional<Profile> profile() const;
 
   /// Returns the stream that all the tenant's closures get from now on. Give it to an engine that

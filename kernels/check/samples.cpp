@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/embedded_file.hpp"
+#include "kernels/launch/device_code.hpp"
 
 namespace infill {
 std::span<const EmbeddedFile> builtin_references();  // infill_embed_files generates it.
@@ -73,11 +74,12 @@ std::string serialize_samples(const Samples& samples) {
   return json.dump() + '\n';
 }
 
-Samples builtin_samples(const Builtin& builtin) {
-  const auto json =
-      nlohmann::json::parse(find_named(builtin_references(), "reference", builtin.name).text);
-  return {json.at("size"), json.at("words").get<Words>(), json.at("checksum"), json.at("tolerance"),
-          json.at("largest")};
+std::optional<Samples> builtin_samples(std::string_view name) {
+  const auto file = std::ranges::find(builtin_references(), name, &EmbeddedFile::name);
+  if (file == builtin_references().end()) return std::nullopt;
+  const auto json = nlohmann::json::parse(file->text);
+  return Samples{json.at("size"), json.at("words").get<Words>(), json.at("checksum"),
+                 json.at("tolerance"), json.at("largest")};
 }
 
 }  // namespace infill::kernels

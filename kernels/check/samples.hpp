@@ -1,14 +1,16 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 
-#include "kernels/check/problem.hpp"
+#include "kernels/check/answer.hpp"
 
 namespace infill::kernels {
 
 /// `Samples` is a digest of a CPU reference's output. A large workload's reference takes seconds,
-/// during which a card would stand idle, so its digest is computed beforehand and kept in
-/// kernels/references/.
+/// during which a card would stand idle, so its digest may be computed beforehand and kept in
+/// kernels/references/. A workload without one is checked in full.
 struct Samples {
   std::size_t size = 0;        ///< The number of values in the whole output.
   Words words;                 ///< The first value, the last, and some scattered between them.
@@ -25,7 +27,7 @@ struct Samples {
 [[nodiscard]] Samples take_samples(const Answer& answer);
 [[nodiscard]] std::string serialize_samples(const Samples& samples);
 
-/// Returns the checked-in samples of a workload for which `is_large()` is true.
-[[nodiscard]] Samples builtin_samples(const Builtin& builtin);
+/// Returns the checked-in samples of the built-in workload of this name, if it has any.
+[[nodiscard]] std::optional<Samples> builtin_samples(std::string_view name);
 
 }  // namespace infill::kernels

@@ -4,8 +4,8 @@
 
 namespace infill::kernels {
 
-/// A `DeviceBlock` is the interface through which an elastic kernel's `run` (see
-/// kernels/workloads/suite.hpp) uses its thread block on the GPU. `HostBlock` has the same
+/// A `DeviceBlock` is the interface through which a built-in kernel's `run` (see
+/// kernels/builder.hpp) uses its thread block on the GPU. `HostBlock` has the same
 /// interface on the CPU.
 struct DeviceBlock {
   /// A `Local` holds a value for each thread, which lasts from one `each_thread` to the next.
@@ -33,6 +33,13 @@ struct DeviceBlock {
   template <class Visit>
   __device__ void each_item(Visit visit) const {
     for_each_item(items, [&](std::int64_t i) { visit(static_cast<int>(i)); });
+  }
+
+  /// Calls `visit(i)` with the thread's own index in the grid, for a launch with a thread for each
+  /// item.
+  template <class Visit>
+  __device__ void own_item(Visit visit) const {
+    visit(static_cast<int>((blockIdx.x * blockDim.x) + threadIdx.x));
   }
 
   __device__ void wait() const { __syncthreads(); }

@@ -6,7 +6,7 @@
 
 #include <infill/item_range.hpp>
 
-#include "kernels/launch/bodies.hpp"
+#include "kernels/launch/device_code.hpp"
 
 namespace infill::kernels {
 
@@ -37,6 +37,11 @@ struct HostBlock {
     });
   }
 
+  template <class Visit>
+  void own_item(Visit visit) const {
+    each_thread([&](int thread) { visit((block * size) + thread); });
+  }
+
   void wait() const noexcept {}
   static void add(unsigned& to, unsigned value) noexcept { to += value; }
   static float inverse_root(float x) noexcept { return 1 / std::sqrt(x); }
@@ -48,7 +53,7 @@ struct HostBlock {
   bool backwards;
 };
 
-/// Runs a kernel of kernels/workloads/suite.hpp on the CPU, at any geometry. Shared memory starts
+/// Runs a built-in kernel on the CPU, at any geometry. Shared memory starts
 /// filled with 0xFF, so that reading it before writing shows in the result.
 template <class Kernel>
 void run_on_host(const Kernel& kernel, ItemRange items, int blocks, int threads,

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "kernels/launch/stopwatch.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
@@ -28,7 +28,7 @@ void poll_until_idle(CUstream stream) {
 }
 
 Duration time_batch(const StreamWork& work, int requests) {
-  return kernels::time_of([&] {
+  return time_of([&] {
     for (int i = 0; i < requests; ++i) work.enqueue();
     wait_for(work.stream);
   });
@@ -51,7 +51,7 @@ Json time_round_trips(const StreamWork& work) {
     // Without a random pause, each request would meet a neighbour's kernel at the same point.
     for (const auto start = Clock::now() + (random() % 200 * 1us); Clock::now() < start;) {
     }
-    times.push_back(kernels::time_of([&] {
+    times.push_back(time_of([&] {
       work.enqueue();
       poll_until_idle(work.stream);
     }));

@@ -1,22 +1,19 @@
 #include "kernels/probes/costs.hpp"
 
-#include "kernels/launch/stopwatch.hpp"
 #include "kernels/launch/workload.hpp"
 #include "kernels/probes/beside.hpp"
 #include "profiler/cards/device_file.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
-
-using kernels::poll_until_done;
-using kernels::time_back_to_back;
 
 // Returns the median of many tries, each on an idle stream.
 template <class Action>
 Duration median_time(CUstream stream, Action action) {
   std::vector<Duration> times(201);
   for (Duration& time : times) {
-    time = kernels::time_of(action);
+    time = time_of(action);
     INFILL_CU(cuStreamSynchronize, stream);
   }
   std::ranges::sort(times);

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "kernels/launch/workload.hpp"
+#include "kernels/libraries/linear_stack.hpp"
 #include "kernels/probes/probe_context.hpp"
-#include "kernels/workloads/linear_stack.hpp"
 
 namespace infill::probes {
 namespace {

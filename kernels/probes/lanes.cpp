@@ -3,9 +3,9 @@
 #include <deque>
 #include <optional>
 
-#include "kernels/launch/stopwatch.hpp"
 #include "kernels/launch/workload.hpp"
 #include "kernels/probes/probes.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
@@ -17,7 +17,7 @@ std::int64_t free_memory() {
   return static_cast<std::int64_t>(free);
 }
 
-Json check_on_lane(const kernels::Builtin& builtin, const GreenLane& lane) {
+Json check_on_lane(const kernels::Recipe& builtin, const GreenLane& lane) {
   const kernels::Workload workload(builtin);
   workload.enqueue(lane.stream());
   INFILL_CU(cuStreamSynchronize, lane.stream());
@@ -41,7 +41,7 @@ void probe_device(const ProbeContext& context, const Report& report) {
           {"priorities", {least, greatest}},
           {"attributes", attributes}});
 
-  for (const kernels::Builtin& builtin : ProbeContext::plain_workloads()) {
+  for (const kernels::Recipe& builtin : ProbeContext::plain_workloads()) {
     const kernels::Workload workload(builtin);
     const KernelLaunch& kernel = workload.kernels().front();
     const Footprint footprint = footprint_of(kernel.function(), kernel.geometry());
@@ -75,7 +75,7 @@ void probe_splits(const ProbeContext& context, const Report& report) {
   std::deque<GreenLane> lanes;
   for (const CUdevResource& group : context.split(8, 8).groups) {
     const std::int64_t before = free_memory();
-    const Duration time = kernels::time_of([&] { lanes.emplace_back(context.device(), group); });
+    const Duration time = time_of([&] { lanes.emplace_back(context.device(), group); });
     report({{"lane", lanes.size()},
             {"create_us", Micros(time).count()},
             {"bytes", before - free_memory()}});
@@ -100,7 +100,7 @@ void probe_sm_ids(const ProbeContext& context, const Report& report) {
 
 void probe_green_kernels(const ProbeContext& context, const Report& report) {
   const GreenLane lane(context.device(), context.split(16, 1).groups.at(0));
-  for (const kernels::Builtin& builtin : ProbeContext::plain_workloads())
+  for (const kernels::Recipe& builtin : ProbeContext::plain_workloads())
     report(check_on_lane(builtin, lane));
 
   const OwnedEvent event = make_event();

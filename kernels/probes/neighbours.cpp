@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "kernels/launch/stopwatch.hpp"
 #include "kernels/launch/workload.hpp"
 #include "kernels/probes/beside.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
@@ -81,9 +81,7 @@ void probe_small_graphs(const ProbeContext& context, const Report& report) {
       for (const OwnedStream& stream : streams) wait_for(stream.get());
     };
     run();
-    report({{"graphs", graphs.size()},
-            {"nodes", nodes},
-            {"round_us", us(kernels::time_of(run)) / rounds}});
+    report({{"graphs", graphs.size()}, {"nodes", nodes}, {"round_us", us(time_of(run)) / rounds}});
   }
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/probes/probe_context.hpp"
 
-#include "kernels/workloads/cublas.hpp"
+#include "kernels/libraries/cublas.hpp"
 
 extern "C" const char infill_probe_kernels_fatbin[];  // NOLINT(modernize-avoid-c-arrays)
 
@@ -45,27 +45,27 @@ std::set<unsigned> ProbeContext::sms_seen(CUstream stream) const {
   return {ids.begin(), ids.end()};
 }
 
-std::vector<kernels::Builtin> ProbeContext::plain_workloads() {
-  std::vector<kernels::Builtin> plain = all_workloads();
-  std::erase_if(plain, [](const kernels::Builtin& builtin) { return !builtin.is_plain(); });
+std::vector<kernels::Recipe> ProbeContext::plain_workloads() {
+  std::vector<kernels::Recipe> plain = all_workloads();
+  std::erase_if(plain, [](const kernels::Recipe& recipe) { return !recipe.outline().is_plain(); });
   return plain;
 }
 
-const kernels::Builtin& ProbeContext::workload(std::string_view name) {
-  const kernels::Builtin& builtin = kernels::find_builtin(name);
-  return driver().is_test_driver ? kernels::smallest_like(builtin) : builtin;
+const kernels::Recipe& ProbeContext::workload(std::string_view name) {
+  const kernels::Recipe& recipe = kernels::find_builtin(name);
+  return driver().is_test_driver ? kernels::all_sizes(recipe).back() : recipe;
 }
 
 // The test driver runs our kernels on the CPU, and Thrust's not at all.
-std::vector<kernels::Builtin> ProbeContext::all_workloads() {
-  std::vector all(kernels::builtins.begin(), kernels::builtins.end());
-  std::erase_if(all, [](const kernels::Builtin& builtin) {
-    return builtin.name.ends_with("-tiny") != driver().is_test_driver;
+std::vector<kernels::Recipe> ProbeContext::all_workloads() {
+  std::vector all(kernels::builtins().begin(), kernels::builtins().end());
+  std::erase_if(all, [](const kernels::Recipe& recipe) {
+    return (recipe.size_name == "tiny") != driver().is_test_driver;
   });
   try {
     std::ignore = kernels::cublas();
   } catch (const NoGpuError&) {
-    std::erase_if(all, [](auto& builtin) { return builtin.kind == kernels::Builtin::Kind::mlp; });
+    std::erase_if(all, [](const kernels::Recipe& recipe) { return recipe.kind == "mlp"; });
   }
   return all;
 }

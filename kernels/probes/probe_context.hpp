@@ -56,12 +56,12 @@ class ProbeContext {
   [[nodiscard]] std::set<unsigned> sms_seen(CUstream stream) const;
 
   /// Returns those of `all_workloads` that are plain kernels.
-  [[nodiscard]] static std::vector<kernels::Builtin> plain_workloads();
+  [[nodiscard]] static std::vector<kernels::Recipe> plain_workloads();
   /// Returns the workload of this name, or on the test driver its smallest size.
-  [[nodiscard]] static const kernels::Builtin& workload(std::string_view name);
+  [[nodiscard]] static const kernels::Recipe& workload(std::string_view name);
   /// Returns the built-in workloads whose libraries can be loaded, in their small and large sizes.
   /// On the test driver it returns the tiny sizes instead, which Thrust's workloads do not have.
-  [[nodiscard]] static std::vector<kernels::Builtin> all_workloads();
+  [[nodiscard]] static std::vector<kernels::Recipe> all_workloads();
 
  private:
   [[nodiscard]] KernelLaunch sm_id_kernel(Geometry geometry, Micros time) const;

@@ -2,20 +2,17 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-#include "kernels/launch/stopwatch.hpp"
 #include "kernels/launch/workload.hpp"
 #include "kernels/probes/beside.hpp"
 #include "kernels/probes/costs.hpp"
 #include "kernels/probes/probes.hpp"
 #include "profiler/cards/device_file.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
 
-using kernels::time_back_to_back;
-using kernels::time_of;
-
-void compare_cut(const ProbeContext& context, const kernels::Builtin& builtin,
+void compare_cut(const ProbeContext& context, const kernels::Recipe& builtin,
                  const Report& report) {
   const kernels::Workload workload(builtin);
   CUstream stream = context.stream();
@@ -78,7 +75,7 @@ void probe_costs(const ProbeContext& context, const Report& report) {
 }
 
 void probe_cutting(const ProbeContext& context, const Report& report) {
-  for (const kernels::Builtin& builtin : ProbeContext::plain_workloads())
+  for (const kernels::Recipe& builtin : ProbeContext::plain_workloads())
     compare_cut(context, builtin, report);
 }
 
@@ -108,7 +105,7 @@ void probe_graphs(const ProbeContext& context, const Report& report) {
 
 void probe_workloads(const ProbeContext& context, const Report& report) {
   constexpr int requests = 20;
-  for (const kernels::Builtin& builtin : ProbeContext::all_workloads()) {
+  for (const kernels::Recipe& builtin : ProbeContext::all_workloads()) {
     const kernels::Workload workload(builtin);
     for (int request = 0; request < requests; ++request) {
       nvtxRangePushA(std::string(builtin.name).c_str());

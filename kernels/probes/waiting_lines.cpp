@@ -4,8 +4,8 @@
 #include <atomic>
 #include <future>
 
-#include "kernels/launch/stopwatch.hpp"
 #include "kernels/probes/beside.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 
 namespace infill::probes {
 namespace {
@@ -103,7 +103,7 @@ void probe_lazy_load(const ProbeContext& context, const Report& report) {
       // The limit ends this thread even if the launch below throws.
       for (const auto end = std::chrono::steady_clock::now() + (5 * busy_time);
            !should_stop && std::chrono::steady_clock::now() < end;) {
-        most = std::max(most, kernels::time_of([&] {
+        most = std::max(most, time_of([&] {
                           launch_kernel(loaded, bystander.get());
                           wait_for(bystander.get());
                         }));
@@ -111,7 +111,7 @@ void probe_lazy_load(const ProbeContext& context, const Report& report) {
       return most;
     });
     std::this_thread::sleep_for(busy_time / 10);
-    const Duration launch = kernels::time_of([&] {
+    const Duration launch = time_of([&] {
       launch_kernel({get_function(unused, "infill_empty"), loaded.geometry()}, context.stream());
       wait_for(context.stream());
     });

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "kernels/launch/bodies.hpp"
+#include "kernels/builder.hpp"
 
 // Device code has no std::array, and its indices are faster in 32 bits.
 // NOLINTBEGIN(modernize-avoid-c-arrays, bugprone-implicit-widening-of-multiplication-result)
-namespace infill::kernels {
+namespace infill::kernels::matmul {
 
 /// Multiplies two square row-major matrices, whose side must be a multiple of 32. A block computes
 /// one tile at a time, which is 32 columns wide and has a row for each warp. A launch computes the
 /// rows whose first value is among its items.
 struct Matmul {
-  static constexpr const char* name = "infill_matmul";
   static constexpr int width = 32;
   struct alignas(16) Shared {
     float a[block_threads];
@@ -61,6 +60,28 @@ struct Matmul {
     });
   }
 };
+INFILL_KERNEL(infill_matmul, Matmul)
 
-}  // namespace infill::kernels
+inline Floats reference(std::span<const float> a, std::span<const float> b, std::size_t side) {
+  return map_runs(a, side, [&](const std::vector<double>& row) { return combine(b, row); });
+}
+
+inline void build(Builder& workload, int side) {
+  const auto a = workload.input(uniform(side * side, 65521, -1, 1));
+  const auto b = workload.input(uniform(side * side, 1021, -1, 1));
+  // In each step, a thread fetches one value of `a`, and its block fetches a tile of `b`.
+  const double steps = static_cast<double>(side) / Matmul::width;
+  const double tile = Matmul::width * Matmul::width;
+  workload.elastic(Matmul{workload.output<float>(side * side), a.device, b.device, side},
+                   {.registers = 31,
+                    .per_item = {12, steps * 42 * access, steps * (l2_cycles + 210)},
+                    .per_block = {0, steps * tile * 2 * access, steps * tile * 10}});
+  workload.expect([&] { return reference(a.host, b.host, static_cast<std::size_t>(side)); },
+                  rounding);
+}
+
+/// The matrices' side.
+inline constexpr WorkloadSizes sizes{.large = 1024, .small = 128, .tiny = 32};
+
+}  // namespace infill::kernels::matmul
 // NOLINTEND(modernize-avoid-c-arrays, bugprone-implicit-widening-of-multiplication-result)

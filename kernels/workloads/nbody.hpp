@@ -1,8 +1,8 @@
 #pragma once
 
-#include "kernels/launch/bodies.hpp"
+#include "kernels/builder.hpp"
 
-namespace infill::kernels {
+namespace infill::kernels::nbody {
 
 struct alignas(16) Body {
   float x, y, z, mass;
@@ -11,7 +11,6 @@ struct alignas(16) Body {
 /// Computes each body's acceleration due to all the bodies, which pass through shared memory a tile
 /// at a time.
 struct Nbody {
-  static constexpr const char* name = "infill_nbody";
   static constexpr float softening = 0.01F;
   struct Shared {
     Body tile[block_threads];  // NOLINT(modernize-avoid-c-arrays): device code has no std::array.
@@ -58,5 +57,32 @@ struct Nbody {
     }
   }
 };
+INFILL_KERNEL(infill_nbody, Nbody)
 
-}  // namespace infill::kernels
+/// `bodies` holds four values for each body: x, y, z and the mass.
+inline Floats reference(std::span<const float> bodies) {
+  return map_runs(bodies, 4, [&](const std::vector<double>& own) {
+    std::vector<double> pull(4);
+    for (std::size_t other = 0; other < bodies.size(); other += 4) {
+      const auto apart = [&](std::size_t axis) { return bodies[other + axis] - own[axis]; };
+      const double square =
+          (apart(0) * apart(0)) + (apart(1) * apart(1)) + (apart(2) * apart(2)) + Nbody::softening;
+      const double strength = bodies[other + 3] / (square * std::sqrt(square));
+      for (std::size_t axis = 0; axis < 3; ++axis) pull[axis] += strength * apart(axis);
+    }
+    return pull;
+  });
+}
+
+inline void build(Builder& workload, int size) {
+  const auto bodies = workload.input(uniform(std::int64_t{4} * size, std::int64_t{4} * 1021));
+  workload.elastic(
+      Nbody{workload.output<Body>(size), reinterpret_cast<const Body*>(bodies.device), size},
+      {.registers = 32, .per_item = {32, 14.0 * size, 16.0 * size}});
+  workload.expect([&] { return reference(bodies.host); }, 10 * rounding);
+}
+
+/// The number of bodies.
+inline constexpr WorkloadSizes sizes{.large = 1 << 16, .small = 1 << 11, .tiny = 70};
+
+}  // namespace infill::kernels::nbody

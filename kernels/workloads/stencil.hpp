@@ -1,13 +1,12 @@
 #pragma once
 
-#include "kernels/launch/bodies.hpp"
+#include "kernels/builder.hpp"
 
-namespace infill::kernels {
+namespace infill::kernels::stencil {
 
 /// Computes one Jacobi step of a five-point stencil on a square. Cells on the edge keep their
 /// values.
 struct Stencil {
-  static constexpr const char* name = "infill_stencil";
   using Shared = NoSharedMemory;
 
   float* out;
@@ -27,5 +26,28 @@ struct Stencil {
     });
   }
 };
+INFILL_KERNEL(infill_stencil, Stencil)
 
-}  // namespace infill::kernels
+inline Floats reference(std::span<const float> in, std::size_t side) {
+  Floats out(in.begin(), in.end());
+  for (std::size_t row = 1; row + 1 < side; ++row) {
+    for (std::size_t i = (row * side) + 1; i + 1 < (row + 1) * side; ++i) {
+      out[i] = static_cast<float>(
+          (double{in[i - side]} + in[i - 1] + in[i] + in[i + 1] + in[i + side]) / 5);
+    }
+  }
+  return out;
+}
+
+inline void build(Builder& workload, int side) {
+  const int cells = side * side;
+  const auto in = workload.input(uniform(cells, 65521));
+  workload.elastic(Stencil{workload.output<float>(cells), in.device, side},
+                   {.registers = 32, .per_item = {8, 50, dram_cycles + 100}});
+  workload.expect([&] { return reference(in.host, static_cast<std::size_t>(side)); }, rounding);
+}
+
+/// The square's side.
+inline constexpr WorkloadSizes sizes{.large = 6144, .small = 256, .tiny = 30};
+
+}  // namespace infill::kernels::stencil

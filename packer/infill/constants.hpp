@@ -150,12 +150,12 @@ inline constexpr Duration brief_kernel = 10us;
 /// short kernels less room, since they could not use it.
 inline constexpr Micros launch_cost = 4us;
 inline constexpr Micros launch_gap = 1us;
-/// A sweep's slowdowns are raised to this power, since they may be wrong. More shrinks kernels
-/// less.
-inline constexpr float shrink_caution = 1.4F;
 /// The fullest SM may hold this much more of a kernel's threads than the others, as a part of an
 /// SM. More keeps kernels that are bound by arithmetic larger.
 inline constexpr float extra_block = 0.125F;
+/// A kernel that keeps this part of the SMs busy counts as bound by arithmetic. More lets its
+/// neighbours use half blocks more often.
+inline constexpr float arithmetic_load = 0.8F;
 /// A change of sizes must promise this part more speed. More stays closer to equal parts.
 inline constexpr float least_gain = 0.002F;
 /// Each way of sizing is measured for this long. More measures better, and costs more for each try.
@@ -166,8 +166,7 @@ inline constexpr Duration room_trial_period = 1s;
 /// longer, and tries natural launches more often. No way gets more rounds than the second number.
 inline constexpr double room_doubt = 0.04;
 inline constexpr int most_room_rounds = 4;
-/// A kernel is hardly delayed by a grid that is this many times shorter. More tries natural
-/// launches less often.
+/// A kernel does not mind waiting for one that is this many times shorter. More shrinks more often.
 inline constexpr float much_longer = 8;
 
 }  // namespace infill::tuned

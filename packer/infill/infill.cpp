@@ -266,7 +266,7 @@ class Infill final : public Policy {
     const Sizes::Size size = (is_batch ? batch_.size_for(id, steps, narrow, now_) : std::nullopt)
                                  .value_or(Sizes::Size{});
     flight.time *= size.slowdown;
-    flight.crowding = std::min<double>(flight.crowding, size.grant.room);
+    flight.crowding = std::min<double>(flight.crowding, size.grant.shrinks() ? size.room() : 1);
     flights_.launch(id, flight, now_);
     batch_.rooms().launch(id);
     if (is_batch) batch_.launch(id, steps[0], flight, narrow);

@@ -11,12 +11,10 @@ namespace {
 // Fractions that add up to 1 may round to a little more.
 constexpr float whole_sm = 1.001F;
 
-float room_of(const Sizes::Size& size) { return std::ranges::max(size.held); }
-
 // Returns the index of the largest size within `room`, or of the smallest if none is.
 std::size_t largest_within(const Sizes& sizes, float room) {
   std::size_t index = 0;
-  while (index + 1 < sizes.count && room_of(sizes.list[index + 1]) <= whole_sm * room) ++index;
+  while (index + 1 < sizes.count && sizes.list[index + 1].room() <= whole_sm * room) ++index;
   return index;
 }
 
@@ -53,6 +51,7 @@ Sizes::Size RoomPlan::grant(TenantId id, double weight, const Demand& kernel, Mi
   member.host_time = static_cast<float>(launches) * static_cast<float>(tuned::launch_cost.count());
   bool has_changed = std::exchange(member.source, kernel.sizes) != kernel.sizes;
   if (has_changed) describe(member, kernel);
+  must_start_ |= has_changed && fills_in_;
 
   // One tenant is looked at for each launch, so that a launch costs little however many there are.
   turn_ = (turn_ + 1) % planned_.size();
@@ -62,8 +61,10 @@ Sizes::Size RoomPlan::grant(TenantId id, double weight, const Demand& kernel, Mi
     return member.sizes.list[largest_within(member.sizes, 1 / static_cast<float>(planned_.size()))];
   if (std::exchange(must_start_, false)) {
     start_from_parts();
+    fills_in_ = is_best_left_to_fill_in();
     has_changed = true;
   }
+  if (fills_in_) return {};
   if (has_changed) idle_turns_ = 0;
   if (idle_turns_ < planned_.size() && has(next)) {
     const bool has_improved = improve(members_[next]);
@@ -77,33 +78,48 @@ Sizes::Size RoomPlan::grant(TenantId id, double weight, const Demand& kernel, Mi
 
 void RoomPlan::finish(TenantId id, Micros work, Micros now) noexcept {
   // With too many tenants to plan, `must_start_` stays set.
-  const bool is_on_trial = has(id) && planned_.size() > 1 && !must_start_;
+  const bool is_on_trial = has(id) && planned_.size() > 1 && !must_start_ && !fills_in_;
   trial_.finish(id, work, now, is_on_trial ? planned_ : std::span<const TenantId>(),
                 [&](TenantId other) { return members_[other].weight / weights_; });
 }
 
 // Takes in the tenant's next kernel, which takes over the room of the one before it.
 void RoomPlan::describe(Member& member, const Demand& kernel) const noexcept {
-  const float room = room_of(member.chosen());
-  member.sizes = *kernel.sizes;
+  member.offered = *kernel.sizes;
   member.has_waves = kernel.waves > 1;
   member.sm_load = uses_footprints_ ? kernel.sm_load : 0;
   member.dram_load = uses_footprints_ ? kernel.dram_load : 0;
-  for (Sizes::Size& size : std::span(member.sizes.list).first(member.sizes.count)) {
-    size.slowdown = std::pow(size.slowdown, tuned::shrink_caution);
+  for (Sizes::Size& size : std::span(member.offered.list).first(member.offered.count)) {
     if (!size.grant.shrinks() || size.spread < 1) continue;
     // A shrunk kernel ends with its fullest SM, and blocks do not always land evenly. One more
     // block there costs most to a kernel that has few, and keeps the SM busy with them.
     const float uneven = member.sm_load * (1 + (tuned::extra_block / size.held[0]));
-    size.slowdown = std::max(
-        size.slowdown,
-        std::lerp(size.slowdown, uneven, std::min(1.0F, tuned::extra_block / size.held[0])));
+    const float chance = std::min(1.0F, tuned::extra_block / size.held[0]);
+    size.risk = std::lerp(1.0F, std::max(1.0F, uneven / size.slowdown), chance);
   }
   if (!uses_footprints_) {
-    for (Sizes::Size& size : member.sizes.list) size.held.fill(room_of(size));
+    for (Sizes::Size& size : member.offered.list) size.held.fill(size.room());
   }
-  member.part = largest_within(member.sizes, member.weight / std::max(weights_, member.weight));
+  const float room = member.chosen().room();
+  choose_sizes(member);
   member.size = std::min(largest_within(member.sizes, room), member.largest());
+}
+
+// Half blocks land unevenly, and then so do the blocks of other kernels. Where that would cost a
+// neighbour much, since it is bound by arithmetic, the tenant goes without them.
+void RoomPlan::choose_sizes(Member& member) const noexcept {
+  const bool keeps_even = std::ranges::any_of(planned_, [&](TenantId id) {
+    return &members_[id] != &member && members_[id].sm_load > tuned::arithmetic_load;
+  });
+  const Sizes& offered = member.offered;
+  Sizes& sizes = member.sizes;
+  sizes.count = sizes.needed = 0;
+  for (std::size_t i = 0; i < offered.count; ++i) {
+    if (keeps_even && offered.list[i].has_half_blocks && i + 1 < offered.count) continue;
+    if (i < offered.needed) ++sizes.needed;
+    sizes.list[sizes.count++] = offered.list[i];
+  }
+  member.part = largest_within(sizes, member.weight / std::max(weights_, member.weight));
 }
 
 // Gives each tenant its weight's part of every SM, and works out how fast the host can launch.
@@ -112,7 +128,8 @@ void RoomPlan::start_from_parts() noexcept {
   for (const TenantId id : planned_) weights_ += members_[id].weight;
   for (const TenantId id : planned_) {
     Member& member = members_[id];
-    member.size = member.part = largest_within(member.sizes, member.weight / weights_);
+    choose_sizes(member);
+    member.size = member.part;
   }
 
   // The host launches the segments that are shorter than a round of launches once in each round,
@@ -124,6 +141,24 @@ void RoomPlan::start_from_parts() noexcept {
     for (const TenantId id : planned_)
       host_period_ += members_[id].host_time * std::min(1.0F, last / members_[id].time);
   }
+}
+
+// Returns whether no kernel should shrink. That is so if only one has several waves, the others are
+// too long to mind waiting for it, and they leave it less than it needs. Its short blocks then
+// fill every slot that the others leave, which no fixed size could.
+bool RoomPlan::is_best_left_to_fill_in() const noexcept {
+  const auto filler =
+      std::ranges::find_if(planned_, [&](TenantId id) { return members_[id].has_waves; });
+  if (filler == planned_.end()) return false;
+  const Member& large = members_[*filler];
+  float room = large.sizes.list[large.sizes.needed].room();
+  for (const TenantId id : planned_) {
+    const Member& other = members_[id];
+    if (id == *filler) continue;
+    if (other.has_waves || other.time < tuned::much_longer * large.time) return false;
+    room += other.sizes.list[other.sizes.count - 1].room();
+  }
+  return room > whole_sm;
 }
 
 // Takes the best of the plans that differ by a step or two in this tenant's size. If the tenant
@@ -163,22 +198,11 @@ bool RoomPlan::improve(Member& member) noexcept {
   return best.size != before;
 }
 
-// Where natural launches are far worse, even a short try would cost much. Grids of several waves
-// then take turns, so each gets a part of the time that follows its length. But if there is only
-// one such grid, and all other kernels are much longer, it hardly delays them.
+// Where natural launches are far worse, even a short try would cost much. Large kernels then take
+// turns, so each gets a part of the time that follows its length.
 void RoomPlan::restart_trial() noexcept {
   float round = 0;
-  float waves = 0;  // The time of the grids of several waves.
-  float shortest_other = HUGE_VALF;
-  for (const TenantId id : planned_) {
-    const Member& member = members_[id];
-    round += member.time;
-    waves += member.has_waves ? member.time : 0;
-    if (!member.has_waves) shortest_other = std::min(shortest_other, member.time);
-  }
-  const auto has_waves = [&](TenantId id) { return members_[id].has_waves; };
-  const bool fills_in = std::ranges::count_if(planned_, has_waves) == 1 &&
-                        tuned::much_longer * waves < shortest_other;
+  for (const TenantId id : planned_) round += members_[id].time;
   bool differs = false;
   float in_turns = 0;
   for (const TenantId id : planned_) {
@@ -186,7 +210,7 @@ void RoomPlan::restart_trial() noexcept {
     differs |= member.size != member.part;
     in_turns += member.weight / weights_ * std::log(member.time / round);
   }
-  trial_.restart(differs, fills_in ? 0 : in_turns + tuned::room_doubt);
+  trial_.restart(differs, in_turns + tuned::room_doubt);
 }
 
 // Returns the time from one of the tenant's segments to the next, if others slow it by `stretch`.
@@ -201,9 +225,10 @@ float RoomPlan::fullest() const noexcept {
   Held steady{};
   Held passing{};
   Held largest{};
+  Held uneven{};  // The part of `steady` that the emptiest SMs are spared.
   for (const TenantId id : planned_) {
     const Member& member = members_[id];
-    const auto& [grant, slowdown, spread, held] = member.chosen();
+    const auto& [grant, slowdown, risk, spread, even_part, held, has_half_blocks] = member.chosen();
     const bool passes = member.running() < host_period_ || spread < 1;
     for (std::size_t r = 0; r < sm_resource_count; ++r) {
       if (passes) {
@@ -211,10 +236,12 @@ float RoomPlan::fullest() const noexcept {
         largest[r] = std::max(largest[r], held[r] / spread);
       } else {
         steady[r] += held[r];
+        uneven[r] = std::max(uneven[r], held[r] * (1 - even_part));
       }
     }
   }
-  for (std::size_t r = 0; r < sm_resource_count; ++r) steady[r] += std::max(passing[r], largest[r]);
+  for (std::size_t r = 0; r < sm_resource_count; ++r)
+    steady[r] += std::max(passing[r], largest[r] - uneven[r]);
   return std::ranges::max(steady);
 }
 
@@ -233,7 +260,7 @@ float RoomPlan::worth() const noexcept {
     const Member& member = members_[id];
     // Busy SMs slow all their warps. Busy DRAM slows a kernel by as much as it depends on DRAM.
     const float stretch = std::max({1.0F, sms, 1 + (member.dram_load * (dram - 1))});
-    sum -= member.weight * std::log(period(member, stretch));
+    sum -= member.weight * std::log(period(member, stretch * member.chosen().risk));
   }
   return sum / weights_;
 }

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "packer/elastic.hpp"
 #include "packer/infill/room_trial.hpp"
+#include "packer/sizes.hpp"
 
 namespace infill {
 
@@ -45,7 +45,8 @@ class RoomPlan {
     bool is_planned = false;
     Micros idle_since = Micros::max();
     const Sizes* source = nullptr;  // Tells one kernel from the next. It is never read through.
-    Sizes sizes{};
+    Sizes offered{};                // Its kernel's sizes, with their risks.
+    Sizes sizes{};                  // Those of them that suit its neighbours.
     // These two are indices into `sizes`: the size in the plan, and that of its weight's part.
     std::size_t size = 0;
     std::size_t part = 0;
@@ -63,8 +64,10 @@ class RoomPlan {
   };
 
   void describe(Member& member, const Demand& kernel) const noexcept;
+  void choose_sizes(Member& member) const noexcept;
   void start_from_parts() noexcept;
   [[nodiscard]] bool improve(Member& member) noexcept;
+  [[nodiscard]] bool is_best_left_to_fill_in() const noexcept;
   void restart_trial() noexcept;
   [[nodiscard]] float period(const Member& member, float stretch = 1) const noexcept;
   [[nodiscard]] float fullest() const noexcept;
@@ -76,6 +79,7 @@ class RoomPlan {
   std::vector<TenantId> planned_;
   float weights_ = 0;        // The sum over the planned tenants.
   float host_period_ = 0;    // The least time between two of a tenant's segments, in microseconds.
+  bool fills_in_ = false;    // The result of `is_best_left_to_fill_in`.
   bool must_start_ = false;  // Whether the planned tenants have changed.
   std::size_t turn_ = 0;     // The place in `planned_` of the tenant whose size is tried next.
   std::size_t idle_turns_ = 0;  // The turns since the plan last changed.

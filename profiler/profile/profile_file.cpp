@@ -46,6 +46,13 @@ Json encode(const GpuSpec& gpu) {
           {"watts", gpu.watts}};
 }
 
+Json encode(const std::vector<GeometryPoint>& points) {
+  Json json = Json::array();
+  for (const auto& [blocks, threads, duration] : points)
+    json.push_back({{"blocks", blocks}, {"threads", threads}, {"duration_us", duration.count()}});
+  return json;
+}
+
 Json encode(const KernelProfile& kernel) {
   Json json = {{"name", kernel.name},
                {"grid", encode(kernel.footprint.grid)},
@@ -70,10 +77,9 @@ Json encode(const KernelProfile& kernel) {
   if (kernel.takes_item_range) json["item_range"] = true;
   if (kernel.elastic) {
     json["elastic"]["source"] = to_string(kernel.elastic->source);
-    for (const auto& [blocks, threads, duration] : kernel.elastic->points) {
-      json["elastic"]["points"].push_back(
-          {{"blocks", blocks}, {"threads", threads}, {"duration_us", duration.count()}});
-    }
+    json["elastic"]["points"] = encode(kernel.elastic->points);
+    if (!kernel.elastic->exhaustive.empty())
+      json["elastic"]["exhaustive"] = encode(kernel.elastic->exhaustive);
   }
   return json;
 }
@@ -175,18 +181,24 @@ ScalingCurve decode_curve(const ParsedJson& json, const GpuSpec& gpu) {
   return curve;
 }
 
-GeometryCurve decode_geometries(const ParsedJson& json, const Footprint& launch) {
-  GeometryCurve curve{.source = decode_source(json), .points = {}};
-  for (const ParsedJson& point : json.at("points")) {
-    curve.points.push_back({member<int>(point, "blocks", 1),
-                            member<int>(point, "threads", warp_size, launch.block.count()),
-                            decode_time(point)});
+std::vector<GeometryPoint> decode_points(const ParsedJson& json, const Footprint& launch) {
+  std::vector<GeometryPoint> points;
+  for (const ParsedJson& point : json) {
+    points.push_back({member<int>(point, "blocks", 1),
+                      member<int>(point, "threads", warp_size, launch.block.count()),
+                      decode_time(point)});
   }
-  if (curve.points.empty() || curve.points.back().blocks != launch.grid.count() ||
-      curve.points.back().threads != launch.block.count() ||
-      !std::ranges::is_sorted(curve.points, {}, &GeometryPoint::total_threads)) {
+  if (points.empty() || points.back().blocks != launch.grid.count() ||
+      points.back().threads != launch.block.count() ||
+      !std::ranges::is_sorted(points, {}, &GeometryPoint::total_threads)) {
     throw_damaged("an elastic kernel's points do not rise to its own grid and block");
   }
+  return points;
+}
+
+GeometryCurve decode_geometries(const ParsedJson& json, const Footprint& launch) {
+  GeometryCurve curve{decode_source(json), decode_points(json.at("points"), launch)};
+  if (json.contains("exhaustive")) curve.exhaustive = decode_points(json.at("exhaustive"), launch);
   return curve;
 }
 

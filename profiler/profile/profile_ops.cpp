@@ -1,6 +1,7 @@
 #include "profiler/profile/profile_ops.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <fmt/format.h>
@@ -75,6 +76,31 @@ Micros needed_sm_time(const Profile& profile, const RequestProfile& request) noe
   return time;
 }
 
+Profile profile_of_request(std::span<const std::pair<KernelKey, Duration>> launches,
+                           const GpuSpec& gpu) {
+  Profile profile{.gpu = gpu, .requests = {{}}};
+  std::vector<Step>& steps = profile.requests[0].steps;
+  std::map<KernelKey, std::uint32_t> places;
+  for (const auto& [key, time] : launches) {
+    const auto [place, is_new] = places.try_emplace(key, profile.kernels.size());
+    if (is_new) profile.kernels.push_back({key.name, key.footprint});
+    const Duration gap = std::chrono::microseconds(steps.empty() ? 0 : 1);
+    steps.push_back({StepKind::kernel, place->second, time, gap});
+    ++profile.kernels[place->second].launches;
+    profile.kernels[place->second].total += time;
+    profile.busy += time;
+    profile.span += time + gap;
+  }
+  return profile;
+}
+
+void scale_curves(KernelProfile& kernel, double factor) noexcept {
+  for (ScalingPoint& point : kernel.scaling.points) point.duration *= factor;
+  if (!kernel.elastic) return;
+  for (GeometryPoint& point : kernel.elastic->points) point.duration *= factor;
+  for (GeometryPoint& point : kernel.elastic->exhaustive) point.duration *= factor;
+}
+
 void predict_curves(Profile& profile, const ScalingConstants& constants) {
   for (KernelProfile& kernel : profile.kernels) {
     require_launchable(kernel.name, kernel.footprint, profile.gpu);
@@ -107,10 +133,8 @@ Profile retarget(Profile profile, const GpuSpec& gpu) {
     }
     kernel.counters = {.dram = kernel.counters.dram};
     kernel.scaling = {};
-    if (kernel.elastic) {
-      kernel.elastic->source = Source::estimated;
-      for (GeometryPoint& point : kernel.elastic->points) point.duration *= factors.back();
-    }
+    if (kernel.elastic) kernel.elastic->source = Source::estimated;
+    scale_curves(kernel, factors.back());
   }
   TimeRange range = profile.time_range.value_or(TimeRange{});
   if (const Duration time = profile.kernel_time(); time > Duration{})

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <span>
+
 #include <infill/profile.hpp>
 
+#include "profiler/recording.hpp"
 #include "profiler/scaling/scaling_model.hpp"
 
 namespace infill {
@@ -10,6 +13,14 @@ namespace infill {
 /// the two is a timeline, the other adds its counters and measured curves to their common kernels.
 /// @throws InputError when the two are from different cards.
 void merge(Profile& profile, Profile more);
+
+/// Returns a profile of one request, which is these launches a microsecond apart. Its kernels have
+/// no curves yet.
+[[nodiscard]] Profile profile_of_request(std::span<const std::pair<KernelKey, Duration>> launches,
+                                         const GpuSpec& gpu);
+
+/// Multiplies the times of the kernel's curves by `factor`.
+void scale_curves(KernelProfile& kernel, double factor) noexcept;
 
 /// Predicts every kernel's DRAM share, and its scaling curve unless that was measured.
 /// @throws InputError when a kernel could not have run on the profile's card.

@@ -150,6 +150,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "graph_capture": (c_int, _P, Closure, _P, _P, _P),
     "graph_adopt": (c_int, _P, _P, _P, _P),
     "graph_warm_up": (c_int, _P, _P),
+    "graph_sweep": (c_int, _P, _P),
     "graph_pieces": (c_int, _P, _P, _P),
     "try_submit_graph": (c_int, _P, _P, _P, c_int64, _P),
     "graph_release": (None, _P),

@@ -200,9 +200,12 @@ class Graph:
         _c.call("graph_pieces", self._handle, nodes, ctypes.byref(ctypes.c_size_t(len(nodes))))
         return list(nodes)
 
-    def warm_up(self) -> None:
-        """Times up to 30 runs on whatever the inputs hold, and cuts the graph again by time."""
-        _c.call("graph_warm_up", self._tenant, self._handle)
+    def warm_up(self, *, sweep: bool = False) -> None:
+        """Times up to 30 runs on whatever the inputs hold, and cuts the graph again by time.
+
+        With `sweep`, it also measures the graph on fewer SMs, in up to 100 runs.
+        """
+        _c.call("graph_sweep" if sweep else "graph_warm_up", self._tenant, self._handle)
 
     def submit(
         self,

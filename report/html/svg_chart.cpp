@@ -98,12 +98,18 @@ std::string draw_series(Chart::Kind kind, const Chart::Series& series, std::size
                         const Axis& x, const Axis& y) {
   const std::string name = "<title>" + escape_html(series.name) + "</title>";
   std::string shape;
-  for (const auto& [at, value, follows_gap] : series.points) {
+  std::string marks;
+  for (const auto& [at, value, follows_gap, is_marked] : series.points) {
     if (kind == Chart::Kind::stacked) {
       shape += fmt::format("H{:.1f}V{:.1f}", x(at), y(value));
     } else if (kind == Chart::Kind::lines) {
       shape +=
           fmt::format("{}{:.1f} {:.1f}", shape.empty() || follows_gap ? "M" : "L", x(at), y(value));
+      if (is_marked) {
+        marks += fmt::format(
+            R"svg(<circle cx="{:.1f}" cy="{:.1f}" r="4.5" fill="{}" stroke="var(--paper)">{}</circle>)svg",
+            x(at), y(value), colour(index), name);
+      }
     } else {
       // Equal points would hide each other, so each series has slightly smaller circles.
       shape += fmt::format(
@@ -114,8 +120,8 @@ std::string draw_series(Chart::Kind kind, const Chart::Series& series, std::size
   }
   if (kind == Chart::Kind::points) return shape;
   return kind == Chart::Kind::lines
-             ? fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="2">{}</path>)",
-                           shape, colour(index), name)
+             ? fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="2">{}</path>{})",
+                           shape, colour(index), name, marks)
              : fmt::format(R"(<path d="M{0} {1}{2}V{1}Z" fill="{3}">{4}</path>)", left_edge,
                            bottom_edge, shape, colour(index), name);
 }
@@ -131,7 +137,7 @@ std::string to_svg(const Chart& chart) {
   double highest = std::max(chart.y_reaches, level);
   double lowest = level > 0 ? level : 1e18;
   for (const Chart::Series& one : series) {
-    for (const auto& [x, y, follows_gap] : one.points) {
+    for (const auto& [x, y, follows_gap, is_marked] : one.points) {
       widest = std::max(widest, x);
       highest = std::max(highest, y);
       lowest = std::min(lowest, std::max(y, 1e-9));

@@ -12,20 +12,24 @@ namespace {
 
 Json encode(Dim3 dim) { return Json::array({dim.x, dim.y, dim.z}); }
 
-Json encode(const GeometryPoint& point) {
+Json encode(const GeometryCurve& curve) {
+  Json points = Json::array();
+  for (const GeometryPoint& point : curve.points) points.push_back(encode_geometry(point));
+  Json exhaustive = Json::array();
+  for (const GeometryPoint& point : curve.exhaustive) exhaustive.push_back(encode_geometry(point));
+  return {{"source", to_string(curve.source)},
+          {"needed", encode_geometry(curve.needed())},
+          {"points", points},
+          {"exhaustive", exhaustive}};
+}
+
+}  // namespace
+
+Json encode_geometry(const GeometryPoint& point) {
   return {{"blocks", point.blocks},
           {"threads", point.threads},
           {"duration_us", point.duration.count()}};
 }
-
-Json encode(const GeometryCurve& curve) {
-  Json points = Json::array();
-  for (const GeometryPoint& point : curve.points) points.push_back(encode(point));
-  return {
-      {"source", to_string(curve.source)}, {"needed", encode(curve.needed())}, {"points", points}};
-}
-
-}  // namespace
 
 Json encode_kernel(const KernelProfile& kernel, const GpuSpec& gpu) {
   const Occupancy fit = occupancy(kernel.footprint, gpu);

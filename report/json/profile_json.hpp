@@ -7,6 +7,7 @@
 namespace infill {
 
 /// Returns a kernel's entry in the "kernels" list of a document.
+[[nodiscard]] Json encode_geometry(const GeometryPoint& point);
 [[nodiscard]] Json encode_kernel(const KernelProfile& kernel, const GpuSpec& gpu);
 
 /// Prints the document of `infill profile --json`. The kernels that waste most come first.

@@ -1,5 +1,7 @@
 #include "report/json/study_json.hpp"
 
+#include "bench/study/comparison.hpp"
+#include "bench/study/kernel_sizes.hpp"
 #include "report/json/document.hpp"
 #include "report/json/profile_json.hpp"
 
@@ -102,25 +104,62 @@ Json encode(const CardRecord& card) {
           {"throttled", or_null(card.was_throttled)}};
 }
 
+Json encode(const std::vector<MixReport>& mixes, const std::vector<MixReport>* predicted) {
+  Json list = Json::array();
+  for (const MixReport& mix : mixes)
+    list.push_back(
+        {{"policies", encode(mix, predicted != nullptr ? &predicted->at(list.size()) : nullptr)}});
+  return list;
+}
+
+Json encode(const std::optional<Mean>& mean) {
+  if (!mean) return nullptr;
+  return {{"mean", mean->value},
+          {"ci95", or_null(mean->margin)},
+          {"least", mean->least},
+          {"count", mean->count}};
+}
+
+Json encode_comparisons(const std::vector<MixReport>& mixes) {
+  Json list = Json::array();
+  for (const Comparison& policy : compare_policies(mixes)) {
+    list.push_back({{"name", policy.name},
+                    {"saved_share", encode(policy.saved_share)},
+                    {"reclaimed_share", encode(policy.reclaimed_share)},
+                    {"over_streams", encode(policy.over_streams)},
+                    {"over_equal", encode(policy.over_equal)}});
+  }
+  return list;
+}
+
+Json encode(const KernelSizes& sizes) {
+  return {{"asked", encode_geometry(sizes.asked)},   {"resident", encode_geometry(sizes.resident)},
+          {"needed", encode_geometry(sizes.needed)}, {"granted", encode_geometry(sizes.granted)},
+          {"exhaustive", sizes.is_exhaustive},       {"slowdown", sizes.slowdown}};
+}
+
+Json encode_swept_kernels(const Scenario& scenario) {
+  Json kernels = Json::array();
+  for (const TenantSpec* tenant : swept_tenants(scenario)) {
+    for (const KernelProfile& kernel : tenant->profile->kernels) {
+      const std::optional<KernelSizes> sizes = kernel_sizes(kernel, scenario.gpu);
+      Json& json = kernels.emplace_back(encode_kernel(kernel, scenario.gpu));
+      json["tenant"] = tenant->name;
+      json["sizes"] = sizes ? encode(*sizes) : Json();
+      json["threads_saved_share"] = sizes ? or_null(sizes->threads_saved_share) : Json();
+    }
+  }
+  return kernels;
+}
+
 }  // namespace
 
 void print_study_json(const Report& report, const Scenario& scenario) {
   const Report* const model = report.prediction.get();
-  Json pairs = Json::array();
-  for (std::size_t i = 0; i < report.pairs.size(); ++i) {
-    pairs.push_back(
-        {{"policies", encode(report.pairs[i], model != nullptr ? &model->pairs[i] : nullptr)}});
-  }
+  const std::optional<Mean> saved = threads_saved(scenario);
   Json what_if = Json::object();
   for (const Alternative& alternative : report.alternatives)
     what_if[alternative.name] = encode(alternative.subject);
-  Json kernels = Json::array();
-  for (const TenantSpec* tenant : scenario.distinct_workloads()) {
-    if (!scenario.sweep) break;
-    for (const KernelProfile& kernel : tenant->profile->kernels) {
-      kernels.emplace_back(encode_kernel(kernel, report.gpu))["tenant"] = tenant->name;
-    }
-  }
   print_document(
       {{"source", report.source},
        {"device", encode_gpu(report.gpu)},
@@ -134,8 +173,13 @@ void print_study_json(const Report& report, const Scenario& scenario) {
        {"card", report.card ? encode(*report.card) : Json()},
        {"policies", encode(report.policies, model != nullptr ? &model->policies : nullptr)},
        {"what_if", what_if},
-       {"pairs", pairs},
-       {"kernels", kernels}},
+       {"pairs", encode(report.pairs, model != nullptr ? &model->pairs : nullptr)},
+       {"mixes", encode(report.mixes, model != nullptr ? &model->mixes : nullptr)},
+       {"over_pairs", encode_comparisons(report.pairs)},
+       {"over_mixes", encode_comparisons(report.mixes)},
+       {"kernels", encode_swept_kernels(scenario)},
+       {"threads_saved_share", saved ? Json(saved->value) : Json()},
+       {"ci95", {{"threads_saved_share", saved ? or_null(saved->margin) : Json()}}}},
       report.warnings);
 }
 

@@ -145,8 +145,9 @@ std::vector<Chart> study_charts(const Report& report, const Scenario& scenario) 
       std::max(stacked_top(charts.front()), stacked_top(charts.back()));
   charts.push_back(latency_chart(report));
   std::vector<const Profile*> profiles;
-  for (const TenantSpec* tenant : scenario.distinct_workloads())
-    profiles.push_back(tenant->profile.get());
+  for (const TenantSpec* tenant : scenario.distinct_workloads()) {
+    if (tenant->role == TenantSpec::Role::member) profiles.push_back(tenant->profile.get());
+  }
   charts.push_back(scaling_chart(profiles));
   return charts;
 }

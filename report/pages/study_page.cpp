@@ -138,10 +138,12 @@ Page study_page(const Report& report, const Scenario& scenario) {
   for (const Alternative& alternative : report.alternatives)
     page.add(describe_alternative(alternative, report.subject()));
   page.add(describe_run(report));
+  add_sweep_results(page, report, scenario);
+  if (scenario.sweep) page.add_heading("All at once");
   page.add(study_charts(report, scenario));
   add_policy_tables(page, report);
   add_baselines(page, report);
-  add_syntix_tables(page, report, scenario);
+  add_mix_tables(page, report);
   add_limits(page, report.subject());
   page.add_list("Assumed", report.assumptions);
   if (report.prediction)

@@ -1,103 +1,142 @@
 #include "report/pages/syntix_tables.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "profiler/kernel_name.hpp"
+#include "bench/study/comparison.hpp"
+#include "bench/study/kernel_sizes.hpp"
+#include "report/pages/kernel_needs.hpp"
 #include "report/text/formatting.hpp"
 
 namespace infill {
 namespace {
 
-Table needs_table(const Scenario& scenario) {
-  Table table{
-      {{"", "", "asks for", "needs", "of its", "", "SMs"},
-       {"tenant", "kernel", "blocks x threads", "blocks x threads", "threads", "", "needed", ""}},
-      "llrrrlrl",
-      2};
-  for (const TenantSpec* tenant : scenario.distinct_workloads()) {
-    for (const KernelProfile& kernel : tenant->profile->kernels) {
-      const GeometryPoint asked{kernel.footprint.grid.count(),
-                                static_cast<int>(kernel.footprint.block.count())};
-      const GeometryPoint needed = kernel.elastic ? kernel.elastic->needed() : asked;
-      const auto shape = [](GeometryPoint point) {
-        return fmt::format("{} x {}", point.blocks, point.threads);
-      };
-      const double part =
-          static_cast<double>(needed.total_threads()) / static_cast<double>(asked.total_threads());
-      table.rows.push_back({printable(tenant->name, 40), printable(short_name(kernel.name), 32),
-                            shape(asked), kernel.elastic ? shape(needed) : "-",
-                            kernel.elastic ? fmt::format("{:.1f}%", 100 * part) : "-",
-                            kernel.elastic ? to_string(kernel.elastic->source) : "",
-                            std::to_string(kernel.scaling.needed().sms),
-                            to_string(kernel.scaling.source)});
+// Syntix (Papadaki et al., 2019) reports this share of wasted threads and blocks saved, on average.
+constexpr double syntix_share = 0.8;
+
+std::string shown(const std::optional<Mean>& mean, std::string (*format)(double)) {
+  return mean ? with_margin(mean->value, mean->margin, format) : "-";
+}
+
+// Returns the report's subject among a mix's policies, or the last of them if it is not there.
+const PolicyReport& subject_in(const MixReport& mix, const Report& report) {
+  const PolicyReport* const subject = find_policy(mix, report.subject().name);
+  return subject != nullptr ? *subject : mix.back();
+}
+
+Row reading_row(std::string reading, const Mean& mean, const std::string& streams) {
+  const bool is_unsure = std::abs(mean.value - syntix_share) < mean.margin.value_or(0);
+  return {std::move(reading), shown(mean, percent), streams,
+          fmt::format("{}{}", mean.value >= syntix_share ? "reached" : "not reached",
+                      is_unsure ? ", but 80% is within the interval" : "")};
+}
+
+// Sets each reading of Syntix's figure beside it. Only the `infill` policy sizes kernels by their
+// sweeps, so this needs that policy to have run.
+void add_readings(Page& page, const Report& report, const Scenario& scenario) {
+  const PolicyReport* const ours = report.find("infill");
+  if (ours == nullptr) return;
+  Table table{{{"reading", "infill", "streams", "Syntix's 80%"}}, "lrrl"};
+  if (const std::optional<Mean> saved = threads_saved(scenario))
+    table.rows.push_back(
+        reading_row(fmt::format("threads saved, over {} kernels", saved->count), *saved, "0%"));
+  if (ours->reclaimed_share) {
+    const PolicyReport* const streams = report.find("streams");
+    table.rows.push_back(
+        reading_row(fmt::format("reclaimed share of a {} waste, all at once",
+                                percent(ours->reclaimable_share.value_or(0))),
+                    {*ours->reclaimed_share, ours->reclaimed_margin},
+                    streams != nullptr
+                        ? with_margin(streams->reclaimed_share, streams->reclaimed_margin, percent)
+                        : "-"));
+  }
+  for (const auto& [mixes, what] :
+       {std::pair(&report.pairs, "pairs"), {&report.mixes, "random mixes"}}) {
+    const std::vector<Comparison> policies = compare_policies(*mixes);
+    const auto reclaimed_by = [&](std::string_view name) {
+      const auto policy = std::ranges::find(policies, name, &Comparison::name);
+      return policy != policies.end() ? policy->reclaimed_share : std::nullopt;
+    };
+    if (const std::optional<Mean> mean = reclaimed_by("infill")) {
+      table.rows.push_back(
+          reading_row(fmt::format("reclaimed share, over {} {}", mean->count, what), *mean,
+                      shown(reclaimed_by("streams"), percent)));
     }
   }
-  return table;
+  if (table.rows.size() == 1) return;
+  page.add_heading("Against Syntix, with 95% confidence intervals");
+  page.add(table);
+  page.add(
+      "Syntix (Papadaki et al., 2019) reports 80% of wasted threads and blocks saved, without a "
+      "formula.");
+  page.add(
+      "Threads saved reads that literally. The reclaimed share counts only what other kernels "
+      "really used.");
 }
 
-// Returns the ratio of the two policies' geometric mean shares.
-double gain_of(const PolicyReport& streams, const PolicyReport& packed) {
-  return packed.geometric_mean_share / std::max(streams.geometric_mean_share, 1e-9);
-}
-
-Row mix_row(std::string name, const PolicyReport& streams, const PolicyReport& packed) {
-  return {std::move(name),
-          with_margin(streams.reclaimed_share, streams.reclaimed_margin, percent),
-          with_margin(packed.reclaimed_share, packed.reclaimed_margin, percent),
-          with_margin(streams.work_rate, streams.work_rate_margin, ratio),
-          with_margin(packed.work_rate, packed.work_rate_margin, ratio),
-          ratio(gain_of(streams, packed)) + "x"};
-}
-
-// Returns each mix of tenants as its name and its results under `streams` and under `infill`. All
-// tenants together come first, if both policies ran them, and each pair follows.
-std::vector<std::tuple<std::string, const PolicyReport*, const PolicyReport*>> mixes_of(
-    const Report& report) {
-  std::vector<std::tuple<std::string, const PolicyReport*, const PolicyReport*>> mixes;
-  if (report.find("streams") != nullptr && report.find("infill") != nullptr) {
-    mixes.emplace_back("all at once", report.find("streams"), report.find("infill"));
+void add_comparisons(Page& page, const std::vector<MixReport>& mixes) {
+  Table table{{{"", "", "", "mean share", "", "mean share", ""},
+               {"policy", "saved", "reclaimed", "over streams", "worst", "over equal", "worst"}},
+              "lr",
+              2};
+  const auto worst = [](const std::optional<Mean>& mean) {
+    return mean ? ratio(mean->least) : "-";
+  };
+  for (const Comparison& policy : compare_policies(mixes)) {
+    table.rows.push_back({policy.name, shown(policy.saved_share, percent),
+                          shown(policy.reclaimed_share, percent), shown(policy.over_streams, ratio),
+                          worst(policy.over_streams), shown(policy.over_equal, ratio),
+                          worst(policy.over_equal)});
   }
-  for (const std::vector<PolicyReport>& pair : report.pairs) {
-    const std::vector<TenantReport>& two = pair[0].tenants;
-    mixes.emplace_back(printable(two[0].name, 40) + " + " + printable(two[1].name, 40),
-                       &pair.front(), &pair.back());
+  page.add(table);
+}
+
+// Lists each mix under the report's subject. `predicted` has the same mixes on the model, or none.
+void add_each_mix(Page& page, const Report& report, const std::vector<MixReport>& mixes,
+                  std::span<const MixReport> predicted) {
+  Table table{{{"under " + subject_in(mixes[0], report).name, "waste", "reclaimed", "mean share",
+                "over streams", "over equal"}}};
+  if (!predicted.empty()) table.rows[0].emplace_back("predicted mean share (error)");
+  for (std::size_t i = 0; i < mixes.size(); ++i) {
+    const PolicyReport& policy = subject_in(mixes[i], report);
+    std::string names;
+    for (const TenantReport& tenant : policy.tenants)
+      names += (names.empty() ? "" : "+") + printable(tenant.name, 40);
+    table.rows.push_back(
+        {names, with_margin(policy.reclaimable_share, {}, percent),
+         with_margin(policy.reclaimed_share, policy.reclaimed_margin, percent),
+         with_margin(policy.geometric_mean_share, policy.geometric_mean_margin, ratio),
+         with_margin(gain_over(mixes[i], policy, "streams"), {}, ratio),
+         with_margin(gain_over(mixes[i], policy, "equal"), {}, ratio)});
+    if (predicted.empty()) continue;
+    const double share = subject_in(predicted[i], report).geometric_mean_share;
+    table.rows.back().push_back(
+        fmt::format("{} ({:+.0f}%)", ratio(share),
+                    100 * ((share / std::max(policy.geometric_mean_share, 1e-9)) - 1)));
   }
-  return mixes;
+  page.add(table);
 }
 
 }  // namespace
 
-void add_syntix_tables(Page& page, const Report& report, const Scenario& scenario) {
-  if (scenario.sweep) {
-    page.add_heading("What each kernel asks for, and what it needs to run within 5% of that time");
-    page.add(needs_table(scenario));
+void add_sweep_results(Page& page, const Report& report, const Scenario& scenario) {
+  if (scenario.sweep) add_readings(page, report, scenario);
+  add_kernel_needs(page, scenario);
+}
+
+void add_mix_tables(Page& page, const Report& report) {
+  for (const auto& [member, what] :
+       {std::pair(&Report::pairs, "pairs"), {&Report::mixes, "random mixes"}}) {
+    const std::vector<MixReport>& mixes = report.*member;
+    if (mixes.empty()) continue;
+    page.add_heading(fmt::format("Over {} {}, with 95% confidence intervals", mixes.size(), what));
+    add_comparisons(page, mixes);
+    add_each_mix(
+        page, report, mixes,
+        report.prediction ? std::span((*report.prediction).*member) : std::span<const MixReport>());
   }
-  const auto mixes = mixes_of(report);
-  if (mixes.empty() || (!scenario.sweep && !scenario.pairs)) return;
-  page.add_heading("What comes back");
-  Table table{{{"", "reclaimed", "", "work rate", "", "mean share"},
-               {"mix", "streams", "infill", "streams", "infill", "over streams"}},
-              "lr",
-              2};
-  for (const auto& [name, streams, packed] : mixes)
-    table.rows.push_back(mix_row(name, *streams, *packed));
-  if (const auto predicted = report.prediction ? mixes_of(*report.prediction) : decltype(mixes)();
-      predicted.size() == mixes.size()) {
-    table.rows[1].emplace_back("predicted (error)");
-    for (std::size_t i = 0; i < mixes.size(); ++i) {
-      const double gain = gain_of(*get<1>(predicted[i]), *get<2>(predicted[i]));
-      const double measured = gain_of(*get<1>(mixes[i]), *get<2>(mixes[i]));
-      table.rows[i + 2].push_back(
-          fmt::format("{:.2f}x ({:+.0f}%)", gain, 100 * ((gain / std::max(measured, 1e-9)) - 1)));
-    }
-  }
-  page.add(table);
-  page.add(
-      "Syntix (Papadaki et al., 2019) reports 80% reclaimed on average. The formula here is ours.");
 }
 
 }  // namespace infill

@@ -5,9 +5,11 @@
 
 namespace infill {
 
-/// Adds the tables of the Syntix experiment (docs/benchmarks.md): what each kernel asks for and
-/// needs, and how much of the waste is reclaimed. Adds nothing unless the scenario has `sweep` or
-/// `pairs` set.
-void add_syntix_tables(Page& page, const Report& report, const Scenario& scenario);
+/// Adds the results of a sweep, if the scenario has one: the threads saved and the reclaimed share
+/// beside Syntix's figure, and what each kernel needs.
+void add_sweep_results(Page& page, const Report& report, const Scenario& scenario);
+
+/// Adds the results of any pairs and random mixes, for each policy and for each mix.
+void add_mix_tables(Page& page, const Report& report);
 
 }  // namespace infill

@@ -59,6 +59,10 @@ infill_status infill_graph_warm_up(infill_tenant* tenant, infill_graph* graph) {
   return guarded([&] { tenant_of(tenant).warm_up(graph_of(graph)); });
 }
 
+infill_status infill_graph_sweep(infill_tenant* tenant, infill_graph* graph) {
+  return guarded([&] { tenant_of(tenant).warm_up(graph_of(graph), {.sweep = true}); });
+}
+
 infill_status infill_closure_warm_up(infill_tenant* tenant, infill_closure closure, void* data) {
   return infill_closure_warm_up_with(tenant, closure, data, nullptr);
 }

@@ -56,6 +56,16 @@ infill_status infill_prepare_kernel(infill_tenant* tenant, const infill_kernel* 
       [&] { tenant_of(tenant).prepare(convert(checked_struct(required(kernel, "kernel")))); });
 }
 
+infill_status infill_sweep_kernels(infill_tenant* tenant, const infill_kernel* kernels,
+                                   size_t count) {
+  return guarded([&] {
+    std::vector<KernelLaunch> launches;
+    for (const infill_kernel& kernel : std::span(required(kernels, "kernels"), count))
+      launches.push_back(convert(checked_struct(&kernel)));
+    tenant_of(tenant).warm_up(launches, {.sweep = true});
+  });
+}
+
 infill_status infill_submit_kernels(infill_tenant* tenant, const infill_kernel* kernels,
                                     size_t count, infill_ticket** ticket) {
   return guarded([&] {

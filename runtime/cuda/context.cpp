@@ -67,6 +67,14 @@ GpuSpec query_gpu(int ordinal) {
                                       get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH))});
 }
 
+GpuSpec current_gpu() {
+  CUdevice device = 0;
+  INFILL_CU(cuCtxGetDevice, &device);
+  int ordinal = 0;
+  while (cuda_device(ordinal) != device) ++ordinal;
+  return query_gpu(ordinal);
+}
+
 std::vector<GpuSpec> query_gpus() {
   std::vector<GpuSpec> gpus = {query_gpu(0)};
   for (int ordinal = 1; ordinal < cuda_device_count(); ++ordinal)

@@ -18,6 +18,8 @@ namespace infill {
 
 /// Reads a card's properties from the driver, without creating a context.
 [[nodiscard]] GpuSpec query_gpu(int ordinal);
+/// Returns the properties of the current context's card.
+[[nodiscard]] GpuSpec current_gpu();
 /// Returns the properties of every card, by ordinal. The result is never empty.
 [[nodiscard]] std::vector<GpuSpec> query_gpus();
 

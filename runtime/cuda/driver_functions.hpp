@@ -5,6 +5,7 @@
 #define INFILL_DRIVER_FUNCTIONS(X)                     \
   X(cuCtxFromGreenCtx, 12040)                          \
   X(cuCtxGetCurrent, 4000)                             \
+  X(cuCtxGetDevice, 2000)                              \
   X(cuCtxGetStreamPriorityRange, 5050)                 \
   X(cuCtxPopCurrent, 4000)                             \
   X(cuCtxPushCurrent, 4000)                            \

@@ -9,7 +9,7 @@
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/kernel_name.hpp"
 #include "profiler/profile/profile_ops.hpp"
-#include "runtime/cuda/handles.hpp"
+#include "runtime/cuda/resolved_kernel.hpp"
 #include "runtime/dispatch/request_demand.hpp"
 
 namespace infill {
@@ -43,30 +43,6 @@ std::int64_t threads_of(Dim3 grid, Dim3 block) {
   return std::min(grid.count(), std::int64_t{1} << 50U) * block.count();
 }
 
-ElasticShape elastic_shape(Function function, const Extent& extent, const std::string& name) {
-  const auto& [items, max_threads, shared_per_thread] = extent;
-  const Bytes max_shared =
-      function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-  if (items < 1 || max_threads < 32 || max_threads % 32 != 0 || shared_per_thread < 0 ||
-      shared_per_thread > max_shared / 32) {
-    throw InputError(fmt::format(
-        "elastic kernel {} needs at least 1 item, a multiple of 32 for max_threads, and at most {} "
-        "bytes of shared memory for each thread. Correct its extent",
-        short_name(name), max_shared / 32));
-  }
-  const Bytes threads =
-      std::min({Bytes{max_threads}, max_shared / std::max<Bytes>(1, shared_per_thread),
-                Bytes{function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)}});
-  const Footprint fixed = footprint_of(function, {});
-  return {items, static_cast<std::uint32_t>(threads / 32 * 32), fixed.registers, fixed.shared_bytes,
-          shared_per_thread};
-}
-
-bool is_whole_clusters(const Dim3& grid, const Dim3& cluster) {
-  return cluster.count() > 0 && grid.x % cluster.x == 0 && grid.y % cluster.y == 0 &&
-         grid.z % cluster.z == 0;
-}
-
 // Returns the range in an argument, which must have as many items as the launch's extent.
 ItemRange read_range(std::span<const std::byte> argument, const Extent& extent,
                      const std::string& name) {
@@ -87,8 +63,8 @@ ItemRange read_range(std::span<const std::byte> argument, const Extent& extent,
 WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
                          bool closures_may_narrow, ProfileTrust::Warn warn)
     : gpu_(std::move(gpu)),
-      trust_(std::make_shared<ProfileTrust>(profile ? profile->source : Source::estimated,
-                                            std::move(warn))),
+      warn_(std::move(warn)),
+      trust_(std::make_shared<ProfileTrust>(profile ? profile->source : Source::estimated, warn_)),
       closure_min_sms_(closures_may_narrow ? 1 : Demand::whole_device) {
   std::optional<Profile> here;
   if (profile) {
@@ -100,7 +76,7 @@ WorkCatalog::WorkCatalog(GpuSpec gpu, const std::optional<Profile>& profile,
     }
     for (const KernelProfile& kernel : here->kernels) {
       profiled_[comparable(kernel.name, kernel.footprint)] = {
-          kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu_), kernel};
+          kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu_), kernel, trust_};
     }
   }
   closures_.set({}, typical_request(here, closure_min_sms_, trust_));
@@ -129,9 +105,9 @@ void WorkCatalog::check_profile(std::span<const KernelKey> kernels, std::optiona
   std::size_t missing = 0;
   Duration profiled{};
   for (const KernelKey& kernel : kernels) {
-    const Profiled* const found = find(kernel);
-    missing += found == nullptr ? 1 : 0;
-    if (found != nullptr) profiled += found->demand.duration;
+    const auto found = profiled_.find(comparable(kernel.name, kernel.footprint));
+    missing += found == profiled_.end() ? 1 : 0;
+    if (found != profiled_.end()) profiled += found->second.demand.duration;
   }
   if (2 * missing > kernels.size()) {
     trust_->withdraw(
@@ -139,6 +115,22 @@ void WorkCatalog::check_profile(std::span<const KernelKey> kernels, std::optiona
   } else if (seen && judge_time(profiled, *seen, alone && missing == 0) == Verdict::differs) {
     trust_->withdraw(profiled, *seen);
   }
+}
+
+void WorkCatalog::adopt(const Profile& profile) {
+  const auto trust = std::make_shared<ProfileTrust>(profile.source, warn_);
+  const std::scoped_lock lock(mutex_);
+  for (const KernelProfile& kernel : profile.kernels) {
+    measured_[comparable(kernel.name, kernel.footprint)] = {
+        kernel_demand(kernel, std::chrono::round<Duration>(kernel.mean()), gpu_), kernel, trust};
+  }
+  forget_launches();
+}
+
+void WorkCatalog::forget_launches() {
+  launches_.clear();
+  sizes_.clear();
+  ranges_.clear();
 }
 
 void WorkCatalog::learn_closures(const RequestOptions& kind, Demand shape, Duration time,
@@ -216,8 +208,9 @@ KernelRanges& WorkCatalog::ranges_of(const std::shared_ptr<WorkEstimate>& whole,
   if (const auto known = ranges_.find(whole.get()); known != ranges_.end()) return known->second;
   const Footprint natural =
       elastic_footprint(whole->elastic.value_or(ElasticShape{}), {}, gpu_.sms, gpu_);
-  const bool is_profiled = find({info.name, natural}) != nullptr;
-  return ranges_.try_emplace(whole.get(), whole, is_profiled ? trust_ : nullptr, gpu_)
+  const Profiled* const profiled = find({info.name, natural});
+  return ranges_
+      .try_emplace(whole.get(), whole, profiled != nullptr ? profiled->trust : nullptr, gpu_)
       .first->second;
 }
 
@@ -234,21 +227,24 @@ CudaWork::Pointer WorkCatalog::describe(Closure&& closure, const RequestOptions&
 
 GraphPlan::Nodes WorkCatalog::learn(std::span<const GraphNode> nodes,
                                     std::span<const Duration> times) const {
+  const std::scoped_lock lock(mutex_);
   GraphPlan::Nodes learned;
   for (const GraphNode& node : nodes) {
     const auto time = times.empty() ? std::nullopt : std::optional(times[learned.size()]);
     const Demand shape =
         as_graph_node(shape_of(node, time), node.is_kernel() && !node.geometry.cooperative);
-    const bool is_profiled = !time && node.is_kernel() && find(node.kernel) != nullptr;
-    learned.push_back(is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
-                                  : std::make_shared<WorkEstimate>(shape));
+    const Profiled* const profiled = !time && node.is_kernel() ? find(node.kernel) : nullptr;
+    learned.push_back(profiled != nullptr ? std::make_shared<WorkEstimate>(shape, profiled->trust)
+                                          : std::make_shared<WorkEstimate>(shape));
     if (time) learned.back()->assume(*time);
   }
   return learned;
 }
 
 const WorkCatalog::Profiled* WorkCatalog::find(const KernelKey& kernel) const {
-  const auto found = profiled_.find(comparable(kernel.name, kernel.footprint));
+  const KernelKey key = comparable(kernel.name, kernel.footprint);
+  if (const auto own = measured_.find(key); own != measured_.end()) return &own->second;
+  const auto found = profiled_.find(key);
   return found != profiled_.end() ? &found->second : nullptr;
 }
 
@@ -256,7 +252,7 @@ Demand WorkCatalog::shape_of(const GraphNode& node, std::optional<Duration> time
   if (!node.is_kernel()) return node.holds_a_graph() ? Demand{} : idle_demand({});
   const Profiled* const profiled = find(node.kernel);
   if (profiled != nullptr &&
-      (!time || (has_measured_loads(profiled->kernel) && trust_->is_trusted()))) {
+      (!time || (has_measured_loads(profiled->kernel) && profiled->trust->is_trusted()))) {
     return profiled->demand;
   }
   if (!time || occupancy(node.kernel.footprint, gpu_).blocks_per_sm == 0)
@@ -284,11 +280,7 @@ std::shared_ptr<WorkEstimate> WorkCatalog::look_up(const KernelLaunch& kernel,
   auto known = launches_.find(key);
   if (known == launches_.end()) {
     std::shared_ptr<WorkEstimate> estimate = learn(kernel, info);
-    if (launches_.size() >= max_launch_shapes) {
-      launches_.clear();
-      sizes_.clear();
-      ranges_.clear();
-    }
+    if (launches_.size() >= max_launch_shapes) forget_launches();
     known = launches_.emplace(key, std::move(estimate)).first;
   }
   if (!known->second->demand().known) guess_time(kernel, info, known->second);
@@ -319,34 +311,13 @@ void WorkCatalog::guess_time(const KernelLaunch& kernel, const FunctionInfo& inf
 
 std::shared_ptr<WorkEstimate> WorkCatalog::learn(const KernelLaunch& kernel,
                                                  const FunctionInfo& info) const {
-  const Geometry& geometry = kernel.geometry();
-  std::optional<ElasticShape> elastic;
-  if (const auto& extent = kernel.extent()) {
-    elastic = elastic_shape(kernel.function(), *extent, info.name);
-  }
-  Footprint footprint = elastic ? elastic_footprint(*elastic, {}, gpu_.sms, gpu_)
-                                : footprint_of(kernel.function(), geometry);
-  if (footprint.cluster == Dim3{}) footprint.cluster = info.cluster;
-
-  const std::int64_t wave = std::int64_t{occupancy(footprint, gpu_).blocks_per_sm} * gpu_.sms;
-  if (geometry.dynamic_shared < 0 || wave == 0 ||
-      !is_whole_clusters(footprint.grid, footprint.cluster) ||
-      (elastic && footprint.cluster != Dim3{}) ||
-      (geometry.cooperative && footprint.grid.count() > wave)) {
-    throw InputError(fmt::format(
-        "{}kernel {} cannot launch on {} with {} blocks of {} threads, {} registers each, {} bytes "
-        "of shared memory and {} blocks to a cluster. Correct its geometry",
-        geometry.cooperative ? "cooperative " : "", short_name(info.name), gpu_.name,
-        footprint.grid.count(), footprint.block.count(), footprint.registers,
-        footprint.shared_bytes, footprint.cluster.count()));
-  }
-
+  const auto [footprint, elastic] = checked_shape(kernel, info, gpu_);
   const Profiled* const profiled = find({info.name, footprint});
   const bool is_profiled = profiled != nullptr;
   Demand shape = is_profiled ? profiled->demand : kernel_demand(footprint, {}, gpu_);
-  if (geometry.cooperative) shape.min_sms = Demand::whole_device;
+  if (kernel.geometry().cooperative) shape.min_sms = Demand::whole_device;
   if (elastic) shape = as_elastic(shape);
-  auto estimate = is_profiled ? std::make_shared<WorkEstimate>(shape, trust_)
+  auto estimate = is_profiled ? std::make_shared<WorkEstimate>(shape, profiled->trust)
                               : std::make_shared<WorkEstimate>(shape);
   estimate->elastic = elastic;
   if (elastic) {

@@ -34,6 +34,9 @@ class WorkCatalog {
   void check_profile(std::span<const KernelKey> kernels, std::optional<Duration> seen,
                      bool alone) const;
 
+  /// Takes the times and curves of these kernels from a warm-up's `profile`, for later requests.
+  void adopt(const Profile& profile);
+
   /// Replaces the estimate for the closures of one kind and size with the results of a warm-up.
   /// `time` is the duration of the first run, and `shape` the resources that it held.
   void learn_closures(const RequestOptions& kind, Demand shape, Duration time, TimeAlone alone);
@@ -63,8 +66,10 @@ class WorkCatalog {
   struct Profiled {
     Demand demand;  // The demand of a launch that takes the kernel's mean time.
     KernelProfile kernel;
+    std::shared_ptr<ProfileTrust> trust;
   };
 
+  void forget_launches();
   [[nodiscard]] const Profiled* find(const KernelKey& kernel) const;
   [[nodiscard]] Demand shape_of(const GraphNode& node, std::optional<Duration> time) const;
   [[nodiscard]] CudaWork::Pointer add_estimates(CudaWork::Pointer work);
@@ -81,11 +86,14 @@ class WorkCatalog {
   GpuSpec gpu_;
   std::map<KernelKey, Profiled> profiled_;
   std::vector<Demand> profiled_request_;  // The kernels of the profile's first request.
+  ProfileTrust::Warn warn_;
   std::shared_ptr<ProfileTrust> trust_;
   int closure_min_sms_;
   std::atomic<Duration> range_length_ = Duration::max();
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  std::map<KernelKey, Profiled>
+      measured_;  // The kernels of `adopt`, which come before `profiled_`.
   ClosureKinds closures_{nullptr};
   bool has_run_closures_ = false;
   FunctionTable functions_;

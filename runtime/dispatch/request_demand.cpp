@@ -31,7 +31,7 @@ Demand typical_closure(const Profile& profile) {
 }
 
 bool has_measured_loads(const KernelProfile& kernel) noexcept {
-  return kernel.scaling.source == Source::measured || kernel.counters != Counters{};
+  return kernel.scaling.source != Source::predicted || kernel.counters != Counters{};
 }
 
 Demand timed_demand(const KernelKey& kernel, Duration time, const GpuSpec& gpu) {

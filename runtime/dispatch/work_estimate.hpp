@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "packer/elastic.hpp"
+#include "packer/sizes.hpp"
 #include "runtime/dispatch/time_alone.hpp"
 
 namespace infill {

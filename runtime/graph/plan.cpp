@@ -79,14 +79,18 @@ void GraphPlan::run_pieces(CUstream stream, CUstream lane) const {
   INFILL_CU(cuStreamSynchronize, latest);
 }
 
-std::vector<Duration> GraphPlan::time_pieces(CUstream stream) const {
+std::vector<Duration> GraphPlan::time_pieces(CUstream stream, CUstream lane,
+                                             const std::function<void()>& prepare) const {
   std::vector<Duration> times(pieces_.size(), Duration::max());
   INFILL_CU(cuStreamSynchronize, stream);
   for (int run = 0; run < 2; ++run) {
+    if (prepare) prepare();
     for (std::size_t i = 0; i < pieces_.size(); ++i) {
+      const bool narrow = lane != nullptr && pieces_[i].narrow.get() != nullptr;
       const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
-      INFILL_CU(cuGraphLaunch, executable(pieces_[i]), stream);
-      INFILL_CU(cuStreamSynchronize, stream);
+      INFILL_CU(cuGraphLaunch, narrow ? pieces_[i].narrow.get() : executable(pieces_[i]),
+                narrow ? lane : stream);
+      INFILL_CU(cuStreamSynchronize, narrow ? lane : stream);
       times[i] = std::min<Duration>(times[i], std::chrono::steady_clock::now() - start);
     }
   }

@@ -58,8 +58,10 @@ class GraphPlan {
   /// there.
   void run_pieces(CUstream stream, CUstream lane = nullptr) const;
 
-  /// Runs the graph twice, waiting for each piece, and returns each piece's shortest time.
-  [[nodiscard]] std::vector<Duration> time_pieces(CUstream stream) const;
+  /// Runs the graph twice, waiting for each piece, and returns each piece's shortest time. Given a
+  /// `lane`, the rebuilt pieces run there. Any `prepare` is called before each run.
+  [[nodiscard]] std::vector<Duration> time_pieces(CUstream stream, CUstream lane = nullptr,
+                                                  const std::function<void()>& prepare = {}) const;
 
   /// Fills `steps` with the current demand of each piece.
   void describe(std::vector<Demand>& steps) const;

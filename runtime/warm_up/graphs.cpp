@@ -1,5 +1,5 @@
 // Implements the warm-up of a graph, which measures it, cuts it again, and tries it on its tenant's
-// narrow lane.
+// narrow lane. A sweep of a graph starts with the same measurement.
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,7 @@
 #include "runtime/graph/planning.hpp"
 #include "runtime/graph/recutting.hpp"
 #include "runtime/scheduler/turn.hpp"
+#include "runtime/sweep/graph_sweep.hpp"
 #include "runtime/warm_up/lane_trial.hpp"
 #include "runtime/warm_up/node_times.hpp"
 #include "runtime/warm_up/recording.hpp"
@@ -30,19 +31,24 @@ class GraphWarmUp {
   GraphWarmUp(SchedulerCore& core, TenantRecord& tenant, std::shared_ptr<const GraphSource> source)
       : core_(core), tenant_(tenant), source_(source), planner_(core, tenant, std::move(source)) {}
 
-  void run(CapturedGraph& graph) {
-    const auto start =
-        in_turn<StartingPoint>([source = source_, has_lane = planner_.has_lane()](Stream stream) {
-          const GraphLayout& layout = source->layout;
-          return StartingPoint{RegionCopy(layout.inputs, stream),
-                               has_lane ? RegionCopy(layout.outputs, stream) : RegionCopy()};
-        }).value;
-    const std::optional<std::vector<Duration>> traced = trace_nodes();
-    const UncutTime uncut = time_uncut();  // CUPTI must be off here, since it slows a graph down.
-    check_profile(traced, uncut);
-    // Both branches make new estimates, since the dispatcher may be updating the old ones.
-    const GraphPlan::Nodes nodes =
-        traced ? tenant_.catalog->learn(source_->content.nodes, *traced) : time_pieces(uncut);
+  // Sweeps the graph, and leaves the outputs of a run on the whole device.
+  Profile sweep(const SweepOptions& options) {
+    const std::shared_ptr<StartingPoint> start = starting_point();
+    const std::shared_ptr<const GraphPlan> plan = planner_.cut(time_nodes().first);
+    Profile profile = swept(plan, start, options);
+    std::ignore = outputs_of_a_run(plan, start);
+    return profile;
+  }
+
+  void run(CapturedGraph& graph, const WarmUpOptions& options) {
+    const std::shared_ptr<StartingPoint> start = starting_point();
+    auto [nodes, uncut] = time_nodes();
+    if (options.sweep && std::ranges::any_of(source_->content.nodes, &GraphNode::is_kernel)) {
+      adopt_profile(core_, tenant_, swept(planner_.cut(nodes), start, {}));
+      std::vector<Duration> times;
+      for (const auto& node : nodes) times.push_back(node->time().value_or(Duration{}));
+      nodes = tenant_.catalog->learn(source_->content.nodes, times);
+    }
 
     std::shared_ptr<const GraphPlan> plan = planner_.prepare(nodes, uncut);
     // A graph that keeps state from one run to the next gives other outputs the second time.
@@ -82,6 +88,35 @@ class GraphWarmUp {
         run_in_turn(core_, tenant_, place,
                     [step, value = outcome.value](Stream stream) { *value = step(stream); });
     return outcome;
+  }
+
+  std::shared_ptr<StartingPoint> starting_point() {
+    return in_turn<StartingPoint>(
+               [source = source_, has_lane = planner_.has_lane()](Stream stream) {
+                 const GraphLayout& layout = source->layout;
+                 return StartingPoint{RegionCopy(layout.inputs, stream),
+                                      has_lane ? RegionCopy(layout.outputs, stream) : RegionCopy()};
+               })
+        .value;
+  }
+
+  // Returns a new estimate for each node, since the dispatcher may be updating the old ones.
+  std::pair<GraphPlan::Nodes, UncutTime> time_nodes() {
+    const std::optional<std::vector<Duration>> traced = trace_nodes();
+    const UncutTime uncut = time_uncut();  // CUPTI must be off here, since it slows a graph down.
+    check_profile(traced, uncut);
+    has_traced_ = traced.has_value();
+    return {traced ? tenant_.catalog->learn(source_->content.nodes, *traced) : time_pieces(uncut),
+            uncut};
+  }
+
+  Profile swept(const std::shared_ptr<const GraphPlan>& plan,
+                const std::shared_ptr<StartingPoint>& start, const SweepOptions& options) {
+    Profile profile = sweep_graph(core_, tenant_, plan, start, options);
+    if (!has_traced_)
+      profile.warnings.emplace_back("it was timed a piece at a time, without CUPTI");
+    publish_profile(tenant_, profile);
+    return profile;
   }
 
   // Runs the graph piece by piece on the whole device, on the inputs that it had at the start.
@@ -210,14 +245,21 @@ class GraphWarmUp {
   TenantRecord& tenant_;
   std::shared_ptr<const GraphSource> source_;
   GraphPlanner planner_;
+  bool has_traced_ = false;  // Whether CUPTI gave the nodes' times.
 };
 
 }  // namespace
 
-void Tenant::warm_up(const Graph& graph) {
+Profile Tenant::sweep(const Graph& graph, const SweepOptions& options) {
+  const ContextScope scope(core_->context());
+  return GraphWarmUp(*core_, *record_, own_plan(*record_, *graph.graph_)->shared_source())
+      .sweep(options);
+}
+
+void Tenant::warm_up(const Graph& graph, const WarmUpOptions& options) {
   const ContextScope scope(core_->context());
   GraphWarmUp warm_up(*core_, *record_, own_plan(*record_, *graph.graph_)->shared_source());
-  warm_up.run(*graph.graph_);
+  warm_up.run(*graph.graph_, options);
   recut_if_stale(*core_, *record_, graph.graph_);  // A target may have changed meanwhile.
   core_->arrange_lanes();
 }

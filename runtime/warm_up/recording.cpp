@@ -64,14 +64,24 @@ std::optional<WarmUpRecording::Result> WarmUpRecording::finish() {
     warn(error.what());
     trace_.reset();
   }
-  const std::scoped_lock lock(tenant_.profile_mutex);
-  tenant_.warm_up_profile = result ? std::optional(result->profile) : std::nullopt;
+  publish_profile(tenant_, result ? std::optional(result->profile) : std::nullopt);
   return result;
 }
 
-void WarmUpRecording::warn(std::string_view cause) const {
+void WarmUpRecording::warn(std::string_view cause) {
+  cause_ = cause;
   core_.warn(fmt::format("{}: its warm-up was timed on the host, without CUPTI: {}", tenant_.label,
                          cause));
+}
+
+void publish_profile(TenantRecord& tenant, std::optional<Profile> profile) {
+  const std::scoped_lock lock(tenant.profile_mutex);
+  tenant.warm_up_profile = std::move(profile);
+}
+
+void adopt_profile(SchedulerCore& core, TenantRecord& tenant, const Profile& profile) {
+  tenant.catalog->adopt(profile);
+  for (const std::string& warning : profile.warnings) core.warn(tenant.label + ": " + warning);
 }
 
 std::optional<Profile> Tenant::profile() const {

@@ -29,12 +29,22 @@ class WarmUpRecording {
   [[nodiscard]] std::optional<Result> finish();
 
   /// Tells the user why the warm-up goes without CUPTI's times.
-  void warn(std::string_view cause) const;
+  void warn(std::string_view cause);
+  /// Returns the latest such cause, or an empty string.
+  [[nodiscard]] const std::string& cause() const noexcept { return cause_; }
 
  private:
   SchedulerCore& core_;
   TenantRecord& tenant_;
   std::shared_ptr<RunTrace> trace_;
+  std::string cause_;
 };
+
+/// Makes `profile` the one that `Tenant::profile` returns.
+void publish_profile(TenantRecord& tenant, std::optional<Profile> profile);
+
+/// Has the tenant's later requests use the times and curves of a warm-up's `profile`, and passes on
+/// the profile's warnings.
+void adopt_profile(SchedulerCore& core, TenantRecord& tenant, const Profile& profile);
 
 }  // namespace infill

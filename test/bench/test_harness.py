@@ -172,7 +172,7 @@ class DeviceFiles(CommandTest):
 
     def test_the_files_bandwidth_reaches_the_curves(self):
         def needed(*arguments):
-            profile = json.loads((ROOT / "kernels/profiles/triad.json").read_text())
+            profile = json.loads((ROOT / "test/data/profiles/triad.json").read_text())
             del profile["kernels"][0]["dram_utilization"]
             path = self.write("triad.json", json.dumps(profile))
             return self.document("profile", path, *arguments)["kernels"][0]["needed_sms"]

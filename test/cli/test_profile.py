@@ -3,7 +3,7 @@ import json
 from harness import CORPUS, ROOT, CommandTest, needs_corpus
 
 DATA = ROOT / "test" / "data"
-HEAT = ROOT / "kernels" / "profiles" / "heat.json"
+HEAT = ROOT / "test" / "data" / "profiles" / "heat.json"
 VIT = CORPUS / "kineto" / "h100_vit_infer.json.gz"
 
 

@@ -1,7 +1,7 @@
 // A stand-in for libcublas.so.13 that runs on the test driver. It implements only the functions
-// that kernels/workloads/cublas.hpp declares.
+// that kernels/libraries/cublas.hpp declares.
 
-#include "kernels/workloads/cublas.hpp"
+#include "kernels/libraries/cublas.hpp"
 
 #include <array>
 

@@ -11,7 +11,7 @@
 namespace infill::test {
 
 using namespace std::chrono_literals;
-using kernels::Builtin;
+using kernels::Recipe;
 using kernels::Workload;
 
 class Gpu : public testing::Test {

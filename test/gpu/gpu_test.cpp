@@ -10,7 +10,7 @@ namespace infill::test {
 namespace {
 
 TEST_F(Gpu, WorkloadsMatchTheCpu) {
-  for (const Builtin& builtin : probes::ProbeContext::all_workloads()) {
+  for (const Recipe& builtin : probes::ProbeContext::all_workloads()) {
     const Workload workload(builtin);
     EXPECT_GT(workload.wrong_values(), 0) << builtin.name;
     workload.launch(probe->stream());
@@ -20,17 +20,18 @@ TEST_F(Gpu, WorkloadsMatchTheCpu) {
 }
 
 TEST_F(Gpu, TheSuitesKernelsGiveTheSameBitsAtAnyGeometry) {
-  for (const Builtin& builtin : probes::ProbeContext::all_workloads()) {
-    if (!builtin.is_elastic() ||
-        !(builtin.name.ends_with("-small") || builtin.name.ends_with("-tiny")))
-      continue;
+  for (const Recipe& builtin : probes::ProbeContext::all_workloads()) {
+    if (!builtin.outline().is_elastic() || builtin.size_name.empty()) continue;
     Workload workload(builtin);
     workload.adopt_run_alone();
     for (const Geometry geometry :
          {Geometry{{1}, {256}}, Geometry{{7}, {96}}, Geometry{{500}, {32}}}) {
       workload.clear_output();
-      for (const KernelLaunch& kernel : workload.kernels())
-        launch_kernel(kernel, geometry, probe->stream());
+      for (const KernelLaunch& kernel : workload.kernels()) {
+        const std::uint32_t threads =
+            std::min(geometry.block.x, kernel.extent().value_or(Extent{}).max_threads);
+        launch_kernel(kernel, {geometry.grid, {threads}}, probe->stream());
+      }
       INFILL_CU(cuStreamSynchronize, probe->stream());
       EXPECT_EQ(workload.wrong_values(), 0) << builtin.name << " in blocks of " << geometry.block.x;
     }
@@ -38,15 +39,15 @@ TEST_F(Gpu, TheSuitesKernelsGiveTheSameBitsAtAnyGeometry) {
 }
 
 TEST_F(Gpu, TenantsMatchTheCpuUnderEveryPolicy) {
-  const std::vector<Builtin> builtins = probes::ProbeContext::all_workloads();
+  const std::vector<Recipe> builtins = probes::ProbeContext::all_workloads();
   const std::deque<Workload> workloads(builtins.begin(), builtins.end());
   for (const char* policy : {"serial", "streams", "priority", "infill"}) {
     Scheduler scheduler({.policy = policy});
     std::vector<std::future<std::size_t>> wrong;
     for (std::size_t i = 0; i < builtins.size(); ++i) {
       TenantOptions options;
-      if (i % 2 == 0) options.profile = builtin_profile(builtins[i]);
-      if (builtins[i].kind == Builtin::Kind::heat) options.p99 = 1ms;
+      if (i % 2 == 0) options.profile = kernels::builtin_profile(builtins[i].name);
+      if (builtins[i].kind == "heat") options.p99 = 1ms;
       wrong.push_back(
           std::async(std::launch::async,
                      [&workload = workloads[i], tenant = scheduler.add_tenant(options)]() mutable {
@@ -64,7 +65,7 @@ TEST_F(Gpu, TenantsMatchTheCpuUnderEveryPolicy) {
 }
 
 TEST_F(Gpu, OccupancyAndProfilesAgreeWithTheDriver) {
-  for (const Builtin& builtin : probes::ProbeContext::plain_workloads()) {
+  for (const Recipe& builtin : probes::ProbeContext::plain_workloads()) {
     const Workload workload(builtin);
     const KernelLaunch& kernel = workload.kernels().front();
     const Footprint footprint = footprint_of(kernel.function(), kernel.geometry());
@@ -76,7 +77,7 @@ TEST_F(Gpu, OccupancyAndProfilesAgreeWithTheDriver) {
                 static_cast<int>(threads), 0);
       EXPECT_EQ(occupancy(varied, probe->gpu()).blocks_per_sm, blocks) << builtin.name << threads;
     }
-    const Profile profile = builtin_profile(builtin);
+    const Profile profile = kernels::builtin_profile(builtin.name);
     EXPECT_EQ(footprint.shared_bytes, profile.kernels[0].footprint.shared_bytes) << builtin.name;
     if (probe->gpu().capability == profile.gpu.capability && !driver().is_test_driver) {
       EXPECT_EQ(std::max(footprint.registers, 16), profile.kernels[0].footprint.registers)
@@ -86,8 +87,7 @@ TEST_F(Gpu, OccupancyAndProfilesAgreeWithTheDriver) {
 }
 
 TEST_F(Gpu, RecorderProfilesAWarmUpAndThenDetaches) {
-  const Builtin builtin = probes::ProbeContext::plain_workloads().front();
-  const Workload workload(builtin);
+  const Workload workload(probes::ProbeContext::workload("triad"));
   const KernelLaunch& kernel = workload.kernels().front();
   for (int round = 0; round < 2; ++round) {
     Recorder recorder;
@@ -103,7 +103,7 @@ TEST_F(Gpu, RecorderProfilesAWarmUpAndThenDetaches) {
 
     EXPECT_TRUE(profile.complete);
     EXPECT_EQ(profile.gpu.sms, probe->gpu().sms);
-    EXPECT_EQ(profile.launches(), 3 * builtin.launches);
+    EXPECT_EQ(profile.launches(), 3 * std::ssize(workload.kernels()));
     EXPECT_EQ(profile.requests.size(), 3);
     // The scheduler finds a kernel's profile by its footprint and name.
     Footprint expected = footprint_of(kernel.function(), kernel.geometry());

@@ -1,8 +1,8 @@
 #include <cstring>
 #include <iostream>
 
-#include "kernels/launch/stopwatch.hpp"
-#include "kernels/workloads/linear_stack.hpp"
+#include "kernels/libraries/linear_stack.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 #include "test/gpu/gpu_fixture.hpp"
 
 namespace infill::test {
@@ -27,7 +27,7 @@ TEST_F(Gpu, ACublasModelIsTheSameCutAndUncut) {
   };
   const auto run = [&](unsigned seed) {
     constexpr int requests = 50;
-    const Duration time = kernels::time_of([&] {
+    const Duration time = time_of([&] {
       for (int i = 1; i < requests; ++i) model.submit_in_place(tenant, graph);
       model.submit_in_place(tenant, graph).wait();
     });
@@ -52,7 +52,7 @@ TEST_F(Gpu, ACublasModelIsTheSameCutAndUncut) {
 }
 
 TEST_F(Gpu, ACapturedWorkloadMatchesTheCpu) {
-  for (const Builtin& builtin : probes::ProbeContext::all_workloads()) {
+  for (const Recipe& builtin : probes::ProbeContext::all_workloads()) {
     const Workload workload(builtin);
     Scheduler scheduler;
     std::ignore = scheduler.add_tenant({.p99 = 1ms});

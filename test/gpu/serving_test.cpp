@@ -8,17 +8,12 @@
 
 #include <infill/infill.h>
 
-#include "kernels/launch/stopwatch.hpp"
 #include "kernels/probes/lane_proofs.hpp"
+#include "runtime/sweep/stopwatch.hpp"
 #include "test/gpu/gpu_fixture.hpp"
 
 namespace infill::test {
 namespace {
-
-Builtin plain_builtin(Builtin::Kind kind) {
-  const std::vector<Builtin> all = probes::ProbeContext::plain_workloads();
-  return *std::ranges::find(all, kind, &Builtin::kind);
-}
 
 // Reverses an array with the elastic kernels.
 class Reversal {
@@ -98,7 +93,7 @@ TEST_F(Gpu, GreenLanesKeepApartAndMatchARunAlone) {
 
 TEST_F(Gpu, GreenLanesKeepATenantsOrder) {
   // Each kernel of this workload depends on the one before.
-  const Workload workload(plain_builtin(Builtin::Kind::heat));
+  const Workload workload(probes::ProbeContext::workload("heat"));
   Scheduler scheduler({.policy = "streams", .green_lanes = GreenLanes::all});
   Tenant tenant = scheduler.add_tenant({.sms = 8});
   bool is_cooperative = false;
@@ -140,8 +135,8 @@ TEST_F(Gpu, TenantMemoryServesAClosureAndACapture) {
 }
 
 TEST_F(Gpu, ATenantIsUndisturbedByOthersJoiningCancellingAndLeaving) {
-  const Workload steady(plain_builtin(Builtin::Kind::heat));
-  const Workload visiting(plain_builtin(Builtin::Kind::quadratic));
+  const Workload steady(probes::ProbeContext::workload("heat"));
+  const Workload visiting(probes::ProbeContext::workload("quadratic"));
   Scheduler scheduler;
   Tenant web = scheduler.add_tenant({.p99 = 1s, .queue = 4});
   std::atomic<int> callbacks = 0;
@@ -173,7 +168,7 @@ TEST_F(Gpu, LearnedTimesAndStuckRequestsFollowTheClock) {
   const KernelLaunch kernel = probe->spin_kernel(1ms);
   for (int run = 0; run < 10; ++run) tenant.submit(kernel).wait();
   const Duration alone =
-      kernels::time_back_to_back(probe->stream(), [&] { launch_kernel(kernel, probe->stream()); });
+      time_back_to_back(probe->stream(), [&] { launch_kernel(kernel, probe->stream()); });
   EXPECT_NEAR(Micros(tenant.expected_time(kernel).value_or(0s)) / alone, 1, 0.25);
 
   const Ticket slow = tenant.submit(probe->spin_kernel(1s));
@@ -184,7 +179,7 @@ TEST_F(Gpu, LearnedTimesAndStuckRequestsFollowTheClock) {
 }
 
 TEST_F(Gpu, TheCApiMatchesARunAlone) {
-  const Workload workload(plain_builtin(Builtin::Kind::triad));
+  const Workload workload(probes::ProbeContext::workload("triad"));
   infill_scheduler* scheduler = nullptr;
   infill_tenant* tenant = nullptr;
   ASSERT_EQ(infill_scheduler_create(nullptr, &scheduler), INFILL_OK);

@@ -1,4 +1,4 @@
-target_sources(host_tests PRIVATE reference_test.cpp suite_test.cpp)
+target_sources(host_tests PRIVATE estimate_test.cpp suite_test.cpp)
 add_subdirectory(threads)
 
 if(NOT INFILL_HAS_CUDA)
@@ -17,7 +17,7 @@ target_link_libraries(infill_test_thrust PUBLIC test_runtime PRIVATE infill_opti
 add_dependencies(test-gpu infill_test_thrust)
 
 infill_add_test(kernel_tests
-  builtin_profiles_test.cpp estimates.cpp ptxas_report.cpp thrust_launches.cpp workload_test.cpp)
+  builtin_profiles_test.cpp ptxas_report.cpp thrust_launches.cpp workload_test.cpp)
 target_link_libraries(kernel_tests PRIVATE infill_test_thrust infill::probes)
 add_dependencies(kernel_tests test_cublas)
 target_compile_definitions(kernel_tests PRIVATE

@@ -14,7 +14,7 @@ int number_before(const std::string& line, const std::string& unit) {
 
 std::map<std::string, CompiledKernel> read_reports() {
   std::map<std::string, CompiledKernel> kernels;
-  for (const char* const stem : {"workloads.fatbin", "thrust_plugin.o"}) {
+  for (const char* const stem : {"module.fatbin", "thrust_plugin.o"}) {
     std::ifstream report(std::string(PTXAS_REPORTS) + "/" + stem + ".ptxas");
     std::string name;
     for (std::string line; std::getline(report, line);) {

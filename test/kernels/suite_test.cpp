@@ -1,80 +1,158 @@
+// These tests run the built-in kernels and their references on the CPU.
+
+#include <bit>
 #include <cstdlib>
 #include <fstream>
 
 #include <gmock/gmock.h>
 
-#include <infill/error.hpp>
-
 #include "kernels/check/samples.hpp"
 #include "kernels/launch/host_block.hpp"
-#include "kernels/launch/sweep.hpp"
-#include "profiler/profile/profile_file.hpp"
-#include "test/support/predictions.hpp"
+#include "test/kernels/host_request.hpp"
 
 namespace infill::kernels {
 namespace {
 
-using namespace std::chrono_literals;
+using test::HostRequest;
+using RunOnHost = void (*)(const HostRequest::Launch&, ItemRange, int, int, bool);
 
-Words run_at(const Builtin& builtin, const Problem& problem, int blocks, int threads,
-             bool backwards, std::int64_t range = 1 << 30) {
-  std::vector<const void*> inputs;
-  inputs.reserve(problem.inputs.size());
-  for (const Words& input : problem.inputs) inputs.push_back(input.data());
-  Words out(problem.answer.words.size(), ~0U);
-  for (const ElasticKernel& kernel : elastic_request(builtin, out.data(), inputs)) {
-    std::visit(
-        [&](const auto& one) {
-          for (std::int64_t first = 0; first < one.items(); first += range) {
-            const ItemRange items{first, std::min<std::int64_t>(first + range, one.items())};
-            run_on_host(one, items, blocks, threads, backwards);
-          }
-        },
-        kernel);
-  }
-  return out;
+std::map<std::string, RunOnHost>& host_kernels() {
+  static std::map<std::string, RunOnHost> all;
+  return all;
+}
+
+template <class Kernel>
+bool list_on_host(const char* name) noexcept {
+  host_kernels()[name] = [](const HostRequest::Launch& launch, ItemRange items, int blocks,
+                            int threads, bool backwards) {
+    run_on_host(test::kernel_in<Kernel>(launch), items, blocks, threads, backwards);
+  };
+  return true;
+}
+
+}  // namespace
+}  // namespace infill::kernels
+
+#undef INFILL_FOR_EACH_KERNEL
+#define INFILL_FOR_EACH_KERNEL(name, Kernel) \
+  const bool name##_is_listed = list_on_host<Kernel>(#name);
+#include "all_workloads.hpp"
+
+namespace infill::kernels {
+namespace {
+
+using testing::ElementsAre;
+using testing::FloatEq;
+
+Words run_at(HostRequest& request, int blocks, int threads, bool backwards,
+             std::int64_t range = 1 << 30) {
+  return request.output_after([&](const HostRequest::Launch& launch) {
+    const int most = static_cast<int>(launch.extent.value_or(Extent{}).max_threads);
+    for (std::int64_t first = 0; first < launch.items.end; first += range) {
+      host_kernels().at(launch.name)(launch, {first, std::min(first + range, launch.items.end)},
+                                     blocks, std::min(threads, most), backwards);
+    }
+  });
+}
+
+std::vector<Recipe> elastic_workloads(std::string_view size) {
+  std::vector<Recipe> found;
+  std::ranges::copy_if(builtins(), std::back_inserter(found), [&](const Recipe& recipe) {
+    return recipe.size_name == size && recipe.outline().is_elastic();
+  });
+  EXPECT_GE(found.size(), 11);
+  return found;
 }
 
 TEST(Suite, AnyGeometryGivesTheSameBitsAndTheyMatchTheReference) {
-  int kinds = 0;
-  for (Builtin builtin : builtins) {
-    if (!builtin.is_elastic() || !builtin.name.ends_with("-tiny")) continue;
-    SCOPED_TRACE(builtin.name);
-    ++kinds;
-    // This size has several tiles in each direction.
-    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;
-    const Problem problem = make_problem(builtin);
-    const Words first = run_at(builtin, problem, 1, 32, false);
-    EXPECT_EQ(problem.answer.count_wrong(first), 0);
+  for (const Recipe& recipe : elastic_workloads("tiny")) {
+    SCOPED_TRACE(recipe.name);
+    HostRequest request(recipe, test::size_with_tiles(recipe));
+    const Words first = run_at(request, 1, 32, false);
+    EXPECT_EQ(request.answer.count_wrong(first), 0);
     for (int threads = 32; threads <= 256; threads += 32) {
-      for (const int blocks : {1, 3, 200}) {
-        EXPECT_EQ(run_at(builtin, problem, blocks, threads, blocks == 3), first)
+      for (const int blocks : {1, 3, 200})
+        EXPECT_EQ(run_at(request, blocks, threads, blocks == 3), first)
             << blocks << " x " << threads;
-      }
     }
   }
-  EXPECT_EQ(kinds, 7);
 }
 
 TEST(Suite, AnyDivisionIntoRangesGivesTheSameBits) {
-  for (Builtin builtin : builtins) {
-    if (!builtin.is_elastic() || !builtin.name.ends_with("-tiny")) continue;
-    if (builtin.kind == Builtin::Kind::matmul) builtin.size = 64;
-    const Problem problem = make_problem(builtin);
-    const Words whole = run_at(builtin, problem, 3, 96, false);
-    for (const int range : {7, 50, 256}) {
-      EXPECT_EQ(run_at(builtin, problem, 3, 96, false, range), whole)
-          << builtin.name << " in ranges of " << range;
-    }
+  for (const Recipe& recipe : elastic_workloads("tiny")) {
+    HostRequest request(recipe, test::size_with_tiles(recipe));
+    const Words whole = run_at(request, 3, 96, false);
+    for (const int range : {7, 50, 256})
+      EXPECT_EQ(run_at(request, 3, 96, false, range), whole)
+          << recipe.name << " in ranges of " << range;
   }
 }
 
 TEST(Suite, TheSmallSizesMatchTheReferenceToo) {
-  for (const Builtin& builtin : builtins) {
-    if (!builtin.is_elastic() || !builtin.name.ends_with("-small")) continue;
-    const Problem problem = make_problem(builtin);
-    EXPECT_EQ(problem.answer.count_wrong(run_at(builtin, problem, 7, 96, true)), 0) << builtin.name;
+  for (const Recipe& recipe : elastic_workloads("small")) {
+    HostRequest request(recipe);
+    EXPECT_EQ(request.answer.count_wrong(run_at(request, 7, 96, true)), 0) << recipe.name;
   }
+}
+
+TEST(Reference, MatchesValuesWorkedOutByHand) {
+  EXPECT_THAT(triad::reference(std::vector{1.0F, 2.0F}, std::vector{0.5F, -1.0F}),
+              ElementsAre(2.5F, -1.0F));
+  EXPECT_THAT(quadratic::reference(std::vector{0.0F, 1.0F, 0.0F}, 2),
+              ElementsAre(FloatEq(1.71F), FloatEq(-1.09F), FloatEq(1.71F)));
+  EXPECT_THAT(scan::reference(std::vector{0U, 1U, 1U}), ElementsAre(0U, 2654435761U, 1013904226U));
+}
+
+TEST(Reference, TheSuiteMatchesKnownValues) {
+  EXPECT_THAT(matmul::reference(Floats{1, 2, 3, 4}, Floats{5, 6, 7, 8}, 2),
+              ElementsAre(19, 22, 43, 50));
+  EXPECT_THAT(stencil::reference(Floats{9, 1, 9, 2, 3, 4, 9, 10, 9}, 3),
+              ElementsAre(9, 1, 9, 2, 4, 4, 9, 10, 9));
+  // d1 = 0.21667 and d2 = -0.08333.
+  EXPECT_THAT(
+      black_scholes::reference(Floats{100}, Floats{100}, Floats{1}),
+      ElementsAre(testing::FloatNear(12.8216F, 1e-3F), testing::FloatNear(10.8414F, 1e-3F)));
+  EXPECT_THAT(spmv::reference(std::vector{0, 2, 2, 3}, std::vector{0, 2, 1}, Floats{1, 2, 3},
+                              Floats{10, 20, 30}),
+              ElementsAre(70, 0, 60));
+  EXPECT_EQ(histogram::reference(std::vector{0x07000707U})[7], 3);
+  EXPECT_NEAR(nbody::reference(Floats{0, 0, 0, 1, 2, 0, 0, 8})[0], 16 / std::pow(4.01, 1.5), 1e-5);
+  // Two layers: (1, 2) becomes (7, 0), and then (14, 7).
+  EXPECT_THAT(mlp::reference(Floats{1, -2, 3, 0.5F, 2, 1, 5, 5}, Floats{1, 2}, 2),
+              ElementsAre(14, 7));
+}
+
+TEST(Reference, HeatSpreadsAroundItsOwnRingOnly) {
+  std::vector<float> rings(std::size_t{2} * block_threads);
+  rings[block_threads] = 16;
+  std::vector<float> expected(rings.size());
+  for (const auto& [cell, heat] :
+       {std::pair(0U, 6.0F), {1, 4}, {2, 1}, {block_threads - 1, 4}, {block_threads - 2, 1}}) {
+    expected[block_threads + cell] = heat;
+  }
+  EXPECT_EQ(heat::reference(rings, 2), expected);
+}
+
+TEST(Reference, TheIrregularAndLimitedKindsMatchKnownValues) {
+  // With A = 0 the system is 12 x = b.
+  Floats system(cholesky::Cholesky::entries + cholesky::Cholesky::order);
+  system.back() = 6;
+  EXPECT_FLOAT_EQ(cholesky::reference(system).back(), 0.5F);
+  // The second read is the first moved on by one base, which takes a deletion and an insertion.
+  EXPECT_THAT(edit_distance::reference(
+                  Words{0xE4E4E4E4, 0xE4E4E4E4, 0xE4E4E4E4, 0x39393939, 0x39393939, 0x39393939}),
+              ElementsAre(2));
+  EXPECT_THAT(softmax::reference(Floats{0, std::log(3.0F)}, 2),
+              ElementsAre(FloatEq(0.25F), FloatEq(0.75F)));
+  // Vertex 0 leads to 2, and 2 to 1. Only vertex 3 leads to itself.
+  EXPECT_THAT(bfs::reference(std::vector{0, 0, 1, 2, 3}, std::vector{2, 0, 3}),
+              ElementsAre(0, 2, 1, bfs::unreached));
+}
+
+TEST(Suite, TheSearchReachesMostVerticesOverSeveralLevels) {
+  const Words distances = HostRequest(find_builtin("bfs-small")).answer.words;
+  EXPECT_LT(std::ranges::count(distances, bfs::unreached), distances.size() / 10);
+  EXPECT_GT(std::ranges::count(distances, 4), 0);
 }
 
 TEST(Suite, AToleranceIsRelativeToTheLargestValueAndRejectsNan) {
@@ -93,18 +171,18 @@ TEST(Samples, AreInStepWithTheReferencesOfTheLargeWorkloads) {
   if (std::getenv("INFILL_SANITIZED") != nullptr) GTEST_SKIP() << "It is slow under a sanitizer.";
   const bool updates = std::getenv("INFILL_UPDATE_REFERENCES") != nullptr;
   // NOLINTEND(concurrency-mt-unsafe)
-  for (const Builtin& builtin : builtins) {
-    if (!builtin.is_large()) continue;
-    const Answer answer = make_problem(builtin).answer;
+  for (const Recipe& recipe : builtins()) {
+    const std::optional<Samples> samples = builtin_samples(recipe.name);
+    if (updates ? !recipe.size_name.empty() : !samples) continue;
+    const Answer answer = HostRequest(recipe).answer;
     if (updates) {
-      std::ofstream("kernels/references/" + std::string(builtin.name) + ".json")
+      std::ofstream("kernels/references/" + recipe.name + ".json")
           << serialize_samples(take_samples(answer));
-      continue;
+    } else if (samples) {
+      ASSERT_EQ(samples->size, answer.words.size()) << recipe.name;
+      EXPECT_EQ(samples->tolerance, answer.tolerance) << recipe.name;
+      EXPECT_EQ(samples->count_wrong(answer.words), 0) << recipe.name;
     }
-    const Samples samples = builtin_samples(builtin);
-    ASSERT_EQ(samples.size, answer.words.size()) << builtin.name;
-    EXPECT_EQ(samples.tolerance, answer.tolerance) << builtin.name;
-    EXPECT_EQ(samples.count_wrong(answer.words), 0) << builtin.name;
   }
 }
 
@@ -122,38 +200,6 @@ TEST(Samples, NoticeAnyWrongBitAndWithAToleranceAnyValueLeftUnwritten) {
   }
   EXPECT_EQ(rounded.count_wrong(Words(1000, std::bit_cast<std::uint32_t>(0.9F))),
             rounded.words.size());
-}
-
-TEST(Sweep, FindsNearlyTheFewestThreadsInADozenRuns) {
-  for (const std::int64_t enough : {20, 3000, 40'000, 100'000, 270'000}) {
-    const GeometryCurve curve =
-        sweep_geometry(test::shape(100'000, 256, 16), test::h100(), [&](const Footprint& launch) {
-          return Micros(launch.grid.count() * launch.block.count() >= enough ? 100 : 200);
-        });
-    EXPECT_LE(curve.points.size(), 12);
-    EXPECT_EQ(curve.points.back().blocks, 100'000);
-    EXPECT_THAT(curve.needed().total_threads(),
-                testing::AllOf(testing::Ge(enough),
-                               testing::Le(std::max<std::int64_t>(32, 3 * enough / 2))));
-  }
-}
-
-TEST(Sweep, FindsTheFewestGroupsOfSmsByWhatWasGranted) {
-  const ScalingCurve curve = sweep_sms({132, 100us}, 8, [](int sms) {
-    return ScalingPoint{sms - 2, Micros(100 * std::max(1.0, 45.0 / (sms - 2)))};
-  });
-  EXPECT_EQ(curve.needed().sms, 46);
-  EXPECT_EQ(curve.points.front().sms, 6);
-  EXPECT_LE(curve.points.size(), 6);
-}
-
-TEST(Sweep, TheGeometryCurveIsKeptInTheProfile) {
-  const Profile profile = builtin_profile(find_builtin("saxpy"));
-  ASSERT_TRUE(profile.kernels[0].elastic.has_value());
-  EXPECT_EQ(parse_profile(serialize_profile(profile)), profile);
-  std::string text = serialize_profile(profile);
-  text.replace(text.find("\"blocks\":131072"), 15, "\"blocks\":1");
-  EXPECT_THROW(std::ignore = parse_profile(text), InputError);
 }
 
 }  // namespace

@@ -7,15 +7,30 @@
 #include "test/kernels/ptxas_report.hpp"
 
 namespace infill::test {
+namespace {
 
-ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_bytes) {
+std::map<std::string, kernels::ThrustAlgorithm> algorithms() {
+  using enum kernels::ThrustAlgorithm;
+  return {{"sort", sort}, {"scan", scan}, {"reduce", reduce}};
+}
+
+}  // namespace
+
+std::vector<kernels::Recipe> thrust_workloads() {
+  std::vector all(kernels::builtins().begin(), kernels::builtins().end());
+  std::erase_if(all,
+                [](const kernels::Recipe& recipe) { return !algorithms().contains(recipe.kind); });
+  return all;
+}
+
+ThrustCall call_thrust(const kernels::Recipe& recipe, std::size_t scratch_bytes) {
   // Thrust sizes some grids by their kernels' occupancy, so the stand-in runtime must know each
   // kernel's true registers and shared memory.
   for (const auto& [name, kernel] : compiled_kernels())
     test_driver::define_runtime_kernel({name, kernel.registers, kernel.static_shared});
 
   const probes::ProbeContext context;
-  const std::size_t bytes = static_cast<std::size_t>(builtin.size) * sizeof(std::uint32_t);
+  const std::size_t bytes = static_cast<std::size_t>(recipe.size) * sizeof(std::uint32_t);
   const OwnedMemory in = allocate(bytes);
   const OwnedMemory out = allocate(bytes);
   const OwnedMemory scratch = allocate(scratch_bytes);
@@ -23,8 +38,8 @@ ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_byte
     return test_driver::counts().stream_waits + test_driver::counts().device_waits;
   };
   const auto run = [&] {
-    return infill_thrust_run(thrust_algorithm(builtin), pointer_to<std::uint32_t>(out),
-                             pointer_to<std::uint32_t>(in), builtin.size, pointer_to<char>(scratch),
+    return infill_thrust_run(algorithms().at(recipe.kind), pointer_to<std::uint32_t>(out),
+                             pointer_to<std::uint32_t>(in), recipe.size, pointer_to<char>(scratch),
                              scratch_bytes, context.stream());
   };
   // Warm up, because the driver waits for the device when it loads a kernel at its first launch.
@@ -48,9 +63,8 @@ ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_byte
   return call;
 }
 
-ThrustCall call_thrust(const kernels::Builtin& builtin) {
-  return call_thrust(builtin,
-                     kernels::thrust_scratch_bytes(static_cast<std::size_t>(builtin.size)));
+ThrustCall call_thrust(const kernels::Recipe& recipe) {
+  return call_thrust(recipe, kernels::thrust_scratch_bytes(static_cast<std::size_t>(recipe.size)));
 }
 
 }  // namespace infill::test

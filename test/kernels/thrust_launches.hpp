@@ -15,11 +15,14 @@ struct ThrustCall {
   std::int64_t waits = 0;  ///< The number of waits for a stream or for the device.
 };
 
+/// Returns the workloads that call Thrust, in each size.
+[[nodiscard]] std::vector<kernels::Recipe> thrust_workloads();
+
 /// Calls the plugin with `scratch_bytes` of scratch space, and returns what the call did.
 /// @throws std::runtime_error with the plugin's error message.
-[[nodiscard]] ThrustCall call_thrust(const kernels::Builtin& builtin, std::size_t scratch_bytes);
+[[nodiscard]] ThrustCall call_thrust(const kernels::Recipe& recipe, std::size_t scratch_bytes);
 
 /// Calls the plugin with as much scratch space as a `Workload` gives it.
-[[nodiscard]] ThrustCall call_thrust(const kernels::Builtin& builtin);
+[[nodiscard]] ThrustCall call_thrust(const kernels::Recipe& recipe);
 
 }  // namespace infill::test

@@ -12,7 +12,7 @@
 namespace infill::test {
 namespace {
 
-using kernels::Builtin;
+using kernels::Recipe;
 using kernels::Workload;
 
 TEST(Workloads, EveryKindCanBeCapturedAndItsGraphLaunchesTheSameKernels) {
@@ -23,8 +23,8 @@ TEST(Workloads, EveryKindCanBeCapturedAndItsGraphLaunchesTheSameKernels) {
     INFILL_CU(cuStreamSynchronize, context.stream());
     return test_driver::launches().size() - before;
   };
-  for (const Builtin& builtin : kernels::builtins) {
-    if (&builtin != &kernels::smallest_like(builtin)) continue;
+  for (const Recipe& builtin : kernels::builtins()) {
+    if (&builtin != &kernels::all_sizes(builtin).back()) continue;
     SCOPED_TRACE(builtin.name);
     const Workload workload(builtin);
     const std::size_t direct = count_launches([&] { workload.launch(context.stream()); });
@@ -53,8 +53,7 @@ TEST(Workloads, ThrustOutputCannotBeCheckedOnTheTestDriver) {
 }
 
 TEST(ThrustPipeline, LaunchesOnlyOnTheGivenStreamAndNeverWaits) {
-  for (const Builtin& builtin : kernels::builtins) {
-    if (!builtin.is_thrust()) continue;
+  for (const Recipe& builtin : thrust_workloads()) {
     const ThrustCall call = call_thrust(builtin);
     EXPECT_GE(call.kernels.size(), 2) << builtin.name;
     EXPECT_TRUE(call.kept_to_its_stream) << builtin.name;

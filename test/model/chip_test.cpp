@@ -180,7 +180,7 @@ TEST(Order, AtMost128GridsAreResident) {
 }
 
 TEST(Chip, AloneAShrunkKernelFollowsItsSweep) {
-  const Profile profile = kernels::builtin_profile(kernels::find_builtin("saxpy"));
+  const Profile profile = kernels::builtin_profile("saxpy");
   const KernelProfile& kernel = profile.kernels[0];
   const BlockTiming natural = block_timing(kernel, profile.gpu);
   const std::vector<GeometryPoint> points = kernel.elastic.value_or(GeometryCurve{}).points;

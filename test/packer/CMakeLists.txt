@@ -5,4 +5,5 @@ target_sources(host_tests PRIVATE
   learning_test.cpp
   mixes_test.cpp
   policy_test.cpp
+  rooms_test.cpp
   structures_test.cpp)

@@ -44,14 +44,14 @@ TEST(Elastic, KeepsToItsRoomInWholeWarps) {
     ASSERT_EQ(demand.waves, 1) << trial;
     ASSERT_LE(std::ranges::max(demand.held), room + 1e-6) << trial;
 
-    const Footprint natural = elastic_footprint(shape, 1, h100().sms, h100());
+    const Footprint natural = elastic_footprint(shape, {}, h100().sms, h100());
     ASSERT_EQ(natural.block.x, shape.max_threads) << trial;
     ASSERT_GE(natural.grid.count() * natural.block.x, shape.items) << trial;
   }
 }
 
 TEST(Elastic, ChangesItsThreadsWhereABlockIsTooLargeForItsRoom) {
-  const Footprint chosen = elastic_footprint({1 << 24, 1024, 32}, 0.125F, 114, h100());
+  const Footprint chosen = elastic_footprint({1 << 24, 1024, 32}, {0.125F}, 114, h100());
   EXPECT_EQ(chosen.grid, Dim3{114});
   EXPECT_EQ(chosen.block, Dim3{256});
 }

@@ -4,6 +4,7 @@ target_sources(host_tests PRIVATE
   mig_test.cpp
   profile_test.cpp
   scaling_test.cpp
+  search_test.cpp
   tables_test.cpp
   trace_test.cpp)
 

@@ -41,7 +41,8 @@ infill_add_test(runtime_tests LABEL runtime
   warm_up/given_profile_test.cpp
   warm_up/graph_warm_up_test.cpp
   warm_up/savings_test.cpp
-  warm_up/sizes_test.cpp)
+  warm_up/sizes_test.cpp
+  warm_up/sweep_test.cpp)
 target_link_libraries(runtime_tests PRIVATE test_driver use_test_cupti infill::probes PkgConfig::httplib)
 add_dependencies(runtime_tests test_cupti)
 

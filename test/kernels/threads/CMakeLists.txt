@@ -5,5 +5,5 @@ target_compile_options(thread_tests PRIVATE -Wno-unknown-pragmas)
 # The build says whether ThreadSanitizer is on, since GCC and clang have no macro for it in common.
 string(COMPARE EQUAL "${INFILL_SANITIZE}" thread finds_races)
 target_compile_definitions(thread_tests PRIVATE INFILL_THREAD_SANITIZER=${finds_races})
-# The two test files define __shared__ differently.
+# The two test files define different macros for the code that they include.
 set_target_properties(thread_tests PROPERTIES UNITY_BUILD OFF)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "packer/elastic.hpp"
+
+namespace infill {
+
+/// `Sizes` lists the sizes at which an elastic kernel is worth launching beside other work, from
+/// the smallest to the first that is as good as full speed. There is at least one.
+struct Sizes {
+  struct Size {
+    Grant grant{};
+    float slowdown = 1;   ///< The time alone, as a multiple of the natural launch's.
+    float risk = 1;       ///< The factor by which it may well be slower still. `RoomPlan` sets it.
+    float spread = 1;     ///< The fraction of the SMs on which it has blocks.
+    float even_part = 1;  ///< The part of its blocks that every SM has an equal number of.
+    Held held{};
+    bool has_half_blocks = false;  ///< Whether it is a large kernel, in blocks of half their size.
+
+    /// Returns the most that it holds of any resource.
+    [[nodiscard]] float room() const noexcept { return std::ranges::max(held); }
+  };
+  static constexpr std::size_t most = 19;
+
+  std::array<Size, most> list{};  ///< An array, so that a policy can copy it without allocating.
+  std::size_t count = 0;
+  /// The first size that is within `ScalingCurve::tolerance`, or the last if none is.
+  std::size_t needed = 0;
+};
+
+/// Returns the kernel's sizes. Their speeds come from `kernel`'s sweep of geometries, or else from
+/// its scaling curve. If `kernel` is null, the speed is taken to be proportional to the threads.
+[[nodiscard]] Sizes sizes_of(const ElasticShape& shape, const KernelProfile* kernel,
+                             const GpuSpec& gpu);
+
+}  // namespace infill
