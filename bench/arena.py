@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+# `equal` is left out, since it differs from `streams` only for elastic kernels.
 BASELINES = ("serial", "streams", "priority", "partition", "orion", "reef", "xsched", "laxity")
 FAMILIES = ("protect", "serve", "batch")
 REQUESTS = 1000  # A mix lasts for this many requests of its slowest tenant with a target.

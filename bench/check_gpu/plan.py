@@ -42,13 +42,13 @@ class Plan:
         with_lanes = self._tuned("traces-protect", "partition", "infill")
         small = self._tuned("traces-reclaim-small", "streams", "partition", "infill")
         return [
-            self._syntix("syntix-lanes-off", 40, ["direct", "streams", "equal", "infill"], 1, 0),
+            self._syntix("syntix-lanes-off", 30, ["direct", "streams", "equal", "infill"], 1, 0),
             self._models("bert-qwen-lanes-off", 40, "bert-qwen", without_lanes),
             self._models("eight-small-lanes-off", 30, "eight-small", ["streams", "infill"]),
             Step("proof", 8, (self._bin("infill"), "doctor", "--json"), "doctor.json"),
             self._models("bert-qwen", 38, "bert-qwen", with_lanes),
             self._models("eight-small", 33, "eight-small", small),
-            self._syntix("syntix", 65, ["streams", "partition", "equal", "infill"], 2, 6),
+            self._syntix("syntix", 50, ["streams", "partition", "equal", "infill"], 1, 4),
         ]
 
     def _tests(self) -> list[Step]:

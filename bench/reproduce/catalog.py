@@ -9,6 +9,7 @@ from reproduce.result import Result
 
 PYTHON = (sys.executable, "-B")
 
+# This leaves out `equal`, which differs from `streams` only for elastic kernels.
 NINE = "serial,streams,priority,partition,orion,reef,xsched,laxity,infill"
 BLIND = "infill:footprints=0,infill:curves=0"
 ABLATION = f"streams,infill,{BLIND},infill:right_sizing=0,infill:slack=0,infill:learning=0"
@@ -67,7 +68,11 @@ def protect(options: str) -> Result:
 RESULTS = {
     "demo": predict("builtin:demo"),
     "ablation": predict("builtin:demo", f"--policy {ABLATION}"),
-    "syntix": predict("builtin:syntix", f"--policy {NINE},infill:right_sizing=0"),
+    "syntix": predict("builtin:syntix", "--seeds 3"),
+    # The policy's constants were chosen with seeds 1 to 5 in view, and not with this one.
+    "syntix-unseen": predict(
+        "builtin:syntix", "--seed 101 --mixes 200 --policy streams,equal,infill"
+    ),
     **{
         mix: predict(f"builtin:{mix}", f"--policy time-slicing,{NINE}")
         for mix in ("protect", "protect-bursty", "seven", "reclaim-small", "reclaim-heavy")

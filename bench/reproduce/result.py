@@ -6,6 +6,7 @@ import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from reproduce.files import PREDICTED, ROOT, Failure, shown, write_whole
 from reproduce.recordings import provide
@@ -44,6 +45,13 @@ def _run(command: Command, text: str = "") -> str:
     return done.stdout
 
 
+def _brief(policy: dict[str, Any]) -> dict[str, Any]:
+    """Keeps only a policy's shares. Hundreds of mixes would otherwise take megabytes."""
+    tenants = [{key: tenant[key] for key in ("name", "share")} for tenant in policy["tenants"]]
+    shares = {key: value for key, value in policy.items() if key.endswith("_share")}
+    return {"name": policy["name"], **shares, "tenants": tenants}
+
+
 def _compact(output: str) -> str:
     """Returns the JSON with which the output ends, on one line. A report may come before it."""
     start = re.search(r"^\{", output, re.MULTILINE)
@@ -51,6 +59,9 @@ def _compact(output: str) -> str:
         document = json.loads(output[start.start() :] if start else output)
     except ValueError as error:
         raise Failure(f"the command did not print JSON: {error}") from error
+    for mix in (*document.get("pairs", ()), *document.get("mixes", ())):
+        if "policies" in mix:
+            mix["policies"] = [_brief(policy) for policy in mix["policies"]]
     return json.dumps(document, separators=(",", ":")) + "\n"
 
 
