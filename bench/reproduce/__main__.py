@@ -8,10 +8,12 @@ import argparse
 import difflib
 import sys
 import time
+from pathlib import Path
 
 from reproduce.catalog import RESULTS
 from reproduce.files import Failure, Missing, shown, write_whole
 from reproduce.pages import pages, up_to_date
+from reproduce.pictures import pictures, redrawn
 from reproduce.result import regenerate
 
 
@@ -34,22 +36,38 @@ def regenerate_all(names: list[str], kept: dict[str, str]) -> None:
             say(f"{name}: done in {time.monotonic() - start:.0f} s")
 
 
-def update_pages(*, only_check: bool) -> bool:
-    """Rewrites each stale page, or else prints its differences. Returns whether all is well."""
+def update_page(page: Path, *, only_check: bool) -> None:
+    old, new = page.read_text(encoding="utf-8"), up_to_date(page)
+    if old == new:
+        return
+    if only_check:
+        lines = old.splitlines(), new.splitlines()
+        print(*difflib.unified_diff(*lines, shown(page), "due", n=0, lineterm=""), sep="\n")
+        raise Failure(f"{shown(page)} differs from bench/results/. Run `make figures`")
+    write_whole(page, new.encode())
+    say(f"rewrote {shown(page)}. Check that its sentences still fit the figures")
+
+
+def update_picture(picture: Path, *, only_check: bool) -> None:
+    new = redrawn(picture).encode()
+    if picture.exists() and picture.read_bytes() == new:
+        return
+    if only_check:
+        raise Failure(f"{shown(picture)} differs from bench/results/. Run `make figures`")
+    write_whole(picture, new)
+    say(f"redrew {shown(picture)}. Look at it, and check that its captions still fit")
+
+
+def update_docs(*, only_check: bool) -> bool:
+    """Rewrites each stale page and picture, or else reports it. Returns whether all is well."""
     well = True
-    for page in pages():
-        try:
-            old, new = page.read_text(encoding="utf-8"), up_to_date(page)
-            if old != new and only_check:
-                lines = old.splitlines(), new.splitlines()
-                print(*difflib.unified_diff(*lines, shown(page), "due", n=0, lineterm=""), sep="\n")
-                raise Failure(f"{shown(page)} differs from bench/results/. Run `make figures`")
-            if old != new:
-                write_whole(page, new.encode())
-                say(f"rewrote {shown(page)}. Check that its sentences still fit the figures")
-        except (Failure, OSError) as error:
-            say(f"error: {error}")
-            well = False
+    for update, paths in ((update_page, pages()), (update_picture, pictures())):
+        for path in paths:
+            try:
+                update(path, only_check=only_check)
+            except (Failure, OSError) as error:
+                say(f"error: {error}")
+                well = False
     return well
 
 
@@ -59,7 +77,7 @@ def run(names: list[str]) -> int:
         regenerate_all(names, kept)
     except KeyboardInterrupt:
         say("interrupted")
-    well = update_pages(only_check=False)
+    well = update_docs(only_check=False)
     say(f"Regenerated {len(names) - len(kept)} of {len(names)} results.")
     for reason in dict.fromkeys(kept.values()):
         say(f"Not regenerated ({reason}): {' '.join(n for n in kept if kept[n] == reason)}")
@@ -87,7 +105,7 @@ def main() -> int:
     if arguments.figures or arguments.check:
         if arguments.names:
             parser.error("--figures and --check cover every page, and take no names")
-        return 0 if update_pages(only_check=arguments.check) else 1
+        return 0 if update_docs(only_check=arguments.check) else 1
     return run(names)
 
 

@@ -1,6 +1,8 @@
-"""Checks that the figures in the docs are those of bench/results/, and how they are rewritten."""
+"""Checks that the docs' figures and pictures follow bench/results/, and how they are rewritten."""
 
 import json
+import shutil
+from xml.etree import ElementTree
 
 from clone import CloneTest
 from harness import ROOT
@@ -78,3 +80,53 @@ class Figures(CloneTest):
                     self.reproduce("--figures", code=1).stderr, f"page.md:2: .*{cause}"
                 )
                 self.assertEqual(self.page.read_text(), f"# Title\n{text}\n")
+
+
+class Pictures(CloneTest):
+    def setUp(self):
+        super().setUp()
+        for name in ("syntix", "syntix-unseen"):
+            shutil.copy(ROOT / self.result(name).relative_to(self.clone), self.result(name))
+        (self.clone / "README.md").write_text("![A chart](docs/syntix.svg)\n")
+        self.picture = self.clone / "docs" / "syntix.svg"
+
+    def change(self, edit):
+        report = json.loads(self.result("syntix").read_text())
+        edit(report)
+        self.result("syntix").write_text(json.dumps(report))
+
+    def words(self):
+        return " ".join(ElementTree.fromstring(self.picture.read_text()).itertext())
+
+    def test_that_of_the_repository_is_up_to_date(self):
+        self.reproduce("--figures")
+        committed = (ROOT / "docs" / "syntix.svg").read_text()
+        self.assertTrue(self.picture.read_text() == committed, "run `make figures`")
+
+    def test_a_missing_or_stale_one_fails_the_check_until_it_is_redrawn(self):
+        self.assertIn("docs/syntix.svg differs", self.reproduce("--check", code=1).stderr)
+        self.reproduce("--figures")
+        self.change(lambda report: report["kernels"][0].update(tenant="a<b"))
+        self.assertIn("docs/syntix.svg differs", self.reproduce("--check", code=1).stderr)
+        self.assertNotIn("a<b", self.words())
+        self.reproduce("--figures")
+        self.reproduce("--check")
+        self.assertIn("a<b", self.words())
+
+    def test_it_says_that_it_is_predicted_and_where_its_sweeps_come_from(self):
+        def measure(report):
+            for kernel in report["kernels"]:
+                kernel["elastic"]["source"] = "measured"
+
+        self.change(measure)
+        self.reproduce("--figures")
+        self.assertIn("Predicted for", self.words())
+        self.assertIn("from measured sweeps", self.words())
+
+    def test_a_result_that_cannot_be_drawn_leaves_the_old_picture(self):
+        self.reproduce("--figures")
+        old = self.picture.read_bytes()
+        self.change(lambda report: report.pop("mixes"))
+        run = self.reproduce("--figures", code=1)
+        self.assertRegex(run.stderr, "cannot draw docs/syntix.svg: .*mixes")
+        self.assertEqual(self.picture.read_bytes(), old)

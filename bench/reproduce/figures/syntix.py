@@ -23,6 +23,21 @@ def threads_saved(result: str) -> str:
 
 
 @figure
+def threads_saved_margin(result: str) -> str:
+    return percent(load(result)["ci95"]["threads_saved_share"])
+
+
+@figure
+def syntix_claim() -> str:
+    return percent(load("../cited")["syntix_reclaimed_share"])
+
+
+@figure
+def mixes_reclaimed(result: str, policy: str = "infill") -> str:
+    return percent(named(load(result)["over_mixes"])[policy]["reclaimed_share"]["mean"])
+
+
+@figure
 def over(result: str, mixes: str, baseline: str, key: str = "mean") -> str:
     """Gives infill's `mean` or `least` gain over a baseline, in the `pairs` or the `mixes`."""
     return times(named(load(result)[f"over_{mixes}"])["infill"][f"over_{baseline}"][key])
