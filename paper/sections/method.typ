@@ -26,10 +26,7 @@ kernel has plainly slowed, and serves only to find the need. For our kernels the
 == A plan that divides each SM
 
 A shrunk kernel stays resident until it ends, so the sizes of those that run together must fit in an SM. The plan starts
-from an equal split by weight, and seeks the sizes that maximise
-
-$ sum_i w_i log v_i, $
-
+from an equal split by weight, and seeks the sizes that maximise $sum_i w_i log v_i$,
 where $w_i$ is a tenant's weight and $v_i$ the speed that its sweep promises. Threads, block slots, registers
 and shared memory must each fit. More threads are worth nothing to a kernel once the kernels together
 saturate the SMs or DRAM, or once the host cannot launch it faster, so they go to one that only waits on
