@@ -13,6 +13,7 @@
 #include "base/process/shared_library.hpp"
 #include "base/text.hpp"
 #include "kernels/estimate.hpp"
+#include "profiler/occupancy.hpp"
 #include "profiler/profile/profile_file.hpp"
 
 namespace infill {
@@ -46,6 +47,9 @@ class Outliner final : public Builder {
     return nullptr;
   }
   void* add_buffer(std::size_t bytes, bool is_output) override {
+    // A negative count shows here as a huge one.
+    if (bytes > std::size_t{1} << 40U)
+      throw InputError("a buffer's count is negative, or is of over a TiB");
     outputs += is_output && bytes > 0 ? 1 : 0;
     return nullptr;
   }
@@ -110,6 +114,8 @@ Outline Recipe::outline() const {
     build(outliner, size);
   } catch (const std::exception& error) {
     throw InputError(fmt::format("its `build` failed: {}", printable(error.what(), 200)));
+  } catch (...) {
+    throw InputError("its `build` threw something that is no std::exception");
   }
   if (outliner.outline.launches.empty())
     throw InputError("its `build` launches nothing. Call `launch`");
@@ -156,6 +162,24 @@ std::optional<Profile> expected_profile(const Recipe& recipe) {
   if (recipe.library.empty() && stored != builtin_profiles().end())
     return parse_profile(stored->text);
   return estimate_profile(recipe.outline(), recipe.kind);
+}
+
+bool has_launches_of(const Profile& profile, const Outline& outline) {
+  if (outline.form != Outline::Form::kernels || profile.requests.empty()) return true;
+  return std::ranges::equal(
+      profile.requests[0].steps, outline.launches,
+      [&](const Step& step, const Outline::Launch& launch) {
+        if (step.kind != StepKind::kernel) return false;
+        const Footprint& seen = profile.kernels.at(step.kernel).footprint;
+        const Geometry& geometry = launch.kernel.geometry();
+        const std::optional<Extent>& extent = launch.kernel.extent();
+        if (!extent)
+          return seen.grid == geometry.grid && seen.block == geometry.block &&
+                 seen.shared_bytes >= geometry.dynamic_shared;
+        return seen.grid.count() == ceil_div(extent->items, seen.block.count()) &&
+               seen.block.count() <= extent->max_threads &&
+               seen.shared_bytes >= seen.block.count() * extent->shared_per_thread;
+      });
 }
 
 Profile builtin_profile(std::string_view name) {

@@ -26,8 +26,9 @@ struct Outline {
   Form form = Form::kernels;     ///< How the request is submitted.
   std::vector<Launch> launches;  ///< A call of a library counts as one launch.
 
-  /// Returns whether the request is made of kernels, of which infill may shrink some, or none.
+  /// Returns whether the request is made of kernels, and at least one is elastic.
   [[nodiscard]] bool is_elastic() const noexcept;
+  /// Returns whether the request is made of kernels, and none is elastic.
   [[nodiscard]] bool is_plain() const noexcept { return form == Form::kernels && !is_elastic(); }
 };
 
@@ -63,6 +64,10 @@ struct Recipe {
 /// and is otherwise estimated from the workload's counts. Returns nullopt if it gives none.
 /// @throws InputError if the counts are impossible.
 [[nodiscard]] std::optional<Profile> expected_profile(const Recipe& recipe);
+
+/// Returns whether a saved profile still has the launches of a workload that is made of kernels.
+/// Any other workload passes, since only a card knows what a library launches.
+[[nodiscard]] bool has_launches_of(const Profile& profile, const Outline& outline);
 
 /// Returns the `expected_profile` of the built-in workload of this name, which always has one.
 [[nodiscard]] Profile builtin_profile(std::string_view name);

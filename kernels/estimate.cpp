@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -30,9 +31,8 @@ Footprint natural_footprint(const KernelLaunch& kernel, const Estimate& estimate
       kernel.geometry().grid, kernel.geometry().block, std::max(estimate.registers, 16),
       estimate.shared_bytes + kernel.geometry().dynamic_shared, kernel.geometry().cluster};
   if (const std::optional<Extent>& extent = kernel.extent()) {
-    const bool is_whole_warps = extent->max_threads > 0 && extent->max_threads % warp_size == 0;
     const std::int64_t blocks =
-        is_whole_warps ? ceil_div<std::int64_t>(extent->items, extent->max_threads) : 0;
+        ceil_div<std::int64_t>(extent->items, std::max(extent->max_threads, 1U));
     footprint.grid = {static_cast<std::uint32_t>(std::clamp<std::int64_t>(blocks, 0, UINT32_MAX))};
     footprint.block = {extent->max_threads};
     footprint.shared_bytes += extent->max_threads * extent->shared_per_thread;
@@ -40,9 +40,10 @@ Footprint natural_footprint(const KernelLaunch& kernel, const Estimate& estimate
   return footprint;
 }
 
-void check(const KernelKey& kernel, const Estimate& estimate) {
+void check(const KernelKey& kernel, const Estimate& estimate, bool is_elastic) {
   const Footprint& footprint = kernel.footprint;
-  if (!is_plausible(footprint) || occupancy(footprint, h100()).blocks_per_sm == 0) {
+  if (!is_plausible(footprint) || (is_elastic && footprint.block.x % warp_size != 0) ||
+      occupancy(footprint, h100()).blocks_per_sm == 0) {
     throw InputError(
         fmt::format("kernel {} cannot launch with {} blocks of {} threads, {} registers each and "
                     "{} bytes of shared memory. "
@@ -80,6 +81,7 @@ Times times_at(const KernelLaunch& kernel, const Estimate& estimate, const Footp
   Times times =
       times_of({items * of_item(&Cost::bytes), items * of_item(&Cost::instructions), wait_cycles});
   if (extent) {
+    // This is the number of tiles that the busiest SM works through.
     const double on_fullest_sm = std::min(std::ceil(blocks / gpu.sms) * std::ceil(tiles / blocks),
                                           std::ceil(tiles / std::min<double>(blocks, gpu.sms)));
     const Micros busy = std::max(times.dram / gpu.sustained_dram_share,
@@ -128,11 +130,20 @@ Profile profile_of_launches(std::span<const std::pair<KernelKey, Times>> launche
 std::optional<Profile> estimate_profile(const Outline& outline, std::string_view default_name) {
   std::vector<std::pair<KernelKey, Times>> launches;
   std::vector<Estimate> estimates;
+  std::map<std::pair<const void*, bool>, std::string>
+      unnamed;  // By function, and whether it is elastic.
   for (const auto& [kernel, estimate] : outline.launches) {
     if (!estimate) return std::nullopt;
-    const KernelKey key{std::string(estimate->name.empty() ? default_name : estimate->name),
-                        natural_footprint(kernel, *estimate)};
-    check(key, *estimate);
+    std::string name = estimate->name;
+    if (name.empty()) {
+      const std::string next = unnamed.empty()
+                                   ? std::string(default_name)
+                                   : fmt::format("{}-{}", default_name, unnamed.size() + 1);
+      name =
+          unnamed.try_emplace({kernel.symbol(), kernel.extent().has_value()}, next).first->second;
+    }
+    const KernelKey key{name, natural_footprint(kernel, *estimate)};
+    check(key, *estimate, kernel.extent().has_value());
     launches.emplace_back(key, times_at(kernel, *estimate, key.footprint));
     estimates.push_back(*estimate);
   }

@@ -22,7 +22,8 @@ struct Times {
 [[nodiscard]] Profile profile_of_launches(std::span<const std::pair<KernelKey, Times>> launches);
 
 /// Returns the workload's profile, with a sweep of each elastic kernel, or nullopt if a launch has
-/// no estimate. Kernels whose estimates have no name get `default_name`.
+/// no estimate. Kernels whose estimates have no name get `default_name`, and from the second
+/// function on, a number after it.
 /// @throws InputError if an estimate or a geometry is impossible.
 [[nodiscard]] std::optional<Profile> estimate_profile(const Outline& outline,
                                                       std::string_view default_name);

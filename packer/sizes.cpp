@@ -28,7 +28,7 @@ bool halves_for_free(const KernelProfile& kernel, const GpuSpec& gpu) {
   return was_tried;
 }
 
-// Returns the kernel's time with `threads` of the `all` that its natural launch keeps resident.
+// Returns the kernel's slowdown with `threads` of the `all` that its natural launch keeps resident.
 double slowdown_with(const KernelProfile* kernel, std::int64_t threads, std::int64_t all,
                      const GpuSpec& gpu) {
   if (kernel != nullptr && kernel->elastic)
@@ -123,7 +123,8 @@ Sizes sizes_of(const ElasticShape& shape, const KernelProfile* kernel, const Gpu
         std::min(size.room(), std::nextafter(1.0F, 0.0F));  // 1 would mean no shrinking.
     sizes.list.at(sizes.count++) = size;
   }
-  // A natural launch of several waves is no size to share at, since it holds up all other kernels.
+  // Offer the natural launch only if it fits in one wave, or if there is nothing else. More waves
+  // would hold up the other kernels.
   if (sizes.count == 0 || (!is_complete() && all >= shape.items))
     sizes.list.at(sizes.count++) = size_of(shape, {}, 1, gpu);
   while (sizes.needed + 1 < sizes.count &&

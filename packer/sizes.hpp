@@ -9,12 +9,16 @@ namespace infill {
 struct Sizes {
   struct Size {
     Grant grant{};
-    float slowdown = 1;   ///< The time alone, as a multiple of the natural launch's.
-    float risk = 1;       ///< The factor by which it may well be slower still. `RoomPlan` sets it.
-    float spread = 1;     ///< The fraction of the SMs on which it has blocks.
-    float even_part = 1;  ///< The part of its blocks that every SM has an equal number of.
+    float slowdown = 1;  ///< The time alone, as a multiple of the natural launch's.
+    /// The expected further slowdown from its blocks landing unevenly. `RoomPlan` sets it.
+    float risk = 1;
+    float spread = 1;  ///< The fraction of the SMs on which it has blocks.
+    /// The fraction of its blocks that are in whole rounds of one for each SM.
+    float even_part = 1;
     Held held{};
-    bool has_half_blocks = false;  ///< Whether it is a large kernel, in blocks of half their size.
+    /// Whether its blocks are smaller than `max_threads`, and its natural grid has more blocks than
+    /// the card has SMs.
+    bool has_half_blocks = false;
 
     /// Returns the most that it holds of any resource.
     [[nodiscard]] float room() const noexcept { return std::ranges::max(held); }

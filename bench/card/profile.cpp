@@ -1,5 +1,6 @@
 #include "bench/card/profile.hpp"
 
+#include "base/text.hpp"
 #include "bench/card/recording.hpp"
 #include "profiler/profile/profile_ops.hpp"
 #include "profiler/scaling/search.hpp"
@@ -30,16 +31,18 @@ Profile time_kernels(const kernels::Workload& workload, const TenantSpec& tenant
                      const Scenario& scenario) {
   Scheduler scheduler({.gpu = ordinal, .policy = "streams", .green_lanes = scenario.lanes});
   const Profile& expected = *tenant.profile;
-  Profile profile = scheduler.add_tenant().sweep(
-      workload.kernels(),
-      {.geometries = scenario.sweep || !tenant.has_kernels(),
-       .sms = scenario.sweep,
-       .exhaustive = scenario.sweep && tenant.role != TenantSpec::Role::other_size});
+  Profile profile =
+      scheduler.add_tenant({.name = printable(tenant.name, 60)})
+          .sweep(workload.kernels(),
+                 {.geometries = scenario.sweep || !tenant.has_kernels(),
+                  .sms = scenario.sweep,
+                  .exhaustive = scenario.sweep && tenant.role != TenantSpec::Role::other_size});
   const std::vector<Step>& steps = profile.requests[0].steps;
   if (!tenant.has_kernels() || expected.requests[0].steps.size() != steps.size()) return profile;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     KernelProfile& kernel = profile.kernels[steps[i].kernel];
     keep_expected(kernel, expected.kernels[expected.requests[0].steps[i].kernel]);
+    if (!workload.kernels()[i].extent()) kernel.elastic.reset();
     // The counters change a predicted curve, and the part of a kernel's time that is DRAM's.
     const ScalingCurve swept = kernel.scaling;
     predict_scaling(kernel, profile.gpu);

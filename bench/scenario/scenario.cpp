@@ -100,8 +100,14 @@ Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const Loa
       scenario.calibration.check_suits(content);
     });
   }
-  if (!scenario.saved_profiles.empty())
-    return load_profile(scenario.saved_profiles / tenant.profile_file(), options);
+  if (!scenario.saved_profiles.empty()) {
+    Profile saved = load_profile(scenario.saved_profiles / tenant.profile_file(), options);
+    if (tenant.recipe != nullptr && !kernels::has_launches_of(saved, tenant.recipe->outline()))
+      saved.warnings.emplace_back(
+          "its launches have changed since its profile was saved. Run `infill bench --profiles` "
+          "again");
+    return saved;
+  }
   if (tenant.recipe != nullptr) {
     std::optional<Profile> expected =
         with_context(tenant.workload, [&] { return kernels::expected_profile(*tenant.recipe); });
@@ -123,6 +129,10 @@ Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const Loa
 
 std::shared_ptr<Profile> load_once(const Scenario& scenario, TenantSpec& tenant,
                                    LoadOptions options, Workloads& workloads) {
+  if (tenant.workload.ends_with(".cu"))
+    throw InputError(
+        tenant.workload +
+        ": a workload's source must be compiled into a .so, as docs/extending.md shows");
   tenant.recipe = recipe_of(tenant.workload);
   if (tenant.recipe != nullptr)
     tenant.form = with_context(tenant.workload, [&] { return tenant.recipe->outline().form; });

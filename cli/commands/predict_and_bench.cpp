@@ -87,6 +87,9 @@ void check_study(const Options& options, Scenario& scenario) {
                     "shorten `duration`",
                     requests, max_requests));
   }
+  if (scenario.pairs && scenario.members() < 2)
+    scenario.warn(Warning::Code::ignored_option,
+                  "--pairs: there is only one tenant, so there are none");
   if (options.goodput && requests == 0) {
     scenario.warn(Warning::Code::ignored_option,
                   "--goodput: no tenant has a rate to multiply, so there is none");

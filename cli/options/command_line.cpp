@@ -117,7 +117,7 @@ void add_run_options(CLI::App& command, Options& options) {
                   "doctor`; the default), `all`, or `off` for none")
       ->check(CLI::IsMember({"proved", "all", "off"}).description(""))
       ->type_name("proved|all|off");
-  command.add_flag("--tiny", options.tiny, "Run each built-in workload in its smallest size");
+  command.add_flag("--tiny", options.tiny, "Run each workload that has sizes in its smallest");
   command.add_option("--csv", options.csv, "Write a CSV file with a row for each request")
       ->type_name("FILE");
   command

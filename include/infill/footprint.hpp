@@ -18,6 +18,8 @@ struct Dim3 {
     return static_cast<std::int64_t>(std::uint64_t{x} * y * z);
   }
   friend auto operator<=>(const Dim3&, const Dim3&) = default;
+  // nvcc does not emit the `==` that a defaulted `<=>` implies, so each is declared.
+  friend bool operator==(const Dim3&, const Dim3&) = default;
 };
 
 /// What a kernel launch asks of the hardware. A profile tells kernels apart by name and footprint.
@@ -35,6 +37,7 @@ struct Footprint {
   Dim3 cluster{};
 
   friend auto operator<=>(const Footprint&, const Footprint&) = default;
+  friend bool operator==(const Footprint&, const Footprint&) = default;
 };
 
 }  // namespace infill

@@ -13,6 +13,7 @@ struct ComputeCapability {
   int minor = 0;
 
   friend auto operator<=>(const ComputeCapability&, const ComputeCapability&) = default;
+  friend bool operator==(const ComputeCapability&, const ComputeCapability&) = default;
 };
 
 /// The properties of a card (a GPU). `Scheduler::gpu` returns those of a real one.

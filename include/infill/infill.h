@@ -313,8 +313,8 @@ infill_status infill_submit_closure_with(infill_tenant* tenant, infill_closure c
 infill_status infill_closure_warm_up(infill_tenant* tenant, infill_closure closure, void* data);
 infill_status infill_closure_warm_up_with(infill_tenant* tenant, infill_closure closure, void* data,
                                           const infill_request_options* options);
-/* Measures the kernels of one request with fewer blocks, threads and SMs. Each runs by itself up to
- * thousands of times, so it must be safe to repeat. The tenant uses the curves. */
+/* Measures the kernels of one request with fewer blocks, threads and SMs. Each runs by itself for
+ * a second or two, so it must be safe to repeat. The tenant uses the curves. */
 infill_status infill_sweep_kernels(infill_tenant* tenant, const infill_kernel* kernels,
                                    size_t count);
 /* Saves the profile of the tenant's latest warm-up or sweep, or returns INFILL_NOT_READY if there

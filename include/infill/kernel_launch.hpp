@@ -42,6 +42,7 @@ struct Geometry {
   bool cooperative = false;
 
   friend auto operator<=>(const Geometry&, const Geometry&) = default;
+  friend bool operator==(const Geometry&, const Geometry&) = default;
 };
 
 /// The amount of work of an elastic kernel, whose blocks and threads infill chooses. See
@@ -56,6 +57,7 @@ struct Extent {
   Bytes shared_per_thread = 0;
 
   friend auto operator<=>(const Extent&, const Extent&) = default;
+  friend bool operator==(const Extent&, const Extent&) = default;
 };
 
 /// As much of an argument's type as can be checked against a kernel's name.
@@ -176,6 +178,8 @@ class KernelLaunch {
 
   /// Returns the kernel's function, or null for a launch that was made from a `__global__` one.
   [[nodiscard]] Function function() const noexcept { return function_; }
+  /// Returns the address of the `__global__` function that the launch was made from, or null.
+  [[nodiscard]] const void* symbol() const noexcept { return symbol_; }
   /// Returns the geometry. It has no meaning for an elastic kernel.
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
   /// Returns the extent of an elastic kernel, or nullopt for any other.

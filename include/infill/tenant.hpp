@@ -112,13 +112,16 @@ class Tenant {
   void warm_up(const KernelLaunch& kernel, const WarmUpOptions& options = {}) {
     warm_up(std::span(&kernel, 1), options);
   }
+  void warm_up(std::initializer_list<KernelLaunch> kernels, const WarmUpOptions& options = {}) {
+    warm_up(std::span(kernels), options);
+  }
 
   /// Measures what the kernels of one request need on this card: their times, how an elastic
   /// kernel's time depends on its blocks and threads, and how any kernel's depends on its SMs.
   /// Give the result to `TenantOptions::profile` or to `save_profile`. This tenant's requests do
   /// not use it; for that, see `WarmUpOptions::sweep`.
   ///
-  /// The request runs in order first. Each kernel then runs by itself, up to thousands of times, so
+  /// The request runs in order first. Each kernel then runs by itself, for a second or two, so
   /// **each must be safe to repeat**: it must neither hang, nor write out of bounds, nor do more or
   /// less work when it sees its own results. Reset any state afterwards. Sweep before serving,
   /// since other work spoils the times. The profile's `warnings` say what could not be measured.
@@ -128,6 +131,10 @@ class Tenant {
                               const SweepOptions& options = {});
   [[nodiscard]] Profile sweep(const KernelLaunch& kernel, const SweepOptions& options = {}) {
     return sweep(std::span(&kernel, 1), options);
+  }
+  [[nodiscard]] Profile sweep(std::initializer_list<KernelLaunch> kernels,
+                              const SweepOptions& options = {}) {
+    return sweep(std::span(kernels), options);
   }
 
   /// Does the same for a graph, over SMs only. The graph always runs whole and in order, up to 100

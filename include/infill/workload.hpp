@@ -5,7 +5,8 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
+#include <stdexcept>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -17,8 +18,8 @@
 //   void build(infill::WorkloadBuilder& workload, int size) {
 //     const auto in = workload.input([=] { return std::vector<float>(size, 2); });
 //     float* const out = workload.output<float>(size);
-//     workload.launch(infill::KernelLaunch::elastic(square, {.items = size}, out, in.device,
-//     size)); workload.expect([=] { return std::vector<float>(size, 4); });
+//     workload.launch(infill::KernelLaunch::elastic(square, {size}, out, in.device, size));
+//     workload.expect([=] { return std::vector<float>(size, 4); });
 //   }
 //   INFILL_WORKLOAD("square", build, .large = 1 << 24, .tiny = 1000)
 //
@@ -39,17 +40,32 @@ struct Cost {
 
 /// What `predict` assumes of a launch that no card has timed. `bench` measures it instead.
 struct Estimate {
-  /// The kernel's name in reports. The default is the workload's name.
-  std::string_view name{};
+  /// The kernel's name in reports. The default is the workload's name, with a number after it for
+  /// each further `__global__` function.
+  std::string name{};
   /// The registers of a thread, and the static shared memory of a block. `nvcc -Xptxas -v` prints
   /// both.
   int registers = 32;
   Bytes shared_bytes = 0;
   /// The work for each item of an elastic kernel, or for each thread of any other.
   Cost per_item{};
-  /// The work that a block's threads divide among them, once for each of their items, such as
-  /// loading a tile. It makes smaller blocks slower.
+  /// The work that a block does once for each tile of `blockDim.x` items, and divides among its
+  /// threads, such as loading shared memory. It makes smaller blocks slower.
   Cost per_block{};
+};
+
+/// An input's values on the host. Reading one that does not exist throws, since that is what
+/// happens to a `build` that touches data under `predict`.
+template <class T>
+struct HostValues : std::span<const T> {
+  [[nodiscard]] const T& operator[](std::size_t index) const {
+    if (index < this->size()) return this->data()[index];
+    throw std::out_of_range(this->empty() ? "it read an input's values outside the functions that "
+                                            "it gives to `input` and `expect`"
+                                          : "it read past the end of an input");
+  }
+  [[nodiscard]] const T& front() const { return (*this)[0]; }
+  [[nodiscard]] const T& back() const { return (*this)[this->size() - 1]; }
 };
 
 /// An array that a workload reads.
@@ -58,7 +74,7 @@ struct Input {
   /// The array on the GPU.
   const T* device = nullptr;
   /// The same values on the host, for the functions that are given to `input` and `expect`.
-  std::span<const T> host{};
+  HostValues<T> host{};
 };
 
 /// Collects a workload's buffers, its request and its check. Every request must compute the same
@@ -76,7 +92,8 @@ class WorkloadBuilder {
     static_assert(std::is_trivially_copyable_v<T>);
     if (!has_data()) return {};
     const auto values = std::make_shared<const std::vector<T>>(make());
-    return {static_cast<const T*>(add_input(std::as_bytes(std::span(*values)), values)), *values};
+    return {static_cast<const T*>(add_input(std::as_bytes(std::span(*values)), values)),
+            {{*values}}};
   }
 
   /// Adds the buffer that is checked. There must be exactly one, and a request must fill all of it.
@@ -95,7 +112,8 @@ class WorkloadBuilder {
   virtual void launch(const KernelLaunch& kernel, const std::optional<Estimate>& estimate = {}) = 0;
 
   /// Appends a call that puts any work on its stream, such as a library's. The whole request is
-  /// then submitted as one closure. `predict` takes the call to be one launch of this geometry.
+  /// then submitted as one closure. `predict` takes the call to be one launch of `geometry`,
+  /// so give that with an estimate.
   virtual void call(std::function<void(Stream)> enqueue, const Geometry& geometry = {},
                     const std::optional<Estimate>& estimate = {}) = 0;
 

@@ -49,10 +49,35 @@ class Workload::Loader final : public Builder {
   void call(Closure enqueue, const Geometry& /*geometry*/,
             const std::optional<Estimate>& /*estimate*/) override {
     if (!enqueue) throw InputError("its `call` was given an empty function");
-    to_.steps_.push_back(std::move(enqueue));
+    to_.steps_.emplace_back([enqueue = std::move(enqueue), name = to_.name_](Stream stream) {
+      try {
+        enqueue(stream);
+      } catch (const CudaError&) {
+        throw;
+      } catch (const std::exception& error) {
+        throw Error(fmt::format("a call of {} failed: {}", name, printable(error.what())));
+      }
+    });
   }
 
   void capture() override {}
+
+  void load(const Recipe& recipe) {
+    try {
+      recipe.build(*this, recipe.size);
+    } catch (const NoGpuError&) {
+      throw;
+    } catch (const CudaError& error) {
+      throw CudaError(error.code(), fmt::format("loading {}: {}", to_.name_, error.what()));
+    } catch (const std::exception& error) {
+      throw InputError("its `build` failed: " + printable(error.what(), 400));
+    }
+    if (output_bytes_ != check_bytes_) {
+      throw InputError(
+          fmt::format("its output has {} bytes, and its check gives {}. Make them agree",
+                      output_bytes_, check_bytes_));
+    }
+  }
 
   Closure thrust(ThrustAlgorithm algorithm, std::uint32_t* out, const std::uint32_t* in,
                  int count) override {
@@ -97,15 +122,19 @@ class Workload::Loader final : public Builder {
     if (is_output) {
       to_.output_ = memory.get();
       to_.downloaded_.resize(words);
+      output_bytes_ = bytes;
     }
     return pointer_to<void>(memory);
   }
 
   void set_check(const std::function<std::vector<std::byte>()>& solve, double tolerance) override {
     if (samples_) {
+      check_bytes_ = samples_->size * sizeof(std::uint32_t);
       to_.expected_ = *samples_;
     } else {
-      to_.expected_ = Answer{words_of(solve()), tolerance};
+      const std::vector<std::byte> answer = solve();
+      check_bytes_ = answer.size();
+      to_.expected_ = Answer{words_of(answer), tolerance};
     }
   }
 
@@ -113,6 +142,8 @@ class Workload::Loader final : public Builder {
   std::optional<Samples> samples_;
   GpuSpec gpu_ = current_gpu();
   FunctionTable functions_;
+  std::size_t output_bytes_ = 0;
+  std::size_t check_bytes_ = 0;
   std::vector<std::shared_ptr<const void>> inputs_;  // The host's copies, which the check reads.
 };
 
@@ -120,17 +151,9 @@ Workload::Workload(const Recipe& recipe)
     : name_(printable(recipe.name)),
       form_(recipe.outline().form),
       has_output_(recipe.library.empty() || !driver().is_test_driver),
+      kernels_of_(recipe.library.empty() ? "Thrust's" : name_ + "'s"),
       stream_(make_stream()) {
-  Loader loader(*this, recipe.library.empty() ? builtin_samples(recipe.name) : std::nullopt);
-  recipe.build(loader, recipe.size);
-  const auto* const answer = std::get_if<Answer>(&expected_);
-  if (const std::size_t words =
-          answer != nullptr ? answer->words.size() : std::get<Samples>(expected_).size;
-      words != downloaded_.size()) {
-    throw InputError(
-        fmt::format("{}'s output has {} bytes, and its check gives {}. Make them agree", name_,
-                    4 * downloaded_.size(), 4 * words));
-  }
+  Loader(*this, recipe.library.empty() ? builtin_samples(recipe.name) : std::nullopt).load(recipe);
   if (form_ == Outline::Form::graph) {
     // Run once before the capture, so that libraries have chosen and loaded their kernels.
     enqueue(stream_.get());
@@ -169,7 +192,8 @@ void Workload::clear_output() const {
 
 const Words& Workload::output() const {
   if (!has_output_) {
-    throw Error("these kernels compute nothing on the test driver, so they cannot be checked");
+    throw Error(kernels_of_ +
+                " kernels compute nothing on the test driver, so they cannot be checked");
   }
   INFILL_CU(cuMemcpyDtoHAsync, downloaded_.data(), output_, std::span(downloaded_).size_bytes(),
             stream_.get());

@@ -69,7 +69,8 @@ class Workload {
   std::string name_;
   Outline::Form form_;
   bool has_output_;
-  OwnedStream stream_;  // The stream for uploads and checks.
+  std::string kernels_of_;  // Whose kernels compute nothing, if `has_output_` is false.
+  OwnedStream stream_;      // The stream for uploads and checks.
   OwnedModule module_;
   std::vector<OwnedMemory> buffers_;
   CUdeviceptr output_ = 0;

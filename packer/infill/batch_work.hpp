@@ -53,10 +53,13 @@ class BatchWork {
   [[nodiscard]] bool is_split() const noexcept { return could_split() && trial_.is_split(); }
 
   /// Returns whether the tenant must let others catch up before `step`, on shared SMs. Elastic
-  /// kernels of equal weight do not wait for each other, since each has its own part of every SM.
+  /// kernels do not wait for each other, since the plan sizes them by their weights. The exception
+  /// is brief ones of unequal weight, which compete for the host whatever their sizes.
   [[nodiscard]] bool is_ahead(TenantId id, const Demand& step) const noexcept {
     if (!shares_.must_wait(id)) return false;
-    return !shares_.is_even() || !can_size(step) || !rooms_.has(shares_.busy().front().id);
+    const TenantId behind = shares_.busy().front().id;
+    if (!can_size(step) || !rooms_.has(behind)) return true;
+    return !shares_.is_even() && step.duration < tuned::brief_kernel && rooms_.is_brief(behind);
   }
 
   /// Returns how long it will be until a long kernel fits beside the other tenants' long kernels.

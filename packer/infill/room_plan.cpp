@@ -132,8 +132,8 @@ void RoomPlan::start_from_parts() noexcept {
     member.size = member.part;
   }
 
-  // The host launches the segments that are shorter than a round of launches once in each round,
-  // and the others when they end. A few passes come close to the round's length.
+  // Find the host's time for one round of launches, by fixed-point iteration. A short segment is
+  // launched in every round, and one that is longer than a round counts in proportion.
   host_period_ = 0;
   for (const TenantId id : planned_) host_period_ += members_[id].host_time;
   for (int pass = 0; pass < 4; ++pass) {
@@ -143,9 +143,9 @@ void RoomPlan::start_from_parts() noexcept {
   }
 }
 
-// Returns whether no kernel should shrink. That is so if only one has several waves, the others are
-// too long to mind waiting for it, and they leave it less than it needs. Its short blocks then
-// fill every slot that the others leave, which no fixed size could.
+// Returns whether exactly one kernel has several waves, every other is much longer, and their needs
+// do not fit together. No kernel should then shrink: the short blocks of the first fill every slot
+// that the others leave, and the others hardly wait for it.
 bool RoomPlan::is_best_left_to_fill_in() const noexcept {
   const auto filler =
       std::ranges::find_if(planned_, [&](TenantId id) { return members_[id].has_waves; });
@@ -198,8 +198,8 @@ bool RoomPlan::improve(Member& member) noexcept {
   return best.size != before;
 }
 
-// Where natural launches are far worse, even a short try would cost much. Large kernels then take
-// turns, so each gets a part of the time that follows its length.
+// Restarts the trial, with an estimate of what natural launches would score, so that it can skip a
+// hopeless try. Large kernels then take turns, and each gets time in proportion to its length.
 void RoomPlan::restart_trial() noexcept {
   float round = 0;
   for (const TenantId id : planned_) round += members_[id].time;
@@ -219,13 +219,13 @@ float RoomPlan::period(const Member& member, float stretch) const noexcept {
   return std::max(host_period_, (member.running() * stretch) + gap);
 }
 
-// Returns the part that the plan takes of the scarcest resource. Kernels that wait for the host, or
-// that leave most SMs out, can take turns in one place, which must hold the largest of them.
+// Returns the part that the plan takes of the scarcest resource. A kernel *passes* if it waits for
+// the host, or has blocks on only some SMs. Such kernels can take turns in the same place.
 float RoomPlan::fullest() const noexcept {
-  Held steady{};
-  Held passing{};
-  Held largest{};
-  Held uneven{};  // The part of `steady` that the emptiest SMs are spared.
+  Held steady{};   // What the other kernels hold, as a mean over the SMs.
+  Held uneven{};   // How much less than that they hold on the emptiest SMs.
+  Held passing{};  // What the passing kernels hold, as a mean over the SMs and over time.
+  Held largest{};  // The most that one of them needs on an SM where it has blocks.
   for (const TenantId id : planned_) {
     const Member& member = members_[id];
     const auto& [grant, slowdown, risk, spread, even_part, held, has_half_blocks] = member.chosen();

@@ -16,7 +16,8 @@ namespace infill {
 /// no step helps, which keeps every decision short. A `RoomTrial` then checks the result.
 class RoomPlan {
  public:
-  /// Without footprints, a kernel holds the same part of every resource and loads nothing.
+  /// Without `uses_footprints`, a kernel is charged its largest share of any resource for all four,
+  /// and its loads on the SMs and on DRAM are ignored.
   explicit RoomPlan(bool uses_footprints) : uses_footprints_(uses_footprints) {}
 
   /// Forgets the plan, since tenants or their weights have changed.
@@ -38,6 +39,9 @@ class RoomPlan {
   void finish(TenantId id, Micros work, Micros now) noexcept;
 
   [[nodiscard]] bool has(TenantId id) const noexcept { return members_[id].is_planned; }
+  [[nodiscard]] bool is_brief(TenantId id) const noexcept {
+    return Micros(members_[id].time) < tuned::brief_kernel;
+  }
   [[nodiscard]] std::size_t size() const noexcept { return planned_.size(); }
 
  private:
@@ -59,7 +63,7 @@ class RoomPlan {
 
     [[nodiscard]] const Sizes::Size& chosen() const noexcept { return sizes.list[size]; }
     [[nodiscard]] float running() const noexcept { return time * chosen().slowdown; }
-    // No kernel gets more than it needs, except from its own part, which no one else is owed.
+    // Returns the largest allowed size: its need, or its weight's part if that is larger.
     [[nodiscard]] std::size_t largest() const noexcept { return std::max(part, sizes.needed); }
   };
 

@@ -24,7 +24,7 @@ class RoomTrial {
 
   void set_tenants(std::size_t tenants) { accounts_.resize(tenants); }
 
-  /// Goes back to the plan, which has changed. `tries_parts` is false if the parts are the same as
+  /// Goes back to the plan, which has changed. `tries_parts` is false if the split by weight equals
   /// the plan. `natural_hope` is the best score that natural launches might get.
   void restart(bool tries_parts, double natural_hope) noexcept {
     tries_parts_ = tries_parts;
@@ -102,7 +102,7 @@ class RoomTrial {
     ++round_;
   }
 
-  // Returns how high the way's true score might be.
+  // Returns an upper bound on the way's true score. A way is tried while that beats the best score.
   [[nodiscard]] double hope(Way way) const noexcept {
     const auto& [score, rounds] = results_[static_cast<std::size_t>(way)];
     if (rounds > 0) return score + (tuned::room_doubt / rounds);

@@ -1,5 +1,6 @@
 #include "report/pages/kernel_needs.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include <fmt/format.h>
@@ -16,6 +17,12 @@ constexpr std::size_t most_sweeps_shown = 10;
 
 std::string blocks_by_threads(const GeometryPoint& point) {
   return fmt::format("{} x {}", point.blocks, point.threads);
+}
+
+std::string limit_in_words(const Footprint& footprint, const GpuSpec& gpu) {
+  std::string limit = to_string(occupancy(footprint, gpu).limited_by);
+  std::ranges::replace(limit, '_', ' ');
+  return limit;
 }
 
 // Returns the best time of the kernel's sweeps at each number of resident threads. Times far above
@@ -46,11 +53,11 @@ Chart::Series sweep_series(std::string name, const GeometryCurve& curve, const K
 
 void add_kernel_needs(Page& page, const Scenario& scenario) {
   const GpuSpec& gpu = scenario.gpu;
-  Table footprints{
-      {{"tenant", "kernel", "asks for", "registers", "shared", "limited by", "", "SMs needed", ""}},
-      "llrrrllrl"};
+  Table footprints{{{"tenant", "kernel", "asks for", "registers", "shared", "limited by", "source",
+                     "SMs needed", "source"}},
+                   "llrrrllrl"};
   Table sizes_table{
-      {{"tenant", "kernel", "resident", "needs", "granted", "slowdown", "threads saved", ""}},
+      {{"tenant", "kernel", "resident", "needs", "granted", "slowdown", "threads saved", "source"}},
       "llrrrrrl"};
   Chart chart{Chart::Kind::lines,
               "Time against resident threads. A dot marks each kernel's need",
@@ -67,7 +74,7 @@ void add_kernel_needs(Page& page, const Scenario& scenario) {
           {name, kernel_name,
            blocks_by_threads({footprint.grid.count(), static_cast<int>(footprint.block.count())}),
            std::to_string(footprint.registers), std::to_string(footprint.shared_bytes),
-           to_string(occupancy(footprint, gpu).limited_by), to_string(tenant->profile->source),
+           limit_in_words(footprint, gpu), to_string(tenant->profile->source),
            std::to_string(kernel.scaling.needed().sms), to_string(kernel.scaling.source)});
       const std::optional<KernelSizes> sizes = kernel_sizes(kernel, gpu);
       if (!sizes || !kernel.elastic) continue;
@@ -89,7 +96,8 @@ void add_kernel_needs(Page& page, const Scenario& scenario) {
   page.add(footprints);
   if (sizes_table.rows.size() == 1) return;
   page.add_heading(
-      "What each elastic kernel needs to run within 5% of its time, and what infill grants it");
+      "What each elastic kernel needs to run within 5% of its time, and is granted beside an idle "
+      "neighbour");
   page.add(sizes_table);
   if (!chart.series.empty()) page.add(std::vector{chart});
 }

@@ -118,6 +118,21 @@ Table tenant_table(const Report& report, std::size_t i) {
   return table_of(report, columns, "lr");
 }
 
+// Each policy completes its own mix of requests, and so has its own waste to reclaim. Returns the
+// range of those, unless they are all about the same.
+std::string describe_other_wastes(const Report& report) {
+  std::vector<double> wastes;
+  for (const PolicyReport& policy : report.policies) {
+    if (policy.reclaimable_share) wastes.push_back(*policy.reclaimable_share);
+  }
+  const auto [least, most] = std::ranges::minmax(wastes);
+  if (most - least < 0.02) return "";
+  return fmt::format(
+      ". That is for the requests that {} completed. For each policy's own, it is {} to {}, so "
+      "compare policies by `saved`",
+      report.subject().name, percent(least), percent(most));
+}
+
 }  // namespace
 
 void add_policy_tables(Page& page, const Report& report) {
@@ -126,8 +141,8 @@ void add_policy_tables(Page& page, const Report& report) {
     page.add(fmt::format(
         "saved: GPU time, against running the requests in turn. reclaimed: the same saving, as a "
         "part of the {} that would be saved if only threads, block slots, registers and shared "
-        "memory limited packing",
-        percent(*waste)));
+        "memory limited packing{}",
+        percent(*waste), describe_other_wastes(report)));
   }
   const std::vector<TenantReport>& tenants = report.policies.front().tenants;
   for (std::size_t i = 0; i < tenants.size(); ++i) {

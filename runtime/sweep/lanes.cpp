@@ -43,15 +43,19 @@ void sweep_if_allowed(CUdevice device, GreenLanes lanes, bool is_library,
   }
 }
 
-void finish_swept(Profile& profile) {
-  predict_curves(profile);
-  if (!driver().is_test_driver) return;
+void mark_as_estimated(Profile& profile) noexcept {
   profile.source = Source::estimated;
-  profile.warnings.emplace_back("its times come from the test driver, and mean nothing");
   for (KernelProfile& kernel : profile.kernels) {
     if (kernel.scaling.source == Source::measured) kernel.scaling.source = Source::estimated;
     if (kernel.elastic) kernel.elastic->source = Source::estimated;
   }
+}
+
+void finish_swept(Profile& profile) {
+  predict_curves(profile);
+  if (!driver().is_test_driver) return;
+  mark_as_estimated(profile);
+  profile.warnings.emplace_back("its times come from the test driver, and mean nothing");
 }
 
 }  // namespace infill

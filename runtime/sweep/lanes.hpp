@@ -31,12 +31,14 @@ struct SpareLane {
 /// Returns the number of SMs in the smallest green context.
 [[nodiscard]] int lane_step(CUdevice device);
 
-/// Calls `sweep`, which runs work on narrow lanes, if the settings and the card's lane proof allow
-/// that. Asking for a sweep is asking for lanes, so plain kernels need no proof, though a failed
-/// one keeps them off. Library work needs one. If the sweep is refused or fails, this adds the
-/// cause to `warnings`, unless `lanes` is off.
+/// Calls `sweep`, which runs work on narrow lanes, if that is allowed. Kernels may use lanes unless
+/// `doctor`'s proof failed, and library work needs a proof that passed. If the sweep is refused or
+/// fails, this adds the cause to `warnings`, unless `lanes` is off.
 void sweep_if_allowed(CUdevice device, GreenLanes lanes, bool is_library,
                       std::vector<std::string>& warnings, const std::function<void()>& sweep);
+
+/// Marks the profile, and each of its measured curves, as an estimate.
+void mark_as_estimated(Profile& profile) noexcept;
 
 /// Predicts the curves that were not swept. On the test driver, it marks the profile as not
 /// measured.

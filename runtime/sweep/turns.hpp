@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/scheduler/turn.hpp"
+#include "runtime/sweep/lanes.hpp"
 
 namespace infill {
 
@@ -23,10 +24,11 @@ class SweepTurns {
     return *result;
   }
 
-  /// If most of the turns shared the card, marks the profile as an estimate, with a warning.
+  /// If half of the turns shared the card, marks the profile and its curves as estimates, with a
+  /// warning.
   void judge(Profile& profile) const {
-    if (shared_ <= alone_) return;
-    profile.source = Source::estimated;
+    if (shared_ == 0 || shared_ < alone_) return;
+    mark_as_estimated(profile);
     profile.warnings.emplace_back(
         "other tenants ran during its sweep, so its times are too long. Sweep before they serve");
   }

@@ -32,7 +32,7 @@ class Bench(CommandTest):
     def test_runs_every_kind_of_tenant_under_every_policy_beside_the_prediction(self):
         report = self.bench(scenario("histogram", "mlp", "heat"), "--seeds", "2")
         self.assertEqual([policy["name"] for policy in report["policies"][:2]], MECHANISMS)
-        self.assertEqual(len(report["policies"]), 11)
+        self.assertEqual(len(report["policies"]), 12)
         for policy in report["policies"]:
             error = policy["predicted"]["work_rate"] / policy["work_rate"] - 1
             self.assertAlmostEqual(policy["error"]["work_rate"], error)

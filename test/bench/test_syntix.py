@@ -110,3 +110,21 @@ class TheReport(CommandTest):
         ):
             self.assert_refused(("predict", self.write("mix.toml", text)), phrase)
         self.assert_refused(("predict", "builtin:sort", "--mixes=3", "--tiny"), "at least two")
+
+
+class Weights(CommandTest):
+    def shares(self, first, second, weight):
+        tenants = [
+            f'[[tenant]]\nname = "{name}"\nworkload = "builtin:{name}"\n'
+            for name in (first, second)
+        ]
+        text = f'duration = "40ms"\n{tenants[0]}weight = {weight}\n{tenants[1]}'
+        report = self.document("predict", self.write("mix.toml", text), "--policy=infill")
+        return [tenant["share"] for tenant in report["policies"][0]["tenants"]]
+
+    def test_they_hold_back_no_kernel_that_fits_beside_a_heavier_one(self):
+        self.assertGreater(min(self.shares("saxpy", "matmul", 8)), 0.8)
+
+    def test_they_divide_what_kernels_compete_for(self):
+        heavy, light = self.shares("saxpy", "black-scholes", 3)
+        self.assertGreater(heavy, 2 * light)

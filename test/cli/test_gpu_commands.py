@@ -156,7 +156,7 @@ class OnTheTestDriver(CommandTest):
         predict = self.document("predict", "builtin:smoke")
         self.assertEqual(bench["source"], "test-driver")
         self.assertEqual(bench.keys(), predict.keys())
-        self.assertEqual(len(bench["policies"]), 11)
+        self.assertEqual(len(bench["policies"]), 12)
         text = self.infill("bench", "builtin:smoke", "--policy", "infill", env=TEST_DRIVER).stdout
         self.assertTrue(text.startswith("NOT MEASURED"))
 

@@ -8,6 +8,7 @@ POLICIES = [
     "streams",
     "priority",
     "partition",
+    "equal",
     "orion",
     "reef",
     "xsched",

@@ -69,6 +69,34 @@ TEST(Estimates, AWorkloadNeedsALaunchAnOutputAndACheck) {
   }
 }
 
+TEST(Estimates, AnUnnamedPlainKernelIsNotTakenForAnElasticOneOfTheSameFootprint) {
+  Outline outline = outline_of({1 << 20}, {.per_item = {8}});
+  outline.launches.push_back({KernelLaunch(Function{}, {{4096}, {256}}), Estimate{}});
+  const Profile profile = estimate_profile(outline, "mine").value_or(Profile{});
+  ASSERT_EQ(profile.kernels.size(), 2);
+  EXPECT_EQ(profile.kernels[1].name, "mine-2");
+  EXPECT_FALSE(profile.kernels[1].elastic);
+}
+
+TEST(Estimates, ABuildThatTouchesDataOrAsksForANegativeCountIsRefused) {
+  const auto outline = [](std::function<void(Builder&, int)> build) {
+    return [recipe = Recipe{.build = std::move(build)}] { std::ignore = recipe.outline(); };
+  };
+  EXPECT_THAT(outline([](Builder& workload, int) {
+                std::ignore = workload.input(random_words(9)).host[0];
+              }),
+              ThrowsMessage<InputError>(HasSubstr("outside the functions")));
+  EXPECT_THAT(outline([](Builder& workload, int) { std::ignore = workload.output<float>(-1); }),
+              ThrowsMessage<InputError>(HasSubstr("negative")));
+}
+
+TEST(Estimates, AProfileOfOtherLaunchesIsNoticed) {
+  const Outline outline = find_builtin("histogram").outline();
+  EXPECT_TRUE(has_launches_of(builtin_profile("histogram"), outline));
+  EXPECT_FALSE(has_launches_of(builtin_profile("histogram-small"), outline));
+  EXPECT_FALSE(has_launches_of(builtin_profile("saxpy"), outline));
+}
+
 TEST(Estimates, BothSweepsAreKeptInAProfilesFile) {
   const Profile profile = builtin_profile("saxpy");
   EXPECT_FALSE(profile.kernels[0].elastic.value_or(GeometryCurve{}).exhaustive.empty());

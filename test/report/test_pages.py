@@ -62,7 +62,8 @@ class Pages(CommandTest):
         )
         self.assertTrue(any(text.startswith(NAME[:30]) for text in page.text_of("td")))
         self.assertIn("PREDICTED", page.text_of("p")[0])
-        self.assertEqual(page.tags.count("circle"), 9)
+        # There is a circle for each policy, and one at the need of the elastic kernel.
+        self.assertEqual(page.tags.count("circle"), 10 + 1)
 
     def test_a_profile_has_its_charts(self):
         page = self.render("profile", ROOT / "kernels" / "profiles" / "sort.json")

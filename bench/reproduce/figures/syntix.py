@@ -1,5 +1,6 @@
 """The figures of the Syntix experiment, for docs/benchmarks.md and the README."""
 
+import statistics
 from collections.abc import Callable
 
 from reproduce.figures.common import Json, figure, load, named, percent, table, times
@@ -51,43 +52,50 @@ def mixes_behind(result: str, baseline: str) -> str:
     return str(sum(each["infill"][key] < 0.99 * each[baseline][key] for each in shares))
 
 
-@figure
-def readings_table(result: str) -> str:
-    report = load(result)
-    together = named(report["policies"])
-    ours, theirs = (
-        _within(
-            together[name]["reclaimed_share"], together[name]["ci95"]["reclaimed_share"], percent
-        )
-        for name in ("infill", "streams")
-    )
-    saved = report["threads_saved_share"]
-    waste = percent(together["infill"]["reclaimable_share"])
-    rows = [
-        (
-            "Threads saved",
-            saved,
-            _within(saved, report["ci95"]["threads_saved_share"], percent),
-            "0%",
-        ),
-        (
-            f"Reclaimed share of a {waste} waste, all seven at once",
-            together["infill"]["reclaimed_share"],
-            ours,
-            theirs,
-        ),
-    ]
-    for mixes, label in (("pairs", "pairs"), ("mixes", "random mixes")):
-        means = {name: p["reclaimed_share"] for name, p in named(report[f"over_{mixes}"]).items()}
-        ours, theirs = (_mean(means[name], percent) for name in ("infill", "streams"))
-        count = means["infill"]["count"]
-        rows.append((f"Reclaimed share, {count} {label}", means["infill"]["mean"], ours, theirs))
+def _verdict(value: float, margin: float) -> str:
     cited = load("../cited")["syntix_reclaimed_share"]
-    cells = (
-        (label, *shown, "Reached" if value >= cited else "Not reached")
-        for label, value, *shown in rows
-    )
-    return table(("Reading", "`infill`", "`streams`", f"Syntix's {percent(cited)}"), cells)
+    doubt = ", but within the interval" if abs(value - cited) < margin else ""
+    return ("Reached" if value >= cited else "Not reached") + doubt
+
+
+@figure
+def readings_table(result: str, unseen: str) -> str:
+    report = load(result)
+    saved = report["threads_saved_share"], report["ci95"]["threads_saved_share"]
+    rows = [("Threads saved", _within(*saved, percent), "0%", _verdict(*saved))]
+
+    cells = []
+    for name in ("streams", "infill"):
+        policy = named(report["policies"])[name]
+        share = policy["reclaimed_share"], policy["ci95"]["reclaimed_share"]
+        cells.append(
+            f"{_within(*share, percent)} of a {percent(policy['reclaimable_share'])} waste"
+        )
+    rows.append(("Reclaimed share, all seven at once", cells[1], cells[0], _verdict(*share)))
+
+    for mixes, label in (
+        (report["over_pairs"], "pairs"),
+        (report["over_mixes"], "random mixes"),
+        (load(unseen)["over_mixes"], "mixes of an unseen seed"),
+    ):
+        ours, theirs = (named(mixes)[name]["reclaimed_share"] for name in ("infill", "streams"))
+        reading = f"Reclaimed share, {ours['count']} {label}"
+        rows.append(
+            (
+                reading,
+                _mean(ours, percent),
+                _mean(theirs, percent),
+                _verdict(ours["mean"], ours["ci95"]),
+            )
+        )
+    return table(("Reading", "`infill`", "`streams`", "Syntix's 80%"), rows)
+
+
+@figure
+def median_over(result: str, baseline: str) -> str:
+    shares = (named(mix["policies"]) for mix in load(result)["mixes"])
+    key = "geometric_mean_share"
+    return times(statistics.median(each["infill"][key] / each[baseline][key] for each in shares))
 
 
 @figure

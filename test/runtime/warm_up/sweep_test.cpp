@@ -1,6 +1,8 @@
 // Tests the sweep of a user's kernels and graphs. Their kernels here spend time on the CPU by their
 // geometry and their SMs, in steps far wider than a busy machine's noise.
 
+#include <atomic>
+#include <map>
 #include <thread>
 
 #include <infill/recorder.hpp>
@@ -18,11 +20,15 @@ class Sweeps : public TimedTest {
  protected:
   static constexpr std::int64_t items = std::int64_t{1} << 24;
 
-  /// Returns a function that takes about 10 ms where `is_slow`, and else next to nothing.
-  static Function slow_where(const std::string& name, std::function<bool(const Launch&)> is_slow) {
+  /// Returns a function that takes about 10 ms where `is_slow`, and else next to nothing. It notes
+  /// its launches, since a sweep makes more than the test driver's log keeps.
+  Function slow_where(const std::string& name, std::function<bool(const Launch&)> is_slow = {}) {
+    std::atomic<std::size_t>& fewest = fewest_sms[name];
+    fewest = std::numeric_limits<std::size_t>::max();
     return define_kernel(
-        {.name = name, .body = [is_slow = std::move(is_slow)](const Launch& launch, auto) {
-           if (is_slow(launch)) std::this_thread::sleep_for(10ms);
+        {.name = name, .body = [&fewest, is_slow = std::move(is_slow)](const Launch& launch, auto) {
+           fewest = std::min(fewest.load(), launch.sms.count());
+           if (is_slow && is_slow(launch)) std::this_thread::sleep_for(10ms);
          }});
   }
 
@@ -30,29 +36,20 @@ class Sweeps : public TimedTest {
     return launch.geometry.grid.count() * launch.geometry.block.count();
   }
 
-  static std::size_t fewest_sms_of(const std::string& name) {
-    std::size_t fewest = test_driver::sm_count;
-    for (const Launch& launch : launches()) {
-      if (launch.kernel.name == name) fewest = std::min(fewest, launch.sms.count());
-    }
-    return fewest;
-  }
-
-  /// Returns the geometry that the tenant's `kernel` gets beside a neighbour of one warp.
-  static Geometry launched_beside_a_neighbour(Scheduler& scheduler, Tenant& tenant,
-                                              const KernelLaunch& kernel) {
+  /// Runs the tenant's `kernel` once, beside a neighbour of one warp.
+  static void run_beside_a_neighbour(Scheduler& scheduler, Tenant& tenant,
+                                     const KernelLaunch& kernel) {
     Tenant neighbour =
         scheduler.add_tenant({.profile = profile_of(shape(1, 32), 1s, 1, {}, "idle")});
     test_driver::hold("idle");
     const Ticket idle = neighbour.submit(plain_kernel("idle", {{1}, {32}}));
     tenant.submit(kernel).wait();
-    const Geometry geometry = launches().back().geometry;
     test_driver::release("idle");
     idle.wait();
     neighbour.leave().wait();
-    return geometry;
   }
 
+  std::map<std::string, std::atomic<std::size_t>> fewest_sms;
   SchedulerOptions options{.green_lanes = GreenLanes::all};
 };
 
@@ -78,35 +75,39 @@ TEST_F(Sweeps, TimeAnElasticKernelAtEachGeometryAndGiveAProfileThatCanBeSaved) {
   EXPECT_EQ(parse_profile(serialize_profile(profile)).kernels[0].elastic,
             profile.kernels[0].elastic);
   EXPECT_EQ(tenant.stats().requests.accepted, 0);
-  EXPECT_EQ(fewest_sms_of("scale"), test_driver::sm_count);
+  EXPECT_EQ(fewest_sms["scale"], test_driver::sm_count);
 }
 
 TEST_F(Sweeps, GiveAnElasticKernelItsSharedMemoryAtEachBlockSize) {
   Scheduler scheduler(options);
-  const KernelLaunch kernel =
-      KernelLaunch::elastic(define_kernel({"tiled"}), {.items = 500, .shared_per_thread = 8});
-  const Profile profile = scheduler.add_tenant().sweep(kernel, {.sms = false, .exhaustive = true});
+  std::atomic<int> wrong = 0;
+  const Function function = slow_where("tiled", [&](const Launch& launch) {
+    wrong += launch.geometry.dynamic_shared == 8 * launch.geometry.block.count() ? 0 : 1;
+    return false;
+  });
+  const Profile profile = scheduler.add_tenant().sweep(
+      KernelLaunch::elastic(function, {.items = 500, .shared_per_thread = 8}),
+      {.sms = false, .exhaustive = true});
   EXPECT_GT(profile.kernels[0].elastic.value_or(GeometryCurve{}).exhaustive.size(), 1);
-  for (const Launch& launch : launches())
-    ASSERT_EQ(launch.geometry.dynamic_shared, 8 * launch.geometry.block.count());
+  EXPECT_EQ(wrong, 0);
 }
 
 TEST_F(Sweeps, TimeAnyKernelOnFewerSmsButNeverWhereItCouldHang) {
   Scheduler scheduler(options);
   const auto is_slow = [](const Launch& launch) { return launch.sms.count() < 40; };
   // An SM holds two of these blocks, so 120 of them are all resident only on 60 SMs or more.
-  const Profile profile = scheduler.add_tenant().sweep(
-      std::array{KernelLaunch(slow_where("waves", is_slow), {{5000}, {1024}}),
-                 KernelLaunch(define_kernel({"resident"}), {{120}, {1024}}),
-                 KernelLaunch(define_kernel({"cooperative"}),
-                              {.grid = {4}, .block = {32}, .cooperative = true})});
+  const Profile profile = scheduler.add_tenant().sweep(std::array{
+      KernelLaunch(slow_where("waves", is_slow), {{5000}, {1024}}),
+      KernelLaunch(slow_where("resident"), {{120}, {1024}}),
+      KernelLaunch(slow_where("cooperative"), {.grid = {4}, .block = {32}, .cooperative = true})});
 
+  EXPECT_THAT(profile.warnings, ElementsAre(HasSubstr("test driver")));
   const std::vector<ScalingPoint>& points = profile.kernels.at(0).scaling.points;
   EXPECT_EQ(points.front().sms, 8);
   for (const auto& [sms, time] : points)
     EXPECT_EQ(time > 20 * points.back().duration, sms < 40) << sms;
-  EXPECT_THAT(fewest_sms_of("resident"), testing::AllOf(testing::Ge(60), testing::Lt(132)));
-  EXPECT_EQ(fewest_sms_of("cooperative"), test_driver::sm_count);
+  EXPECT_THAT(fewest_sms["resident"].load(), testing::AllOf(testing::Ge(60), testing::Lt(132)));
+  EXPECT_EQ(fewest_sms["cooperative"], test_driver::sm_count);
   EXPECT_EQ(profile.kernels.at(2).scaling.source, Source::predicted);
 }
 
@@ -151,12 +152,15 @@ TEST_F(Sweeps, AWarmUpRunsKernelsOnceUnlessItMaySweep) {
 
 TEST_F(Sweeps, ATenantUsesThoseOfItsWarmUpAndOfItsProfileButNotItsPlainOnes) {
   Scheduler scheduler({.green_lanes = GreenLanes::off});
-  // The kernel takes its full time with one block on each SM, so the sweep soon finds it that
-  // small.
-  const KernelLaunch kernel =
-      KernelLaunch::elastic(define_kernel({.name = "k", .duration = 2ms}), {items});
+  std::atomic<std::int64_t> blocks = 0;
+  const auto note_blocks = [&](const Launch& launch, auto) {
+    blocks = launch.geometry.grid.count();
+  };
+  const KernelLaunch kernel = KernelLaunch::elastic(
+      define_kernel({.name = "k", .body = note_blocks, .duration = 2ms}), {items});
   const auto is_shrunk = [&](Tenant tenant) {
-    return launched_beside_a_neighbour(scheduler, tenant, kernel).grid.count() < items / 256;
+    run_beside_a_neighbour(scheduler, tenant, kernel);
+    return blocks < items / 256;
   };
   Tenant plain = scheduler.add_tenant();
   const Profile profile = plain.sweep(kernel);
@@ -165,6 +169,7 @@ TEST_F(Sweeps, ATenantUsesThoseOfItsWarmUpAndOfItsProfileButNotItsPlainOnes) {
   EXPECT_EQ(plain.expected_time(kernel), std::nullopt);
   EXPECT_EQ(warmed.expected_time(kernel), 2ms);
   EXPECT_TRUE(warmed.profile().value_or(Profile{}).kernels.at(0).elastic);
+  EXPECT_FALSE(is_shrunk(plain));
   EXPECT_TRUE(is_shrunk(warmed));
   EXPECT_TRUE(is_shrunk(scheduler.add_tenant({.profile = profile})));
 }
@@ -202,7 +207,7 @@ TEST_F(Sweeps, KeepAGraphOffGreenContextsWithoutTheProofAndSaySo) {
   Tenant tenant = scheduler.add_tenant({.name = "model"});
   tenant.warm_up(tenant.capture(in_a_row({timed_kernel("k", 50us, {{5000}, {256}})})),
                  {.sweep = true});
-  EXPECT_EQ(fewest_sms_of("k"), test_driver::sm_count);
+  EXPECT_EQ(test_driver::counts().green_calls, 0);
   EXPECT_THAT(scheduler.warnings(),
               Contains(HasSubstr("\"model\": its curve over SMs is predicted")));
 }
