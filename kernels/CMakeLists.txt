@@ -1,4 +1,4 @@
-# Each file in workloads/ is a built-in workload. all_workloads.hpp includes and lists them.
+# Each file in workloads/ is a built-in workload. A generated header includes and lists them.
 file(GLOB workloads CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} workloads/*.hpp)
 set(includes "")
 set(entries "")
@@ -9,7 +9,7 @@ foreach(file IN LISTS workloads)
   string(APPEND entries " X(${stem}, \"${name}\")")
 endforeach()
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-file(CONFIGURE OUTPUT ${generated}/all_workloads.hpp @ONLY
+file(CONFIGURE OUTPUT ${generated}/kernels/all_workloads.hpp @ONLY
   CONTENT "#pragma once\n@includes@#define INFILL_WORKLOAD_FILES(X)@entries@\n")
 add_library(infill_workloads INTERFACE)
 target_include_directories(infill_workloads INTERFACE ${generated})

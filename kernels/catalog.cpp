@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
-#include "all_workloads.hpp"
 #include "base/embedded_file.hpp"
 #include "base/process/shared_library.hpp"
 #include "base/text.hpp"
+#include "kernels/all_workloads.hpp"
 #include "kernels/estimate.hpp"
 #include "profiler/occupancy.hpp"
 #include "profiler/profile/profile_file.hpp"

@@ -38,9 +38,11 @@ class ShortestFirst final : public Policy {
   Ranking<TenantId> running_;
 };
 
-const bool is_added = add_policy("shortest", [](Settings& settings) -> std::unique_ptr<Policy> {
+std::unique_ptr<Policy> make(Settings& settings) {
   return std::make_unique<ShortestFirst>(settings);
-});
+}
+
+const bool is_added = add_policy("shortest", make);
 
 }  // namespace
 }  // namespace infill

@@ -9,4 +9,4 @@
     kernel.run(DeviceBlock{items}, shared);                      \
   }
 
-#include "all_workloads.hpp"
+#include "kernels/all_workloads.hpp"

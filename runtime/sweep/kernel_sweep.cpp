@@ -26,8 +26,8 @@ class KernelRuns {
   // Returns the mean time of a launch at this size, on the whole device.
   [[nodiscard]] Micros time_at(const Footprint& size,
                                Duration batch = std::chrono::milliseconds(10)) const {
-    const Micros all = turns_.run([enqueue = at(size), batch](Stream stream) {
-      return time_less_gap(enqueue, stream, batch);
+    const Micros all = turns_.run([launches = launches_, size, batch](Stream stream) {
+      return time_less_gap(at(*launches, size), stream, batch);
     });
     return all / static_cast<double>(launches_->size());
   }
@@ -39,16 +39,15 @@ class KernelRuns {
     const Footprint& natural = first().key.footprint;
     // A kernel whose blocks are all resident at once on the whole device may rely on that.
     const int least = first().elastic ? 1 : kernel_demand(natural, {}, gpu).min_sms;
-    return turns_.run([=, launches = launches_,
-                       enqueue = at(natural)](Stream whole) -> std::optional<ScalingPoint> {
+    return turns_.run([=, launches = launches_](Stream whole) -> std::optional<ScalingPoint> {
       const SpareLane lane(device, sms);
       const KernelLaunch& launch = launches->front().launch;
       if (lane.green->sms() < least ||
           !clusters_fit_lane(launch.function(), launch.geometry(), natural.cluster.count(), whole,
                              lane.stream.get()))
         return std::nullopt;
-      return ScalingPoint{lane.green->sms(), time_less_gap(enqueue, lane.stream.get()) /
-                                                 static_cast<double>(launches->size())};
+      const Micros all = time_less_gap(at(*launches, natural), lane.stream.get());
+      return ScalingPoint{lane.green->sms(), all / static_cast<double>(launches->size())};
     });
   }
 
@@ -61,9 +60,10 @@ class KernelRuns {
   }
 
  private:
-  [[nodiscard]] Enqueue at(const Footprint& size) const {
-    return [size, launches = launches_](Stream stream) {
-      for (const ResolvedKernel& kernel : *launches) kernel.enqueue(size, stream);
+  // The function that this returns refers to both arguments.
+  static Enqueue at(const std::vector<ResolvedKernel>& launches, const Footprint& size) {
+    return [&launches, &size](Stream stream) {
+      for (const ResolvedKernel& kernel : launches) kernel.enqueue(size, stream);
     };
   }
 

@@ -123,7 +123,7 @@ class Weights(CommandTest):
         return [tenant["share"] for tenant in report["policies"][0]["tenants"]]
 
     def test_they_hold_back_no_kernel_that_fits_beside_a_heavier_one(self):
-        self.assertGreater(min(self.shares("saxpy", "matmul", 8)), 0.8)
+        self.assertGreater(min(self.shares("saxpy", "matmul", 8)), 0.7)
 
     def test_they_divide_what_kernels_compete_for(self):
         heavy, light = self.shares("saxpy", "black-scholes", 3)

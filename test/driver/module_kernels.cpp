@@ -69,4 +69,4 @@ const std::vector<Kernel>& module_kernels() { return listed_kernels(); }
 
 #define INFILL_FOR_EACH_KERNEL(name, Kernel) \
   const bool name##_is_listed = test_driver::list_kernel<Kernel>(#name);
-#include "all_workloads.hpp"
+#include "kernels/all_workloads.hpp"

@@ -30,11 +30,12 @@ TEST(Estimates, EachPartOfAFootprintIsTheLimitOfSomeKernel) {
 }
 
 TEST(Estimates, AKernelThatStreamsTakesItsBytesAtTheSustainedBandwidth) {
-  const std::optional<Profile> profile =
-      estimate_profile(outline_of({1 << 25}, {.per_item = {.bytes = 12}}), "mine");
-  ASSERT_TRUE(profile);
-  EXPECT_EQ(profile->kernels[0].name, "mine");
-  EXPECT_NEAR(profile->kernels[0].mean().count(), 1.5 + (12.0 * (1 << 25) / (0.86 * 3352e3)), 0.01);
+  const Profile profile =
+      estimate_profile(outline_of({1 << 25}, {.per_item = {.bytes = 12}}), "mine")
+          .value_or(Profile{});
+  ASSERT_EQ(profile.kernels.size(), 1);
+  EXPECT_EQ(profile.kernels[0].name, "mine");
+  EXPECT_NEAR(profile.kernels[0].mean().count(), 1.5 + (12.0 * (1 << 25) / (0.86 * 3352e3)), 0.01);
 }
 
 TEST(Estimates, TheLevelsOfASearchAreOneKernelWithDifferentTimes) {

@@ -36,7 +36,7 @@ bool list_on_host(const char* name) noexcept {
 #undef INFILL_FOR_EACH_KERNEL
 #define INFILL_FOR_EACH_KERNEL(name, Kernel) \
   const bool name##_is_listed = list_on_host<Kernel>(#name);
-#include "all_workloads.hpp"
+#include "kernels/all_workloads.hpp"
 
 namespace infill::kernels {
 namespace {
