@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import unittest
 
 from harness import BUILD, ROOT, WITH_TEST_GPU, CommandTest, needs_cuda, unsanitized
 
@@ -63,6 +64,7 @@ class AWorkload(CommandTest):
         self.assert_refused(("predict", BUILD / "lib" / "libinfill.so"), "INFILL_WORKLOAD")
 
 
+@unittest.skipIf(in_cache("INFILL_TESTS") == "OFF", "built without the examples")
 @unsanitized
 class APolicy(CommandTest):
     def test_it_is_listed_tuned_and_compared_in_pairs(self):
