@@ -23,7 +23,7 @@ constexpr auto fitted = std::to_array<FitMember<ContentionConstants>>({
     {"path_ceiling", &ContentionConstants::path_ceiling, {1, 0.8, 1.6}},
 });
 
-bool involves(const Comparison& pair, std::string_view kernel) {
+bool involves(const MeasuredPair& pair, std::string_view kernel) {
   return pair.kernel == kernel || pair.beside == kernel;
 }
 
@@ -31,7 +31,7 @@ bool involves(const Comparison& pair, std::string_view kernel) {
 ContentionConstants fit(std::string_view left_out) {
   const auto errors_at = [&](const ContentionConstants& constants) {
     std::vector<FitError> errors;
-    for (const Comparison& pair : compare_slowdowns(constants)) {
+    for (const MeasuredPair& pair : compare_slowdowns(constants)) {
       if (!involves(pair, left_out)) errors.push_back({pair.error()});
     }
     return errors;
@@ -39,10 +39,10 @@ ContentionConstants fit(std::string_view left_out) {
   return fit_members(fitted, errors_at, {.more_starts = 8});
 }
 
-std::string summary(const std::vector<Comparison>& pairs) {
+std::string summary(const std::vector<MeasuredPair>& pairs) {
   double sum = 0;
   int hits = 0;
-  for (const Comparison& pair : pairs) {
+  for (const MeasuredPair& pair : pairs) {
     sum += std::abs(pair.error());
     hits += std::abs(pair.error()) <= error_tolerance ? 1 : 0;
   }
@@ -51,14 +51,14 @@ std::string summary(const std::vector<Comparison>& pairs) {
 }
 
 // Cross-validates: predicts the kernel's pairs with constants that were fitted without them.
-std::vector<Comparison> pairs_left_out(const std::string& kernel) {
-  std::vector<Comparison> own = compare_slowdowns(fit(kernel));
-  std::erase_if(own, [&](const Comparison& pair) { return !involves(pair, kernel); });
+std::vector<MeasuredPair> pairs_left_out(const std::string& kernel) {
+  std::vector<MeasuredPair> own = compare_slowdowns(fit(kernel));
+  std::erase_if(own, [&](const MeasuredPair& pair) { return !involves(pair, kernel); });
   return own;
 }
 
 void report_json() {
-  const auto encode = [](const std::vector<Comparison>& pairs) {
+  const auto encode = [](const std::vector<MeasuredPair>& pairs) {
     nlohmann::ordered_json list;
     for (const auto& [kernel, beside, measured, predicted] : pairs) {
       list.push_back({{"kernel", kernel},
@@ -75,7 +75,7 @@ void report_json() {
       {"without_counters", encode(compare_without_counters(false))},
       {"without_counters_waiting", encode(compare_without_counters(true))},
       {"pairs", encode(compare_pairs())}};
-  for (const Comparison& pair : compare_slowdowns()) {
+  for (const MeasuredPair& pair : compare_slowdowns()) {
     if (pair.kernel == pair.beside)
       json["left_out"][pair.kernel] = encode(pairs_left_out(pair.kernel));
   }
@@ -83,23 +83,23 @@ void report_json() {
 }
 
 void report() {
-  const std::vector<Comparison> matrix = compare_slowdowns();
+  const std::vector<MeasuredPair> matrix = compare_slowdowns();
   std::vector<std::string> kernels;
   fmt::print("Slowdowns, predicted / measured: {}", summary(matrix));
-  for (const Comparison& pair : matrix) {
+  for (const MeasuredPair& pair : matrix) {
     if (kernels.empty() || kernels.back() != pair.kernel)
       fmt::print("\n| {} |", kernels.emplace_back(pair.kernel));
     fmt::print(" {0}{1:.2f} / {2:.2f}{0} |", std::abs(pair.error()) > error_tolerance ? "**" : "",
                pair.predicted, pair.measured);
   }
-  const std::vector<Comparison> busy = compare_without_counters(false);
-  const std::vector<Comparison> waiting = compare_without_counters(true);
+  const std::vector<MeasuredPair> busy = compare_without_counters(false);
+  const std::vector<MeasuredPair> waiting = compare_without_counters(true);
   int within = 0;
   for (std::size_t i = 0; i < busy.size(); ++i)
     within += waiting[i].error() <= error_tolerance && busy[i].error() >= -error_tolerance ? 1 : 0;
   fmt::print("\n\nWithout counters: {}; {} are within 15% of the range", summary(busy), within);
   fmt::print("\n\nPairs, in ms: measured, predicted, error\n");
-  for (const Comparison& pair : compare_pairs()) {
+  for (const MeasuredPair& pair : compare_pairs()) {
     fmt::print("| {} | {} | {:.1f} | {:.1f} | {:+.0f}% |\n", pair.kernel, pair.beside,
                pair.measured, pair.predicted, 100 * pair.error());
   }

@@ -92,8 +92,9 @@ std::array<double, 2> end_times(const std::array<TimedKernel, 2>& pair,
   return ends;
 }
 
-std::vector<Comparison> slowdowns_with(const ContentionConstants& constants, Knowledge knowledge) {
-  std::vector<Comparison> comparisons;
+std::vector<MeasuredPair> slowdowns_with(const ContentionConstants& constants,
+                                         Knowledge knowledge) {
+  std::vector<MeasuredPair> comparisons;
   for (std::size_t row = 0; row < benchmarks.size(); ++row) {
     for (std::size_t column = 0; column < benchmarks.size(); ++column) {
       const double time = end_times({{{benchmarks[row], 100}, {benchmarks[column], 10'000}}},
@@ -107,11 +108,11 @@ std::vector<Comparison> slowdowns_with(const ContentionConstants& constants, Kno
 
 }  // namespace
 
-std::vector<Comparison> compare_slowdowns(const ContentionConstants& constants) {
+std::vector<MeasuredPair> compare_slowdowns(const ContentionConstants& constants) {
   return slowdowns_with(constants, Knowledge::counters);
 }
 
-std::vector<Comparison> compare_without_counters(bool kernels_wait) {
+std::vector<MeasuredPair> compare_without_counters(bool kernels_wait) {
   return slowdowns_with(
       {}, kernels_wait ? Knowledge::no_counters_and_they_wait : Knowledge::no_counters);
 }
@@ -119,11 +120,11 @@ std::vector<Comparison> compare_without_counters(bool kernels_wait) {
 // These measurements have no counters, so each kernel borrows those of the benchmark of its kind.
 // For the copy on half the SMs, the counters are scaled by its measured speed there (1,067 against
 // 1,182 GiB/s).
-std::vector<Comparison> compare_pairs(const ContentionConstants& constants) {
+std::vector<MeasuredPair> compare_pairs(const ContentionConstants& constants) {
   const auto& [sleep, dram, l2, l1, fma, fp64] = benchmarks;
   const auto pair = [&](const char* first, const char* second, TimedKernel a, TimedKernel b,
                         double both) {
-    return Comparison{first, second, both, std::ranges::max(end_times({a, b}, constants))};
+    return MeasuredPair{first, second, both, std::ranges::max(end_times({a, b}, constants))};
   };
   const auto twice = [&](const char* name, TimedKernel each, double both) {
     return pair(name, "the same", each, each, both);

@@ -10,8 +10,8 @@
 
 namespace infill {
 
-/// A `Comparison` holds a measured and a predicted figure for `kernel` running next to `beside`.
-struct Comparison {
+/// A `MeasuredPair` holds a measured and a predicted figure for `kernel` running next to `beside`.
+struct MeasuredPair {
   std::string kernel;
   std::string beside;
   double measured = 0;
@@ -22,13 +22,14 @@ struct Comparison {
 
 /// Returns the slowdown of each of six kernels beside each of the six, ordered by `kernel`. The
 /// neighbour runs throughout.
-[[nodiscard]] std::vector<Comparison> compare_slowdowns(const ContentionConstants& constants = {});
+[[nodiscard]] std::vector<MeasuredPair> compare_slowdowns(
+    const ContentionConstants& constants = {});
 
 /// Returns, for several pairs that start together, the milliseconds until both kernels have ended.
-[[nodiscard]] std::vector<Comparison> compare_pairs(const ContentionConstants& constants = {});
+[[nodiscard]] std::vector<MeasuredPair> compare_pairs(const ContentionConstants& constants = {});
 
 /// Does what `compare_slowdowns` does, for kernels without counters and of unknown names, as a
 /// PyTorch trace would show them. The two values of `kernels_wait` give the two ends of the range.
-[[nodiscard]] std::vector<Comparison> compare_without_counters(bool kernels_wait);
+[[nodiscard]] std::vector<MeasuredPair> compare_without_counters(bool kernels_wait);
 
 }  // namespace infill

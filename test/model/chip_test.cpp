@@ -280,11 +280,11 @@ TEST(Interference, NeverGetsMoreOutOfAMemoryThanItHas) {
 }
 
 TEST(Interference, AgreesWithPairsMeasuredOnAnRtx5090) {
-  const auto is_close = [](const Comparison& pair) { return std::abs(pair.error()) <= 0.15; };
+  const auto is_close = [](const MeasuredPair& pair) { return std::abs(pair.error()) <= 0.15; };
   EXPECT_GE(std::ranges::count_if(compare_slowdowns(), is_close), 29);
   EXPECT_GE(std::ranges::count_if(compare_without_counters(false), is_close), 6);
-  const std::vector<Comparison> pairs = compare_pairs();
-  for (const Comparison& pair : std::span(pairs).first(5))
+  const std::vector<MeasuredPair> pairs = compare_pairs();
+  for (const MeasuredPair& pair : std::span(pairs).first(5))
     EXPECT_TRUE(is_close(pair)) << pair.kernel;
 }
 
