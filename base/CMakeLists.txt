@@ -29,3 +29,9 @@ infill_add_library(base
 target_link_libraries(infill_base
   PUBLIC infill::loader infill::fmt
   PRIVATE infill_libcsv infill_rapidjson infill_utf8cpp SQLite::SQLite3 ZLIB::ZLIB)
+
+# Only the program reads dates, so a build of the library alone needs no cctz.
+if(INFILL_PROGRAM)
+  infill_add_library(dates input/dates.cpp)
+  target_link_libraries(infill_dates PRIVATE infill_cctz)
+endif()

@@ -5,11 +5,12 @@ infill_add_library(bench
   hosts/hosts.cpp
   platform/model_platform.cpp
   platform/time_slices.cpp
-  scenario/arrivals.cpp
   scenario/mixes.cpp
   scenario/scenario.cpp
   scenario/scenario_file.cpp
+  scenario/timeline.cpp
   scenario/workload_names.cpp
+  study/chart_window.cpp
   study/comparison.cpp
   study/kernel_sizes.cpp
   study/latency_counts.cpp
@@ -20,12 +21,17 @@ infill_add_library(bench
   study/search.cpp
   study/sm_use.cpp
   study/statistics.cpp
-  study/study.cpp)
+  study/study.cpp
+  traffic/arrivals.cpp
+  traffic/columns.cpp
+  traffic/traffic.cpp
+  traffic/traffic_file.cpp
+  traffic/windows.cpp)
 infill_embed_files(infill_bench builtin_scenarios
   ${CMAKE_CURRENT_SOURCE_DIR}/scenario/builtin/*.toml)
 target_link_libraries(infill_bench
   PUBLIC infill::catalog infill::model Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json infill::fit infill::toml)
+  PRIVATE nlohmann_json::nlohmann_json infill::dates infill::fit infill::toml infill_rapidjson)
 
 # The card library holds the commands' code that needs CUDA. In a build without a toolkit, it holds
 # stubs that report that CUDA is missing.

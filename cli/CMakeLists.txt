@@ -9,6 +9,7 @@ add_library(infill_commands OBJECT
   main.cpp
   options/command_line.cpp
   options/options.cpp
+  options/plan_options.cpp
   options/scenario_options.cpp
   outputs.cpp)
 target_compile_definitions(infill_commands PRIVATE INFILL_VERSION="${PROJECT_VERSION}")

@@ -16,6 +16,7 @@ OutputRule output_rule(const Options& options, std::vector<std::filesystem::path
   rule.inputs.insert(rule.inputs.end(), options.program.begin(), options.program.end());
   rule.inputs.insert(rule.inputs.end(), options.host.begin(), options.host.end());
   rule.inputs.insert(rule.inputs.end(), {options.device, options.fit});
+  rule.inputs.insert(rule.inputs.end(), options.devices.begin(), options.devices.end());
 
   std::set<std::filesystem::path> taken;
   for (const std::string& output :

@@ -8,4 +8,4 @@ infill_add_library(fleet
   occupancy_timeline.cpp
   usage_counter.cpp)
 target_link_libraries(infill_fleet
-  PUBLIC infill::base PRIVATE infill_cctz infill_rapidjson nlohmann_json::nlohmann_json)
+  PUBLIC infill::base infill::dates PRIVATE infill_rapidjson nlohmann_json::nlohmann_json)

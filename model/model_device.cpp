@@ -265,12 +265,24 @@ void ModelDevice::start_operation(std::size_t stream) {
   set_timer(end, Timer::Action::end_operation, stream);
 }
 
+// A long window has millions of kernels, so those within a thousandth of it share an entry.
+void ModelDevice::record_use(const SmUse& use) {
+  std::optional<std::size_t>& last = tenants_[use.tenant].last_watched;
+  if (last && use.time.end - watched_[*last].time.start < (window_.end - window_.start) / 1000) {
+    watched_[*last].time.end = use.time.end;
+    watched_[*last].needed += use.needed;
+    return;
+  }
+  last = watched_.size();
+  watched_.push_back(use);
+}
+
 void ModelDevice::end_operation(std::size_t stream) {
   Stream& state = streams_[stream];
   QueuedSegment& segment = state.segments.front();
   const Replay::Operation& operation = segment.work->request->operations[segment.next];
   if (segment.released < window_.end && now_ > window_.start) {
-    watched_.push_back({segment.tenant, {segment.released, now_}, operation.needed});
+    record_use({segment.tenant, {segment.released, now_}, operation.needed});
   }
   state.free_at = now_ + operation.gap_after;
   if (!segment.work->is_closure && !segment.is_uncut &&

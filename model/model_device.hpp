@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <queue>
 #include <vector>
 
@@ -89,6 +90,8 @@ class ModelDevice final : public Device {
     const Replay::Request* closure = nullptr;
     std::size_t next_issue = 0;
     Ring<Duration> issued_at{};  // The times at which operations that have not started were issued.
+    std::optional<std::size_t>
+        last_watched{};  // The index of the tenant's last entry in `watched_`.
   };
 
   struct Timer {
@@ -116,6 +119,7 @@ class ModelDevice final : public Device {
   const BlockTiming& range_timing(const BlockTiming& whole, std::int64_t blocks);
   [[nodiscard]] double curve_error(const QueuedSegment& segment, const BlockTiming& timing) const;
   void start_operation(std::size_t stream);
+  void record_use(const SmUse& use);
   void end_operation(std::size_t stream);
 
   GpuSpec gpu_;

@@ -1,11 +1,27 @@
 infill_add_library(planner
   advice/advice.cpp
   advice/smaller_card.cpp
+  choice.cpp
+  export/cluster.cpp
+  export/deployments.cpp
+  export/device_plugin.cpp
+  export/dra.cpp
   export/export.cpp
-  export/kubernetes.cpp
-  mig_rules.cpp
-  placement.cpp
+  export/instructions.cpp
+  export/node_setup.cpp
+  export/tenant_files.cpp
+  export/yaml.cpp
+  goodput.cpp
+  placement/mig_rules.cpp
+  placement/nodes.cpp
+  placement/placement.cpp
+  placement/placer.cpp
+  placement/replicas.cpp
+  placement/rules.cpp
   plan.cpp
-  sharing_simulator.cpp)
+  trials/card.cpp
+  trials/schedule.cpp
+  trials/sharing_simulator.cpp
+  trials/trial.cpp)
 target_link_libraries(infill_planner
   PUBLIC infill::bench PRIVATE nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)

@@ -1,7 +1,8 @@
 #include "planner/plan.hpp"
 
+#include <numeric>
+
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <infill/error.hpp>
 
@@ -9,250 +10,254 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "bench/platform/time_slices.hpp"
-#include "planner/mig_rules.hpp"
+#include "bench/scenario/timeline.hpp"
+#include "planner/choice.hpp"
+#include "planner/placement/replicas.hpp"
+#include "profiler/cards/gpu_table.hpp"
 #include "runtime/config/tenant_rules.hpp"
 
 namespace infill {
 namespace {
 
-// A later mode needs more than this multiple of an earlier mode's mean share to be recommended.
-constexpr double clearly_faster = 1.05;
-
-// Gives each tenant that has no `memory` the peak of its recording. Warns of unknown sizes, and
-// throws if a tenant exceeds the card's memory.
-void settle_memory(Scenario& scenario) {
-  std::vector<std::string> unknown;
+// Gives each tenant that has no `memory` the peak of its recording, or else `memory`.
+void settle_memory(Scenario& scenario, Bytes memory) {
   for (TenantSpec& tenant : scenario.tenants) {
-    if (tenant.memory == 0) tenant.memory = tenant.profile->peak_memory.value_or(0);
-    if (tenant.memory == 0) unknown.push_back(printable(tenant.name, 40));
-    if (scenario.gpu.memory > 0 && tenant.memory > scenario.gpu.memory) {
-      throw InputError(
-          fmt::format("{}: {} needs {} of memory, and {} has {}. Choose a larger --device",
-                      scenario.origin, tenant_label(tenant.name), format_memory(tenant.memory),
-                      scenario.gpu.name, format_memory(scenario.gpu.memory)));
+    if (tenant.memory == 0) tenant.memory = tenant.profile->peak_memory.value_or(memory);
+  }
+}
+
+void check_memory(const Scenario& scenario) {
+  const TenantSpec& largest = *std::ranges::max_element(scenario.tenants, {}, &TenantSpec::memory);
+  if (scenario.gpu.memory > 0 && largest.memory > scenario.gpu.memory) {
+    throw InputError(
+        fmt::format("{}: {} needs {} of memory, and {} has {}. Choose a larger --device",
+                    scenario.origin, tenant_label(largest.name), format_memory(largest.memory),
+                    scenario.gpu.name, format_memory(scenario.gpu.memory)));
+  }
+}
+
+// Returns what each tenant must get. A target such as "2x", and the pace of batch work, are taken
+// from the unmodified program on the present card, so that they are the same in every plan.
+std::vector<Goal> goals_on(const Scenario& present, const TrialOptions& options) {
+  std::vector<Goal> goals(present.tenants.size());
+  const CardModel card(present, goals);
+  const SharingSimulator simulator(card, options);
+  for (std::size_t tenant = 0; tenant < goals.size(); ++tenant) {
+    const TenantSpec& spec = present.tenants[tenant];
+    Goal& goal = goals[tenant];
+    goal.time_now = card.needs()[tenant].time;
+    if (const auto* const time = std::get_if<Duration>(&spec.p99)) goal.target = *time;
+    if (const auto* const times = std::get_if<TimesAlone>(&spec.p99)) {
+      const Replica alone{tenant, 0, replicas_to_keep_up(simulator, tenant, Sharing::in_turn)};
+      goal.alone_p99 = simulator.run(Sharing::in_turn, {alone})
+                           .tenants[0]
+                           .p99.value_or(std::chrono::ceil<Duration>(goal.time_now));
+      goal.target = std::chrono::round<Duration>(goal.alone_p99 * times->multiple);
     }
   }
-  if (!unknown.empty()) {
-    scenario.warn(Warning::Code::memory_unknown,
-                  printable(fmt::format("these have no `memory`, and are taken to need none: {}",
-                                        fmt::join(unknown, ", "))));
+  return goals;
+}
+
+// A `CardPlanner` plans for one kind of card. Any thread may call `plan_mode`.
+class CardPlanner {
+ public:
+  // Throws an `InputError` if the card cannot be planned for. With `is_only`, so does a layout for
+  // a card without MIG.
+  CardPlanner(Offer offer, std::span<const Goal> goals, const PlanOptions& options, bool is_present,
+              bool is_only)
+      : plan{std::move(offer)},
+        options_(options),
+        card_(plan.scenario, goals),
+        simulator_(card_, options.trials) {
+    check_memory(plan.scenario);
+    for (std::size_t tenant = 0; tenant < goals.size(); ++tenant)
+      std::ignore = replicas_to_keep_up(simulator_, tenant, Sharing::in_turn);
+    if (!options.layout.empty() && (is_only || !card_.mig().empty()))
+      layout_ = parse_layout(options.layout, card_.mig(), plan.scenario.gpu);
+    plan.needs = card_.needs();
+    plan.node_gpus = options.nodes.size_for(plan.scenario);
+    plan.modes.resize(modes.size());
+    if (is_present) plan.existing = options.gpus;
   }
-  if (scenario.gpu.memory == 0)
-    scenario.warn(Warning::Code::memory_unknown,
-                  "the card's memory is unknown, and limits nothing. Name it with --device");
-}
 
-// Shortens the scenario if it has too many kernels to simulate, because a search runs every tenant
-// about twenty times.
-void shorten(Scenario& scenario) {
-  constexpr double most_kernels = 4e6;
-  double per_second = 0;
-  Duration longest{};
-  for (const TenantSpec& tenant : scenario.tenants) {
-    const Duration time = std::max(
-        Duration(1000), tenant.profile->kernel_time() / std::ssize(tenant.profile->requests));
-    const double most = 1 / Seconds(time).count();
-    per_second += static_cast<double>(tenant.profile->requests[0].steps.size()) *
-                  (tenant.arrivals ? std::min(most, tenant.arrivals->rate) : most / 3);
-    longest = std::max(longest, time);
-  }
-  const Duration affordable =
-      std::max<Duration>(40 * longest, std::chrono::ceil<std::chrono::milliseconds>(
-                                           Seconds(std::min(1e6, most_kernels / per_second))));
-  if (affordable >= scenario.duration) return;
-  scenario.duration = affordable;
-  scenario.warn(
-      Warning::Code::shortened,
-      fmt::format("each trial was cut to {}, to keep the search short. --duration sets it",
-                  format_time(affordable)));
-}
-
-// Returns how many replicas the tenant needs if each has its own GPU, found by doubling and then
-// bisecting. Returns nullopt if no number is enough, as when even a lone request misses the target.
-std::optional<int> replicas_needed(const Scenario& scenario, const TenantSpec& tenant) {
-  const auto suffice = [&](int replicas) {
-    Scenario alone{.gpu = scenario.gpu,
-                   .duration = scenario.duration,
-                   .seed = scenario.seed,
-                   .tenants = {tenant},
-                   .calibration = scenario.calibration};
-    if (auto& arrivals = alone.tenants[0].arrivals) arrivals->rate /= replicas;
-    const SharingSimulator simulator(alone, 0);
-    const PlannedGpu& gpu = simulator.run(Sharing::in_turn, {0});
-    return gpu.works() && (replicas == 1 || gpu.tenants[0].offered > 0);
-  };
-  int enough = 1;
-  for (; !suffice(enough); enough *= 2) {
-    if (!tenant.arrivals || enough == 256) return std::nullopt;
-  }
-  for (int step = enough / 4; step > 0; step /= 2) enough -= suffice(enough - step) ? step : 0;
-  return enough;
-}
-
-// Splits each tenant that is too large for one GPU into replicas, which divide its rate equally.
-void replicate(Scenario& scenario) {
-  std::vector<TenantSpec> tenants;
-  for (const TenantSpec& tenant : scenario.tenants) {
-    const int replicas = replicas_needed(scenario, tenant).value_or(1);
-    for (int i = 1; i <= replicas; ++i) {
-      TenantSpec& replica = tenants.emplace_back(tenant);
-      if (replicas == 1 || !replica.arrivals) continue;
-      replica.name += fmt::format("/{}", i);
-      replica.arrivals->rate /= replicas;
-    }
-    if (replicas > 1) {
-      scenario.warn(Warning::Code::replicated,
-                    fmt::format("{} outgrows one GPU, so it is planned as {} replicas",
-                                tenant_label(tenant.name), replicas));
-    }
-  }
-  scenario.tenants = std::move(tenants);
-}
-
-// Returns the number of GPUs that fail their tenants, and then the number of GPUs used. Placements
-// are ranked by this pair, and less is better.
-auto cost_of(const Placement& placement, const PlanOptions& options) {
-  std::size_t failures = 0;
-  for (const PlannedGpu& gpu : placement.gpus) failures += gpu.works() ? 0 : 1;
-  return std::pair(failures, std::max(placement.needed, options.gpus.value_or(0)));
-}
-
-// Places the tenants under one mode. Returns nullopt for a MIG mode on a card with no known
-// layouts.
-std::optional<Placement> place_in(const Mode& mode, const SharingSimulator& simulator,
-                                  const PlanOptions& options, const MigLayout& layout) {
-  if (mode.uses_mig) {
-    std::vector<MigLayout> layouts = {layout};
-    if (options.is_single && layout.empty()) {
+  [[nodiscard]] ModePlan plan_mode(const Mode& mode,
+                                   const std::function<void(double)>& progress) const {
+    ModePlan best{&mode};
+    if (mode.uses_mig && card_.mig().empty()) return best;
+    std::vector<MigLayout> layouts = {layout_};
+    if (mode.uses_mig && options_.is_single && layout_.empty()) {
       layouts.clear();
-      for (const MigProfile& profile : simulator.mig()) layouts.push_back(filled_with(profile));
+      for (const MigProfile& profile : card_.mig()) layouts.push_back(filled_with(profile));
     }
-    if (simulator.mig().empty()) return std::nullopt;
-    std::vector<Placement> placements;
-    placements.reserve(layouts.size());
-    for (const MigLayout& each : layouts)
-      placements.push_back(
-          place(simulator, mig_rules(simulator, each, !mode.is_exclusive), options.gpus));
-    return *std::ranges::min_element(placements, {}, [&](const Placement& one) {
-      return std::pair(cost_of(one, options), -one.geometric_mean_share());
-    });
+    std::optional<std::size_t> usable = plan.existing;
+    if (usable) *usable -= std::min(*usable, options_.nodes.spare_gpus());
+    const auto key = [&](const Placement& one) {
+      return std::pair(rank_of(one, plan.existing), -one.geometric_mean_share());
+    };
+    const MigLayout* chosen = layouts.data();
+    for (const MigLayout& layout : layouts) {
+      Placement placement =
+          place(simulator_, rules_for(mode, simulator_, layout), usable,
+                [&](double part) { progress(options_.finds_goodput ? part / 3 : part); });
+      assign_nodes(placement, plan.scenario, options_.nodes);
+      if (best.placement && key(*best.placement) <= key(placement)) continue;
+      best.placement = std::move(placement);
+      chosen = &layout;
+    }
+    if (options_.finds_goodput && best.placement)
+      best.curve = curve_of(mode, *chosen, *best.placement);
+    return best;
   }
-  const auto put = [&](const TenantSet& tenants) {
-    return mode.is_exclusive && tenants.size() > 1
-               ? PlannedGpu{.failure = "tenants would share one"}
-               : simulator.run(mode.sharing, tenants);
-  };
-  return place(
-      simulator,
-      {put, [&](std::size_t tenant) { return simulator.load(tenant); }, !mode.is_exclusive},
-      options.gpus);
-}
 
-std::string count_gpus(std::size_t count) {
-  return fmt::format("{} GPU{}", count, count == 1 ? "" : "s");
-}
+  Plan plan;
 
-// Returns why the placement is not good enough, or an empty string if it is.
-std::string shortcoming(const Placement& placement, const PlanOptions& options) {
-  const auto failed = std::ranges::find_if_not(placement.gpus, &PlannedGpu::works);
-  if (failed != placement.gpus.end()) return "even alone, " + failed->failure;
-  if (placement.needed <= options.gpus.value_or(placement.needed)) return {};
-  return fmt::format("it needs {}, and there {} {}", count_gpus(placement.needed),
-                     options.gpus == 1 ? "is" : "are", options.gpus.value_or(0));
-}
-
-std::string why_it_lost(const ModePlan& plan, const Mode& winner, const Placement& best,
-                        const PlanOptions& options) {
-  if (!plan.placement) return "infill knows no MIG layouts for this card";
-  if (!plan.is_allowed)
-    return options.isolation == Isolation::memory ? "it does not isolate memory"
-                                                  : "it does not isolate faults";
-  const Placement& own = *plan.placement;
-  std::string reason = shortcoming(own, options);
-  const bool needs_more = cost_of(own, options).second > cost_of(best, options).second;
-  if (reason.empty() && needs_more)
-    reason = fmt::format("it needs {} against {}", count_gpus(own.needed), best.needed);
-  if (own.works() && needs_more && !own.why_not_fewer.empty())
-    reason += ": on fewer, " + own.why_not_fewer;
-  if (!reason.empty()) return reason;
-  const double speed = own.geometric_mean_share() / best.geometric_mean_share();
-  if (speed < 0.98)
-    return fmt::format("on the same GPUs, its tenants get {:.0f}% less done", 100 * (1 - speed));
-  if (winner.isolates_faults() != plan.mode->isolates_faults() ||
-      winner.isolates_memory() != plan.mode->isolates_memory()) {
-    return fmt::format("it does about as well as {}, and isolates less", winner.name);
+ private:
+  // On one GPU, the curve is for all the tenants as they are. Otherwise it is for the placement.
+  [[nodiscard]] std::optional<LoadCurve> curve_of(const Mode& mode, const MigLayout& layout,
+                                                  const Placement& placement) const {
+    std::vector<ReplicaSet> sets;
+    if (plan.existing == 1) {
+      sets.emplace_back();
+      for (const TenantSpec& tenant : plan.scenario.tenants) {
+        if (tenant.gpu_count() > 1 || tenant.min_replicas > 1) return std::nullopt;
+        sets[0].push_back({sets[0].size()});
+      }
+    } else {
+      if (placement.needed > plan.existing.value_or(placement.needed)) return std::nullopt;
+      for (const PlannedGpu& gpu : placement.gpus) {
+        sets.emplace_back();
+        for (const Outcome& outcome : gpu.tenants) sets.back().push_back(outcome.replica);
+      }
+    }
+    return find_load_curve(simulator_, mode, layout, sets);
   }
-  return fmt::format("it does about as well as {}, which is simpler to run", winner.name);
-}
 
-// Recommends the mode that needs the fewest GPUs, and gives each mode its reason. A tie goes to the
-// highest mean share, unless a mode that is earlier in `modes` comes close to that share.
-void recommend(Plan& plan, const PlanOptions& options) {
-  std::vector<std::pair<std::size_t, const Placement*>> candidates;
-  for (std::size_t i = 0; i < plan.modes.size(); ++i) {
-    const auto& placement = plan.modes[i].placement;
-    if (placement && plan.modes[i].is_allowed) candidates.emplace_back(i, &*placement);
-  }
-  const Placement& fastest =
-      *std::ranges::min(candidates, {}, [&](const auto& one) {
-         return std::pair(cost_of(*one.second, options), -one.second->geometric_mean_share());
-       }).second;
-  const auto [winner, best] = *std::ranges::find_if(candidates, [&](const auto& one) {
-    return cost_of(*one.second, options) == cost_of(fastest, options) &&
-           clearly_faster * one.second->geometric_mean_share() >= fastest.geometric_mean_share();
+  const PlanOptions& options_;
+  CardModel card_;
+  SharingSimulator simulator_;
+  MigLayout layout_;
+};
+
+using Planners = std::vector<std::unique_ptr<CardPlanner>>;
+
+// Plans with every mode on every card. The slowest modes start first, so that no core waits long
+// for the last.
+void plan_modes(const Planners& planners, const std::function<void(double)>& progress) {
+  std::mutex mutex;
+  std::vector<double> done(planners.size() * modes.size());
+  parallel_map(done.size(), core_count(), [&](std::size_t task) {
+    const auto report = [&](double part) {
+      const std::scoped_lock lock(mutex);
+      done[task] = std::max(done[task], part);
+      if (progress)
+        progress(std::reduce(done.begin(), done.end()) / static_cast<double>(done.size()));
+    };
+    CardPlanner& planner = *planners[task % planners.size()];
+    const std::size_t mode = modes.size() - 1 - (task / planners.size());
+    planner.plan.modes[mode] = planner.plan_mode(modes.at(mode), report);
+    report(1);
+    return 0;
   });
-  for (ModePlan& mode : plan.modes)
-    mode.reason = why_it_lost(mode, modes.at(winner), *best, options);
-  const std::string flaw = shortcoming(*best, options);
-  plan.recommended = winner;
-  plan.suffices = flaw.empty();
-  plan.modes[winner].reason = plan.suffices
-                                  ? (plan.scenario.is_complete() ? "it serves every tenant on "
-                                                                 : "what was recorded fits on ") +
-                                        count_gpus(best->gpu_count())
-                                  : "it comes closest, but " + flaw;
+}
+
+std::optional<Survey::Fleet> fleet_now(const std::vector<Plan>& plans, const Offer& present,
+                                       std::span<const Goal> goals, PlanOptions options) {
+  Survey::Fleet fleet{present.scenario.gpu, options.gpus.value_or(0), present.price};
+  if (options.gpus) return fleet;
+  options.layout.clear();
+  options.finds_goodput = false;
+  const auto planned = std::ranges::find_if(
+      plans, [&](const Plan& plan) { return is_same_model(plan.scenario.gpu, fleet.gpu); });
+  try {
+    const ModePlan dedicated =
+        planned != plans.end()
+            ? planned->modes[0]
+            : CardPlanner(present, goals, options, true, false).plan_mode(modes[0], [](double) {});
+    fleet.gpus = dedicated.placement.value_or(Placement{}).gpu_count();
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return fleet;
 }
 
 }  // namespace
 
-Plan make_plan(Scenario scenario, const PlanOptions& options) {
-  Plan plan{std::move(scenario)};
-  settle_memory(plan.scenario);
-  if (!options.keeps_duration) shorten(plan.scenario);
-  replicate(plan.scenario);
-  const SharingSimulator simulator(plan.scenario, options.least_share);
-  const MigLayout layout = options.layout.empty()
-                               ? MigLayout()
-                               : parse_layout(options.layout, simulator.mig(), plan.scenario.gpu);
+std::string PlanOptions::objection_to(const Mode& candidate) const {
+  if (isolation == Isolation::memory && !candidate.isolates_memory())
+    return "it does not isolate memory";
+  if (isolation == Isolation::fault && !candidate.isolates_faults())
+    return "it does not isolate faults";
+  return is_unmodified && candidate.changes_code() ? "it needs a change of code" : "";
+}
 
-  std::mutex mutex;
-  double done = 0;
-  plan.modes = parallel_map(modes.size(), modes.size(), [&](std::size_t i) {
-    const Mode& mode = modes.at(i);
-    ModePlan result{&mode, place_in(mode, simulator, options, layout),
-                    options.isolation == Isolation::none ||
-                        (options.isolation == Isolation::memory ? mode.isolates_memory()
-                                                                : mode.isolates_faults())};
-    const std::scoped_lock lock(mutex);
-    if (options.progress) options.progress(++done / (modes.size() + 1));
-    return result;
-  });
-  recommend(plan, options);
-  for (std::size_t tenant = 0; tenant < plan.scenario.tenants.size(); ++tenant)
-    plan.targets.push_back(simulator.target(tenant));
-  plan.assumptions = {
+std::string Plan::name_of(const Replica& replica) const {
+  const std::string& name = scenario.tenants[replica.tenant].name;
+  return replica.count == 1 ? name : fmt::format("{}/{}", name, replica.index + 1);
+}
+
+bool is_same_model(const GpuSpec& a, const GpuSpec& b) {
+  // A driver reports a little less memory than a card's name says.
+  return same_card(a, b) && std::abs(a.memory - b.memory) <= a.memory / 8;
+}
+
+Survey survey_cards(std::vector<Offer> offers, Offer present, const PlanOptions& options) {
+  std::ignore = options.nodes.size_for(present.scenario);
+  settle_memory(present.scenario, options.memory);
+  const std::vector<Goal> goals = goals_on(present.scenario, options.trials);
+
+  Survey survey{options};
+  survey.options.progress = {};
+  Planners planners;
+  for (Offer& offer : offers) {
+    const GpuSpec gpu = offer.scenario.gpu;
+    settle_memory(offer.scenario, options.memory);
+    try {
+      planners.push_back(std::make_unique<CardPlanner>(std::move(offer), goals, options,
+                                                       is_same_model(gpu, present.scenario.gpu),
+                                                       offers.size() == 1));
+    } catch (const InputError& error) {
+      if (survey.refused.size() + 1 == offers.size()) throw;
+      survey.refused.push_back({gpu, error.what()});
+    }
+  }
+  plan_modes(planners, options.progress);
+  for (const auto& planner : planners) recommend(survey.plans.emplace_back(planner->plan), options);
+  rank_cards(survey.plans, options);
+  survey.now = fleet_now(survey.plans, present, goals, options);
+  return survey;
+}
+
+std::vector<std::string> assumptions_of(const Plan& plan, const PlanOptions& options) {
+  std::vector<std::string> list = {
+      fmt::format("headroom of {:g}% in each target and in each replica's capacity (--headroom)",
+                  100 * options.trials.headroom),
+      "a load balancer deals a tenant's requests to its replicas in turn",
       fmt::format("a tenant that always has work is served by {:g}% of a GPU's speed (--min-share)",
-                  100 * options.least_share),
+                  100 * options.trials.least_share),
+      "unmodified programs keep their recorded host gaps, and have the CPUs that they had then",
       describe_time_slices(plan.scenario.calibration.conditions.costs),
       ("MPS clients overlap as streams do, with batch work on the lower priority; "
        "capped ones never share an SM"),
       ("a MIG instance has its part of the SMs, bandwidth and L2, and kernels follow their "
        "predicted curves"),
-      ("infill has green contexts that `infill doctor` has proved, and captured requests where "
-       "`launch` says so"),
+      ("infill has green contexts that `infill doctor` has proved, and captures requests unless "
+       "`launch` says otherwise"),
       "`memory` includes what a process's own context takes"};
-  std::ranges::move(plan.scenario.describe_estimates(), std::back_inserter(plan.assumptions));
-  return plan;
+  if (!options.nodes.gpus)
+    list.push_back(fmt::format("nodes of {} GPUs (--node-gpus)", plan.node_gpus));
+  for (const std::string& estimate : plan.scenario.describe_estimates())
+    list.push_back(estimate + "; the plan takes the slow end");
+  return list;
+}
+
+std::vector<std::string> replayed_in(const Plan& plan) {
+  std::vector<std::string> lines = describe_traffic(plan.scenario);
+  if (!lines.empty()) {
+    lines.emplace_back(
+        "each GPU was tried on the windows of these files in which its tenants together are "
+        "busiest, and on each one's sharpest burst; the figures are for those windows");
+  }
+  return lines;
 }
 
 }  // namespace infill

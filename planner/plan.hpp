@@ -1,78 +1,106 @@
 #pragma once
 
-#include <array>
-
-#include "planner/placement.hpp"
+#include "planner/goodput.hpp"
+#include "planner/placement/nodes.hpp"
 
 namespace infill {
-
-/// A `Mode` is a way to share GPUs. "Modes" in docs/planning.md describes each one.
-struct Mode {
-  std::string_view name;
-  Sharing sharing = Sharing::in_turn;
-  bool uses_mig = false;
-  bool is_exclusive = false;  ///< Whether each tenant has a GPU or MIG instance to itself.
-  bool limits_memory = false;
-
-  [[nodiscard]] constexpr bool isolates_memory() const noexcept {
-    return is_exclusive || limits_memory;
-  }
-  [[nodiscard]] constexpr bool isolates_faults() const noexcept { return is_exclusive; }
-  [[nodiscard]] constexpr bool isolates_performance() const noexcept { return is_exclusive; }
-};
-
-/// Lists the modes in order of preference. If two do equally well, the earlier one is recommended,
-/// because it isolates more or is simpler to run.
-inline constexpr auto modes = std::to_array<Mode>({
-    {.name = "dedicated", .is_exclusive = true},
-    {.name = "mig", .uses_mig = true, .is_exclusive = true},
-    {.name = "mps-capped", .sharing = Sharing::capped_mps, .limits_memory = true},
-    {.name = "time-slicing"},
-    {.name = "mig-time-slicing", .uses_mig = true},
-    {.name = "mps", .sharing = Sharing::mps},
-    {.name = "infill", .sharing = Sharing::infill},
-});
 
 enum class Isolation : std::uint8_t { none, memory, fault };
 
 struct PlanOptions {
   Isolation isolation = Isolation::none;
-  /// The number of GPUs that exist, if the user gave it.
+  /// Whether to rule out the modes that need a change of code.
+  bool is_unmodified = false;
+  /// The number of GPUs that the user has now, if they gave it.
   std::optional<std::size_t> gpus{};
-  /// The share that a tenant which always has work must get.
-  double least_share = 0.1;
+  /// The memory of each tenant that gives none, and whose recording has no peak.
+  Bytes memory = 0;
+  NodeOptions nodes{};
+  TrialOptions trials{};
   /// Whether every MIG instance must have the same MIG profile.
   bool is_single = false;
   /// The MIG profiles of every card's instances. If this is empty, the planner chooses them.
   std::vector<std::string> layout{};
-  /// Whether to simulate the scenario's whole duration, however long that takes.
-  bool keeps_duration = false;
+  bool finds_goodput = false;
+  /// The mode by which cards are ranked. By default that is each card's recommended one.
+  const Mode* mode = nullptr;
   std::function<void(double)> progress{};
+
+  /// Returns why these options rule the mode out, or an empty string if they allow it.
+  [[nodiscard]] std::string objection_to(const Mode& candidate) const;
 };
 
 /// A `ModePlan` is the result of planning with one mode.
 struct ModePlan {
   const Mode* mode = nullptr;
   std::optional<Placement> placement{};  ///< This is nullopt if the card lacks the mode.
-  bool is_allowed = false;               ///< Whether the mode has the required isolation.
-  std::string reason{};                  ///< Why the mode won or lost.
+  std::optional<LoadCurve> curve{};      ///< This is set if the goodput was asked for and found.
+  bool is_allowed = false;
+  /// Why the placement fails a tenant or needs more GPUs than there are, or empty if it does not.
+  std::string shortcoming{};
+  std::string reason{};  ///< Why the mode won or lost.
 };
 
-struct Plan {
-  /// The scenario as planned, in which a tenant that is too large for one GPU is several replicas.
-  Scenario scenario;
-  std::vector<std::optional<Duration>> targets{};
-  std::vector<ModePlan> modes{};
-  /// The index of the recommended mode in `modes`.
+/// An `Offer` is a kind of card to plan for.
+struct Offer {
+  Scenario scenario;              ///< Its workloads must be loaded for the card.
+  std::optional<double> price{};  ///< The price of a GPU-hour.
+};
+
+/// A `Plan` compares the modes on one kind of card.
+struct Plan : Offer {
+  std::vector<Need> needs{};
+  std::optional<std::size_t> existing{};  ///< The number of these cards that the user has.
+  std::size_t node_gpus = 0;
+  std::vector<ModePlan> modes{};  ///< In the order of `infill::modes`.
+  /// The index in `modes` of the recommended mode, and of the best that needs no change of code.
   std::size_t recommended = 0;
-  /// Whether the recommended mode serves every tenant on the GPUs that exist.
-  bool suffices = false;
-  std::vector<std::string> assumptions{};
+  std::size_t best_unmodified = 0;
+
+  [[nodiscard]] const ModePlan& best() const { return modes[recommended]; }
+  [[nodiscard]] const ModePlan& under(const Mode& mode) const {
+    return *std::ranges::find(modes, &mode, &ModePlan::mode);
+  }
+  /// Returns whether a prediction that the placement serves its tenants means anything.
+  [[nodiscard]] bool tests(const Placement& placement) const noexcept {
+    return scenario.is_complete() && placement.is_tested();
+  }
+  /// Returns the tenant's name, followed by "/1" and so on if it has several replicas.
+  [[nodiscard]] std::string name_of(const Replica& replica) const;
 };
 
-/// Places the tenants under every mode, and recommends one. The scenario must have its workloads
-/// loaded.
-/// @throws InputError for an illegal layout, or a tenant that needs more memory than the card has.
-[[nodiscard]] Plan make_plan(Scenario scenario, const PlanOptions& options);
+/// A `Survey` compares kinds of card with each other, and with the fleet that the user has now.
+struct Survey {
+  /// Without a number of GPUs from the user, the fleet has one for each replica.
+  struct Fleet {
+    GpuSpec gpu{};
+    std::size_t gpus = 0;
+    std::optional<double> price{};
+  };
+  struct Refusal {
+    GpuSpec gpu;
+    std::string reason;
+  };
+
+  PlanOptions options;
+  std::vector<Plan> plans{};       ///< The best comes first. There is at least one.
+  std::vector<Refusal> refused{};  ///< The cards that could not be planned for.
+  std::optional<Fleet> now{};      ///< This is nullopt if the tenants cannot run on its card.
+};
+
+/// Returns whether two cards are the same product, even if a recording names one otherwise.
+[[nodiscard]] bool is_same_model(const GpuSpec& a, const GpuSpec& b);
+
+/// Plans for each of the offers under every mode. `present` is the card that the user has now.
+/// @throws InputError if no card can be planned for, as when a tenant needs more memory than any
+/// has.
+[[nodiscard]] Survey survey_cards(std::vector<Offer> offers, Offer present,
+                                  const PlanOptions& options);
+
+/// Returns what the plan takes for granted, as phrases for a report.
+[[nodiscard]] std::vector<std::string> assumptions_of(const Plan& plan, const PlanOptions& options);
+
+/// Returns lines that say what traffic was recorded, and what of it the trials replayed.
+[[nodiscard]] std::vector<std::string> replayed_in(const Plan& plan);
 
 }  // namespace infill

@@ -1,10 +1,11 @@
 infill_add_library(report
   figures/kernel_waste.cpp
-  figures/placement_totals.cpp
+  figures/plan_figures.cpp
   figures/profile_figures.cpp
   files/request_files.cpp
   html/escape.cpp
   html/html_page.cpp
+  html/pictures.cpp
   html/svg_chart.cpp
   json/doctor_json.cpp
   json/document.cpp
@@ -18,7 +19,9 @@ infill_add_library(report
   pages/fleet_page.cpp
   pages/kernel_needs.cpp
   pages/kernel_tables.cpp
+  pages/plan_headline.cpp
   pages/plan_page.cpp
+  pages/plan_pictures.cpp
   pages/policy_tables.cpp
   pages/profile_page.cpp
   pages/study_page.cpp

@@ -16,6 +16,40 @@ struct Table {
   /// The alignment of each column: 'l' for left or 'r' for right. The last letter repeats.
   std::string align = "lr";
   std::size_t header_rows = 1;
+  std::vector<std::size_t> alarming_rows{};  ///< The rows that HTML makes stand out.
+};
+
+/// A `NodeMap` is a picture of nodes, their GPUs, and the tenants on each. Only HTML shows it.
+struct NodeMap {
+  struct Tenant {
+    std::string name;
+    std::string detail{};
+    std::size_t colour = 0;
+    bool is_alarming = false;
+  };
+  struct Gpu {
+    std::string name;
+    std::vector<Tenant> tenants{};
+  };
+  struct Node {
+    std::string name;
+    std::vector<Gpu> gpus{};
+  };
+
+  std::vector<Node> nodes;
+};
+
+/// `Gauges` shows values against their limits, as bars. Only HTML shows it.
+struct Gauges {
+  enum class State : std::uint8_t { good, unknown, bad };
+  struct Gauge {
+    std::string name;
+    std::string reading;
+    double part = 0;  ///< The value over its limit.
+    State state = State::good;
+  };
+
+  std::vector<Gauge> gauges;
 };
 
 struct Chart {
@@ -42,7 +76,7 @@ struct Chart {
   std::vector<Series> series{};
   /// A dashed horizontal line to compare with, drawn at the y of its first point.
   std::optional<Series> reference_line{};
-  /// The y axis reaches at least this value, which lets neighbouring charts share a scale.
+  /// The y axis reaches at least this value.
   double y_reaches = 0;
 };
 
@@ -51,14 +85,24 @@ struct Chart {
 struct Page {
   struct Heading {
     std::string text;
+    bool is_for_picture = false;  ///< If true, text leaves the heading out, as it does pictures.
   };
-  /// A block is a heading, a paragraph, a table or a group of charts.
-  using Block = std::variant<Heading, std::string, Table, std::vector<Chart>>;
+  /// A `KeyFigure` is a figure of the headline, which HTML repeats in large type.
+  struct KeyFigure {
+    std::string value;
+    std::string label;
+  };
+  /// A block is a heading, a paragraph, a table or a picture.
+  using Block = std::variant<Heading, std::string, Table, std::vector<Chart>, NodeMap, Gauges>;
 
   std::string command;  ///< The name of the command, such as "predict".
   std::string source;   ///< A line that says where the figures come from.
   std::string verdict;  ///< The headline, which sums up the result.
   std::vector<std::string> warnings{};
+  std::vector<KeyFigure> key_figures{};
+  /// Sentences without which the verdict would mislead. In text they follow it on its line.
+  std::vector<std::string> qualifiers{};
+  std::vector<std::string> caveats{};  ///< Further sentences, which follow those in a list.
   std::vector<Block> blocks{};
 
   template <class Kind>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
@@ -54,6 +55,18 @@ class Keys {
         throw InputError(fmt::format("must be in quotes, like \"{}\"", example));
       use(node.as_string()->get());
     });
+  }
+
+  /// Returns the list of strings at `key`, which is empty if the key is absent.
+  [[nodiscard]] std::vector<std::string> texts(std::string_view key,
+                                               std::string_view example) const {
+    std::vector<std::string> list;
+    with(key, [&](const toml::node& node) {
+      if (!node.is_array() || !node.is_homogeneous(toml::node_type::string))
+        throw InputError(fmt::format("must be a list of words in quotes, like {}", example));
+      for (const toml::node& item : *node.as_array()) list.push_back(item.as_string()->get());
+    });
+    return list;
   }
 
   /// Returns the number at `key`, which must be from `low` to `high`, or nullopt if the key is

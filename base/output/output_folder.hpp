@@ -10,7 +10,7 @@ namespace infill {
 
 /// One file of a folder that is written as a whole.
 struct FolderEntry {
-  std::string name;
+  std::string name;  ///< The file's name, which may start with a subfolder.
   OutputKind kind;
   std::string text;
 };

@@ -65,12 +65,12 @@ class CardPlatform final : public Platform {
       std::string_view policy, std::span<const Participant> participants) const override {
     if (policy == time_slicing) return hosts_.open(policy, participants);
     std::vector<CardTenant> tenants;
-    for (const auto& [tenant, target, cap] : participants) {
+    for (const Participant& who : participants) {
       // The scheduler's queue is unbounded, because `run_load` applies its own limit.
-      const TenantSpec& spec = scenario_.tenants[tenant];
-      tenants.push_back({&workloads_[tenant],
+      const TenantSpec& spec = scenario_.tenants[who.tenant];
+      tenants.push_back({&workloads_[who.tenant],
                          {.name = spec.name,
-                          .p99 = target,
+                          .p99 = who.target,
                           .weight = spec.weight,
                           .profile = *spec.profile,
                           .queue = std::numeric_limits<std::size_t>::max()}});

@@ -38,7 +38,7 @@ def _describe_tenant(tenant: dict[str, Any]) -> str:
         return f"{name} at {_percent(tenant['share'])} of its speed alone"
     if not p99 or not alone:
         return f"{name} has no p99"
-    verdict = "met" if tenant["target_met"] else "missed"
+    verdict = {True: "met", False: "missed", None: "untested"}[tenant["target_met"]]
     rough = ", rough" if tenant["p99_rough"] else ""
     return (
         f"{name} {p99 / alone:.2f}x its p99 alone ({verdict}; {tenant['offered']} requests{rough})"

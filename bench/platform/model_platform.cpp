@@ -92,6 +92,7 @@ class ModelExecutor final : public Executor {
   [[nodiscard]] std::span<const SmUse> watched() const override { return device_.watched(); }
 
   void submit(std::size_t participant, std::size_t request) override {
+    ++unfinished_;
     dispatcher_.submit(participant, tenants_[participant].describe(request));
     dispatcher_.dispatch();
   }
@@ -99,7 +100,10 @@ class ModelExecutor final : public Executor {
   void advance(Duration limit, std::vector<End>& ended) override {
     completions_.clear();
     while (completions_.empty() && now() < limit) {
-      device_.run_until(std::min({limit, dispatcher_.retry_at(), reviews_.due_at(), built_at_}));
+      // While no request comes, a review finds what the last one did, so none is made.
+      const bool is_idle = unfinished_ == 0 && now() > idle_since_ + LaneReviews::longest_interval;
+      const Duration review = is_idle ? Duration::max() : reviews_.due_at();
+      device_.run_until(std::min({limit, dispatcher_.retry_at(), review, built_at_}));
       if (now() >= built_at_) move_lanes();
       if (reviews_.take_due(now())) plan_lanes();
       dispatcher_.collect(completions_);
@@ -108,6 +112,8 @@ class ModelExecutor final : public Executor {
     for (const auto& done : completions_) {
       ended.push_back({done.tenant, done.started.value_or(done.finished), done.finished});
       tenants_[done.tenant].release();
+      --unfinished_;
+      idle_since_ = now();
     }
   }
 
@@ -134,6 +140,8 @@ class ModelExecutor final : public Executor {
   std::vector<SmSpan> planned_;
   Duration built_at_ = Duration::max();  // When the planned lanes are ready for use.
   LaneReviews reviews_;
+  std::int64_t unfinished_ = 0;
+  Duration idle_since_{};
   std::deque<ModelTenant> tenants_;
   std::vector<std::size_t> subjects_;  // Each tenant's index in the scenario.
   ModelDevice device_;
@@ -141,20 +149,33 @@ class ModelExecutor final : public Executor {
   std::vector<Dispatcher::Completion> completions_;
 };
 
-Replays replays_of(const Scenario& scenario, const HostCosts& costs) {
+// Holds the tenants' replays as infill launches them, and as their own programs do.
+struct AllReplays {
+  Replays scheduled;
+  Replays unmodified;
+};
+
+AllReplays replays_of(const Scenario& scenario, const Conditions& conditions) {
   std::map<std::pair<const Profile*, LaunchMode>, std::shared_ptr<const Replay>> made;
-  Replays replays;
+  const auto replay_of = [&](const TenantSpec& tenant, LaunchMode mode) {
+    auto& replay = made[{tenant.profile.get(), mode}];
+    if (!replay) replay = std::make_shared<Replay>(*tenant.profile, mode, conditions.costs);
+    return replay;
+  };
+  AllReplays all;
   for (const TenantSpec& tenant : scenario.tenants) {
-    auto& replay = made[{tenant.profile.get(), tenant.launch_mode()}];
-    if (!replay) replay = std::make_shared<Replay>(*tenant.profile, tenant.launch_mode(), costs);
-    replays.push_back(replay);
+    all.unmodified.push_back(replay_of(tenant, tenant.unmodified_launch_mode()));
+    // Separate processes are always unmodified, whichever policy stands for their way of sharing.
+    all.scheduled.push_back(conditions.launcher == Launcher::processes
+                                ? all.unmodified.back()
+                                : replay_of(tenant, tenant.launch_mode()));
   }
-  return replays;
+  return all;
 }
 
 class ModelPlatform final : public Platform {
  public:
-  ModelPlatform(const Scenario& scenario, const Conditions& conditions, Replays replays)
+  ModelPlatform(const Scenario& scenario, const Conditions& conditions, AllReplays replays)
       : scenario_(scenario), conditions_(conditions), replays_(std::move(replays)) {}
 
   [[nodiscard]] std::string_view source() const override { return to_string(Source::predicted); }
@@ -170,6 +191,10 @@ class ModelPlatform final : public Platform {
     if (has_slices_) list.push_back(describe_time_slices(conditions_.costs));
     if (std::ranges::count(scenario_.tenants, LaunchMode::graph, &TenantSpec::launch_mode) > 0) {
       list.emplace_back("requests captured as graphs, and cut where no kernels overlapped");
+    }
+    if (has_unmodified_ && replays_.scheduled != replays_.unmodified) {
+      list.emplace_back(
+          "that `direct` and `time-slicing` capture nothing, and so keep the recorded host gaps");
     }
     if (std::ranges::count(scenario_.tenants, LaunchMode::recorded, &TenantSpec::launch_mode) > 1) {
       list.emplace_back(
@@ -225,7 +250,8 @@ class ModelPlatform final : public Platform {
     const auto is_guessed = [](const TenantSpec* tenant) {
       return guessed_share(*tenant->profile) >= much_guessed;
     };
-    if (replays_.size() > 1 && std::ranges::any_of(scenario_.distinct_workloads(), is_guessed)) {
+    if (scenario_.tenants.size() > 1 &&
+        std::ranges::any_of(scenario_.distinct_workloads(), is_guessed)) {
       add("guessed_kernels_wait", "the kernels of unknown name only wait",
           [](Conditions& changed) { changed.guessed_kernels_wait = true; });
     }
@@ -236,15 +262,17 @@ class ModelPlatform final : public Platform {
   [[nodiscard]] bool is_concurrent() const override { return true; }
 
   [[nodiscard]] Duration time_alone(std::size_t tenant, std::size_t request) const override {
-    return replays_[tenant]->requests().at(request).time_alone;
+    return replays_.scheduled[tenant]->requests().at(request).time_alone;
   }
 
   [[nodiscard]] std::unique_ptr<Executor> open(
       std::string_view policy, std::span<const Participant> participants) const override {
+    if (!is_policy(policy)) has_unmodified_ = true;
     if (policy == time_slicing) {
       has_slices_ = true;
       std::vector<const Replay*> replays;
-      for (const Participant& who : participants) replays.push_back(replays_[who.tenant].get());
+      for (const Participant& who : participants)
+        replays.push_back(replays_.unmodified[who.tenant].get());
       return model_time_slices(participants, replays, conditions_);
     }
     // `direct` launches as the `streams` policy does, but without the scheduler's costs.
@@ -252,7 +280,8 @@ class ModelPlatform final : public Platform {
     if (policy == direct) conditions.launcher = Launcher::threads;
     auto executor = std::make_unique<ModelExecutor>(scenario_.gpu, conditions,
                                                     policy == direct ? "streams" : policy);
-    executor->join(participants, tenant_configs_of(scenario_, participants), replays_,
+    executor->join(participants, tenant_configs_of(scenario_, participants),
+                   policy == direct ? replays_.unmodified : replays_.scheduled,
                    scenario_.lanes != GreenLanes::off);
     for (std::size_t i = 0; const Participant& who : participants) {
       if (executor->lane_sms(i++) > 0 && who.cap.count == 0) has_lanes_ = true;
@@ -263,17 +292,17 @@ class ModelPlatform final : public Platform {
  private:
   const Scenario& scenario_;
   Conditions conditions_;
-  Replays replays_;
+  AllReplays replays_;
   mutable std::atomic<bool> has_lanes_ = false;
   mutable std::atomic<bool> has_slices_ = false;
+  mutable std::atomic<bool> has_unmodified_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Platform> make_model_platform(const Scenario& scenario,
                                               const Conditions& conditions) {
-  return std::make_unique<ModelPlatform>(scenario, conditions,
-                                         replays_of(scenario, conditions.costs));
+  return std::make_unique<ModelPlatform>(scenario, conditions, replays_of(scenario, conditions));
 }
 
 }  // namespace infill

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <set>
@@ -77,14 +78,18 @@ struct Participant {
   /// The only SMs that the tenant's kernels see, as under an MPS percentage. An empty span sets no
   /// cap. Only the model applies it.
   SmSpan cap{};
+  Playback playback{};
+  /// The run stops as soon as more than this many of the tenant's requests have missed the target.
+  std::int64_t most_late = std::numeric_limits<std::int64_t>::max();
 };
 
 /// Returns the configuration that the policy is given for each participant.
 [[nodiscard]] inline std::vector<TenantConfig> tenant_configs_of(
     const Scenario& scenario, std::span<const Participant> participants) {
   std::vector<TenantConfig> configs;
-  for (const auto& [tenant, target, cap] : participants) {
-    configs.push_back({.target = target, .weight = scenario.tenants[tenant].weight, .lane = cap});
+  for (const Participant& who : participants) {
+    configs.push_back(
+        {.target = who.target, .weight = scenario.tenants[who.tenant].weight, .lane = who.cap});
   }
   return configs;
 }

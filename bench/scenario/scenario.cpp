@@ -12,6 +12,7 @@
 #include "base/input/input_file.hpp"
 #include "base/text.hpp"
 #include "bench/scenario/scenario_file.hpp"
+#include "bench/scenario/timeline.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/profile/profile_ops.hpp"
 #include "profiler/steps/breakdown.hpp"
@@ -84,18 +85,20 @@ void note_overlap(Profile& profile) {
       hidden += std::clamp(-step.gap, Duration{}, step.duration);
     }
   }
-  if (hidden > total / 20) {
-    profile.warnings.push_back(fmt::format(
-        "{:.0f}% of its kernel time overlaps other work; it is replayed on one stream at its "
-        "recorded length, which understates its load",
-        100 * (Micros(hidden) / total)));
-  }
+  constexpr std::string_view remark =
+      "of its kernel time overlaps other work; it is replayed on one stream at its recorded "
+      "length, which understates its load";
+  std::erase_if(profile.warnings, [&](const std::string& old) { return old.ends_with(remark); });
+  if (hidden > total / 20)
+    profile.warnings.push_back(fmt::format("{:.0f}% {}", 100 * (Micros(hidden) / total), remark));
 }
 
 // Holds the loaded profiles, keyed by workload and range name.
 using Workloads = std::map<std::pair<std::string, std::string>, std::shared_ptr<Profile>>;
 
 Profile profile_of(const Scenario& scenario, const TenantSpec& tenant, const LoadOptions& options) {
+  // An estimate is not moved to yet another card, which would widen its range twice.
+  if (tenant.profile && !tenant.profile->time_range) return *tenant.profile;
   if (tenant.recipe == nullptr && !tenant.has_host_workload()) {
     return load_merged({&tenant.workload, 1}, options, [&](auto& /*file*/, auto& content) {
       scenario.calibration.check_suits(content);
@@ -232,6 +235,11 @@ LaunchMode TenantSpec::launch_mode() const noexcept {
   return form == kernels::Outline::Form::closure ? LaunchMode::recorded : LaunchMode::kernels;
 }
 
+LaunchMode TenantSpec::unmodified_launch_mode() const noexcept {
+  const bool is_recording = recipe == nullptr && !has_host_workload();
+  return is_recording ? launch.value_or(LaunchMode::recorded) : launch_mode();
+}
+
 std::vector<fs::path> Scenario::input_files() const {
   std::vector<fs::path> files = named_files;
   for (const TenantSpec& tenant : tenants) {
@@ -361,6 +369,7 @@ void load_workloads(Scenario& scenario, LoadOptions options) {
                   "the device file comes from the test driver, and means nothing");
   }
   if (scenario.duration == Duration{}) scenario.duration = duration_for(scenario.tenants);
+  if (!scenario.is_duration_given && !scenario.is_measured()) lengthen_for_rates(scenario);
   check_size(scenario);
 }
 

@@ -12,9 +12,9 @@
 #include <infill/profile.hpp>
 #include <infill/scheduler.hpp>
 
-#include "bench/scenario/arrivals.hpp"
 #include "bench/scenario/warning.hpp"
 #include "bench/scenario/workload_names.hpp"
+#include "bench/traffic/arrivals.hpp"
 #include "model/replay.hpp"
 #include "profiler/cards/device_file.hpp"
 
@@ -50,6 +50,12 @@ struct TenantSpec {
   Role role = Role::member;
   /// The number of GPUs that the tenant takes. With 0, that is as its recording says.
   int gpus = 0;
+  /// The least number of replicas that a plan gives the tenant, each on another node.
+  int min_replicas = 1;
+  /// What an export runs: a container's image and command, or a "module:function" for Ray Serve.
+  std::string image{};
+  std::vector<std::string> command{};
+  std::string load{};
 
   // `load_workloads` sets these three. The profile is retargeted to the scenario's card, and
   // `recipe` stays null unless the workload is built in or a library.
@@ -79,6 +85,10 @@ struct TenantSpec {
   /// Returns `launch` if it is set. By default, a recording runs as a graph, and any other
   /// workload runs as it does on a card.
   [[nodiscard]] LaunchMode launch_mode() const noexcept;
+
+  /// Returns how requests are launched without infill. That is `launch_mode`, except that by
+  /// default a recording keeps its host's gaps.
+  [[nodiscard]] LaunchMode unmodified_launch_mode() const noexcept;
 };
 
 /// A `Scenario` describes a mix of tenants on one card. docs/scenarios.md gives its file format.
@@ -89,6 +99,8 @@ struct Scenario {
   GpuSpec gpu{};
   /// How long requests are offered. It is 0 until the file or `load_workloads` sets it.
   Duration duration{};
+  /// Whether the user chose the duration. If not, `load_workloads` fits it to the tenants' rates.
+  bool is_duration_given = false;
   std::uint64_t seed = 1;
   std::vector<TenantSpec> tenants{};
   std::vector<Warning> warnings{};
@@ -170,7 +182,7 @@ void use_smallest_sizes(Scenario& scenario);
 
 /// Loads every tenant's profile, and chooses the card and the duration. The card is
 /// `options.device` if that is set, or else the scenario's own device, or else the card of the
-/// first recording.
+/// first recording. A scenario that was loaded before may be loaded again for another card.
 /// @throws InputError
 void load_workloads(Scenario& scenario, LoadOptions options = {});
 

@@ -1,14 +1,18 @@
 #include "bench/scenario/scenario_file.hpp"
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
 
 #include "base/embedded_file.hpp"
 #include "base/input/toml_keys.hpp"
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "bench/scenario/timeline.hpp"
+#include "bench/traffic/traffic_file.hpp"
 #include "packer/policy.hpp"
 #include "profiler/profile/profile_ops.hpp"
 
@@ -25,27 +29,84 @@ constexpr auto patterns =
                                               {"uniform", Arrivals::Pattern::uniform},
                                               {"bursty", Arrivals::Pattern::bursty}});
 
-std::optional<Arrivals> parse_arrivals(const Keys& keys, const fs::path& folder,
-                                       Scenario& scenario) {
+constexpr auto meanings = std::to_array<Choice<ArrivalsAre>>(
+    {{"gaps", ArrivalsAre::gaps}, {"times", ArrivalsAre::times}, {"rates", ArrivalsAre::rates}});
+constexpr auto units =
+    std::to_array<Choice<double>>({{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9}});
+
+// A file of traffic that is still to be read, and the names of the tenants that replay it.
+struct WantedFile {
+  TrafficFile file;
+  std::string line;
+  std::set<std::string> tenants{};
+};
+
+// Sets the tenant's arrivals. If they are recorded, returns the file that is still to be read. The
+// rate is then 0 unless the scenario gives one.
+std::optional<TrafficFile> parse_arrivals(const Keys& keys, const fs::path& folder,
+                                          TenantSpec& tenant) {
   const std::optional<double> rate = keys.number("rate", 1e-6, 1e7);
-  std::optional<Arrivals> arrivals;
-  if (rate) arrivals = {.rate = *rate};
+  if (rate) tenant.arrivals = {.rate = *rate};
+  std::optional<TrafficFile> file;
   keys.text("arrivals", "poisson", [&](const std::string& text) {
     std::error_code ignored;
     const bool is_file =
         std::ranges::count(patterns, text, &Choice<Arrivals::Pattern>::name) == 0 &&
         (text.find_first_of("./") != std::string::npos ||
          fs::is_regular_file(folder / text, ignored));
-    if (is_file) {
-      arrivals = read_arrivals(scenario.named_files.emplace_back(folder / text));
-      arrivals->rate = rate.value_or(arrivals->rate);
-      return;
-    }
-    const auto pattern = find_named(std::span(patterns), "pattern or file", text).value;
-    if (!rate) throw InputError("needs a rate. Add one, like `rate = 100`");
-    arrivals = {.rate = *rate, .pattern = pattern};
+    if (is_file) file = {folder / text};
+    const auto pattern = is_file ? Arrivals::Pattern::recorded
+                                 : find_named(std::span(patterns), "pattern or file", text).value;
+    if (!rate && !is_file) throw InputError("needs a rate. Add one, like `rate = 100`");
+    tenant.arrivals = {.rate = rate.value_or(0), .pattern = pattern};
   });
-  return arrivals;
+  const auto the_file = [&]() -> TrafficFile& {
+    if (!file) throw InputError("describes a file. Add one, like `arrivals = \"requests.csv\"`");
+    return *file;
+  };
+  keys.text("arrivals_are", "times", [&](const std::string& text) {
+    the_file().are = find_named(std::span(meanings), "meaning", text).value;
+  });
+  keys.text("arrivals_unit", "ms", [&](const std::string& text) {
+    the_file().unit = find_named(std::span(units), "unit", text).value;
+  });
+  return file;
+}
+
+// Reads the files on all cores, since each may hold millions of requests.
+void read_files(const std::vector<WantedFile>& wanted, Scenario& scenario) {
+  const auto traffic =
+      parallel_map(wanted.size(), std::min<std::size_t>(4, core_count()), [&](std::size_t i) {
+        return with_context(wanted[i].line + ": arrivals", [&] {
+          return std::make_shared<const Traffic>(read_traffic(wanted[i].file));
+        });
+      });
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    scenario.named_files.push_back(wanted[i].file.path);
+    for (TenantSpec& tenant : scenario.tenants) {
+      if (!tenant.arrivals || !wanted[i].tenants.contains(tenant.name)) continue;
+      tenant.arrivals->traffic = traffic[i];
+      if (tenant.arrivals->rate == 0) tenant.arrivals->rate = traffic[i]->mean_rate();
+    }
+  }
+  align_traffic(scenario.tenants);
+}
+
+// Reads the keys that only `plan` and its export use.
+void parse_deployment(const Keys& keys, TenantSpec& tenant) {
+  tenant.gpus = static_cast<int>(keys.number<std::int64_t>("gpus", 1, max_job_gpus).value_or(0));
+  tenant.min_replicas =
+      static_cast<int>(keys.number<std::int64_t>("min_replicas", 1, max_tenants).value_or(1));
+  keys.text("image", "registry.example/chat:1.4", [&](const std::string& text) {
+    if (text.empty() || !std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; }))
+      throw InputError("must be an image's name, like \"registry.example/chat:1.4\"");
+    tenant.image = text;
+  });
+  keys.text("load", "tenants:add_chat", [&](const std::string& text) {
+    if (std::ranges::count(text, ':') != 1) throw InputError("must be like \"module:function\"");
+    tenant.load = text;
+  });
+  tenant.command = keys.texts("command", R"(["python", "serve.py"])");
 }
 
 std::vector<std::string> parse_policies(const std::string& list) {
@@ -60,9 +121,11 @@ std::vector<std::string> parse_policies(const std::string& list) {
   return policies;
 }
 
-void add_tenants(const toml::table& table, const fs::path& folder, Scenario& scenario) {
-  const Keys keys(table, {"name", "workload", "range", "launch", "rate", "arrivals", "p99",
-                          "weight", "memory", "copies", "mixes_only", "gpus"});
+void add_tenants(const toml::table& table, const fs::path& folder, Scenario& scenario,
+                 std::vector<WantedFile>& wanted) {
+  const Keys keys(table, {"name", "workload", "range", "launch", "rate", "arrivals", "arrivals_are",
+                          "arrivals_unit", "p99", "weight", "memory", "copies", "mixes_only",
+                          "gpus", "min_replicas", "image", "command", "load"});
   TenantSpec tenant;
   keys.text("workload", "bert.json.gz", [&](const std::string& text) {
     if (text.empty()) return;
@@ -88,9 +151,11 @@ void add_tenants(const toml::table& table, const fs::path& folder, Scenario& sce
     }
   });
   keys.text("memory", "4Gi", [&](const std::string& text) { tenant.memory = parse_memory(text); });
-  tenant.arrivals = parse_arrivals(keys, folder, scenario);
+  const std::optional<TrafficFile> file = parse_arrivals(keys, folder, tenant);
+  if (file && std::ranges::count(wanted, *file, &WantedFile::file) == 0)
+    wanted.push_back({*file, line_of(*table.get("arrivals"))});
   tenant.weight = keys.number("weight", 1e-6, 1e6).value_or(1);
-  tenant.gpus = static_cast<int>(keys.number<std::int64_t>("gpus", 1, max_job_gpus).value_or(0));
+  parse_deployment(keys, tenant);
   if (keys.flag("mixes_only")) tenant.role = TenantSpec::Role::mixes_only;
 
   const std::int64_t copies = keys.number<std::int64_t>("copies", 1, max_tenants).value_or(1);
@@ -105,6 +170,7 @@ void add_tenants(const toml::table& table, const fs::path& folder, Scenario& sce
                                    max_tenants));
     }
     scenario.tenants.emplace_back(tenant).name = name;
+    if (file) std::ranges::find(wanted, *file, &WantedFile::file)->tenants.insert(name);
   }
 }
 
@@ -127,8 +193,10 @@ Scenario parse_scenario(std::string_view text, const fs::path& folder) {
       static_cast<std::size_t>(keys.number<std::int64_t>("mixes", 0, max_mixes).value_or(0));
   keys.text("compare", "streams,infill",
             [&](const std::string& list) { scenario.compared = parse_policies(list); });
-  keys.text("duration", "1s",
-            [&](const std::string& time) { scenario.duration = parse_duration(time); });
+  keys.text("duration", "1s", [&](const std::string& time) {
+    scenario.duration = parse_duration(time);
+    scenario.is_duration_given = true;
+  });
   scenario.seed = static_cast<std::uint64_t>(
       keys.number<std::int64_t>("seed", 0, std::numeric_limits<std::int64_t>::max()).value_or(1));
 
@@ -138,7 +206,10 @@ Scenario parse_scenario(std::string_view text, const fs::path& folder) {
         "it has no tenants. Give each a [[tenant]] table, with double brackets, a name and a "
         "workload");
   }
-  for (const toml::node& tenant : *tenants) add_tenants(*tenant.as_table(), folder, scenario);
+  std::vector<WantedFile> wanted;
+  for (const toml::node& tenant : *tenants)
+    add_tenants(*tenant.as_table(), folder, scenario, wanted);
+  read_files(wanted, scenario);
   const auto extras = std::ranges::stable_partition(scenario.tenants, [](const TenantSpec& tenant) {
     return tenant.role == TenantSpec::Role::member;
   });

@@ -12,13 +12,11 @@ struct Warning {
   enum class Code : std::uint8_t {
     profile,              ///< A workload's profile carries this warning.
     calibration,          ///< The device file does not describe the card that is used.
+    exported,             ///< An exported file needs the user's attention.
     ignored_option,       ///< An option or a key has no effect in this run.
     memory_exceeds_card,  ///< Together, the tenants ask for more memory than one card has.
-    memory_unknown,       ///< A tenant's memory, or the card's, is not known.
     policy_left_out,      ///< A policy cannot run on this card.
-    replicated,           ///< A tenant is too large for one GPU, and is planned as several.
     several_gpus,         ///< A tenant's job takes more than one GPU.
-    shortened,            ///< The runs are shorter than the scenario asks.
   };
 
   Code code;

@@ -30,23 +30,21 @@ class Client {
          std::size_t participant)
       : executor_(executor),
         trial_(trial),
-        duration_(scenario.duration),
+        duration_(trial.duration.value_or(scenario.duration)),
         participant_(participant),
-        target_(who.target.value_or(Duration::max())) {
+        target_(who.target.value_or(Duration::max())),
+        most_late_(who.most_late) {
     const TenantSpec& spec = scenario.tenants[who.tenant];
     run_.tenant = who.tenant;
     run_.completed_by_index.resize(spec.profile->requests.size());
     if (!spec.arrivals) return;
-    arrivals_.emplace(*spec.arrivals, scenario.duration, trial.seed, who.tenant, trial.load);
-    for (ArrivalStream copy = *arrivals_; trial.stops_at_miss && copy.next() < Duration::max();)
-      ++all_arrivals_;
+    arrivals_.emplace(*spec.arrivals, duration_, trial.seed, who.tenant, trial.load, who.playback);
+    if (trial.stops_at_miss) most_late_ = misses_allowed(arrivals_->count_rest());
     next_arrival_ = arrivals_->next();
   }
 
   // Returns whether so many requests were late that the p99 cannot meet the target.
-  [[nodiscard]] bool has_missed() const {
-    return arrivals_ && all_arrivals_ - run_.late < rank_of(0.99, all_arrivals_);
-  }
+  [[nodiscard]] bool has_missed() const { return run_.late > most_late_; }
   [[nodiscard]] bool is_backlogged() const { return !arrivals_; }
   [[nodiscard]] bool is_waiting() const { return !waiting_.empty(); }
   [[nodiscard]] Duration next_arrival() const { return next_arrival_; }
@@ -67,6 +65,7 @@ class Client {
     waiting_.pop_front();
     if (is_backlogged()) request.arrival = std::max(request.arrival, run_.last_end);
     request.started = end.started;
+    run_.own_busy += end.finished - std::max(request.arrival, run_.last_end);
     request.finished = run_.last_end = end.finished;
     ++run_.completed;
     ++run_.completed_by_index[request.index];
@@ -101,9 +100,9 @@ class Client {
   Duration duration_;
   std::size_t participant_;
   Duration target_;
+  std::int64_t most_late_;
   std::optional<ArrivalStream> arrivals_;  // A tenant that always has work has none.
   Duration next_arrival_ = Duration::max();
-  std::int64_t all_arrivals_ = 0;  // These are counted only for a run that stops at a miss.
   std::int64_t completed_in_time_ = 0;
   std::deque<TenantRun::Request> waiting_;
 };
@@ -118,12 +117,12 @@ Duration longest_request(const Scenario& scenario, const Platform& platform, std
 
 // Returns how long the queues may drain after the last arrival. Even in a short run, this is long
 // enough for the tenants that always have work to finish their last requests.
-Duration drain_time(const Scenario& scenario, const Platform& platform,
+Duration drain_time(Duration duration, const Platform& platform,
                     std::span<const Duration> lengths) {
   const Duration round = std::reduce(lengths.begin(), lengths.end());
   // On a real card, the operating system may suspend this thread for a while.
   const std::chrono::milliseconds hiccup(platform.is_concurrent() ? 1 : 250);
-  return std::max(scenario.duration, (2 * backlogged_depth * round) + hiccup);
+  return std::max(duration, (2 * backlogged_depth * round) + hiccup);
 }
 
 // Returns whether a tenant that always has work goes on after the scenario's duration. It does so
@@ -171,7 +170,8 @@ std::vector<TenantRun> run_load(const Scenario& scenario, const Platform& platfo
   std::vector<Duration> lengths;
   for (const Participant& who : participants)
     lengths.push_back(longest_request(scenario, platform, who.tenant));
-  const Duration give_up = scenario.duration + drain_time(scenario, platform, lengths);
+  const Duration duration = trial.duration.value_or(scenario.duration);
+  const Duration give_up = duration + drain_time(duration, platform, lengths);
   const std::unique_ptr<Executor> executor = platform.open(trial.policy, participants);
   std::deque<Client> clients;
   for (const Participant& participant : participants) {
@@ -183,13 +183,13 @@ std::vector<TenantRun> run_load(const Scenario& scenario, const Platform& platfo
   fill_backlogs(clients, *executor);
 
   std::vector<Executor::End> ended;
-  const Duration report_every = scenario.duration / 16;
+  const Duration report_every = duration / 16;
   bool is_stopped = false;
   UnorderedCoverage busy;
   std::int64_t kept = 0;
   for (Duration report_at = report_every; executor->now() < give_up && !is_stopped;) {
-    if (trial.progress && executor->now() > report_at && report_at < scenario.duration) {
-      trial.progress(Micros(report_at) / scenario.duration);
+    if (trial.progress && executor->now() > report_at && report_at < duration) {
+      trial.progress(Micros(report_at) / duration);
       report_at += report_every;
     }
     Client& next = *std::ranges::min_element(clients, {}, &Client::next_arrival);
@@ -200,12 +200,12 @@ std::vector<TenantRun> run_load(const Scenario& scenario, const Platform& platfo
     for (const Executor::End& end : ended) {
       Client& client = clients[end.participant];
       client.complete(end);
-      is_stopped |= trial.stops_at_miss && client.has_missed();
+      is_stopped |= client.has_missed();
       busy.add({end.started, end.finished});
       if (trial.keeps_requests) check_kept(++kept);
       if (client.is_backlogged() &&
-          (end.finished < scenario.duration ||
-           outlasts_duration(end.participant, clients, lengths, scenario.duration)))
+          (end.finished < duration ||
+           outlasts_duration(end.participant, clients, lengths, duration)))
         client.offer(end.finished);
     }
     if (busy.is_crowded()) {

@@ -31,6 +31,8 @@ struct TenantRun {
   std::int64_t late = 0;  ///< The number of completed requests that missed the target.
   LatencyCounts latencies;
   Duration last_end{};
+  /// The time during which one of the tenant's own requests had arrived and not finished.
+  Duration own_busy{};
   /// The time during which a request of any tenant in the run was under way.
   Duration mix_busy{};
   /// The number of offered requests that had not completed when arrivals stopped.
@@ -62,9 +64,11 @@ struct Trial {
   bool keeps_requests = false;
   /// A callback that periodically receives the fraction of the run that has passed.
   std::function<void(double)> progress{};
+  /// How long requests are offered, if that is not the scenario's duration.
+  std::optional<Duration> duration{};
 };
 
-/// Offers the participants' requests for the scenario's duration, and then allows at least as long
+/// Offers the participants' requests for the trial's duration, and then allows at least as long
 /// again for the queues to drain. Returns one `TenantRun` for each participant.
 [[nodiscard]] std::vector<TenantRun> run_load(const Scenario& scenario, const Platform& platform,
                                               const Trial& trial,
@@ -74,6 +78,14 @@ struct Trial {
 /// if too few of them ended.
 [[nodiscard]] std::optional<Duration> latency_percentile(std::span<const TenantRun> runs,
                                                          double share);
+
+/// A target is untested, and never met, with fewer requests than this.
+inline constexpr std::int64_t least_for_a_test = 100;
+
+/// Returns how many of the `offered` requests may miss a latency that is still their p99.
+[[nodiscard]] constexpr std::int64_t misses_allowed(std::int64_t offered) noexcept {
+  return offered / 100;
+}
 
 /// Returns whether a p99 of this many requests is so uncertain that it must be marked as rough.
 [[nodiscard]] constexpr bool is_rough_p99(std::int64_t offered) noexcept { return offered < 1000; }

@@ -68,6 +68,23 @@ Margin margin_over(const std::vector<Sample>& samples, Figure figure) {
   return margin_of_error(values);
 }
 
+// With too few requests for a p99, a target is still missed if no request can be that quick, or if
+// the longest two missed it, which even a hundred requests would not make up for.
+void judge_target(TenantReport& tenant, std::span<const TenantRun> runs, Micros quickest) {
+  const auto is_within = [&](std::optional<Duration> time) {
+    return time && tenant.target && *time <= *tenant.target;
+  };
+  if (tenant.offered >= least_for_a_test) {
+    tenant.target_met = is_within(tenant.p99);
+    return;
+  }
+  const auto offered = static_cast<double>(tenant.offered);
+  const bool missed_twice =
+      tenant.offered >= 2 && !is_within(latency_percentile(runs, (offered - 1) / offered));
+  tenant.is_untested = !missed_twice && (!tenant.target || quickest <= *tenant.target);
+  tenant.target_met = tenant.is_untested;
+}
+
 TenantReport report_tenant(const TenantSpec& spec, const AloneResults& alone_results,
                            std::vector<TenantRun> runs, Micros alone, Seconds elapsed) {
   TenantReport tenant{.name = spec.name,
@@ -93,9 +110,7 @@ TenantReport report_tenant(const TenantSpec& spec, const AloneResults& alone_res
   }
   tenant.overloaded_alone = spec.arrivals && std::ranges::any_of(alone_results.runs, is_overloaded);
   tenant.completed_per_s = static_cast<double>(tenant.completed) / elapsed.count();
-  if (spec.has_target() && tenant.offered > 0) {
-    tenant.target_met = tenant.p99 && tenant.target && *tenant.p99 <= *tenant.target;
-  }
+  if (spec.has_target()) judge_target(tenant, runs, std::ranges::min(alone_results.time_alone));
   tenant.p99_margin_us = margin_over(runs, [](const TenantRun& run) {
     const std::optional<Micros> p99 = latency_percentile({&run, 1}, 0.99);
     return p99 ? std::optional(p99->count()) : std::nullopt;
@@ -137,7 +152,7 @@ PolicyReport report_policy(const ScenarioRunner& runner, std::vector<MixRun> run
         margin_over(each, [i](const Totals& one) { return one.alone[i] / one.elapsed; });
   }
   for (TenantReport& tenant : report.tenants)
-    tenant.is_untested = !report.has_whole_load && tenant.target_met == true;
+    tenant.is_untested |= !report.has_whole_load && tenant.target_met == true;
   return report;
 }
 
@@ -149,10 +164,14 @@ bool PolicyReport::is_overloaded() const noexcept {
   return std::ranges::any_of(tenants, &TenantReport::overloaded);
 }
 
+bool PolicyReport::is_tested() const noexcept {
+  return has_whole_load && std::ranges::none_of(tenants, &TenantReport::is_untested);
+}
+
 const char* PolicyReport::verdict() const noexcept {
   if (is_overloaded()) return "overloaded";
   if (!targets_met()) return "targets missed";
-  return has_whole_load ? "ok" : "untested";
+  return is_tested() ? "ok" : "untested";
 }
 
 const PolicyReport* Report::find(std::string_view name) const noexcept {

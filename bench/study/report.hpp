@@ -33,8 +33,8 @@ struct TenantReport {
   std::optional<Duration> alone_p99{};
   std::optional<Duration> target{};
   std::optional<bool> target_met{};  ///< This is nullopt for batch work.
-  /// Whether the tenant met its target only in a run on incomplete recordings, which proves
-  /// nothing.
+  /// Whether the runs neither met the target nor plainly missed it, because they had too few of the
+  /// tenant's requests or a recording is incomplete. `target_met` is then true.
   bool is_untested = false;
   double left_out_share = 0;  ///< The share of its recording's kernel time that is in no request.
   /// How many times as fast the tenant would run as a graph. It is set only if the tenant is
@@ -90,8 +90,11 @@ struct PolicyReport {
   /// Whether the figures were measured, or predicted from complete recordings.
   bool has_whole_load = true;
 
+  /// Returns whether no target was missed. Some may be untested.
   [[nodiscard]] bool targets_met() const noexcept;
   [[nodiscard]] bool is_overloaded() const noexcept;
+  /// Returns whether the runs had the whole load, and enough requests to test every target.
+  [[nodiscard]] bool is_tested() const noexcept;
   /// Returns "overloaded", "targets missed", "untested" or "ok".
   [[nodiscard]] const char* verdict() const noexcept;
 };
@@ -114,6 +117,7 @@ struct Report {
   std::size_t seeds = 1;
   bool is_tuned = false;
   std::vector<std::string> assumptions;
+  std::vector<std::string> replayed{};  ///< Lines that say what recorded traffic was replayed.
   std::vector<std::string> warnings;
   std::vector<PolicyReport> policies;
   /// The results of each pair of tenants, and of each random mix, without the other tenants.

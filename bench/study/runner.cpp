@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "bench/scenario/timeline.hpp"
+#include "bench/study/chart_window.hpp"
 #include "profiler/profile/profile_ops.hpp"
 
 namespace infill {
@@ -32,20 +34,20 @@ ScenarioRunner::ScenarioRunner(const Scenario& scenario, const Platform& platfor
       alone_results.needed_sm_time.push_back(
           spec.has_kernels() ? scale * needed_sm_time(*spec.profile, request) : alone);
     }
-    if (spec.role == TenantSpec::Role::member) times.push_back(alone_results.time_alone[0]);
+    if (spec.role == TenantSpec::Role::member)
+      times.push_back(std::ranges::max(alone_results.time_alone));
     alone_results_.push_back(std::move(alone_results));
   }
-  std::ranges::sort(times);
-  const Duration middle = scenario.duration / 2;
-  window_ = {middle, middle + std::chrono::ceil<Duration>(
-                                  std::min<Micros>(middle, 24 * times[(times.size() - 1) / 2]))};
   add_seeds(seeds);
+  window_ = chart_window(scenario, participants(0), times);
 }
 
 void ScenarioRunner::add_seeds(std::size_t count) {
   const std::size_t tenants = alone_results_.size();
+  const std::vector<Playback> playbacks =
+      map(count, [&](std::size_t i) { return Playback{windows_of_run(scenario_, seeds_ + i)}; });
   std::vector<TenantRun> runs = map(count * tenants, [&](std::size_t i) {
-    const Participant alone{.tenant = i % tenants};
+    const Participant alone{.tenant = i % tenants, .playback = playbacks[i / tenants]};
     return std::move(
         run_trial({"streams", scenario_.seed + seeds_ + (i / tenants)}, {&alone, 1}, false)[0]);
   });
@@ -57,7 +59,7 @@ void ScenarioRunner::add_seeds(std::size_t count) {
     // stands in, so that the tenant is still treated as a latency tenant.
     if (spec.has_target() && !target) target = scenario_.duration;
     if (tenant == 0) participants_.emplace_back();
-    participants_.back().push_back({tenant, target});
+    participants_.back().push_back({tenant, target, {}, playbacks[i / tenants]});
     alone_results_[tenant].runs.push_back(std::move(runs[i]));
   }
   seeds_ += count;

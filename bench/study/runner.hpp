@@ -42,7 +42,7 @@ class ScenarioRunner {
     return std::span(participants_[seed]).first(scenario_.members());
   }
 
-  /// Returns an interval from the middle of a run, long enough to show how tenants take turns.
+  /// Returns an interval of the first run, which shows how all the tenants take turns.
   [[nodiscard]] Interval window() const noexcept { return window_; }
 
   /// Adds `count` more seeds, and runs each tenant alone with them. No other call may be under way.

@@ -48,6 +48,12 @@ void chart_sm_use(const ScenarioRunner& runner, PolicyReport& policy) {
       policy.tenants[tenant].sm_use[static_cast<std::size_t>(bin)] += part * (needed / width);
     }
   }
+  // Kernels of different tenants can be on the same SM, which then counts once.
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    double sum = 0;
+    for (const TenantReport& tenant : policy.tenants) sum += tenant.sm_use[bin];
+    for (TenantReport& tenant : policy.tenants) tenant.sm_use[bin] /= std::max(1.0, sum);
+  }
 }
 
 }  // namespace infill

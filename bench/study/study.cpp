@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "bench/scenario/timeline.hpp"
 #include "bench/study/limits.hpp"
 #include "bench/study/search.hpp"
 #include "bench/study/sm_use.hpp"
@@ -173,6 +174,7 @@ Report run_scenario(const Scenario& scenario, const Platform& platform, const St
   for (Alternative& other : report.alternatives) explain_limits(scenario, other.subject);
   report.seeds = runner.seeds();
   report.window = runner.window();
+  report.replayed = describe_replay(scenario, report.seeds);
   report.assumptions = platform.assumptions();
   std::ranges::move(scenario.describe_estimates(), std::back_inserter(report.assumptions));
   if (scenario.lanes == GreenLanes::off) report.assumptions.emplace_back("no green contexts");

@@ -1,9 +1,6 @@
-#include <algorithm>
-#include <set>
-
-#include "base/embedded_file.hpp"
 #include "base/errors.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/options/plan_options.hpp"
 #include "cli/options/scenario_options.hpp"
 #include "cli/outputs.hpp"
 #include "planner/export/export.hpp"
@@ -12,44 +9,62 @@
 #include "report/text/messages.hpp"
 
 namespace infill::cli {
+namespace {
 
-int plan_command(const Options& options) {
-  const Mode* chosen = options.mode.empty() ? nullptr : with_context("--mode", [&] {
-    return &find_named(std::span(modes), "mode", options.mode);
-  });
-  if (!(options.least_share >= 0 && options.least_share <= 1))
-    throw InputError("--min-share: give a number from 0 to 1, like 0.25");
-  const std::optional<double> price = chosen_price(options);
-  if (options.mig_strategy == "single" &&
-      std::set(options.mig.begin(), options.mig.end()).size() > 1) {
-    throw InputError("--mig: the single strategy has one profile. Use --mig-strategy mixed");
+// Loads the workloads for `device` or, if that is null, for the scenario's own card.
+Offer offer_of(Scenario scenario, const DeviceFile* device, const Prices& prices,
+               const Options& options) {
+  if (device != nullptr) {
+    scenario.gpu = device->gpu;
+    scenario.calibration = device->calibration;
   }
-  Scenario scenario = chosen_scenario(options);
-  const OutputRule rule = output_rule(options, scenario.input_files());
-  if (!options.export_to.empty()) check_export_folder(options.export_to, rule);
-  Outputs outputs(options, rule);
+  scenario.warnings.clear();
   scenario.needs_whole_card = true;
   load_workloads(scenario, load_options(options));
   // A plan may use several cards, so the tenants' memory need not fit on one.
   drop_warnings(scenario.warnings, Warning::Code::memory_exceeds_card);
-  const Isolation isolation =
-      options.isolation == "none"
-          ? Isolation::none
-          : (options.isolation == "memory" ? Isolation::memory : Isolation::fault);
-  const Plan plan =
-      make_plan(std::move(scenario),
-                {isolation, options.gpus, options.least_share, options.mig_strategy == "single",
-                 options.mig, !options.duration.empty(), progress_line("planning")});
-  print_warnings(texts_of(plan.scenario.warnings));
-  if (chosen == nullptr) chosen = &modes.at(plan.recommended);
-  const ModePlan& shown = *std::ranges::find(plan.modes, chosen, &ModePlan::mode);
-  if (!shown.placement) throw InputError("--mode: " + shown.reason);
+  const std::optional<double> price = prices.of(scenario.gpu);
+  return {std::move(scenario), price};
+}
 
-  std::vector<std::string> exported;
+}  // namespace
+
+int plan_command(const Options& options) {
+  PlanOptions plan_options = chosen_plan_options(options);
+  const std::vector<DeviceFile> devices = chosen_devices(options);
+  const Prices prices(options);
+  const Scenario scenario = chosen_scenario(options);
+  const OutputRule rule = output_rule(options, scenario.input_files());
+  if (!options.export_to.empty()) check_export_folder(options.export_to, rule);
+  Outputs outputs(options, rule);
+
+  // One --device says which card the user has. Several are compared with the scenario's own.
+  const Offer present =
+      offer_of(scenario, devices.size() == 1 ? devices.data() : nullptr, prices, options);
+  std::vector<Offer> offers;
+  for (const DeviceFile& device : devices)
+    offers.push_back(devices.size() == 1 ? present
+                                         : offer_of(present.scenario, &device, prices, options));
+  if (offers.empty()) offers.push_back(present);
+  plan_options.finds_goodput &= present.scenario.expected_requests() > 0;
+
+  Survey survey = survey_cards(std::move(offers), present, plan_options);
+  plan_options.progress = {};  // This clears the progress bar.
+  Plan& plan = survey.plans[0];
+  const Mode& chosen = plan_options.mode != nullptr ? *plan_options.mode : *plan.best().mode;
+  if (!plan.under(chosen).placement) throw InputError("--mode: " + plan.under(chosen).reason);
+  if (options.goodput && !plan_options.finds_goodput)
+    plan.scenario.warn(Warning::Code::ignored_option,
+                       "--goodput: no tenant has a rate to multiply, so there is none");
+  Export exported;
   if (!options.export_to.empty())
-    exported = export_plan(plan, *chosen, *shown.placement, options.export_to, rule);
-  outputs.show(plan_page(plan, price, *chosen, exported),
-               [&] { print_plan_json(plan, price, exported); });
+    exported = export_plan(plan, chosen, plan_options, options.export_to, rule);
+  for (const std::string& warning : exported.warnings)
+    plan.scenario.warn(Warning::Code::exported, warning);
+
+  print_warnings(texts_of(plan.scenario.warnings));
+  outputs.show(plan_page(survey, options.currency, chosen, exported.files),
+               [&] { print_plan_json(survey, options.currency, exported.files); });
   return 0;
 }
 

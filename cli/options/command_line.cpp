@@ -27,13 +27,6 @@ void add_force(CLI::App& command, Options& options) {
                    "Overwrite a file even if it is not an earlier output of the same kind");
 }
 
-void add_price(CLI::App& command, Options& options) {
-  command
-      .add_option("--price", options.price,
-                  "The price of one GPU-hour, like 2.5, for showing costs")
-      ->type_name("AMOUNT");
-}
-
 /// Adds --top. The help says that it limits a list of `rows`, such as "kernels".
 void add_top(CLI::App& command, Options& options, const std::string& rows) {
   command
@@ -58,12 +51,15 @@ void add_outputs(CLI::App& command, Options& options) {
   add_json(command, options);
 }
 
-void add_recording_options(CLI::App& command, Options& options) {
+void add_device(CLI::App& command, Options& options) {
   command
       .add_option("--device", options.device,
                   "The card to estimate for: h100, a100-80gb, ... or a device file. A recording "
                   "that names no card is taken to be from this one")
       ->type_name("NAME");
+}
+
+void add_recording_options(CLI::App& command, Options& options) {
   command
       .add_option("--gpu", options.gpu,
                   "Which GPU to read from a recording of several (default: the busiest)")
@@ -78,7 +74,8 @@ void add_recording_options(CLI::App& command, Options& options) {
 void add_scenario_options(CLI::App& command, Options& options) {
   command
       .add_option("--duration", options.duration,
-                  "How long requests arrive, like 500ms (default: the scenario's duration)")
+                  "How long requests arrive, like 500ms (default: the scenario's duration, or long "
+                  "enough for its slowest rate)")
       ->type_name("TIME");
   command.add_option("--seed", options.seed, "The random seed (default: the scenario's seed)")
       ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()).description(""))
@@ -178,6 +175,7 @@ void add_profile_options(CLI::App& profile, Options& options) {
   profile
       .add_option("--trace", options.trace, "Write a timeline of the kernels, which Perfetto opens")
       ->type_name("FILE");
+  add_device(profile, options);
   add_recording_options(profile, options);
   add_outputs(profile, options);
 }
@@ -185,6 +183,7 @@ void add_profile_options(CLI::App& profile, Options& options) {
 void add_predict_options(CLI::App& predict, Options& options) {
   predict.add_option("FILE", options.files, "A scenario, or a recording for each tenant")
       ->required();
+  add_device(predict, options);
   add_recording_options(predict, options);
   add_run_options(predict, options);
   add_conditions(predict, options);
@@ -236,9 +235,50 @@ void add_calibrate_options(CLI::App& calibration, Options& options) {
   add_json(calibration, options);
 }
 
+/// Adds the options of `plan` that say what can be bought.
+void add_hardware_options(CLI::App& plan, Options& options) {
+  plan.add_option("--device", options.devices,
+                  "The cards to compare, like l4,a100-80gb,h100, or device files (default: the "
+                  "scenario's card, or that of its first recording)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  plan.add_option("--price", options.prices,
+                  "The price of a GPU-hour, like 2.5, or one for each card, like l4=0.8,h100=3")
+      ->allow_extra_args(false)
+      ->type_name("AMOUNT|CARD=AMOUNT,...");
+  plan.add_option("--currency", options.currency,
+                  "The sign or code of the prices, like EUR (default: $)")
+      ->type_name("TEXT");
+  plan.add_option("--node-gpus", options.node_gpus, "The number of GPUs in a node (default: 8)")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+  plan.add_option("--spares", options.spares,
+                  "Add this many spare nodes or, without --node-gpus, spare GPUs")
+      ->check(CLI::Range(0, 1000).description(""))
+      ->type_name("N");
+}
+
 void add_plan_options(CLI::App& plan, Options& options) {
   plan.add_option("FILE", options.files, "A scenario, or a recording for each tenant")->required();
-  add_price(plan, options);
+  add_hardware_options(plan, options);
+  plan.add_option("--memory", options.memory,
+                  "The memory of each tenant that gives none, like 8Gi. Without it, such a tenant "
+                  "gets a card to itself")
+      ->type_name("SIZE");
+  plan.add_option("--headroom", options.headroom,
+                  "The fraction of each target and of each replica's capacity to leave unused "
+                  "(default: 0.1)")
+      ->type_name("PART");
+  plan.add_option(
+          "--seeds", options.seeds,
+          "Pool this many seeds in each trial (default: 3, and more while the answer is in doubt)")
+      ->check(CLI::Range(1, 1000).description(""))
+      ->type_name("N");
+  plan.add_flag("--unmodified", options.unmodified,
+                "Rule out the modes that need a change of code");
+  plan.add_flag("--goodput", options.goodput,
+                "Find the largest multiple of the request rates that each mode serves");
   plan.add_option("--isolation", options.isolation,
                   "The isolation that tenants need: `none` (the default), `memory` or `fault`. "
                   "Modes that lack it are ruled out")
@@ -276,7 +316,10 @@ void add_fleet_options(CLI::App& fleet, Options& options) {
   fleet.add_option(
       "FILE", options.files,
       "Logs from nvidia-smi, dcgm-exporter or Prometheus (default: a snapshot of this machine)");
-  add_price(fleet, options);
+  fleet
+      .add_option("--price", options.price,
+                  "The price of one GPU-hour, like 2.5, for showing costs")
+      ->type_name("AMOUNT");
   fleet
       .add_option(
           "--by", options.by,

@@ -50,9 +50,16 @@ struct Options {
   bool serve = false;
   bool json = false;
   bool force = false;
-  std::optional<double> price;
 
   // Only `plan` has these options.
+  std::vector<std::string> devices;
+  std::vector<std::string> prices;
+  std::string currency = "$";
+  std::string memory;
+  std::optional<std::size_t> node_gpus;
+  std::size_t spares = 0;
+  double headroom = 0.1;
+  bool unmodified = false;
   std::string isolation = "none";
   std::optional<std::size_t> gpus;
   double least_share = 0.1;
@@ -62,6 +69,7 @@ struct Options {
   std::string export_to;
 
   // Only `fleet` has these options.
+  std::optional<double> price;
   std::string by;
   std::string from;
   std::string to;

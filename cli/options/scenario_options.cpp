@@ -12,6 +12,7 @@ Scenario chosen_scenario(const Options& options) {
   if (!options.duration.empty()) {
     scenario.duration =
         with_context("--duration", [&] { return parse_duration(options.duration); });
+    scenario.is_duration_given = true;
   }
   if (options.seed) scenario.seed = static_cast<std::uint64_t>(*options.seed);
   if (const auto device = chosen_device(options)) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -12,21 +13,23 @@
 
 #include "base/output/temporary_folder.hpp"
 #include "base/text.hpp"
-#include "planner/export/kubernetes.hpp"
+#include "planner/export/parts.hpp"
 
 namespace infill {
 namespace {
 
 namespace fs = std::filesystem;
 
-// An export ends with a list of its files and their checksums, as comments in pods.yaml. By that
-// list, a later export tells what it may delete from users' own files, backups and edits.
-constexpr std::string_view listing_file = "pods.yaml";
+// An export ends with a list of its files and their checksums, as comments in workloads.yaml. By
+// that list, a later export tells what it may delete from users' own files, backups and edits.
+constexpr std::string_view listing_file = workloads_file;
 constexpr std::string_view listing_heading =
     "# Written by infill plan. Another export replaces these files, unless they have been "
     "edited.\n";
 
-// Returns the list's line for a file. The checksum of pods.yaml covers what is above the list.
+constexpr std::array subfolders = {"device-plugin", "profiles", "setup"};
+
+// Returns the list's line for a file. The checksum of workloads.yaml covers what is above the list.
 std::string listing_line(std::string_view name, std::string_view text) {
   if (name == listing_file) text = text.substr(0, text.rfind(listing_heading));
   return fmt::format("# {:08x} {}\n",
@@ -41,19 +44,36 @@ std::string text_of(const fs::path& file) {
   return text.str();
 }
 
+// Returns what is in the folder, with each subfolder that an export uses replaced by what it holds.
+std::vector<fs::directory_entry> entries_of(const fs::path& folder) {
+  std::vector<fs::directory_entry> entries;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(TemporaryFolder::hidden_prefix)) continue;
+    if (std::ranges::count(subfolders, name) > 0 && entry.is_directory(ignored) &&
+        !entry.is_symlink(ignored)) {
+      std::ranges::copy(fs::directory_iterator(entry, ignored), std::back_inserter(entries));
+    } else {
+      entries.push_back(entry);
+    }
+  }
+  return entries;
+}
+
 // Returns the unchanged files of an earlier export in `folder`, once the rule allows their
 // deletion. Any other file there needs --force.
 std::vector<fs::path> earlier_export(const fs::path& folder, const OutputRule& rule) {
-  const std::string pods = text_of(folder / listing_file);
-  const std::string listing = pods.substr(std::min(pods.rfind(listing_heading), pods.size()));
+  const std::string workloads = text_of(folder / listing_file);
+  const std::string listing =
+      workloads.substr(std::min(workloads.rfind(listing_heading), workloads.size()));
   std::vector<fs::path> files;
-  std::error_code missing;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with(TemporaryFolder::hidden_prefix)) continue;
+  for (const fs::directory_entry& entry : entries_of(folder)) {
+    const std::string name = entry.path().lexically_relative(folder);
     const bool is_listed = listing.find(" " + name + "\n") != std::string::npos;
-    // What a user appends to pods.yaml lands below the list, where no checksum covers it.
-    const bool has_addition = name == listing_file && !pods.ends_with(listing_line(name, pods));
+    // What a user appends to workloads.yaml lands below the list, where no checksum covers it.
+    const bool has_addition =
+        name == listing_file && !workloads.ends_with(listing_line(name, workloads));
     if (is_listed && !has_addition &&
         listing.find(listing_line(name, text_of(entry))) != std::string::npos) {
       rule.check(files.emplace_back(entry), OutputKind::any);
@@ -66,6 +86,29 @@ std::vector<fs::path> earlier_export(const fs::path& folder, const OutputRule& r
   return files;
 }
 
+std::vector<std::string> warnings_for(const Cluster& cluster) {
+  std::set<std::string> warnings;
+  for (const Cluster::Pod& pod : cluster.pods) {
+    const TenantSpec& program = cluster.program_of(pod);
+    if (program.image.empty())
+      warnings.insert(
+          fmt::format("some tenants have no `image`, so the export says {}", missing_image));
+    const auto differs = [&](const Outcome& outcome) {
+      const TenantSpec& spec = cluster.spec_of(outcome);
+      return !spec.image.empty() &&
+             (spec.image != program.image || spec.command != program.command);
+    };
+    if (pod.outcome == nullptr &&
+        std::ranges::any_of(cluster.gpus[pod.gpu].planned->tenants, differs)) {
+      warnings.insert(
+          "under infill one program serves all the tenants of a GPU, and theirs differ: the export "
+          "has the first one's `image` and `command`");
+    }
+  }
+  if (!cluster.plan.tests(cluster.placement)) warnings.insert("the exported plan is untested");
+  return {warnings.begin(), warnings.end()};
+}
+
 }  // namespace
 
 void check_export_folder(const fs::path& folder, const OutputRule& rule) {
@@ -73,19 +116,30 @@ void check_export_folder(const fs::path& folder, const OutputRule& rule) {
   std::ignore = earlier_export(folder, rule);
 }
 
-std::vector<std::string> export_plan(const Plan& plan, const Mode& mode, const Placement& placement,
-                                     const fs::path& folder, const OutputRule& rule) {
-  std::vector<FolderEntry> files = kubernetes_files(plan, mode, placement);
-  std::vector<std::string> names;
+Export export_plan(const Plan& plan, const Mode& mode, const PlanOptions& options,
+                   const fs::path& folder, const OutputRule& rule) {
+  const ModePlan& planned = plan.under(mode);
+  if (!planned.placement || !planned.is_allowed || !planned.shortcoming.empty()) {
+    throw InputError(fmt::format(
+        "--export: {} is not exported, since {}. Leave out --export to see the whole plan",
+        mode.name, planned.is_allowed && planned.placement ? planned.shortcoming : planned.reason));
+  }
+  const Cluster cluster(plan, mode, *planned.placement, options);
+  const TenantFiles tenants = tenant_files(cluster);
+  Files files = {dra_workloads(cluster, tenants), instructions(cluster)};
+  for (const Files& more :
+       {tenants.files, node_setup(cluster), device_plugin_files(cluster, tenants)})
+    files.insert(files.end(), more.begin(), more.end());
+
+  Export result{.warnings = warnings_for(cluster)};
   std::string listing(listing_heading);
   for (const FolderEntry& file : files) {
-    names.push_back(file.name);
+    result.files.push_back(file.name);
     if (file.name != listing_file) listing += listing_line(file.name, file.text);
   }
-  std::string& pods = std::ranges::find(files, listing_file, &FolderEntry::name)->text;
-  pods += listing + listing_line(listing_file, pods);
+  files[0].text += listing + listing_line(listing_file, files[0].text);
   write_folder(folder, files, rule, earlier_export(folder, rule));
-  return names;
+  return result;
 }
 
 }  // namespace infill

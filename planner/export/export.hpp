@@ -13,12 +13,17 @@ namespace infill {
 /// @throws InputError
 void check_export_folder(const std::filesystem::path& folder, const OutputRule& rule);
 
-/// Writes the Kubernetes files for a placement into `folder`, and returns their names.
+struct Export {
+  std::vector<std::string> files{};
+  std::vector<std::string> warnings{};
+};
+
+/// Writes the Kubernetes files for one mode of a plan into `folder`.
 ///
 /// `kubectl apply` takes the whole folder, so nothing of an older plan may stay: an earlier export
 /// is replaced. A folder that holds anything else, or a file that was edited, needs --force.
-/// @throws InputError, and then leaves the folder as it was.
-std::vector<std::string> export_plan(const Plan& plan, const Mode& mode, const Placement& placement,
-                                     const std::filesystem::path& folder, const OutputRule& rule);
+/// @throws InputError, also if the mode fails or was ruled out. The folder then stays as it was.
+Export export_plan(const Plan& plan, const Mode& mode, const PlanOptions& options,
+                   const std::filesystem::path& folder, const OutputRule& rule);
 
 }  // namespace infill

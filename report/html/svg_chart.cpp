@@ -17,14 +17,6 @@ constexpr double right_edge = 524;
 constexpr double top_edge = 12;
 constexpr double bottom_edge = 240;
 
-// Returns the colour of a series. The first seven colours are Okabe and Ito's palette, which
-// colour-blind readers can tell apart.
-const char* colour(std::size_t series) {
-  constexpr std::array colours = {"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
-                                  "#d55e00", "#bfb51f", "#7b52ab", "#8c6239", "#8b949e"};
-  return colours[series % colours.size()];
-}
-
 // An `Axis` maps values to SVG coordinates between `from` and `to`. Its ticks are round numbers
 // that cover the values from `least` to `most`. A linear axis always starts at 0.
 class Axis {
@@ -127,6 +119,12 @@ std::string draw_series(Chart::Kind kind, const Chart::Series& series, std::size
 }
 
 }  // namespace
+
+const char* colour(std::size_t series) noexcept {
+  constexpr std::array colours = {"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
+                                  "#d55e00", "#bfb51f", "#7b52ab", "#8c6239", "#8b949e"};
+  return colours[series % colours.size()];
+}
 
 std::string to_svg(const Chart& chart) {
   std::vector<Chart::Series> series = chart.series;

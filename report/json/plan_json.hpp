@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,9 +7,8 @@
 
 namespace infill {
 
-/// Prints the document of `infill plan --json`. `price` is the price of a GPU-hour, and `exported`
-/// names the files that --export wrote.
-void print_plan_json(const Plan& plan, std::optional<double> price,
+/// Prints the document of `infill plan --json`. `exported` names the files that --export wrote.
+void print_plan_json(const Survey& survey, const std::string& currency,
                      const std::vector<std::string>& exported);
 
 }  // namespace infill

@@ -44,15 +44,6 @@ Chart policy_use_chart(const Report& report, const PolicyReport& policy, const c
   return chart;
 }
 
-// Returns the greatest height of the stacked series.
-double stacked_top(const Chart& chart) {
-  std::vector<double> sums(chart.series[0].points.size());
-  for (const Chart::Series& series : chart.series) {
-    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += series.points[i].y;
-  }
-  return std::ranges::max(sums);
-}
-
 // Plots each policy's work rate against its worst p99 latency as a multiple of the target. If no
 // tenant has a target, each p99 is compared with the tenant's p99 when it runs alone.
 Chart latency_chart(const Report& report) {
@@ -161,8 +152,6 @@ std::vector<Chart> study_charts(const Report& report, const Scenario& scenario) 
   std::vector<Chart> charts;
   if (&before != &report.subject()) charts.push_back(policy_use_chart(report, before, "before"));
   charts.push_back(policy_use_chart(report, report.subject(), "after"));
-  charts.front().y_reaches = charts.back().y_reaches =
-      std::max(stacked_top(charts.front()), stacked_top(charts.back()));
   charts.push_back(latency_chart(report));
   std::vector<const Profile*> profiles;
   for (const TenantSpec* tenant : scenario.distinct_workloads()) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,9 +8,9 @@
 
 namespace infill {
 
-/// Returns the page of `infill plan`, which compares all modes and shows the placement of `chosen`.
-/// `price` is the price of a GPU-hour, and `exported` names the files that --export wrote.
-[[nodiscard]] Page plan_page(const Plan& plan, std::optional<double> price, const Mode& chosen,
+/// Returns the page of `infill plan`, which compares all cards and modes, and shows the placement
+/// of `chosen` on the best card. `exported` names the files that --export wrote.
+[[nodiscard]] Page plan_page(const Survey& survey, const std::string& currency, const Mode& chosen,
                              const std::vector<std::string>& exported);
 
 }  // namespace infill

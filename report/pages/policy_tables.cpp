@@ -157,7 +157,8 @@ void add_policy_tables(Page& page, const Report& report) {
   const bool any_rough = std::ranges::any_of(report.policies, [](const PolicyReport& policy) {
     return std::ranges::any_of(policy.tenants, &TenantReport::p99_is_rough);
   });
-  if (any_rough) page.add("~ rough: fewer than 1,000 requests");
+  if (any_rough)
+    page.add("~ rough: fewer than 1,000 requests. With fewer than 100, a target is untested");
 }
 
 }  // namespace infill

@@ -29,18 +29,32 @@ std::string verdict_of(const PolicyReport& policy) {
   const auto missed = std::ranges::count(policy.tenants, false, &TenantReport::target_met);
   if (policy.is_overloaded()) return policy.name + " is overloaded.";
   if (met + missed == 0) return fmt::format("{} {}.", policy.name, saving);
-  if (missed == 0 && !policy.has_whole_load)
-    return fmt::format("{} {}, and its targets are untested.", policy.name, saving);
+  if (missed == 0 && !policy.is_tested()) {
+    const auto untested = std::ranges::count(policy.tenants, true, &TenantReport::is_untested);
+    return fmt::format("{} {}, and {}its targets are untested.", policy.name, saving,
+                       untested < met ? "some of " : "");
+  }
   if (missed == 0) return fmt::format("{} meets every target and {}.", policy.name, saving);
   return fmt::format(
       "{} {}, and misses {}.", policy.name, saving,
       met + missed == 1 ? "the target" : fmt::format("{} of {} targets", missed, met + missed));
 }
 
+// Returns a sentence, after a space, on the untested target that had the fewest requests.
+std::string describe_few_requests(const PolicyReport& policy) {
+  const TenantReport& fewest = *std::ranges::min_element(policy.tenants, {}, [](auto& tenant) {
+    return std::pair(!tenant.is_untested, tenant.offered);
+  });
+  if (!fewest.is_untested || fewest.offered >= least_for_a_test) return "";
+  return fmt::format(" {} got too few requests for a p99: lengthen --duration, or add --seeds.",
+                     printable(fewest.name, 40));
+}
+
 // Sums up the report's subject, and sets it beside its best rival.
 std::string verdict_of(const Report& report) {
   std::string verdict = verdict_of(report.subject());
-  if (report.rivals().empty() || !report.subject().has_whole_load) return verdict;
+  verdict += describe_few_requests(report.subject());
+  if (report.rivals().empty() || !report.subject().is_tested()) return verdict;
   const bool has_targets = std::ranges::any_of(
       report.subject().tenants, [](const TenantReport& t) { return t.target_met.has_value(); });
   const char* const test = has_targets ? "meets every target" : "keeps up";
@@ -148,6 +162,7 @@ Page study_page(const Report& report, const Scenario& scenario) {
   add_baselines(page, report);
   add_mix_tables(page, report);
   add_limits(page, report.subject());
+  page.add_list("Replayed", report.replayed);
   page.add_list("Assumed", report.assumptions);
   if (report.prediction)
     page.add_list("Assumed by the predictions", report.prediction->assumptions);

@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include <cctype>
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "base/units.hpp"
@@ -23,6 +26,16 @@ std::string with_margin(std::optional<double> value, std::optional<double> margi
                         std::string (*format)(double)) {
   if (!value) return "-";
   return margin ? format(*value) + " +-" + format(*margin) : format(*value);
+}
+
+std::string money(double amount, std::string_view currency) {
+  std::string digits = fmt::format("{:.0f}", std::abs(amount));
+  const char* const sign = amount < 0 && digits != "0" ? "-" : "";
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  const bool is_code =
+      !currency.empty() && std::isalpha(static_cast<unsigned char>(currency.back())) != 0;
+  return is_code ? fmt::format("{}{} {}", sign, digits, currency)
+                 : fmt::format("{}{}{}", sign, currency, digits);
 }
 
 std::string describe_source(std::string_view source, const GpuSpec& gpu) {

@@ -20,9 +20,12 @@ namespace infill {
 [[nodiscard]] std::string signed_time(Micros change);
 
 /// Formats a value and its margin of error, like "0.41 +-0.02", or returns "-" if there is no
-/// value. The text is ASCII, because tables take a cell's length in bytes as its width.
+/// value.
 [[nodiscard]] std::string with_margin(std::optional<double> value, std::optional<double> margin,
                                       std::string (*format)(double));
+
+/// Formats an amount in whole units, like "$12,400". A currency of several letters follows it.
+[[nodiscard]] std::string money(double amount, std::string_view currency);
 
 /// Returns a report's first line, which says whether its figures were measured, and on which card.
 [[nodiscard]] std::string describe_source(std::string_view source, const GpuSpec& gpu);

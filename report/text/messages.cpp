@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <memory>
@@ -35,7 +36,9 @@ std::function<void(double)> progress_line(const char* doing) {
     if (Clock::now() < line->next) return;
     line->next = Clock::now() + std::chrono::milliseconds(100);
     line->is_shown = true;
-    fmt::print(stderr, "\rinfill: {} {:>4}", doing, percent(done));
+    constexpr std::size_t width = 30;
+    const std::string bar(static_cast<std::size_t>(std::clamp(done, 0.0, 1.0) * width), '#');
+    fmt::print(stderr, "\rinfill: {} {:>4} [{:<{}}]", doing, percent(done), bar, width);
   };
 }
 

@@ -6,13 +6,28 @@
 #include <fmt/format.h>
 
 namespace infill {
+namespace {
+
+// Counts the characters of UTF-8, in which only a byte that continues one starts with the bits 10.
+std::size_t width_of(std::string_view text) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
+}
+
+}  // namespace
 
 void print_page(const Page& page) {
-  fmt::print("{}\n{}\n", page.source, page.verdict);
+  fmt::print("{}\n{}", page.source, page.verdict);
+  for (const std::string& qualifier : page.qualifiers) fmt::print(" {}", qualifier);
+  fmt::print("\n");
+  for (const std::string& caveat : page.caveats) fmt::print("- {}\n", caveat);
   bool follows_heading = false;
   for (const Page::Block& block : page.blocks) {
-    if (std::holds_alternative<std::vector<Chart>>(block)) continue;
     const auto* const heading = std::get_if<Page::Heading>(&block);
+    const bool is_text = heading != nullptr ? !heading->is_for_picture
+                                            : std::holds_alternative<std::string>(block) ||
+                                                  std::holds_alternative<Table>(block);
+    if (!is_text) continue;
     if (!std::exchange(follows_heading, heading != nullptr)) fmt::print("\n");
     if (heading != nullptr) fmt::print("{}:\n", heading->text);
     if (const auto* const text = std::get_if<std::string>(&block)) fmt::print("{}\n", *text);
@@ -25,7 +40,7 @@ void print_table(const std::vector<Row>& rows, std::string_view align) {
   std::vector<std::size_t> widths;
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
   }
   for (const Row& row : rows) {
     std::string line;

@@ -1,0 +1,49 @@
+#include "base/input/dates.hpp"
+
+#include <vector>
+
+#include <cctz/time_zone.h>
+
+namespace infill {
+namespace {
+
+// Returns cctz's formats for the accepted times, each without and with an offset from UTC. A space
+// in a format matches any amount of white space, or none, so fields may be padded.
+std::vector<std::string> date_formats() {
+  std::vector<std::string> formats;
+  for (const std::string format : {"%Y/ %m/ %d %H: %M: %E*S",   // nvidia-smi's tables.
+                                   "%Y- %m- %dT %H: %M: %E*S",  // ISO 8601.
+                                   "%Y- %m- %d %H: %M: %E*S",
+                                   "%a %b %d %H: %M: %S %Y",  // `nvidia-smi -q`.
+                                   "%d/%b/%Y:%H:%M:%E*S",     // Web servers' logs.
+                                   "%Y- %m- %d"}) {
+    formats.insert(formats.end(), {format, format + " %Ez"});
+  }
+  return formats;
+}
+
+}  // namespace
+
+std::optional<Seconds> parse_date(std::string_view text) {
+  static const std::vector<std::string> formats = date_formats();
+  // A file has millions of dates in one format, so the one that fitted last is tried first.
+  thread_local std::size_t last = 0;
+  const std::string whole(text);
+  for (std::size_t i = 0; i < formats.size(); ++i, last = (last + 1) % formats.size()) {
+    // Microseconds hold any year of four digits, which nanoseconds do not.
+    cctz::time_point<std::chrono::microseconds> time;
+    // cctz reads a year of two digits as one in the first century, which gives a negative time.
+    if (cctz::parse(formats[last], whole, cctz::utc_time_zone(), &time) &&
+        time.time_since_epoch().count() > 0)
+      return time.time_since_epoch();
+  }
+  return std::nullopt;
+}
+
+std::string format_date(Seconds time) {
+  return cctz::format("%Y-%m-%d %H:%M:%S",
+                      cctz::time_point<cctz::seconds>(std::chrono::floor<cctz::seconds>(time)),
+                      cctz::utc_time_zone());
+}
+
+}  // namespace infill

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <infill/units.hpp>
+
+namespace infill {
+
+/// Parses "2026-07-03", "2026-07-03T08:33:53.120Z", nvidia-smi's "2026/07/03 08:33:53.120" and "Fri
+/// Jul 3 08:33:53 2026", or a web server's "03/Jul/2026:08:33:53 +0200". Returns the seconds since
+/// 1970, or nullopt for any other text and for a date that does not exist. A time without an offset
+/// is read as UTC, and a leap second counts as the start of the next minute.
+[[nodiscard]] std::optional<Seconds> parse_date(std::string_view text);
+
+/// Formats the seconds since 1970 in UTC, like "2026-07-03 08:33:53".
+[[nodiscard]] std::string format_date(Seconds time);
+
+}  // namespace infill

@@ -1,0 +1,330 @@
+#include "bench/traffic/columns.hpp"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/errors.hpp"
+#include "base/input/csv.hpp"
+#include "base/input/dates.hpp"
+#include "base/input/json_cursor.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace infill {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr std::size_t most_values = 50'000'000;
+
+// The names of the column or member that says when requests came, the surest first. Each may end in
+// a unit, as "time_ms" and "time (ms)" do.
+constexpr auto time_names = std::to_array<std::string_view>(
+    {"timestamp", "@timestamp", "arrival_time", "arrived_at", "arrival", "start_time", "created_at",
+     "datetime", "ts", "time", "date"});
+constexpr auto gap_names = std::to_array<std::string_view>(
+    {"gap", "gaps", "inter_arrival", "inter_arrival_time", "interarrival", "interarrival_time"});
+constexpr auto rate_names = std::to_array<std::string_view>(
+    {"rate", "rps", "qps", "request_rate", "requests/s", "requests_per_second"});
+constexpr auto count_names =
+    std::to_array<std::string_view>({"requests", "request_count", "count"});
+
+struct Heading {
+  std::string name;
+  ArrivalsAre are = ArrivalsAre::times;
+  std::optional<double> unit{};
+};
+
+std::optional<double> unit_called(std::string_view name) {
+  const std::optional<Duration> time = time_in(1, name == "seconds" ? "s" : name);
+  return time ? std::optional(Seconds(*time).count()) : std::nullopt;
+}
+
+std::vector<Heading> known_headings() {
+  std::vector<Heading> headings;
+  const auto add = [&](std::string_view name, ArrivalsAre are) {
+    headings.push_back({std::string(name), are});
+    for (const char* unit : {"s", "seconds", "ms", "us", "ns"})
+      headings.push_back({fmt::format("{}_{}", name, unit), are, unit_called(unit)});
+  };
+  for (const std::string_view name : time_names) add(name, ArrivalsAre::times);
+  for (const std::string_view name : gap_names) add(name, ArrivalsAre::gaps);
+  return headings;
+}
+
+// Notes what a column's heading says. `cell` is the heading as the file has it.
+void take_heading(Columns& columns, const Heading& heading, std::string_view cell) {
+  columns.are = heading.are;
+  columns.unit = heading.unit;
+  if (const std::size_t open = cell.find_first_of("(["); open != npos && !columns.unit)
+    columns.unit = unit_called(cell.substr(open + 1, cell.find_first_of(")]") - open - 1));
+}
+
+std::optional<double> plain_number(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+// Adds a number or a date, and returns false if the text is neither.
+bool add_value(Columns& columns, std::string_view text) {
+  if (const std::optional<double> number = plain_number(text)) {
+    if (columns.has_dates || *number < 0) return false;
+    columns.add(*number);
+    return true;
+  }
+  const std::optional<Seconds> date = parse_date(text);
+  if (!date || (!columns.has_dates && !columns.values.empty())) return false;
+  columns.has_dates = true;
+  columns.add(date->count());
+  return true;
+}
+
+std::string not_a_value(std::string_view text) {
+  return fmt::format(
+      "\"{}\" is not a gap or a time. Write them all as numbers from 0 up, like 0.025, or all like "
+      "2026-07-03T08:30:00.125Z",
+      printable(text, 40));
+}
+
+// Reads a JSON array of numbers, or any list of them on one line or in brackets.
+Columns read_list(std::string_view text) {
+  constexpr std::string_view separators = " \t\r\n,[]";
+  if (text.find('[') != npos && text.find(']') == npos)
+    throw InputError("it is cut off: the array does not end. Copy it again");
+  Columns columns;
+  for (auto at = text.find_first_not_of(separators); at != npos;) {
+    const bool is_quoted = text[at] == '"';
+    at += is_quoted ? 1 : 0;
+    const std::string_view word =
+        text.substr(at, text.find_first_of(is_quoted ? "\"" : separators, at) - at);
+    if (!add_value(columns, word)) {
+      throw InputError(fmt::format("line {}: {}", 1 + std::ranges::count(text.substr(0, at), '\n'),
+                                   not_a_value(word)));
+    }
+    at = text.find_first_not_of(separators, at + word.size() + (is_quoted ? 1 : 0));
+  }
+  return columns;
+}
+
+// Returns why a line of a bare column cannot be read.
+std::string flaw_of(std::string_view line) {
+  const std::size_t split = line.find_first_of(line.find_first_of(",;\t") == npos ? " " : ",;\t");
+  if (split == npos) return not_a_value(line);
+  return fmt::format(
+      "\"{}\" has a second column, \"{}\", and no header names a column of times or gaps. Keep one "
+      "column, with decimal points, or add a header with `timestamp` or `gap`",
+      printable(line, 60), printable(trimmed(line.substr(split + 1)), 40));
+}
+
+// Reads one value from each line. The first line may be the column's name.
+Columns read_lines(InputFile& input) {
+  Columns columns;
+  const std::vector<Heading> headings = known_headings();
+  for (std::int64_t number = 1;; ++number) {
+    // The byte after a line's end is loaded too, since an LF may follow a CR.
+    const auto has_line = [&] {
+      const std::size_t end = input.window().find_first_of("\r\n");
+      return end != npos && end + 1 < input.window().size();
+    };
+    while (!has_line() && input.load_more()) {
+    }
+    std::string_view rest = input.window();
+    if (rest.empty()) return columns;
+    std::string_view line = trimmed(take_line(rest));
+    input.consume(input.window().size() - rest.size());
+    if (line.size() > 1 && line.front() == '"' && line.back() == '"')
+      line = line.substr(1, line.size() - 2);
+    if (line.empty() || line.starts_with('#') || add_value(columns, line)) continue;
+    const auto heading = std::ranges::find(
+        headings, lowercase(trimmed(line.substr(0, line.find_first_of("([")))), &Heading::name);
+    if (heading == headings.end())
+      throw InputError(fmt::format("line {}: {}", number, flaw_of(line)));
+    take_heading(columns, *heading, line);
+  }
+}
+
+// Returns the column of a table that holds a rate or a count of requests, if there is one.
+std::optional<std::size_t> rate_column(const CsvReader& table, Columns& columns) {
+  // Grafana names a column after its query, such as "sum(rate(requests_total[1m]))".
+  for (std::size_t i = 0; i < table.header().size(); ++i) {
+    if (mentions(table.header()[i], {"rate("})) return i;
+  }
+  for (const std::string_view name : rate_names) {
+    if (const auto column = table.find(name)) return column;
+  }
+  for (const std::string_view name : count_names) {
+    const std::optional<std::size_t> column = table.find(name);
+    columns.has_counts = column.has_value();
+    if (column) return column;
+  }
+  return std::nullopt;
+}
+
+Columns read_table(CsvReader& table, const Heading& heading, std::optional<ArrivalsAre> are) {
+  Columns columns{.has_others = true};
+  const std::size_t when = table.column(heading.name);
+  take_heading(columns, heading, table.header()[when]);
+  std::optional<std::size_t> rate;
+  if (are.value_or(ArrivalsAre::rates) == ArrivalsAre::rates && heading.are == ArrivalsAre::times) {
+    rate = rate_column(table, columns);
+    if (!rate && are) rate = when == 0 ? 1 : 0;
+  }
+  if (rate) columns.are = ArrivalsAre::rates;
+  while (table.next()) {
+    // The table's own reader knows thousands separators, and its decimal mark.
+    const std::string_view cell = table.text(when);
+    if (!columns.has_dates && cell.find_first_of(":/-") == npos && !cell.empty()) {
+      columns.add(table.required_number(when));
+    } else if (!add_value(columns, cell)) {
+      table.fail(not_a_value(cell));
+    }
+    if (rate) columns.rates.push_back(table.number(*rate).value_or(0));
+  }
+  return columns;
+}
+
+// Keeps the text of one member of a JSON object.
+struct Member : JsonHandler<Member> {
+  void reset() {
+    JsonHandler::reset();
+    is_next = false;
+    text.clear();
+  }
+  bool Key(const char* key, rapidjson::SizeType length, bool /*copy*/) {
+    is_next = depth == 1 && name == std::string_view(key, length);
+    return true;
+  }
+  bool String(const char* value, rapidjson::SizeType length, bool /*copy*/) {
+    if (std::exchange(is_next, false)) text.assign(value, length);
+    return true;
+  }
+  bool RawNumber(const char* value, rapidjson::SizeType length, bool copy) {
+    return String(value, length, copy);
+  }
+
+  std::string name;
+  std::string text;
+  bool is_next = false;
+};
+
+// Returns the name of the member that says when a request came, and notes what it says.
+std::string choose_member(const ParsedJson& request, Columns& columns) {
+  for (const Heading& heading : known_headings()) {
+    for (const auto& member : request.items()) {
+      if (lowercase(member.key()) != heading.name) continue;
+      take_heading(columns, heading, {});
+      // Mooncake's traces count milliseconds from their start.
+      if (request.contains("hash_ids") && !columns.unit) columns.unit = 1e-3;
+      return member.key();
+    }
+  }
+  throw InputError("its first object has no member `timestamp`, `time` or `gap`. Rename one");
+}
+
+// Reads an object for each request, one after another or in an array.
+Columns read_objects(InputFile& input) {
+  Columns columns;
+  JsonCursor cursor(input);
+  Member member;
+  const auto read_one = [&] {
+    if (columns.values.empty()) {
+      const ParsedJson first = ParsedJson::parse(cursor.skip(), nullptr, false);
+      member.name = choose_member(first, columns);
+      const ParsedJson& value = first[member.name];
+      member.text = value.is_string() ? value.get<std::string>() : value.dump();
+    } else {
+      cursor.read(member);
+    }
+    if (add_value(columns, member.text)) return;
+    throw InputError(fmt::format("object {}: `{}`: {}", columns.values.size() + 1,
+                                 printable(member.name), not_a_value(member.text)));
+  };
+  if (cursor.peek() == '[') cursor.for_each_item(read_one);
+  while (cursor.peek() == '{') read_one();
+  cursor.expect_end();
+  return columns;
+}
+
+// Adds the samples of one of Prometheus's series to `samples`, by their labels and times.
+void read_series(const ParsedJson& series,
+                 std::map<std::string, std::map<double, double>>& samples) {
+  const ParsedJson labels = series.value("metric", ParsedJson::object());
+  const std::string name = labels.value("__name__", "");
+  if (name.ends_with("_total") || name.ends_with("_count")) {
+    throw InputError(fmt::format("it holds the counter {0}, and no rate. Query sum(rate({0}[1m]))",
+                                 printable(name, 80)));
+  }
+  if (!series.contains("values"))
+    throw InputError("it holds one moment, and no peak. Save a reply of /api/v1/query_range");
+  for (const ParsedJson& sample : series.at("values")) {
+    // A rate of NaN means that nothing was scraped.
+    samples[labels.dump()][sample.at(0)] =
+        plain_number(sample.at(1).get<std::string>()).value_or(0);
+  }
+}
+
+// Reads replies of Prometheus's query_range, one after another, and adds their series up.
+Columns read_replies(InputFile& input) {
+  std::map<std::string, std::map<double, double>> samples;
+  JsonCursor cursor(input);
+  try {
+    while (cursor.peek() == '{') {
+      const ParsedJson reply = ParsedJson::parse(cursor.skip());
+      if (reply.value("status", "") == "error")
+        throw InputError("Prometheus refused the query: " + printable(reply.value("error", "")));
+      for (const ParsedJson& series : reply.at("data").at("result")) read_series(series, samples);
+    }
+  } catch (const ParsedJson::exception&) {
+    throw InputError("it is no reply of Prometheus's query_range. Save the reply whole");
+  }
+  cursor.expect_end();
+  Columns columns{.are = ArrivalsAre::rates, .unit = 1};
+  for (const auto& series : samples) {
+    for (const auto& [time, rate] : series.second) {
+      columns.add(time);
+      columns.rates.push_back(rate);
+    }
+  }
+  return columns;
+}
+
+// Returns whether the text is one line of several numbers, with spaces between them.
+bool is_row_of_numbers(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  return text.find_first_not_of("0123456789.e \t") == npos;
+}
+
+}  // namespace
+
+void Columns::add(double value) {
+  if (values.size() == most_values) {
+    throw InputError(fmt::format(
+        "it has more than {} requests. Give their rate from Prometheus, or a shorter log",
+        most_values));
+  }
+  values.push_back(value);
+}
+
+Columns read_columns(InputFile& input, std::optional<ArrivalsAre> are) {
+  const std::string_view start = input.window().substr(0, 4096);
+  const std::size_t first = start.find_first_not_of(" \t\r\n[");
+  if (first != npos && start[first] == '{') {
+    return mentions(start, {"\"resultType\"", "\"errorType\""}) ? read_replies(input)
+                                                                : read_objects(input);
+  }
+  if (start.substr(0, first).find('[') != npos || is_row_of_numbers(start))
+    return read_list(input.whole());
+  for (const Heading& heading : known_headings()) {
+    if (auto table = CsvReader::find_header(input, heading.name))
+      return read_table(*table, heading, are);
+  }
+  return read_lines(input);
+}
+
+}  // namespace infill

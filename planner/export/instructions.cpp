@@ -1,0 +1,91 @@
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "planner/choice.hpp"
+#include "planner/export/parts.hpp"
+
+namespace infill {
+namespace {
+
+// Returns a command for each planned node that gives it a label with its name.
+std::string label_commands(const Cluster& cluster, const char* label) {
+  std::string text;
+  for (std::size_t node = 0; node < cluster.nodes(); ++node)
+    text += fmt::format("  kubectl label --overwrite node NODE_{0} {1}=node-{0}\n", node, label);
+  return text;
+}
+
+std::string mig_steps(const Cluster& cluster) {
+  if (cluster.mig_strategy == "none") return "";
+  return "  kubectl apply -n gpu-operator -f setup/mig-config-map.yaml\n" +
+         label_commands(cluster, "nvidia.com/mig.config");
+}
+
+std::string limits_of_plugin(const Cluster& cluster) {
+  const Mode& mode = cluster.mode;
+  if (mode.is_exclusive || mode.changes_code())
+    return "Each pod has its device to itself, so these files carry out the plan too.\n";
+  std::string text =
+      "These files CANNOT PROMISE the plan. The plugin offers every GPU of a node equally often, "
+      "and\n"
+      "chooses each pod's GPU itself. Other tenants than planned may meet, run out of memory and "
+      "miss\n"
+      "their targets. One that needs whole cards may get shared ones.\n";
+  if (mode.sharing == Sharing::capped_mps)
+    text +=
+        "Every client gets the cap of its node's fullest GPU, which may be less than planned.\n";
+  if (mode.uses_mps() && mode.sharing != Sharing::capped_mps) {
+    text +=
+        "Run an MPS daemon of your own on each node, with its pipes in /tmp/nvidia-mps. The pods "
+        "reach\n"
+        "it by hostIPC and a hostPath, so their namespace needs PodSecurity's level "
+        "`privileged`.\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+FolderEntry instructions(const Cluster& cluster) {
+  const Plan& plan = cluster.plan;
+  std::string text = fmt::format(
+      "This folder carries out a PREDICTED plan: {} on {} of the kind {}, in nodes of {}.\n",
+      cluster.mode.name, count_gpus(cluster.placement.gpu_count()),
+      printable(plan.scenario.gpu.name), plan.node_gpus);
+  if (!plan.tests(cluster.placement))
+    text += "Its targets are UNTESTED: the plan's report says why.\n";
+  text += "The pods take any NVIDIA GPU. If the cluster has other kinds, add a nodeSelector.\n";
+  text += fmt::format(
+      "\nWith DRA, on Kubernetes 1.34 or later. The pods meet PodSecurity's level `baseline`, and "
+      "the\n"
+      "namespaces of the two charts need `privileged`.\n\n"
+      "{}"
+      "  helm upgrade -i gpu-operator nvidia/gpu-operator -n gpu-operator -f "
+      "setup/gpu-operator-values.yaml\n"
+      "  helm upgrade -i dra nvidia/nvidia-dra-driver-gpu -n nvidia-dra -f "
+      "setup/dra-driver-values.yaml\n"
+      "  kubectl apply -f workloads.yaml\n",
+      mig_steps(cluster));
+  text += fmt::format(
+      "\nWithout DRA, with the device plugin:\n\n"
+      "{}"
+      "  kubectl apply -n gpu-operator -f device-plugin/config-map.yaml\n"
+      "{}"
+      "  helm upgrade -i gpu-operator nvidia/gpu-operator -n gpu-operator -f "
+      "device-plugin/gpu-operator-values.yaml\n"
+      "  kubectl apply -f device-plugin/workloads.yaml\n\n{}",
+      mig_steps(cluster), label_commands(cluster, "nvidia.com/device-plugin.config"),
+      limits_of_plugin(cluster));
+  text +=
+      "\nA claim cannot be changed, so remove an earlier plan before you apply this one:\n\n"
+      "  kubectl delete deployments,resourceclaims -l app.kubernetes.io/managed-by=infill\n";
+  if (cluster.mode.changes_code()) {
+    text +=
+        "\nEach pod of infill must load the tenants in the file that $INFILL_TENANTS names. To use "
+        "Ray\n"
+        "Serve instead: serve run infill.ray:application layout=ray-layout.toml\n";
+  }
+  return {"README.txt", OutputKind::any, text};
+}
+
+}  // namespace infill

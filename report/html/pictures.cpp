@@ -1,0 +1,61 @@
+#include "report/html/pictures.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "report/html/escape.hpp"
+#include "report/html/svg_chart.hpp"
+
+namespace infill {
+
+const std::string_view picture_style = R"(
+.node { border: 1px solid var(--soft); border-radius: 8px; padding: .5em .7em .7em; margin: .8em 0 }
+.gpus { display: grid; grid-template-columns: repeat(auto-fill, minmax(8.8em, 1fr)); gap: .5em; margin-top: .3em }
+.gpu { background: var(--tint); border-radius: 5px; padding: .3em .45em; font-size: .85em; color: var(--soft); overflow-wrap: anywhere }
+.gpu.empty { background: none; border: 1px dashed var(--line) }
+.tenant { background: var(--paper); color: var(--ink); border-left: 5px solid; border-radius: 3px; padding: .1em .4em; margin-top: .25em }
+.tenant small { color: var(--soft) } .tenant.alarm { background: var(--bad-tint); color: var(--bad); font-weight: 600 }
+.gauges { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 340px), 1fr)); gap: .6em 2.5em }
+.gauge div { display: flex; justify-content: space-between; gap: 1em; font-size: .9em; overflow-wrap: anywhere }
+.gauge span + span { flex: none; color: var(--soft) } .gauge svg { display: block; height: 14px; fill: #0072b2 }
+.gauge .track { fill: var(--tint) } .gauge svg line { stroke: var(--ink); stroke-width: 2 } .gauge.unknown svg { fill: #8b949e }
+.gauge.bad, .gauge.bad span + span { color: var(--bad); font-weight: 600 } .gauge.bad svg { fill: var(--bad) }
+)";
+
+std::string to_html(const NodeMap& map) {
+  std::string html;
+  for (const NodeMap::Node& node : map.nodes) {
+    html += fmt::format(R"(<div class="node"><b>{}</b><div class="gpus">)", escape_html(node.name));
+    for (const NodeMap::Gpu& gpu : node.gpus) {
+      html += fmt::format(R"(<div class="gpu{}">{})", gpu.tenants.empty() ? " empty" : "",
+                          escape_html(gpu.name));
+      for (const NodeMap::Tenant& tenant : gpu.tenants) {
+        html += fmt::format(
+            R"(<div class="tenant{}" style="border-color:{}">{} <small>{}</small></div>)",
+            tenant.is_alarming ? " alarm" : "", colour(tenant.colour), escape_html(tenant.name),
+            escape_html(tenant.detail));
+      }
+      html += "</div>";
+    }
+    html += "</div></div>\n";
+  }
+  return html;
+}
+
+std::string to_html(const Gauges& gauges) {
+  // The limit stands at this percentage of a bar's width.
+  constexpr double limit_at = 80;
+  std::string html = R"(<div class="gauges">)";
+  for (const auto& [name, reading, part, state] : gauges.gauges) {
+    const char* const kind = state == Gauges::State::bad ? "bad" : "unknown";
+    html += fmt::format(
+        R"(<div class="gauge {0}"><div><span>{1}</span><span>{2}</span></div><svg role="img" aria-label="{2}"><rect class="track" y="2" width="100%" height="10"/><rect y="2" width="{3:.1f}%" height="10"/><line x1="{4}%" x2="{4}%" y2="14"/></svg></div>)"
+        "\n",
+        state == Gauges::State::good ? "good" : kind, escape_html(name), escape_html(reading),
+        std::min(100.0, limit_at * part), limit_at);
+  }
+  return html + "</div>";
+}
+
+}  // namespace infill
