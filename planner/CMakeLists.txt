@@ -20,6 +20,7 @@ infill_add_library(planner
   placement/rules.cpp
   plan.cpp
   trials/card.cpp
+  trials/close_up.cpp
   trials/schedule.cpp
   trials/sharing_simulator.cpp
   trials/trial.cpp)

@@ -30,7 +30,8 @@ std::size_t best_mode(const Plan& plan, bool is_unmodified) {
     if (mode.placement && mode.is_allowed && !(is_unmodified && mode.mode->changes_code()))
       ranked.emplace_back(rank_of(*mode.placement, plan.existing), &mode);
   }
-  const auto batch = std::ranges::count(plan.needs, 0.0, &Need::peak_rate);
+  const auto batch = std::ranges::count_if(plan.scenario.tenants,
+                                           [](const TenantSpec& one) { return !one.arrivals; });
   // Within a whole GPU, so that many batch tenants never buy one that gains nothing.
   const double slack = std::min(0.9, clear_lead * static_cast<double>(batch));
   auto limit = std::ranges::min(ranked).first;

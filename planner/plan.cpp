@@ -96,9 +96,9 @@ class CardPlanner {
     };
     const MigLayout* chosen = layouts.data();
     for (const MigLayout& layout : layouts) {
-      Placement placement =
-          place(simulator_, rules_for(mode, simulator_, layout), usable,
-                [&](double part) { progress(options_.finds_goodput ? part / 3 : part); });
+      Placement placement = place(simulator_, mode, layout, usable, [&](double part) {
+        progress(options_.finds_goodput ? part / 3 : part);
+      });
       assign_nodes(placement, plan.scenario, options_.nodes);
       if (best.placement && key(*best.placement) <= key(placement)) continue;
       best.placement = std::move(placement);

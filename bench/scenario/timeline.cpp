@@ -137,7 +137,7 @@ std::vector<std::string> describe_traffic(const Scenario& scenario) {
         "{}: {:.0f} requests in {}, {} a second on average and {} at the peak; the sharpest "
         "burst is at {}",
         traffic.origin, traffic.requests(), format_length(arrivals.period()),
-        format_rate(arrivals.rate), format_rate(peak_rate(arrivals)),
+        format_rate(arrivals.rate), format_rate(peak_of(arrivals).rate),
         format_place(arrivals, arrivals.to_timeline(traffic.sharpest_burst()))));
   }
   return lines;

@@ -21,7 +21,9 @@ ArrivalStream::ArrivalStream(const Arrivals& arrivals, Duration duration, std::u
 
 Duration ArrivalStream::next() {
   while (true) {
-    const Seconds time = next_undealt();
+    const Seconds time = arrivals_->traffic
+                             ? (last_ = std::max(last_, next_recorded()))
+                             : Seconds((place_ += next_gap()) / (arrivals_->rate * load_));
     const bool is_ours = index_++ % playback_.replicas == playback_.replica;
     if (time >= duration_) return Duration::max();
     const auto rounded = std::chrono::round<Duration>(time);
@@ -33,17 +35,6 @@ std::int64_t ArrivalStream::count_rest() const {
   std::int64_t count = 0;
   for (ArrivalStream copy = *this; copy.next() < Duration::max();) ++count;
   return count;
-}
-
-// Returns the time of the tenant's next request, whichever replica gets it.
-Seconds ArrivalStream::next_undealt() {
-  const Seconds time = arrivals_->traffic
-                           ? std::max(last_, next_recorded())
-                           : Seconds((place_ += next_gap()) / (arrivals_->rate * load_));
-  const Seconds gap = time - std::exchange(last_, time);
-  if (gap / 2 > playback_.long_gap)
-    cut_ += (std::floor(gap / playback_.long_gap) - 1) * playback_.long_gap;
-  return time - cut_;
 }
 
 // Returns the gap before the next arrival, in units of the mean gap.

@@ -49,9 +49,6 @@ struct Playback {
   /// The requests are dealt in turn to this many replicas, and the run gets those of `replica`.
   int replicas = 1;
   int replica = 0;
-  /// A gap of over twice this length is cut to between once and twice it. If the tenant's requests
-  /// end well within this time, they see the same as before, in a much shorter run.
-  Seconds long_gap = Seconds::max();
 };
 
 /// An `ArrivalStream` draws a tenant's arrival times one by one. Each pair of seed and tenant has
@@ -69,7 +66,6 @@ class ArrivalStream {
   [[nodiscard]] std::int64_t count_rest() const;
 
  private:
-  [[nodiscard]] Seconds next_undealt();
   [[nodiscard]] double next_gap();
   [[nodiscard]] Seconds next_recorded();
   void open_window(std::size_t window);
@@ -85,8 +81,7 @@ class ArrivalStream {
   double place_ = 0;
   std::size_t window_ = 0;
   Seconds window_start_{};  // On the scenario's timeline.
-  Seconds last_{};          // The time of the last request, before any gap was cut.
-  Seconds cut_{};           // The time that has been cut from gaps.
+  Seconds last_{};          // The time of the last recorded request.
 };
 
 }  // namespace infill

@@ -117,9 +117,9 @@ std::string flaw_of(std::string_view line) {
   const std::size_t split = line.find_first_of(line.find_first_of(",;\t") == npos ? " " : ",;\t");
   if (split == npos) return not_a_value(line);
   return fmt::format(
-      "\"{}\" has a second column, \"{}\", and no header names a column of times or gaps. Keep one "
+      "it has a second column, \"{}\", and no header names a column of times or gaps. Keep one "
       "column, with decimal points, or add a header with `timestamp` or `gap`",
-      printable(line, 60), printable(trimmed(line.substr(split + 1)), 40));
+      printable(trimmed(line.substr(split + 1)), 40));
 }
 
 // Reads one value from each line. The first line may be the column's name.

@@ -104,12 +104,13 @@ std::vector<Seconds> burst_windows(std::span<const Flow> flows, Seconds length,
   return starts;
 }
 
-double peak_rate(const Arrivals& arrivals) {
-  if (!arrivals.traffic) return arrivals.rate;
+Peak peak_of(const Arrivals& arrivals) {
+  if (!arrivals.traffic) return {arrivals.rate};
   const Seconds length = std::min(Seconds(1000 / arrivals.rate), arrivals.period() / 10);
   const Flow flow{&arrivals};
   const Seconds start = search({&flow, 1}, arrivals.start, arrivals.period(), length, 1)[0];
-  return std::max(arrivals.rate, arrivals.count(start, length) / length.count());
+  return {std::max(arrivals.rate, arrivals.count(start, length) / length.count()),
+          start + (length / 2)};
 }
 
 }  // namespace infill

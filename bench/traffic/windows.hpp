@@ -31,8 +31,13 @@ struct Flow {
 [[nodiscard]] std::vector<Seconds> burst_windows(std::span<const Flow> flows, Seconds length,
                                                  std::span<const Seconds> taken);
 
-/// Returns the highest rate that the arrivals keep up for 1,000 mean gaps, or for a tenth of their
+/// A `Peak` is the highest rate that arrivals keep up for 1,000 mean gaps, or for a tenth of their
 /// period if that is shorter. Arrivals that are not recorded have one rate.
-[[nodiscard]] double peak_rate(const Arrivals& arrivals);
+struct Peak {
+  double rate = 0;
+  Seconds middle{};  ///< On the scenario's timeline.
+};
+
+[[nodiscard]] Peak peak_of(const Arrivals& arrivals);
 
 }  // namespace infill

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include <fmt/format.h>
+
 namespace infill {
 namespace {
 
@@ -108,7 +110,9 @@ class MigPlacer {
       const PlannedGpu& instance = simulator_.run(Sharing::in_turn, per_instance[i], layout[i]);
       for (const Outcome& outcome : instance.tenants)
         gpu.tenants.emplace_back(outcome).instance = i;
-      if (!instance.works()) gpu.failure = instance.failure + " on a " + layout[i]->name;
+      gpu.culprit = instance.culprit;
+      if (!instance.works())
+        gpu.failure = fmt::format("on a {}, {}", layout[i]->name, instance.failure);
     }
     std::ranges::sort(gpu.tenants, {}, &Outcome::replica);
     return gpu;

@@ -21,7 +21,7 @@ ReplicaSet replicas_of(const std::map<std::size_t, int>& counts) {
 bool relieve_queues(const SharingSimulator& simulator, const PlacementRules& rules,
                     const Placer::Sets& sets, std::map<std::size_t, int>& counts) {
   constexpr double least_busy = 0.1;
-  constexpr double most_load = 0.4;
+  constexpr double most_load = 0.7;
   int lonely = 0;
   for (const ReplicaSet& set : sets) {
     const Replica& replica = set[0];
@@ -35,6 +35,33 @@ bool relieve_queues(const SharingSimulator& simulator, const PlacementRules& rul
     ++lonely;
   }
   return lonely > 0;
+}
+
+// Gives each set a thorough trial. One that fails sheds replicas until it works, and those are
+// divided among further GPUs, whose sets are confirmed in turn.
+void confirm(Placer::Division& division, const Placer& placer, const PlacementRules& rules,
+             const std::function<void(double)>& progress) {
+  Placer::Sets& sets = division.sets;
+  ReplicaSet shed;
+  for (std::size_t i = 0; i < sets.size(); ++i) {
+    for (PlannedGpu gpu; !(gpu = rules.put_on_one_gpu(sets[i])).works();) {
+      division.why_not_fewer = gpu.failure;
+      // What is shed opens another GPU anyway, so a plan of few GPUs sheds much, and saves trials.
+      ReplicaSet& set = sets[i];
+      std::ranges::stable_sort(set, {}, [&](const Replica& one) {
+        return std::pair(one == gpu.culprit, rules.size(one));
+      });
+      const auto kept =
+          set.end() - std::max<std::ptrdiff_t>(1, std::ssize(set) / (std::ssize(sets) + 2));
+      shed.insert(shed.end(), kept, set.end());
+      set.erase(kept, set.end());
+    }
+    if (i + 1 == sets.size()) {
+      std::ranges::move(placer.divide(std::exchange(shed, {}), [](double) {}).sets,
+                        std::back_inserter(sets));
+    }
+    progress(static_cast<double>(i + 1) / static_cast<double>(sets.size()));
+  }
 }
 
 double batch_shortfall(const SharingSimulator& simulator, const Placement& placement) {
@@ -79,34 +106,41 @@ double Placement::geometric_mean_share() const noexcept {
   return count > 0 ? std::exp(logs / count) : 0;
 }
 
-Placement place(const SharingSimulator& simulator, const PlacementRules& rules,
+Placement place(const SharingSimulator& simulator, const Mode& mode, const MigLayout& layout,
                 std::optional<std::size_t> existing, const std::function<void(double)>& progress) {
+  const PlacementRules rules = rules_for(mode, simulator, layout);
   Placement placement;                // It begins with the replicas that have whole cards.
   std::map<std::size_t, int> counts;  // The number of replicas of each tenant that may share.
   const std::size_t tenants = simulator.card().needs().size();
   for (std::size_t tenant = 0; tenant < tenants; ++tenant) {
     const auto [count, has_whole_cards] = replicate(simulator, rules, tenant);
-    const bool may_share = !has_whole_cards && (rules.mode->uses_mig || !rules.mode->is_exclusive);
+    const bool may_share = !has_whole_cards && (mode.uses_mig || !mode.is_exclusive);
     if (may_share) counts[tenant] = count;
     for (int index = 0; index < count && !may_share; ++index)
-      placement.gpus.push_back(put_on_whole_cards(simulator, *rules.mode, {tenant, index, count}));
+      placement.gpus.push_back(put_on_whole_cards(simulator, mode, {tenant, index, count}));
     progress(0.2 * static_cast<double>(tenant + 1) / static_cast<double>(tenants));
   }
   const std::size_t set_aside = placement.gpu_count();
 
-  const Placer placer(simulator, rules);
+  const PlacementRules rough_rules = rules_for(mode, simulator.for_search(), layout);
+  const Placer placer(simulator, rough_rules);
   Placer::Division best =
-      placer.divide(replicas_of(counts), [&](double part) { progress(0.2 + (0.5 * part)); });
+      placer.divide(replicas_of(counts), [&](double part) { progress(0.2 + (0.2 * part)); });
   if (best.sets.size() > 1 && rules.is_slow() && !rules.has_fixed_parts() &&
       relieve_queues(simulator, rules, best.sets, counts)) {
     Placer::Division other =
-        placer.divide(replicas_of(counts), [&](double part) { progress(0.7 + (0.3 * part)); });
+        placer.divide(replicas_of(counts), [&](double part) { progress(0.4 + (0.2 * part)); });
     if (other.sets.size() < best.sets.size()) best = std::move(other);
   }
+  confirm(best, placer, rules, [&](double part) { progress(0.6 + (0.4 * part)); });
   placement.needed = best.sets.size() + set_aside;
   placement.why_not_fewer = best.why_not_fewer;
-  if (existing && *existing >= placement.needed && !counts.empty())
-    placer.spread(best.sets, *existing - set_aside);
+  if (existing && *existing >= placement.needed && !counts.empty()) {
+    Placer::Sets spread = best.sets;
+    placer.spread(spread, *existing - set_aside);
+    const auto works = [&](const ReplicaSet& set) { return rules.put_on_one_gpu(set).works(); };
+    if (std::ranges::all_of(spread, works)) best.sets = std::move(spread);
+  }
 
   for (const ReplicaSet& set : best.sets) placement.gpus.push_back(rules.put_on_one_gpu(set));
   std::ranges::sort(placement.gpus, {},

@@ -33,9 +33,10 @@ struct Placement {
 
 /// Gives each tenant enough replicas, and places them on as few GPUs as the search can. If
 /// `existing` gives a number of GPUs that is enough, they are spread over that many. The result has
-/// no spares or nodes yet. `progress` receives the part of the work that is done.
-[[nodiscard]] Placement place(const SharingSimulator& simulator, const PlacementRules& rules,
-                              std::optional<std::size_t> existing,
+/// no spares or nodes yet. `layout` is as for `rules_for`. `progress` receives the part of the work
+/// that is done.
+[[nodiscard]] Placement place(const SharingSimulator& simulator, const Mode& mode,
+                              const MigLayout& layout, std::optional<std::size_t> existing,
                               const std::function<void(double)>& progress);
 
 }  // namespace infill

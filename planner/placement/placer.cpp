@@ -106,7 +106,7 @@ ReplicaSet Placer::longest_prefix(const ReplicaSet& replicas, std::size_t guess)
 // Moves replicas from `left` into `set` wherever the GPU still serves them all. A copy of one that
 // has failed is not tried.
 void Placer::top_up(ReplicaSet& set, ReplicaSet& left) const {
-  const std::size_t max_failures = rules_.is_slow() ? 3 : 16;
+  const std::size_t max_failures = rules_.is_slow() ? 2 : 16;
   std::set<std::size_t> failed;
   ReplicaSet candidates = left;
   if (rules_.is_slow()) std::ranges::reverse(candidates);

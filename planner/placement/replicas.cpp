@@ -42,7 +42,7 @@ std::optional<int> least_count(int least, Suffices suffices) {
 
 int replicas_to_keep_up(const SharingSimulator& simulator, std::size_t tenant, Sharing sharing) {
   const Need& need = simulator.need({tenant});
-  const double count = std::ceil(need.peak_rate * time_under(sharing, need).count() /
+  const double count = std::ceil(need.peak.rate * time_under(sharing, need).count() /
                                  (1 - simulator.options().headroom));
   if (count > max_replicas) {
     throw InputError(

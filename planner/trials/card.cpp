@@ -69,7 +69,7 @@ CardModel::CardModel(const Scenario& scenario, std::span<const Goal> goals)
          .time = mean_time(*spec.profile, spec.unmodified_launch_mode(), conditions.costs),
          .captured_time = mean_time(*spec.profile, spec.launch_mode(), conditions.costs),
          .gpu_time = mean_time(*spec.profile, LaunchMode::graph, conditions.costs),
-         .peak_rate = spec.arrivals ? peak_rate(*spec.arrivals) : 0,
+         .peak = spec.arrivals ? peak_of(*spec.arrivals) : Peak{},
          .kind = kind});
   }
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "bench/platform/platform.hpp"
+#include "bench/traffic/windows.hpp"
 #include "planner/modes.hpp"
 #include "profiler/cards/mig.hpp"
 
@@ -23,7 +24,7 @@ struct Need {
   Seconds time{};           ///< The mean time of a request, when the program runs unmodified.
   Seconds captured_time{};  ///< The same under infill, which captures requests as graphs.
   Seconds gpu_time{};       ///< The part of `time` for which the GPU works.
-  double peak_rate = 0;     ///< The requests a second, or 0 if the tenant always has work.
+  Peak peak{};              ///< Its rate is 0 if the tenant always has work.
   /// The first tenant that differs from this one only in its name. Such copies share their trials.
   std::size_t kind = 0;
 };
@@ -47,6 +48,7 @@ class CardModel {
   [[nodiscard]] const Scenario& scenario() const noexcept { return processes_.scenario; }
   [[nodiscard]] std::span<const MigProfile> mig() const noexcept { return mig_; }
   [[nodiscard]] const std::vector<Need>& needs() const noexcept { return needs_; }
+  [[nodiscard]] std::size_t kinds() const noexcept { return copies_.size(); }
   /// Returns the tenants of one `Need::kind`, in order.
   [[nodiscard]] const std::vector<std::size_t>& copies(std::size_t kind) const {
     return copies_.at(kind);

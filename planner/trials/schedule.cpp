@@ -10,25 +10,33 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A trial may simulate this many kernels, which takes about half a second. Raising it makes plans
-// slower, and less dependent on the seed.
+// With an effort of 1, a trial may simulate this many kernels that run alone, which takes about
+// half a second. Raising it makes plans slower, and less dependent on the seed.
 constexpr double kernels_per_trial = 1.5e6;
-// It may simulate this many times as much, if a target is otherwise untested.
-constexpr double overdraft = 8;
-// Time-slicing needs no model of the SMs, so a kernel costs only this part as much to simulate.
+// A close-up may simulate this many times as much, since a target is otherwise untested.
+constexpr double overdraft = 40;
+// A kernel costs this many times as much to simulate under time-slicing, which needs no model of
+// the SMs, and when it is sure to overlap others.
 constexpr double cost_in_turn = 0.15;
+constexpr double cost_overlapped = 6;
 
 constexpr std::size_t usual_seeds = 3;
 // Where the answer is in doubt, seeds are added up to this many, or up to this many requests.
 constexpr double most_seeds = 30;
 constexpr double plenty_of_requests = 20'000;
+// A rough trial has this many runs for seeds, and as many for bursts.
+constexpr std::size_t runs_in_rough_trial = 2;
 
 }  // namespace
 
 Schedule::Schedule(const CardModel& card, const Setup& setup, const TrialOptions& options)
-    : card_(card), setup_(setup), options_(options) {
+    : card_(card), setup_(setup), options_(options), seeds_(options.seeds.value_or(usual_seeds)) {
+  if (options.is_rough) seeds_ = std::min(seeds_, runs_in_rough_trial);
   const CardModel::Device& device = card.device(setup.sharing, setup.instance);
-  double cost_per_s = 0;
+  double kernels_per_s = 0;
+  double other_cost_per_s = 0;
+  double gpu_load = 0;
+  std::multimap<double, Flow, std::greater<>> flows;
   for (const Replica& replica : setup.replicas) {
     const TenantSpec& spec = device.scenario.tenants[replica.tenant];
     const Need& need = card.needs()[replica.tenant];
@@ -36,91 +44,128 @@ Schedule::Schedule(const CardModel& card, const Setup& setup, const TrialOptions
         mean_time(*spec.profile, setup.sharing == Sharing::infill ? spec.launch_mode()
                                                                   : spec.unmodified_launch_mode());
     const double most = 1 / time.count();
-    const double peak = spec.arrivals ? options.load * need.peak_rate / replica.count : most;
+    const double peak = spec.arrivals ? options.load * need.peak.rate / replica.count : most;
     rates_.push_back(spec.arrivals ? options.load * spec.arrivals->rate / replica.count : most);
     if (spec.has_target()) slowest_rate_ = std::min(slowest_rate_.value_or(peak), rates_.back());
     longest_request_ = std::max(longest_request_, time);
+    if (spec.arrivals) longest_arriving_ = std::max(longest_arriving_, time);
+    kernels_per_s += std::min(peak, most) * mean_steps(*spec.profile);
+    gpu_load += std::min(peak, most) * need.gpu_time.count();
     // A request costs as much as two kernels, and each replica's stream draws the others' too.
-    cost_per_s += std::min(peak, most) * mean_steps(*spec.profile) *
-                  (setup.sharing == Sharing::in_turn ? cost_in_turn : 1);
-    cost_per_s += peak * (2 + (0.1 * replica.count));
+    other_cost_per_s += peak * (2 + (0.1 * replica.count));
     if (spec.arrivals && spec.arrivals->traffic)
-      flows_.push_back({&*spec.arrivals, need.gpu_time.count() / replica.count});
+      flows.emplace(peak / most, Flow{&*spec.arrivals, need.gpu_time.count() / replica.count});
   }
-  affordable_ = Seconds(setup.effort * kernels_per_trial / cost_per_s);
+  for (const auto& entry : flows) flows_.push_back(entry.second);
+  double cost = setup.sharing == Sharing::in_turn ? cost_in_turn : 1;
+  if (cost == 1 && setup.replicas.size() > 1)
+    cost = std::lerp(1, cost_overlapped, std::min(1.0, gpu_load));
+  // A card cannot run all the kernels of tenants that would each fill it.
+  kernels_per_s /= std::max(1.0, gpu_load / 2);
+  affordable_ = Seconds(setup.effort * options.effort * kernels_per_trial /
+                        ((cost * kernels_per_s) + other_cost_per_s));
   choose_length();
-  choose_windows();
+  choose_runs();
 }
 
 void Schedule::choose_length() {
   const Scenario& scenario = card_.scenario();
+  // The bursts take as long again.
   const Seconds affordable =
-      affordable_ / static_cast<double>(options_.seeds.value_or(usual_seeds) + flows_.size());
-  // A queue that grows takes several times a target to show.
-  Seconds least = 20 * longest_request_;
-  Seconds wanted = std::max<Seconds>(200ms, longest_period(flows_) / options_.load);
+      affordable_ / static_cast<double>(flows_.empty() ? seeds_ : 2 * seeds_);
+  const Seconds least = (options_.is_rough ? 3 : 10) * longest_request_;
+  const Seconds whole = longest_period(flows_) / options_.load;
+  Seconds wanted = std::max({Seconds(200ms), 2 * least, whole <= affordable ? whole : 0s});
   for (std::size_t i = 0; const Replica& replica : setup_.replicas) {
-    const Seconds target = card_.needs()[replica.tenant].goal.target.value_or(Duration{});
-    least = std::max(least, std::min(10 * target, overdraft * affordable));
     const TenantSpec& spec = scenario.tenants[replica.tenant];
+    const double peak =
+        spec.arrivals ? card_.needs()[replica.tenant].peak.rate / spec.arrivals->rate : 1;
     if (spec.has_target() || spec.arrivals)
-      wanted = std::max(wanted, Seconds((spec.has_target() ? 400 : 100) / rates_[i]));
+      wanted = std::max(wanted, Seconds(400 / (rates_[i] * std::min(peak, 3.0))));
     ++i;
   }
-  Seconds length = std::max(least, std::min({wanted, affordable, Seconds(24h)}));
-  is_as_given_ = options_.keeps_duration ||
-                 (scenario.is_duration_given && scenario.duration <= std::max(least, affordable));
-  if (scenario.is_duration_given) length = std::max(least, affordable);
-  length_ = is_as_given_ ? scenario.duration : std::chrono::ceil<Duration>(length);
+  const Seconds most = std::max(least, affordable);
+  is_as_given_ = (options_.keeps_duration && !options_.is_rough) ||
+                 (scenario.is_duration_given && scenario.duration <= most);
+  length_ = is_as_given_
+                ? scenario.duration
+                : std::chrono::ceil<Duration>(
+                      scenario.is_duration_given ? most : std::min({wanted, most, Seconds(24h)}));
 }
 
-void Schedule::choose_windows() {
-  const std::size_t seeds = options_.seeds.value_or(usual_seeds);
-  double runs = static_cast<double>(seeds);
+void Schedule::choose_runs() {
+  auto count = static_cast<double>(seeds_);
   if (slowest_rate_ && !options_.seeds) {
     const double requests = *slowest_rate_ * Seconds(length_).count();
     const double affordable = affordable_ / length_;
+    count = std::max(count, std::min({affordable, most_seeds, plenty_of_requests / requests}));
+    // Runs of the user's length get no close-ups, so only more seeds can test a target.
     const double for_a_test = std::ceil(1.3 * least_for_a_test / requests);
-    runs = std::max(runs, std::min({affordable, most_seeds, plenty_of_requests / requests}));
-    if (for_a_test <= std::min(most_seeds, overdraft * affordable / 2))
-      runs = std::max(runs, for_a_test);
+    if (is_as_given_ && !options_.is_rough &&
+        for_a_test <= std::min(most_seeds, overdraft * affordable))
+      count = std::max(count, for_a_test);
   }
-  windows_ =
-      busiest_windows(flows_, length_, static_cast<std::size_t>(runs), card_.scenario().seed);
-  const std::vector<Seconds> bursts =
-      burst_windows(flows_, length_, std::span(windows_).first(seeds));
+  const std::vector<Seconds> busiest = choose_windows(static_cast<std::size_t>(count));
+
   // The bursts come first, since they are the likeliest to fail.
-  windows_.insert(windows_.begin(), bursts.begin(), bursts.end());
-  least_runs_ = seeds + bursts.size();
+  std::span<const Flow> bursty = flows_;
+  if (options_.is_rough) bursty = bursty.first(std::min(bursty.size(), runs_in_rough_trial));
+  const auto short_length = std::chrono::ceil<Duration>(std::min<Seconds>(
+      length_, std::max(5 * longest_arriving_,
+                        affordable_ / (2.0 * static_cast<double>(bursty.size()) + 1))));
+  const Duration length = is_as_given_ ? length_ : short_length;
+  if (length_ < longest_period(flows_) / options_.load) {
+    for (const Seconds start : burst_windows(bursty, length, std::span(busiest).first(seeds_)))
+      runs_.push_back({start, length, true});
+  }
+  least_runs_ = runs_.size() + seeds_;
+  for (const Seconds start : busiest) runs_.push_back({start, length_});
+}
+
+// The very busiest seconds of a day owe much to luck, and a p99 of only those would be far too
+// high. So the first window is the busiest of all, and the others are the middles of the busiest
+// stretches of ten times their length.
+std::vector<Seconds> Schedule::choose_windows(std::size_t count) const {
+  const std::uint64_t seed = card_.scenario().seed;
+  const Seconds stretch = 10 * length_;
+  if (static_cast<double>(seeds_) * stretch > longest_period(flows_))
+    return busiest_windows(flows_, length_, count, seed);
+  std::vector<Seconds> starts = busiest_windows(flows_, length_, 1, seed);
+  for (const Seconds start : busiest_windows(flows_, stretch, count - 1, seed + 1))
+    starts.push_back(start + ((stretch - length_) / 2));
+  return starts;
+}
+
+Schedule::Run Schedule::around_peak(std::size_t replica, double requests) const {
+  const Replica& one = setup_.replicas[replica];
+  const Peak& peak = card_.needs()[one.tenant].peak;
+  if (peak.rate == 0) return {};
+  const Seconds length(requests * one.count / (options_.load * peak.rate));
+  return {peak.middle - (length / 2), std::chrono::ceil<Duration>(length)};
+}
+
+Schedule::Run Schedule::stress_run(std::size_t replica) const {
+  constexpr double enough_requests = 60;
+  const Run whole = around_peak(replica, enough_requests);
+  const Seconds length = std::max<Seconds>(
+      length_, std::min<Seconds>(whole.length, (options_.is_rough ? 1 : 2) * affordable_));
+  return {whole.start + ((whole.length - length) / 2), std::chrono::ceil<Duration>(length)};
 }
 
 double Schedule::expected_requests(std::size_t replica) const {
   const Replica& one = setup_.replicas[replica];
   const std::optional<Arrivals>& arrivals = card_.scenario().tenants[one.tenant].arrivals;
   double requests = 0;
-  for (const Seconds start : windows_) {
-    requests += arrivals ? options_.load * arrivals->count(start, length_) / one.count
-                         : rates_[replica] * Seconds(length_).count();
+  for (const Run& run : runs_) {
+    requests += arrivals ? options_.load * arrivals->count(run.start, run.length) / one.count
+                         : rates_[replica] * Seconds(run.length).count();
   }
   return requests;
 }
 
-std::optional<Schedule::CloseUp> Schedule::close_up(std::size_t replica, double requests,
-                                                    std::uint64_t seed) const {
-  const Replica& one = setup_.replicas[replica];
-  const Need& need = card_.needs()[one.tenant];
-  const std::optional<Arrivals>& arrivals = card_.scenario().tenants[one.tenant].arrivals;
-  if (is_as_given_ || !arrivals) return std::nullopt;
-  // After this long, the last request has met its target or failed, and its wake has passed.
-  const Seconds target = need.goal.target.value_or(Duration::max());
-  Playback own{.long_gap = 2 * std::clamp(target, need.time, 20 * need.time)};
-  const Seconds uncut(requests / rates_[replica]);
-  const Seconds length = std::min(uncut, requests * one.count * 1.5 * own.long_gap);
-  if (length > overdraft * affordable_) return std::nullopt;
-  if (arrivals->traffic)
-    own.windows = busiest_windows(std::array{Flow{&*arrivals}}, uncut, 1, seed);
-  return CloseUp{std::chrono::ceil<Duration>(length), own,
-                 busiest_windows(flows_, length, 1, seed)[0]};
+std::optional<Duration> Schedule::longest_close_up() const {
+  if (is_as_given_ || options_.is_rough) return std::nullopt;
+  return std::chrono::ceil<Duration>(std::min<Seconds>(24h, overdraft * affordable_));
 }
 
 }  // namespace infill

@@ -9,46 +9,52 @@ namespace infill {
 /// each replays. A search makes hundreds of trials, so each may simulate only so many kernels.
 class Schedule {
  public:
-  /// A `CloseUp` is an extra run for a tenant whose requests are too rare for the others to test.
-  /// The long gaps between its requests are cut short.
-  struct CloseUp {
+  struct Run {
+    Seconds start{};  ///< Where the run starts in the recorded traffic.
     Duration length{};
-    Playback own{};           ///< The playback for the rare tenant, apart from the dealing.
-    Seconds others_window{};  ///< Where the other tenants' traffic starts.
+    /// Whether it replays one tenant's sharpest burst. Such a run may be too short to time batch
+    /// work.
+    bool is_burst = false;
   };
 
   Schedule(const CardModel& card, const Setup& setup, const TrialOptions& options);
 
-  [[nodiscard]] Duration length() const noexcept { return length_; }
-  /// Returns where each run starts in the recorded traffic. A trial may make that many runs.
-  [[nodiscard]] const std::vector<Seconds>& windows() const noexcept { return windows_; }
-  /// Returns the number of runs that every trial makes, unless it fails first.
+  /// Returns the runs that the trial may make.
+  [[nodiscard]] const std::vector<Run>& runs() const noexcept { return runs_; }
+  /// Returns how many of those it must make, unless it fails first.
   [[nodiscard]] std::size_t least_runs() const noexcept { return least_runs_; }
 
   /// Returns the number of requests that a replica expects in all the runs.
   [[nodiscard]] double expected_requests(std::size_t replica) const;
 
-  /// Returns a run in which a replica gets about this many requests. Returns nullopt if that would
-  /// take too long, or if the user has chosen the runs.
-  [[nodiscard]] std::optional<CloseUp> close_up(std::size_t replica, double requests,
-                                                std::uint64_t seed) const;
+  /// Returns the run at a replica's peak in which it gets about this many requests.
+  [[nodiscard]] Run around_peak(std::size_t replica, double requests) const;
+
+  /// Returns a run at a replica's peak, long enough to show whether its queue grows.
+  [[nodiscard]] Run stress_run(std::size_t replica) const;
+
+  /// Returns the longest that a close-up may be, or nullopt if the trial may make none.
+  [[nodiscard]] std::optional<Duration> longest_close_up() const;
 
  private:
   void choose_length();
-  void choose_windows();
+  void choose_runs();
+  [[nodiscard]] std::vector<Seconds> choose_windows(std::size_t count) const;
 
   const CardModel& card_;
   const Setup& setup_;
   const TrialOptions& options_;
-  std::vector<Flow> flows_;
+  std::size_t seeds_;
+  std::vector<Flow> flows_;    // The one that keeps its replicas busiest comes first.
   std::vector<double> rates_;  // Each replica's mean requests a second.
-  Seconds longest_request_{};
   // The lowest of `rates_` among the replicas that have a target, if any has one.
   std::optional<double> slowest_rate_;
-  Seconds affordable_{};  // The time that the trial may simulate, in all its runs.
+  Seconds longest_request_{};
+  Seconds longest_arriving_{};  // The longest request of a tenant that has a rate.
+  Seconds affordable_{};        // The time that the trial may simulate, in all its runs.
   Duration length_{};
   bool is_as_given_ = false;  // Whether the runs have the length that the user gave.
-  std::vector<Seconds> windows_;
+  std::vector<Run> runs_;
   std::size_t least_runs_ = 0;
 };
 

@@ -26,10 +26,24 @@ int left_over(const std::vector<int>& percentages) {
 
 }  // namespace
 
+SharingSimulator::SharingSimulator(const CardModel& card, const TrialOptions& options)
+    : card_(card), options_(options) {
+  if (options.is_rough) return;
+  // A few kinds of tenant make few sets, each of which can have a longer trial.
+  const auto kinds = static_cast<double>(card.kinds());
+  options_.effort = std::max(0.6, 4 / kinds);
+  if (kinds <= 3) return;
+  TrialOptions rough = options;
+  rough.effort = 0.12;
+  rough.is_rough = true;
+  rough_ = std::make_unique<SharingSimulator>(card, rough);
+  rough_->thorough_ = this;
+}
+
 double SharingSimulator::load(const Replica& replica) const {
   const Need& one = need(replica);
   return spec(replica).arrivals
-             ? options_.load * one.peak_rate * one.gpu_time.count() / replica.count
+             ? options_.load * one.peak.rate * one.gpu_time.count() / replica.count
              : options_.least_share;
 }
 
@@ -110,6 +124,8 @@ PlannedGpu SharingSimulator::run_sized(const ReplicaSet& replicas) const {
 // Sets that differ only in which copies of a tenant they hold, or in which of its replicas, have
 // one trial. It is made with the first copies and the first replicas.
 PlannedGpu SharingSimulator::run_cached(Setup setup) const {
+  if (setup.replicas.size() == 1 && thorough_ != this)
+    return thorough_->run_cached(std::move(setup));
   const Setup asked = setup;
   std::vector<std::size_t> order(asked.replicas.size());
   std::iota(order.begin(), order.end(), 0);
@@ -140,8 +156,10 @@ PlannedGpu SharingSimulator::run_cached(Setup setup) const {
   const TrialResult& result = cached.result;
   PlannedGpu gpu{result.outcomes};
   for (std::size_t i = 0; i < order.size(); ++i) gpu.tenants[i].replica = asked.replicas[order[i]];
-  if (!result.flaw.empty())
-    gpu.failure = tenant_label(spec(gpu.tenants[result.culprit].replica).name) + " " + result.flaw;
+  if (!result.flaw.empty()) {
+    gpu.culprit = gpu.tenants[result.culprit].replica;
+    gpu.failure = tenant_label(spec(*gpu.culprit).name) + " " + result.flaw;
+  }
   std::ranges::sort(gpu.tenants, {}, &Outcome::replica);
   return gpu;
 }

@@ -14,6 +14,7 @@ struct PlannedGpu {
   std::vector<std::string> layout{};
   /// Why the GPU does not serve all of its tenants, or empty if it does.
   std::string failure{};
+  std::optional<Replica> culprit{};  ///< The replica that `failure` names, if it names one.
   /// The number of GPUs that this entry stands for. It is over 1 for a tenant that takes several,
   /// which has them whole and to itself.
   std::size_t count = 1;
@@ -28,8 +29,13 @@ struct PlannedGpu {
 class SharingSimulator {
  public:
   /// The card must outlive the simulator.
-  SharingSimulator(const CardModel& card, const TrialOptions& options)
-      : card_(card), options_(options) {}
+  SharingSimulator(const CardModel& card, const TrialOptions& options);
+
+  /// Returns the simulator for a search. Where there are many kinds of tenant, and so many sets to
+  /// try, its trials of several replicas are rough, and this simulator must confirm them.
+  [[nodiscard]] const SharingSimulator& for_search() const noexcept {
+    return rough_ ? *rough_ : *this;
+  }
 
   [[nodiscard]] const CardModel& card() const noexcept { return card_; }
   [[nodiscard]] const TrialOptions& options() const noexcept { return options_; }
@@ -64,6 +70,9 @@ class SharingSimulator {
 
   const CardModel& card_;
   TrialOptions options_;
+  std::unique_ptr<SharingSimulator> rough_;
+  // The simulator that makes the trials of a lone replica, which are never rough.
+  const SharingSimulator* thorough_ = this;
   mutable std::mutex mutex_;
   mutable std::map<Setup, CachedTrial> cache_;
 };

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "bench/study/load.hpp"
+#include "planner/trials/close_up.hpp"
 #include "planner/trials/schedule.hpp"
 
 namespace infill {
@@ -28,16 +28,19 @@ struct Tally {
   std::int64_t offered = 0;
   std::int64_t missed = 0;  // The requests that were late or never finished.
   std::int64_t most_missed = std::numeric_limits<std::int64_t>::max();
-  // These leave out close-ups, whose rates are not the true ones.
+  // These two leave out close-ups.
+  std::int64_t finished = 0;
+  Seconds own_busy{};
+  // These leave out bursts and close-ups, which are not typical.
   std::int64_t completed = 0;
   Seconds work{};
-  Seconds own_busy{};
-  // The largest part of any one run for which the replica had requests waiting, and that run.
-  std::pair<double, std::size_t> busiest{};
+  Seconds elapsed{1e-9};  // This includes the time for which the replica's queue drained.
 
-  void add_latencies(const TenantRun& run) {
+  void add(const TenantRun& run) {
     latencies.add(run.latencies);
     offered += run.offered;
+    finished += run.completed;
+    own_busy += run.own_busy;
     missed += run.late + run.offered - run.completed;
   }
   [[nodiscard]] std::optional<Duration> percentile(int percent) const {
@@ -74,19 +77,23 @@ class Judge {
   }
 
   TrialResult judge() {
-    for (std::size_t run = 0; run < schedule_.windows().size() && !is_settled(run); ++run)
+    for (std::size_t run = 0; run < schedule_.runs().size() && !is_settled(run); ++run)
       add_run(run);
-    for (std::size_t i = 0; i < tallies_.size() && !has_failed(); ++i) look_closer(i);
+    // Close-ups are dear, and are not made for a set that has failed anyway.
+    if (stops_early() && !verdict().flaw.empty()) return verdict();
+    if (!has_failed()) add_close_up();
+    return verdict();
+  }
 
+ private:
+  TrialResult verdict() {
     TrialResult result;
-    double worst = -1;
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
       Outcome& outcome = result.outcomes.emplace_back(outcome_of(i));
-      std::string flaw = flaw_of(i, outcome);
+      std::string flaw = flaw_of(i, outcome, !result.flaw.empty());
       outcome.is_served = flaw.empty();
-      // In a trial that stopped early, the replica that stopped it has had the most late requests.
-      if (const double blame = i == stopped_by_ ? 1 : 0; !flaw.empty() && blame > worst) {
-        worst = blame;
+      // When a trial stops early, the other replicas' later requests all count as missed.
+      if (!flaw.empty() && (result.flaw.empty() || i == stopped_by_)) {
         result.flaw = std::move(flaw);
         result.culprit = i;
       }
@@ -94,7 +101,6 @@ class Judge {
     return result;
   }
 
- private:
   [[nodiscard]] bool is_alone() const { return tallies_.size() == 1; }
   [[nodiscard]] bool stops_early() const { return !is_alone() && !options_.runs_on; }
   [[nodiscard]] const TenantSpec& spec(std::size_t i) const {
@@ -108,14 +114,17 @@ class Judge {
 
   // Returns whether more runs could hardly change the answer.
   [[nodiscard]] bool is_settled(std::size_t runs) const {
-    if (has_failed() && !options_.runs_on) return true;
+    if (runs < schedule_.least_runs()) return has_failed() && stops_early();
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
       const Tally& tally = tallies_[i];
-      if (spec(i).has_target() &&
-          (is_rough_p99(tally.offered) || tally.missed > tally.offered / 500))
-        return has_failed() && runs >= schedule_.least_runs();
+      const bool is_far_below = tally.offered >= 3 * least_for_a_test && participants_[i].target &&
+                                tally.missed == 0 &&
+                                tally.percentile(100) < *participants_[i].target / 2;
+      const bool rarely_misses =
+          !is_rough_p99(tally.offered) && tally.missed <= tally.offered / 500;
+      if (spec(i).has_target() && !is_far_below && !rarely_misses) return has_failed();
     }
-    return runs >= schedule_.least_runs();
+    return true;
   }
 
   [[nodiscard]] std::vector<Participant> playing(Seconds window) const {
@@ -124,16 +133,21 @@ class Judge {
     return participants;
   }
 
-  std::vector<TenantRun> simulate(std::span<const Participant> participants, Duration length,
-                                  double load) {
-    Trial trial{.policy = mps_policy(participants),
+  // Returns the settings of the next run, which has a seed of its own.
+  Trial next_trial(Duration length, double load) {
+    Trial trial{.policy = mps_policy(participants_),
                 .seed = card_.scenario().seed + seeds_used_++,
                 .load = load,
                 .duration = length};
     if (setup_.sharing == Sharing::in_turn) trial.policy = time_slicing;
     if (setup_.sharing == Sharing::infill) trial.policy = "infill";
+    return trial;
+  }
+
+  std::vector<TenantRun> simulate(std::span<const Participant> participants, Duration length,
+                                  double load) {
     std::vector<TenantRun> runs =
-        run_load(device_.scenario, *device_.platform, trial, participants);
+        run_load(device_.scenario, *device_.platform, next_trial(length, load), participants);
     for (std::size_t i = 0; i < runs.size(); ++i) {
       if (runs[i].late > participants[i].most_late) stopped_by_ = i;
     }
@@ -141,73 +155,75 @@ class Judge {
   }
 
   void add_run(std::size_t number) {
-    std::vector<Participant> participants = playing(schedule_.windows()[number]);
+    const auto& [start, length, is_burst] = schedule_.runs()[number];
+    std::vector<Participant> participants = playing(start);
     for (std::size_t i = 0; i < tallies_.size() && stops_early(); ++i)
       participants[i].most_late = tallies_[i].most_missed - tallies_[i].missed;
-    const std::vector<TenantRun> runs = simulate(participants, schedule_.length(), options_.load);
-    Duration elapsed = schedule_.length();
-    for (std::size_t i = 0; const TenantRun& run : runs) {
-      elapsed = std::max(elapsed, run.last_end);
-      Tally& tally = tallies_[i++];
-      tally.add_latencies(run);
+    const std::vector<TenantRun> runs = simulate(participants, length, options_.load);
+    const Platform& whole_card = *card_.device(Sharing::in_turn).platform;
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      const TenantRun& run = runs[i];
+      Tally& tally = tallies_[i];
+      tally.add(run);
+      if (is_burst) continue;
       tally.completed += run.completed;
       for (std::size_t index = 0; const std::int64_t count : run.completed_by_index)
-        tally.work +=
-            count * card_.device(Sharing::in_turn).platform->time_alone(run.tenant, index++);
-      tally.own_busy += run.own_busy;
-      tally.busiest = std::max(tally.busiest, {Seconds(run.own_busy) / schedule_.length(), number});
+        tally.work += count * whole_card.time_alone(run.tenant, index++);
+      tally.elapsed += std::max(length, run.last_end);
     }
-    offered_for_ += schedule_.length();
-    elapsed_ += elapsed;
   }
 
-  // Gives a replica whose target is still untested runs of its own, in which only it is judged.
-  void look_closer(std::size_t i) {
-    constexpr int most_runs = 4;
-    Tally& tally = tallies_[i];
-    for (int run = 0; run < most_runs && spec(i).has_target() && !has_failed() &&
-                      tally.offered < least_for_a_test;
-         ++run) {
-      const auto close_up =
-          schedule_.close_up(i, 1.5 * least_for_a_test - static_cast<double>(tally.offered),
-                             card_.scenario().seed + seeds_used_);
-      if (!close_up) return;
-      std::vector<Participant> participants = playing(close_up->others_window);
-      for (Participant& who : participants) {
-        if (who.tenant != participants[i].tenant) continue;
-        who.playback.windows = close_up->own.windows;
-        who.playback.long_gap = close_up->own.long_gap;
+  // Gives the replicas whose targets are still untested the requests that they lack, each from its
+  // own peak. The others play the busiest window.
+  void add_close_up() {
+    const std::optional<Duration> limit = schedule_.longest_close_up();
+    std::vector<Participant> participants =
+        playing(schedule_.runs()[schedule_.least_runs() - 1].start);
+    std::vector<std::int64_t> wanted(tallies_.size());
+    for (std::size_t i = 0; i < tallies_.size(); ++i) {
+      if (!spec(i).has_target() || tallies_[i].offered >= least_for_a_test) continue;
+      wanted[i] = least_for_a_test - tallies_[i].offered;
+      participants[i].playback.windows = {
+          schedule_.around_peak(i, static_cast<double>(wanted[i])).start};
+    }
+    if (!limit || std::ranges::max(wanted) == 0) return;
+    Trial trial = next_trial(*limit, options_.load);
+    trial.stops_at_miss = stops_early();
+    const auto latencies =
+        run_close_up(device_.scenario, *device_.platform, trial, participants, wanted);
+    for (std::size_t i = 0; i < tallies_.size(); ++i) {
+      for (const Duration latency : latencies[i]) {
+        tallies_[i].latencies.add(latency);
+        ++tallies_[i].offered;
+        if (participants[i].target && latency > participants[i].target) ++tallies_[i].missed;
       }
-      tally.most_missed = 2;
-      if (stops_early()) participants[i].most_late = tally.most_missed - tally.missed;
-      tally.add_latencies(simulate(participants, close_up->length, options_.load)[i]);
     }
   }
 
-  // Returns whether the replica has capacity to spare.
+  // Returns whether the replica has capacity to spare at its peak.
   bool keeps_up(std::size_t i) {
     const Tally& tally = tallies_[i];
+    const Replica& replica = setup_.replicas[i];
+    if (tally.finished == 0) return tally.missed == 0;
     const double most_busy = std::min(0.98, 1 - options_.headroom);
-    // Recorded traffic must fit in each window. Random arrivals differ between runs only by luck.
-    const bool is_recorded = spec(i).arrivals.value_or(Arrivals{}).traffic != nullptr;
-    if ((is_recorded ? tally.busiest.first : tally.own_busy / offered_for_) <= most_busy)
+    const double rate = options_.load * card_.needs()[replica.tenant].peak.rate / replica.count;
+    if (rate * tally.own_busy.count() <= most_busy * static_cast<double>(tally.finished))
       return true;
     if (is_alone() || has_failed()) return false;
     // Beside others, a replica may always have a request that waits its turn, and still keep up.
     // That shows under more load. The last factor is the backlog that `is_overloaded` forgives.
-    std::vector<TenantRun>& runs = stressed_[is_recorded ? tally.busiest.second : 0];
-    if (runs.empty()) {
-      runs = simulate(playing(schedule_.windows()[is_recorded ? tally.busiest.second : 0]),
-                      schedule_.length(), options_.load / most_busy * 1.05);
-    }
+    const Schedule::Run run = schedule_.stress_run(i);
+    std::vector<TenantRun>& runs = stressed_[{run.start, run.length}];
+    if (runs.empty())
+      runs = simulate(playing(run.start), run.length, options_.load / most_busy * 1.05);
     return !is_overloaded(runs[i]);
   }
 
   [[nodiscard]] Outcome outcome_of(std::size_t i) const {
     const Tally& tally = tallies_[i];
     return {.replica = setup_.replicas[i],
-            .share = tally.work / elapsed_,
-            .completed_per_s = static_cast<double>(tally.completed) / elapsed_.count(),
+            .share = tally.work / tally.elapsed,
+            .completed_per_s = static_cast<double>(tally.completed) / tally.elapsed.count(),
             .p50 = tally.percentile(50),
             .p99 = tally.percentile(99),
             .bound = participants_[i].target,
@@ -228,7 +244,7 @@ class Judge {
     return static_cast<double>(tally.missed) <= std::max(0.0, allowed - luck);
   }
 
-  std::string flaw_of(std::size_t i, const Outcome& outcome) {
+  std::string flaw_of(std::size_t i, const Outcome& outcome, bool is_flawed) {
     const std::optional<Duration> target = card_.needs()[outcome.replica.tenant].goal.target;
     if (const std::optional<Duration> bound = participants_[i].target;
         bound && !keeps_bound(i, *bound)) {
@@ -236,6 +252,8 @@ class Judge {
       return outcome.p99 && outcome.p99 <= target ? "would leave no headroom below its target"
                                                   : "would miss its target";
     }
+    // One flaw fails a set, and the test below can take a run.
+    if (stops_early() && is_flawed) return "";
     if (spec(i).arrivals) return keeps_up(i) ? "" : "would not keep up with its requests";
     return outcome.share < 0.99 * options_.least_share
                ? fmt::format("would get less than {:g}% of a GPU's speed",
@@ -251,11 +269,9 @@ class Judge {
   std::vector<Participant> participants_;
   std::vector<Tally> tallies_;
   std::uint64_t seeds_used_ = 0;
-  Seconds offered_for_{};
-  Seconds elapsed_{};  // This includes the time for which queues drained.
   std::optional<std::size_t> stopped_by_;
-  // The runs under more load, by the number of the run that they repeat.
-  std::map<std::size_t, std::vector<TenantRun>> stressed_;
+  // The runs under more load, by their starts and lengths.
+  std::map<std::pair<Seconds, Duration>, std::vector<TenantRun>> stressed_;
 };
 
 }  // namespace

@@ -43,6 +43,9 @@ struct TrialOptions {
   std::optional<std::size_t> seeds{};
   /// Whether each run lasts the scenario's whole duration, however long that takes.
   bool keeps_duration = false;
+  double effort = 1;  ///< The factor on how much each trial may simulate.
+  /// Whether trials make only their first few runs, and may leave targets untested.
+  bool is_rough = false;
   double load = 1;  ///< The factor on every rate.
   /// Whether a trial of several replicas goes on after one has failed, so that its figures are
   /// meaningful.
@@ -55,14 +58,14 @@ struct Setup {
   const MigProfile* instance = nullptr;
   ReplicaSet replicas{};
   std::vector<int> percentages{};  ///< Each replica's MPS cap, or empty for none.
-  double effort = 1;               ///< The factor on how much the trial may simulate.
+  double effort = 1;               ///< A further factor on how much it may simulate.
 
   friend auto operator<=>(const Setup&, const Setup&) = default;
 };
 
 struct TrialResult {
   std::vector<Outcome> outcomes{};  ///< In the order of the setup's replicas.
-  /// Why the worst-served replica is not served, as words that follow its name. It is empty if all
+  /// Why one of the replicas is not served, as words that follow its name. It is empty if all
   /// are served.
   std::string flaw{};
   std::size_t culprit = 0;  ///< That replica's index in `outcomes`.
