@@ -19,7 +19,7 @@ demo:
 
 # Builds once, and runs all the tests except the slow extras of test-all.
 test:
-	scripts/install-deps build cuda promtool browser pytorch onnx drivers linking
+	scripts/install-deps build cuda promtool browser pytorch onnx drivers kubernetes linking
 	cmake --preset release
 	cmake --build --preset release
 	ctest --preset release

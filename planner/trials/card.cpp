@@ -28,6 +28,22 @@ Scenario at_slow_end(const Scenario& scenario) {
   });
 }
 
+// Returns the profile as it would be on a MIG instance. The host launches as early as it did on the
+// whole card, as it does under an MPS cap, so a slower kernel uses up the gaps that follow it.
+Profile on_instance(const Profile& whole, const MigProfile& instance) {
+  Profile profile = retarget(whole, instance.gpu);
+  for (std::size_t i = 0; i < profile.requests.size(); ++i) {
+    Duration behind{};
+    for (std::size_t at = 0; Step & step : profile.requests[i].steps) {
+      const Duration used = std::clamp(step.gap, Duration{}, behind);
+      step.gap -= used;
+      const Duration longer = step.duration - whole.requests[i].steps[at++].duration;
+      behind += std::max(longer, Duration{}) - used;
+    }
+  }
+  return profile;
+}
+
 auto traits_of(const TenantSpec& spec, const Goal& goal) {
   const Arrivals arrivals = spec.arrivals.value_or(Arrivals{});
   return std::tuple(spec.profile.get(), spec.launch, arrivals.rate, arrivals.pattern,
@@ -49,7 +65,7 @@ CardModel::CardModel(const Scenario& scenario, std::span<const Goal> goals)
   processes_.platform = make_model_platform(processes_.scenario, conditions);
   for (const MigProfile& profile : mig_) {
     Device& device = instances_[&profile] = {with_profiles(
-        processes_.scenario, [&](const Profile& whole) { return retarget(whole, profile.gpu); })};
+        processes_.scenario, [&](const Profile& whole) { return on_instance(whole, profile); })};
     device.scenario.gpu = profile.gpu;
     device.platform = make_model_platform(device.scenario, conditions);
   }

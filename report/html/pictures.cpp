@@ -11,10 +11,11 @@ namespace infill {
 
 const std::string_view picture_style = R"(
 .node { border: 1px solid var(--soft); border-radius: 8px; padding: .5em .7em .7em; margin: .8em 0 }
-.gpus { display: grid; grid-template-columns: repeat(auto-fill, minmax(8.8em, 1fr)); gap: .5em; margin-top: .3em }
+.gpus { display: grid; grid-template-columns: repeat(auto-fit, minmax(8.8em, 1fr)); gap: .5em; margin-top: .3em }
 .gpu { background: var(--tint); border-radius: 5px; padding: .3em .45em; font-size: .85em; color: var(--soft); overflow-wrap: anywhere }
-.gpu.empty { background: none; border: 1px dashed var(--line) }
-.tenant { background: var(--paper); color: var(--ink); border-left: 5px solid; border-radius: 3px; padding: .1em .4em; margin-top: .25em }
+.gpu { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 10em), 1fr)); gap: .25em; align-content: start }
+.gpu > span { grid-column: 1 / -1 } .gpu.empty { background: none; border: 1px dashed var(--line) }
+.tenant { background: var(--paper); color: var(--ink); border-left: 5px solid; border-radius: 3px; padding: .1em .4em }
 .tenant small { color: var(--soft) } .tenant.alarm { background: var(--bad-tint); color: var(--bad); font-weight: 600 }
 .gauges { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 340px), 1fr)); gap: .6em 2.5em }
 .gauge div { display: flex; justify-content: space-between; gap: 1em; font-size: .9em; overflow-wrap: anywhere }
@@ -28,8 +29,8 @@ std::string to_html(const NodeMap& map) {
   for (const NodeMap::Node& node : map.nodes) {
     html += fmt::format(R"(<div class="node"><b>{}</b><div class="gpus">)", escape_html(node.name));
     for (const NodeMap::Gpu& gpu : node.gpus) {
-      html += fmt::format(R"(<div class="gpu{}">{})", gpu.tenants.empty() ? " empty" : "",
-                          escape_html(gpu.name));
+      html += fmt::format(R"(<div class="gpu{}"><span>{}</span>)",
+                          gpu.tenants.empty() ? " empty" : "", escape_html(gpu.name));
       for (const NodeMap::Tenant& tenant : gpu.tenants) {
         html += fmt::format(
             R"(<div class="tenant{}" style="border-color:{}">{} <small>{}</small></div>)",

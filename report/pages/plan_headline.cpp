@@ -202,7 +202,7 @@ class Headline {
       add(fmt::format("The target of {} leaves less than the headroom, even on a card of its own.",
                       names_of(tight)));
     if (!plan_.scenario.describe_estimates().empty())
-      add("Times on this card are estimated from another's, at the slow end of their range. Record "
+      add("Some times are estimated from another card's, at the slow end of their range. Record "
           "on it before you buy.");
     if (totals_.saving && !survey_.options.gpus)
       add("The saving is against a GPU for each replica. --gpus gives the number that you have.");

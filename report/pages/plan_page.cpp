@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "bench/study/load.hpp"
+#include "profiler/steps/breakdown.hpp"
 #include "report/figures/plan_figures.hpp"
 #include "report/pages/plan_headline.hpp"
 #include "report/pages/plan_pictures.hpp"
@@ -163,19 +164,25 @@ void add_placement(Page& page, const Plan& plan, const Mode& mode, const Placeme
       "~ rough: fewer than 1,000 requests. --mode NAME shows another mode's placement"));
 }
 
-void add_capture_gains(Page& page, const Plan& plan) {
-  Table table{{{"tenant", "as recorded", "captured"}}};
-  for (std::size_t tenant = 0; tenant < plan.needs.size(); ++tenant) {
-    const Need& need = plan.needs[tenant];
-    if (need.kind != tenant || !gains_from_capture(need)) continue;
-    table.rows.push_back({printable(plan.scenario.tenants[tenant].name, 40), format_time(need.time),
-                          format_time(need.gpu_time)});
+// Lists the tenants that capture would speed up, and those whose recordings are replayed only in
+// part.
+void add_recordings(Page& page, const Plan& plan) {
+  Table table{{{"tenant", "as recorded", "captured", "kernel time left out"}}, "lrrr"};
+  for (const TenantSpec* tenant : plan.scenario.distinct_workloads()) {
+    const Need& need = plan.needs[static_cast<std::size_t>(tenant - plan.scenario.tenants.data())];
+    const double left_out = left_out_share(*tenant->profile);
+    if (!gains_from_capture(need) && left_out <= most_left_out) continue;
+    table.rows.push_back({printable(tenant->name, 40), format_time(need.time),
+                          format_time(need.gpu_time),
+                          left_out > most_left_out ? percent(left_out) : ""});
   }
   if (table.rows.size() == 1) return;
-  page.add_heading("What capturing a request as a CUDA graph would gain");
+  drop_empty_columns(table);
+  page.add_heading(
+      "One request of each workload, and what capturing it as a CUDA graph would gain");
   page.add(table);
   page.add(
-      std::string("The host's time between kernels is all left out. Set launch = \"graph\" for a "
+      std::string("captured: without the host's time between kernels. Set launch = \"graph\" for a "
                   "program that captures"));
 }
 
@@ -194,7 +201,7 @@ Page plan_page(const Survey& survey, const std::string& currency, const Mode& ch
   add_cards(page, survey, currency);
   add_modes(page, survey, currency);
   if (placement) add_placement(page, plan, chosen, *placement);
-  add_capture_gains(page, plan);
+  add_recordings(page, plan);
   page.add_list("Replayed", replayed_in(plan));
   page.add_list("Assumed", assumptions_of(plan, survey.options));
   page.add_list(fmt::format("Exported for {}", chosen.name), exported);

@@ -74,6 +74,33 @@ TEST(Report, BlamesTheTenantThatTakesTheCardAndNotItsVictims) {
   EXPECT_THAT(starved.tenants[1].limit.detail, testing::HasSubstr("hog takes a share of 0.9"));
 }
 
+TEST(Report, ATargetWithFewRequestsIsUntestedUnlessItIsPlainlyMissed) {
+  const auto verdict = [](double rate, Duration target) -> std::string {
+    return predict({service(rate, target, Arrivals::Pattern::uniform)}, 1s, {"streams"})
+        .policies[0]
+        .verdict();
+  };
+  EXPECT_EQ(verdict(100, 5ms), "ok");
+  EXPECT_EQ(verdict(99, 5ms), "untested");
+  EXPECT_EQ(verdict(1e-6, 5ms), "untested");
+  EXPECT_EQ(verdict(1e-6, 1us), "targets missed");
+  // This target is above the time alone, and below the latency with the scheduler's calls.
+  EXPECT_EQ(verdict(5, 305us), "targets missed");
+}
+
+TEST(Report, TheChartOfSmUseHasEveryTenantAndAtMostTheWholeCard) {
+  const TenantSpec light = tenant_of(profile_of(shape(100, 64), 50us, 10, {}, "sgemm"));
+  const Report report =
+      predict({service(8, Duration(5ms)), service(11, Duration(5ms)), light, light, light}, 400ms,
+              {"streams"});
+  std::vector<double> all(report.policies[0].tenants[0].sm_use.size());
+  for (const TenantReport& tenant : report.policies[0].tenants) {
+    EXPECT_GT(std::ranges::max(tenant.sm_use), 0);
+    std::ranges::transform(all, tenant.sm_use, all.begin(), std::plus());
+  }
+  EXPECT_NEAR(std::ranges::max(all), 1, 1e-9);
+}
+
 TEST(Report, UnfinishedRequestsMiss) {
   TenantSpec spec = tenant_of(profile_of(shape(8, 256), 1ms));
   spec.arrivals = {.rate = 10'000};

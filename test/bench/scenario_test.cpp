@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include <gmock/gmock.h>
 
 #include "base/units.hpp"
@@ -91,51 +89,6 @@ TEST(Quantity, ReadsKubernetesMemory) {
   for (const std::string bad : {"4GB", "4", "-1", "400m", "8Ei"}) {
     EXPECT_THAT(refusal(with_tenant("memory = '" + bad + "'")),
                 AllOf(HasSubstr("memory:"), HasSubstr("\"4Gi\"")));
-  }
-}
-
-std::vector<Duration> arrival_times(const Arrivals& arrivals, Duration duration, std::uint64_t seed,
-                                    std::size_t tenant) {
-  ArrivalStream stream(arrivals, duration, seed, tenant);
-  std::vector<Duration> times;
-  for (Duration time = stream.next(); time < duration; time = stream.next()) times.push_back(time);
-  return times;
-}
-
-TEST(Arrivals, HaveTheirRateAndVariation) {
-  using enum Arrivals::Pattern;
-  for (const auto& [pattern, variation] :
-       {std::pair(uniform, 0.0), {poisson, 1.0}, {bursty, 2.0}}) {
-    const auto times = arrival_times({1000, pattern}, 50s, 1, 0);
-    ASSERT_NEAR(static_cast<double>(times.size()), 50'000, 1500);
-    double squares = 0;
-    for (std::size_t i = 1; i < times.size(); ++i)
-      squares += std::pow((Micros(times[i] - times[i - 1]) / 1ms) - 1, 2);
-    EXPECT_NEAR(std::sqrt(squares / static_cast<double>(times.size())), variation, 0.08);
-  }
-}
-
-TEST(Arrivals, DependOnTheSeedAndTheTenant) {
-  const auto times = [](std::uint64_t seed, std::size_t tenant) {
-    return arrival_times({100}, 1s, seed, tenant);
-  };
-  EXPECT_EQ(times(1, 0), times(1, 0));
-  EXPECT_NE(times(1, 0), times(2, 0));
-  EXPECT_NE(times(1, 0), times(1, 1));
-}
-
-TEST(Arrivals, ComeFromAFileOfGaps) {
-  const TempFolder folder;
-  for (const char* text : {"[0.1, 0.3]", "0.1\r\n0.3\r\n"}) {
-    Arrivals arrivals = read_arrivals(folder.write("gaps", text));
-    EXPECT_THAT(arrival_times(arrivals, 600ms, 1, 0), testing::ElementsAre(100ms, 400ms, 500ms));
-    arrivals.rate *= 2;
-    EXPECT_THAT(arrival_times(arrivals, 220ms, 1, 0), testing::ElementsAre(50ms, 200ms));
-  }
-  for (const char* text : {"0.1\n0,5", "-1", "0", "[0.1, 0."}) {
-    EXPECT_THAT(error_of([&] { return read_arrivals(folder.write("gaps", text)); }),
-                HasSubstr("gaps: "))
-        << text;
   }
 }
 

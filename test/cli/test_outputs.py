@@ -181,19 +181,26 @@ class Exports(OutputTest):
     def export(self, mode, *arguments):
         return (*PLAN, "--mode", mode, "--export", "out", *arguments)
 
+    def exported(self):
+        out = self.folder / "out"
+        return [str(path.relative_to(out)) for path in out.rglob("*") if path.is_file()]
+
     def test_an_earlier_export_is_replaced_whole(self):
         self.infill(*self.export("infill"))
         exported = self.document(*self.export("dedicated"))["exported"]
-        self.assertCountEqual(os.listdir(self.folder / "out"), exported)
+        self.assertCountEqual(self.exported(), exported)
+        self.assertFalse((self.folder / "out" / "profiles").exists())
 
     def test_edits_and_other_files_need_force(self):
         self.infill(*self.export("mps"))
-        pods = self.folder / "out" / "pods.yaml"
-        original = pods.read_text()
-        pods.write_text(original.replace("YOUR-IMAGE", "mine"))
-        self.assert_changes_nothing(self.export("mps"), "pods.yaml, which was edited", "--force")
+        workloads = self.folder / "out" / "workloads.yaml"
+        original = workloads.read_text()
+        workloads.write_text(original.replace("YOUR-IMAGE", "mine"))
+        self.assert_changes_nothing(
+            self.export("mps"), "workloads.yaml, which was edited", "--force"
+        )
         self.infill(*self.export("mps", "--force"))
-        self.assertEqual(pods.read_text(), original)
+        self.assertEqual(workloads.read_text(), original)
 
         notes = self.write("out/notes", "mine")
         self.assert_changes_nothing(self.export("mps"), "notes, which is not from an export")
@@ -203,30 +210,30 @@ class Exports(OutputTest):
     def test_backups_saved_profiles_and_additions_are_not_taken_for_the_export(self):
         self.infill(*self.export("infill"))
         out = self.folder / "out"
-        (profile,) = out.glob("profile-*")
+        (profile,) = out.glob("profiles/*")
         for path, text in (
-            (out / "pods-backup.yaml", (out / "pods.yaml").read_text()),
-            (out / "profile-mine.json", profile.read_text()),
+            (out / "workloads-backup.yaml", (out / "workloads.yaml").read_text()),
+            (out / "profiles" / "mine.json", profile.read_text()),
             (profile, profile.read_text().replace("estimated", "measured")),
         ):
             path.write_text(text)
-            self.assert_changes_nothing(self.export("mps"), f"it holds {path.name}")
+            self.assert_changes_nothing(self.export("mps"), f"it holds {path.relative_to(out)}")
             self.infill(*self.export("mps", "--force"))
             self.assertEqual(path.read_text(), text)
             path.unlink()
             self.infill(*self.export("infill"))
-        with (out / "pods.yaml").open("a") as pods:
-            pods.write("---\nkind: Service\n")
-        self.assert_changes_nothing(self.export("mps"), "pods.yaml, which was edited")
+        with (out / "workloads.yaml").open("a") as workloads:
+            workloads.write("---\nkind: Service\n")
+        self.assert_changes_nothing(self.export("mps"), "workloads.yaml, which was edited")
 
     def test_the_report_may_go_into_the_folder(self):
         (self.folder / "out").mkdir()
         exported = self.document(*self.export("mps", "--html=out/page"))["exported"]
-        self.assertCountEqual(os.listdir(self.folder / "out"), [*exported, "page"])
+        self.assertCountEqual(self.exported(), [*exported, "page"])
 
     def test_force_spares_inputs_and_read_only_files(self):
         self.infill(*self.export("infill"))
-        (profile,) = (self.folder / "out").glob("profile-*")
+        (profile,) = (self.folder / "out").glob("profiles/*")
         self.assert_changes_nothing(["plan", profile, "--export=out", "--force"], "also an input")
         profile.chmod(0o444)
         self.assert_changes_nothing(self.export("mps", "--force"), "read-only")
@@ -246,7 +253,7 @@ class Content(OutputTest):
         ):
             outputs = [self.infill(*arguments, *page, *form).stdout for form in ((), ("--json",))]
             outputs += [p.read_text() for p in self.folder.glob("[!c]*") if p.is_file()]
-            outputs += [p.read_text() for p in self.folder.glob("out/*")]
+            outputs += [p.read_text() for p in self.folder.glob("out/**/*.*")]
             for output in outputs:
                 self.assertNotIn(self.folder.name, output, arguments[0])
 

@@ -8,6 +8,7 @@
 #include "base/output/output_file.hpp"
 #include "base/text.hpp"
 #include "bench/scenario/scenario_file.hpp"
+#include "bench/traffic/traffic_file.hpp"
 #include "model/replay.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/kernel_name.hpp"
@@ -53,7 +54,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (const auto profile = unless_refused([&] { return load_profile(path, options); }))
       exercise(*profile);
   }
-  unless_refused([&] { return read_arrivals(path); });
+  unless_refused([&] { return read_traffic({path}); });
   // Text that may name a file of arrivals or a profile is skipped, since that file would be opened.
   if (text.find("arrivals") == std::string_view::npos)
     unless_refused([&] { return parse_scenario(text, folder / ""); });

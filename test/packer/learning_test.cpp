@@ -177,7 +177,8 @@ TEST(InfillOnTheModel, ServesATenantAgainOnceItsOverloadHasPassed) {
   TenantSpec spec = service(0, Duration(2ms));
   std::vector<double> gaps(666, 150e-6);
   gaps.resize(666 + 2900, 1e-3);
-  spec.arrivals = {3566 / 3.0, Arrivals::Pattern::recorded, gaps};
+  spec.arrivals = {3566 / 3.0, Arrivals::Pattern::recorded,
+                   std::make_shared<Traffic>(Traffic::of_gaps(gaps))};
   const PolicyReport policy = predict({spec, filler()}, 2900ms, {"infill"}).policies[0];
   for (const TenantRun::Request& request : policy.tenants[0].runs[0].requests) {
     if (request.arrival > 1500ms) {

@@ -1,1 +1,1 @@
-target_sources(host_tests PRIVATE sharing_simulator_test.cpp)
+target_sources(host_tests PRIVATE modes_test.cpp)

@@ -1,49 +1,13 @@
-"""Tests `plan`, and the files that it exports."""
+"""Tests how `plan` places tenants under each mode, and which mode it recommends."""
 
-import json
-import sys
-import unittest
-
-from harness import (
-    BUILD,
-    CORPUS,
-    ROOT,
-    TEST_DRIVER,
-    CommandTest,
-    needs_corpus,
-    needs_cuda,
-    unsanitized,
-)
-
-sys.path.append(str(ROOT / ".tools" / "python"))
-try:
-    import yaml
-except ImportError:
-    yaml = None
-
-
-def tenant(name, workload="mlp-small", **keys):
-    keys = {"name": name, "workload": f"builtin:{workload}", "memory": "2Gi", **keys}
-    return "[[tenant]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-
-
-PROTECT = tenant("Web API", rate=4000, p99="500us") + tenant("batch", "triad")
-
-
-class PlanTest(CommandTest):
-    def plan(self, tenants, *arguments, device="h100", duration="40ms"):
-        path = self.write("mix.toml", f'device = "{device}"\nduration = "{duration}"\n{tenants}')
-        return self.modes(path, *arguments)
-
-    def modes(self, *arguments):
-        self.report = self.document("plan", *arguments)
-        return {mode["name"]: mode for mode in self.report["modes"]}
+from harness import CORPUS, needs_corpus
+from plans import PROTECT, PlanTest, tenant
 
 
 class Plan(PlanTest):
     def test_counts_whole_gpus_and_says_why_each_other_mode_lost(self):
         modes = self.plan(PROTECT, "--price", "2.5")
-        self.assertEqual((self.report["source"], len(modes)), ("predicted", 7))
+        self.assertEqual((self.report["source"], len(modes)), ("predicted", 8))
         self.assertEqual(modes[self.report["recommended"]]["gpus"], 1)
         self.assertEqual(
             [modes["infill"][key] for key in ("cost_per_hour", "gpus_saved")], [2.5, 1]
@@ -86,6 +50,24 @@ class Plan(PlanTest):
         modes = self.plan(tenant("big", "nbody", rate=1200, arrivals="uniform"), duration="100ms")
         self.assertEqual(modes["dedicated"]["placement"], [["big/1"], ["big/2"], ["big/3"]])
 
+    def test_mps_shares_are_sized_from_the_targets(self):
+        mix = tenant("tight", "mlp", rate=300, p99="2ms") + tenant(
+            "light", rate=100, p99="5ms", copies=5
+        )
+        modes = self.plan(mix, duration="200ms")
+        self.assertEqual([modes[name]["gpus"] for name in ("mps-sized", "mps-capped")], [1, 2])
+        tight, *light = (one["mps_percentage"] for one in modes["mps-sized"]["tenants"])
+        self.assertGreater(tight, 5 * max(light))
+        self.assertLessEqual(tight + sum(light), 100)
+
+    def test_slower_batch_work_counts_as_a_cost(self):
+        modes = self.plan(tenant("a", "matmul", copies=2), "--price", "1")
+        self.assertEqual(
+            (self.report["recommended"], modes["time-slicing"]["gpus"]), ("dedicated", 1)
+        )
+        self.assertAlmostEqual(modes["time-slicing"]["batch_cost_per_month"], 730, delta=90)
+        self.assertLess(modes["time-slicing"]["saving_per_month"], 0)
+
     def test_an_impossible_target_is_a_result(self):
         modes = self.plan(tenant("a", rate=1000, p99="1us"))
         self.assertFalse(self.report["suffices"] or modes["infill"]["targets_met"])
@@ -121,9 +103,10 @@ class Plan(PlanTest):
 
     @needs_corpus
     def test_seven_replicas_of_a_recorded_bert(self):
-        traces = [CORPUS / "kineto" / "h100_bert_small_infer.json.gz"] * 7
+        bert = CORPUS / "kineto" / "h100_bert_small_infer.json.gz"
+        captured = tenant("bert", bert, launch="graph", copies=7)
         self.assert_modes_trade_off(
-            self.modes(*traces, "--device", "a100-80gb", "--duration", "40ms"), 1.5
+            self.plan(captured, "--min-share=0.05", device="a100-80gb"), 1.5
         )
 
     def test_with_huge_matrix_products_the_mode_hardly_matters(self):
@@ -140,77 +123,14 @@ class Plan(PlanTest):
         for arguments, phrase in (
             (["--mig", "1g.5gb"], "1g.10gb"),
             (["--price", "-1"], "--price"),
+            (["--price", "2,5"], "--price"),
+            (["--price", "l4=0,8"], "--price"),
+            (["--price", "l5=1"], "l5"),
+            (["--price", "l4=1,L4=2"], "two prices"),
+            (["--headroom", "10"], "--headroom"),
+            (["--memory", "8"], "--memory"),
             (["--isolation", "all"], "memory"),
             (["--mode", "mgi"], "mig"),
             (["--export", self.folder], "not from an export"),
         ):
             self.assert_refused(["plan", "builtin:replicas", *arguments], phrase)
-
-
-class Export(PlanTest):
-    def export(self, tenants, mode, *arguments):
-        self.plan(tenants, "--mode", mode, "--export", mode, *arguments)
-        files = sorted((self.folder / mode).iterdir())
-        self.assertEqual([path.name for path in files], sorted(self.report["exported"]))
-        if yaml is None:
-            raise unittest.SkipTest("no PyYAML")
-        documents = (path for path in files if path.suffix == ".yaml")
-        return {path.stem: list(yaml.safe_load_all(path.read_text())) for path in documents}
-
-    def test_capped_mps(self):
-        files = self.export(
-            tenant("A b", rate=100, p99="5ms", copies=6) + tenant("a-b-1"), "mps-capped"
-        )
-        sharing = {"mps": {"resources": [{"name": "nvidia.com/gpu", "replicas": 7}]}}
-        expected = {"version": "v1", "flags": {"migStrategy": "none"}, "sharing": sharing}
-        self.assertEqual(files["device-plugin-gpu-0"], [expected])
-        self.assertEqual(files["pods"][6]["metadata"]["name"], "a-b-1-2")
-        (container,) = files["pods"][6]["spec"]["containers"]
-        self.assertEqual(container["resources"], {"limits": {"nvidia.com/gpu": 1}})
-        self.assertEqual(
-            [variable["value"] for variable in container["env"]], ["14", "1", "0=11702M"]
-        )
-
-    def test_mig_mixed_and_time_sliced(self):
-        files = self.export(tenant("a", rate=100, copies=2), "mig", "--mig", "3g.40gb,2g.20gb")
-        config = {
-            "devices": "all",
-            "mig-enabled": True,
-            "mig-devices": {"2g.20gb": 1, "3g.40gb": 1},
-        }
-        self.assertEqual(
-            files["mig-parted"], [{"version": "v1", "mig-configs": {"gpu-0": [config]}}]
-        )
-        self.assertEqual(
-            files["device-plugin-gpu-0"], [{"version": "v1", "flags": {"migStrategy": "mixed"}}]
-        )
-        limits = [pod["spec"]["containers"][0]["resources"]["limits"] for pod in files["pods"]]
-        self.assertCountEqual(
-            limits, [{f"nvidia.com/mig-{name}": 1} for name in config["mig-devices"]]
-        )
-
-        (plugin,) = self.export(tenant("a", rate=100, copies=14), "mig-time-slicing")[
-            "device-plugin-gpu-0"
-        ]
-        self.assertEqual(plugin["flags"], {"migStrategy": "single"})
-        self.assertEqual(
-            plugin["sharing"]["timeSlicing"]["resources"],
-            [{"name": "nvidia.com/gpu", "replicas": 2}],
-        )
-
-    def test_uncapped_mps_joins_the_nodes_daemon(self):
-        pod = self.export(tenant("a", rate=100, copies=2), "mps")["pods"][0]["spec"]
-        self.assertTrue(pod["hostIPC"])
-        self.assertEqual(pod["containers"][0]["volumeMounts"][0]["name"], pod["volumes"][0]["name"])
-
-    @needs_cuda
-    @unsanitized
-    def test_the_runtime_loads_infills_tenant_file(self):
-        self.plan(PROTECT, "--mode", "infill", "--export", "out")
-        script = """import infill
-with infill.Scheduler() as gpu:
-    gpu.load_tenants("out/tenants-gpu-0.toml")
-    print([(t["name"], t["target_us"] is not None) for t in gpu.snapshot()["tenants"]])"""
-        env = TEST_DRIVER | {"PYTHONPATH": str(BUILD / "python")}
-        loaded = self.run_program(sys.executable, "-B", "-c", script, env=env).stdout
-        self.assertEqual(loaded, "[('Web API', True), ('batch', False)]\n")

@@ -326,7 +326,7 @@ class SeveralGpus(StepTest):
         mig = next(mode for mode in plan["modes"] if mode["name"] == "mig")
         self.assertEqual((mig["gpus"], mig["gpus_saved"], mig["cost_per_hour"]), (9, 0, 18))
         self.assertEqual(mig["placement"], [["job"]] * 8 + [["one"]])
-        self.assertIn("nvidia.com/gpu: 8", (self.folder / "out" / "pods.yaml").read_text())
+        self.assertIn("count: 8", (self.folder / "out" / "workloads.yaml").read_text())
 
 
 class Compare(StepTest):

@@ -43,7 +43,12 @@ class Pages(CommandTest):
         printed = self.infill(*arguments, "--html", "page.html").stdout
         page = self.browse()
         self.assertEqual(page.tags[page.tags.index("body") + 1], "h1")
-        self.assertEqual(page.text_of("h1"), printed.splitlines()[1:2])
+        # In a terminal, the sentences that qualify the headline follow it on its line.
+        headline, (title,) = printed.splitlines()[1], page.text_of("h1")
+        qualifiers = [
+            text for text in page.text_of("li") if text.endswith(".") and text in headline
+        ]
+        self.assertEqual(" ".join([title, *qualifiers]), headline)
         self.assertFalse({"script", "img", "link", "iframe"} & set(page.tags))
         for name, value in page.attributes:
             self.assertNotIn(name, ("src", "href"))
@@ -93,17 +98,39 @@ class Pages(CommandTest):
             trace.launch("W" * 200, 10**9 * number, 10**8, blocks=2**31 - 1)
         path = self.write("w" * 200, trace.text())
         self.infill("profile", path, "--compare", path, "--html", "page.html")
-        # The page allows no script, so this one runs in a copy that lacks that rule.
+        self.assertRegex(self.hidden_pixels(1280, "body, .scroll"), r"^0(,0){5,}$")
+
+    def hidden_pixels(self, width, selector):
+        """Returns by how much each selected element overflows in a window of that width."""
+        # The page allows no script, so this one runs in a copy that lacks that rule. A headless
+        # window has a least width, so the script narrows the page itself.
         page = re.sub("<meta http-equiv[^>]*>", "", (self.folder / "page.html").read_text())
-        script = """<script>document.title = [document.documentElement,
-            ...document.querySelectorAll('.scroll')]
+        script = f"""<script>document.documentElement.style.width = '{width}px';
+            document.title = [...document.querySelectorAll('{selector}')]
             .map(e => e.scrollWidth - e.clientWidth)</script>"""
         self.write("page.html", page.replace("</body>", script + "</body>"))
-        (hidden,) = self.browse("--window-size=1280,900").text_of("title")[:1]
-        self.assertRegex(hidden, r"^0(,0){5,}$")
+        return self.browse("--window-size=1280,900").text_of("title")[0]
+
+    def test_a_plan_opens_with_its_cost_and_fits_wide_and_narrow_windows(self):
+        service = "[[tenant]]\nname = '{}'\nworkload = 'builtin:mlp-tiny'\n"
+        service += "memory = '30Gi'\nrate = 2000\np99 = '{}'\n"
+        mix = "duration = '50ms'\n" + service.format("W" * 60, "5ms") + "copies = 20\n"
+        page = self.render("plan", self.write("mix.toml", mix), "--price=2", "--currency=EUR")
+        self.assertEqual(
+            page.text_of("b"), ["10 GPUs", "14,600 EUR", "14,600 EUR", "Node 0", "Node 1"]
+        )
+        self.assertEqual(page.attributes.count(("class", "gauge good")), 20)
+        self.assertRegex(self.hidden_pixels(1280, "body, .scroll, .node, .gauge"), r"^0(,0){20,}$")
+        self.assertRegex(self.hidden_pixels(400, "body, .key, .node, .gauge"), r"^0(,0){20,}$")
+
+        page = self.render("plan", self.write("mix.toml", mix + service.format("late", "1us")))
+        classes = [value for name, value in page.attributes if name == "class"]
+        self.assertEqual((classes.count("gauge bad"), classes.count("tenant alarm")), (1, 1))
+        self.assertLess(classes.index("gauge bad"), classes.index("gauge good"))
 
     def test_a_plan_and_a_fleet_keep_names_as_text(self):
         mix = f"duration = '5ms'\n[[tenant]]\nname = '''{NAME}'''\nworkload = 'builtin:heat'"
+        mix += "\np99 = '1s'"
         pod = NAME.replace('"', '\\"')
         log = "".join(
             f'DCGM_FI_DEV_FB_USED{{UUID="GPU-0",pod="{pod}"}} 0 178308{i}000000\n' for i in range(3)

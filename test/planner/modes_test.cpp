@@ -1,4 +1,4 @@
-#include "planner/sharing_simulator.hpp"
+#include "planner/modes.hpp"
 
 #include <gtest/gtest.h>
 
