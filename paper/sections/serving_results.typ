@@ -124,7 +124,8 @@ In @ablation, spare time matters most, and then learning and lanes. Footprints a
 
 #let gpus(name) = spelled(named(predicted("traces-plan").modes, name).gpus)
 #let replicas(name) = named(predicted("replicas").modes, name).completed_per_s
-An operator's alternatives are a GPU for each tenant, time-slicing, MPS and MIG. On the same model and arrivals, the
+An operator's alternatives are a GPU for each tenant, time-slicing, MPS and MIG. On the same model and arrivals, with
+every request captured and a tenth of each target kept as headroom, the
 mix with many targets takes #gpus("dedicated") GPUs if each tenant has its own, #gpus("time-slicing") under time-slicing,
 #gpus("mig") under MIG, #gpus("mps") under MPS and #gpus("infill") under infill. That saving is paid for in isolation. Busy replicas
 of a small model, with no targets, get #times(replicas("mps") / replicas("infill")) as much done under MPS as under infill.

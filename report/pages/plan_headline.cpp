@@ -179,6 +179,8 @@ class Headline {
 
   void add_caveats() {
     const auto add = [&](std::string sentence) { page_.caveats.push_back(std::move(sentence)); };
+    if (const Mode* const shown = survey_.options.mode; shown != nullptr && shown != best_.mode)
+      add(fmt::format("The placement below is that of {}, as --mode asks.", shown->name));
     if (totals_.node_cost > totals_.cost)
       add(fmt::format("If you pay for whole nodes, they cost {} a month.",
                       amount(totals_.node_cost.value_or(0))));

@@ -179,7 +179,7 @@ TEST(InfillOnTheModel, ServesATenantAgainOnceItsOverloadHasPassed) {
   gaps.resize(666 + 2900, 1e-3);
   spec.arrivals = {3566 / 3.0, Arrivals::Pattern::recorded,
                    std::make_shared<Traffic>(Traffic::of_gaps(gaps))};
-  const PolicyReport policy = predict({spec, filler()}, 2900ms, {"infill"}).policies[0];
+  const PolicyReport policy = predict({spec, filler()}, 3s, {"infill"}).policies[0];
   for (const TenantRun::Request& request : policy.tenants[0].runs[0].requests) {
     if (request.arrival > 1500ms) {
       ASSERT_LT(request.finished - request.arrival, 2ms);

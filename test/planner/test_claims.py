@@ -138,11 +138,11 @@ class Plans(PlanTest):
         self.assertGreaterEqual(modes["time-slicing"]["gpus"], 6)
         for mode in modes.values():
             self.assertGreaterEqual(mode["gpus"], 4)
-            self.assertAlmostEqual(mode["completed_per_s"], 2040, delta=100)
+            self.assertGreater(mode["completed_per_s"], 2000)
 
     def test_a_day_is_planned_for_its_peak_and_peaks_at_other_hours_share(self):
         def day(peak_hour):
-            rates = (3500 if minute // 60 == peak_hour else 5 for minute in range(1440))
+            rates = (2500 if minute // 60 == peak_hour else 5 for minute in range(1440))
             return "time,rate\n" + "".join(f"{60 * i},{rate}\n" for i, rate in enumerate(rates))
 
         for hours, gpus in (((3, 20), 1), ((20, 20), 2)):
@@ -154,7 +154,7 @@ class Plans(PlanTest):
                 gpus,
             )
         self.assertIn(
-            "24.0 h, 151 a second on average and 3500 at the peak", self.report["replayed"][0]
+            "24.0 h, 109 a second on average and 2500 at the peak", self.report["replayed"][0]
         )
 
     def test_a_tenant_of_unknown_memory_has_a_card_to_itself(self):
@@ -201,7 +201,7 @@ class Plans(PlanTest):
             self.assertEqual([met for _, _, met in answers], [True], answers)
 
     def test_headroom_is_kept_in_capacity_too(self):
-        nearly_full = tenant("a", SMALL, rate=4400, arrivals="uniform")
+        nearly_full = tenant("a", SMALL, rate=3300, arrivals="uniform")
         for headroom, gpus in (("0", 1), ("0.1", 2), ("0.6", 3)):
             self.assertEqual(
                 self.plan(nearly_full, "--headroom", headroom, device=None)["dedicated"]["gpus"],

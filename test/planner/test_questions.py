@@ -31,7 +31,7 @@ class Cards(PlanTest):
         self.plan(tenant("a", rate=100, memory="40Gi"), *CARDS)
         self.assertIn("H100", self.report["device"]["name"])
         self.assertTrue(all("40Gi" in card["reason"] for card in self.report["other_cards"]))
-        self.plan(tenant("a", "mlp", rate=200, p99="1500us"), *CARDS)
+        self.plan(tenant("a", "mlp", rate=200, p99="500us"), *CARDS)
         self.assertIn("H100", self.report["device"]["name"])
         self.assertEqual([card["suffices"] for card in self.report["other_cards"]], [False, False])
 
@@ -40,11 +40,11 @@ class Cards(PlanTest):
         (planned,) = self.plan(mix, device="l4")["dedicated"]["tenants"]
         predicted = self.document("predict", "mix.toml", "--policy=time-slicing")["policies"][0]
         slower = planned["p50_us"] / predicted["tenants"][0]["p50_us"]
-        self.assertAlmostEqual(slower, planned["time_range"][1], delta=0.1)
+        self.assertAlmostEqual(slower / planned["time_range"][1], 1, delta=0.02)
         self.assertGreater(slower, 1.2)
 
     def test_batch_work_on_a_slower_card_pays_for_its_pace(self):
-        self.plan(tenant("train", "matmul"), *CARDS)
+        self.plan(tenant("train", "matmul"), "--device=l4,h100", "--price=l4=2,h100=3")
         self.assertIn("H100", self.report["device"]["name"])
         self.assertGreater(best_of(self.report["other_cards"][0])["batch_shortfall_gpus"], 2)
 

@@ -116,14 +116,15 @@ class Pages(CommandTest):
         service += "memory = '30Gi'\nrate = 2000\np99 = '{}'\n"
         mix = "duration = '50ms'\n" + service.format("W" * 60, "5ms") + "copies = 20\n"
         page = self.render("plan", self.write("mix.toml", mix), "--price=2", "--currency=EUR")
-        self.assertEqual(
-            page.text_of("b"), ["10 GPUs", "14,600 EUR", "14,600 EUR", "Node 0", "Node 1"]
-        )
+        self.assertEqual(page.text_of("b")[:6:2], ["10 GPUs", "14,600 EUR", "14,600 EUR"])
+        self.assertEqual(page.attributes.count(("class", "node")), 2)
         self.assertEqual(page.attributes.count(("class", "gauge good")), 20)
         self.assertRegex(self.hidden_pixels(1280, "body, .scroll, .node, .gauge"), r"^0(,0){20,}$")
         self.assertRegex(self.hidden_pixels(400, "body, .key, .node, .gauge"), r"^0(,0){20,}$")
 
-        page = self.render("plan", self.write("mix.toml", mix + service.format("late", "1us")))
+        page = self.render(
+            "plan", self.write("mix.toml", mix + service.format("late", "1us")), "--force"
+        )
         classes = [value for name, value in page.attributes if name == "class"]
         self.assertEqual((classes.count("gauge bad"), classes.count("tenant alarm")), (1, 1))
         self.assertLess(classes.index("gauge bad"), classes.index("gauge good"))

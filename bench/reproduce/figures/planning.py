@@ -4,7 +4,16 @@ from statistics import median
 
 from reproduce.figures.common import Json, figure, load, named, table
 
-MODES = ("mig", "mig-time-slicing", "mps-capped", "time-slicing", "mps", "infill", "dedicated")
+MODES = (
+    "mig",
+    "mig-time-slicing",
+    "mps-capped",
+    "mps-sized",
+    "time-slicing",
+    "mps",
+    "infill",
+    "dedicated",
+)
 
 
 def _label(mode: Json) -> str:
