@@ -33,6 +33,19 @@ struct Result {
   }
 };
 
+Result try_sets(const SharingSimulator& simulator, const Mode& mode, const MigLayout& layout,
+                std::span<const ReplicaSet> sets) {
+  const PlacementRules rules = rules_for(mode, simulator, layout);
+  Result result;
+  for (const ReplicaSet& set : sets) {
+    result.add(
+        set.size() == 1 ? put_on_whole_cards(simulator, mode, set[0]) : rules.put_on_one_gpu(set),
+        simulator.card());
+    if (!result.works && !simulator.options().runs_on) break;
+  }
+  return result;
+}
+
 }  // namespace
 
 std::optional<LoadCurve> find_load_curve(const SharingSimulator& simulator, const Mode& mode,
@@ -43,15 +56,7 @@ std::optional<LoadCurve> find_load_curve(const SharingSimulator& simulator, cons
     options.headroom = 0;
     options.load = load;
     options.runs_on = runs_on;
-    const SharingSimulator loaded(simulator.card(), options);
-    const PlacementRules rules = rules_for(mode, loaded, layout);
-    Result result;
-    for (std::size_t i = 0; i < sets.size() && (result.works || runs_on); ++i) {
-      result.add(sets[i].size() == 1 ? put_on_whole_cards(loaded, mode, sets[i][0])
-                                     : rules.put_on_one_gpu(sets[i]),
-                 simulator.card());
-    }
-    return result;
+    return try_sets(SharingSimulator(simulator.card(), options), mode, layout, sets);
   };
 
   // The search doubles or halves the load until it has one on each side, and then bisects.

@@ -91,8 +91,11 @@ class CardPlanner {
     }
     std::optional<std::size_t> usable = plan.existing;
     if (usable) *usable -= std::min(*usable, options_.nodes.spare_gpus());
+    // Under the single strategy, a card that is left whole is a last resort.
     const auto key = [&](const Placement& one) {
-      return std::pair(rank_of(one, plan.existing), -one.geometric_mean_share());
+      const auto whole =
+          std::ranges::count_if(one.gpus, [](auto& gpu) { return gpu.layout.empty(); });
+      return std::tuple(whole, rank_of(one, plan.existing), -one.geometric_mean_share());
     };
     const MigLayout* chosen = layouts.data();
     for (const MigLayout& layout : layouts) {

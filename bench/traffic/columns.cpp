@@ -189,40 +189,47 @@ Columns read_table(CsvReader& table, const Heading& heading, std::optional<Arriv
   return columns;
 }
 
-// Keeps the text of one member of a JSON object.
-struct Member : JsonHandler<Member> {
+// Keeps the texts of a JSON object's own members: all of them, or only the one called `wanted`.
+struct Members : JsonHandler<Members> {
   void reset() {
     JsonHandler::reset();
-    is_next = false;
-    text.clear();
+    is_open = false;
+    found.clear();
   }
   bool Key(const char* key, rapidjson::SizeType length, bool /*copy*/) {
-    is_next = depth == 1 && name == std::string_view(key, length);
+    const std::string_view name(key, length);
+    is_open = depth == 1 && (wanted.empty() || wanted == name);
+    if (is_open) found.emplace_back(name, "");
     return true;
   }
   bool String(const char* value, rapidjson::SizeType length, bool /*copy*/) {
-    if (std::exchange(is_next, false)) text.assign(value, length);
+    if (std::exchange(is_open, false) && depth == 1) found.back().second.assign(value, length);
     return true;
   }
   bool RawNumber(const char* value, rapidjson::SizeType length, bool copy) {
     return String(value, length, copy);
   }
 
-  std::string name;
-  std::string text;
-  bool is_next = false;
+  using Member = std::pair<std::string, std::string>;
+  std::string wanted;
+  std::vector<Member> found;
+  bool is_open = false;  // Whether the next value belongs to the last member of `found`.
 };
 
-// Returns the name of the member that says when a request came, and notes what it says.
-std::string choose_member(const ParsedJson& request, Columns& columns) {
+// Keeps only the member that says when a request came, and notes what its name says.
+void choose_member(Members& members, Columns& columns) {
   for (const Heading& heading : known_headings()) {
-    for (const auto& member : request.items()) {
-      if (lowercase(member.key()) != heading.name) continue;
-      take_heading(columns, heading, {});
-      // Mooncake's traces count milliseconds from their start.
-      if (request.contains("hash_ids") && !columns.unit) columns.unit = 1e-3;
-      return member.key();
-    }
+    const auto chosen =
+        std::ranges::find(members.found, heading.name,
+                          [](const Members::Member& one) { return lowercase(one.first); });
+    if (chosen == members.found.end()) continue;
+    take_heading(columns, heading, {});
+    // Mooncake's traces count milliseconds from their start.
+    if (std::ranges::count(members.found, "hash_ids", &Members::Member::first) > 0 && !columns.unit)
+      columns.unit = 1e-3;
+    members.wanted = chosen->first;
+    members.found = {*chosen};
+    return;
   }
   throw InputError("its first object has no member `timestamp`, `time` or `gap`. Rename one");
 }
@@ -231,19 +238,15 @@ std::string choose_member(const ParsedJson& request, Columns& columns) {
 Columns read_objects(InputFile& input) {
   Columns columns;
   JsonCursor cursor(input);
-  Member member;
+  Members members;
   const auto read_one = [&] {
-    if (columns.values.empty()) {
-      const ParsedJson first = ParsedJson::parse(cursor.skip(), nullptr, false);
-      member.name = choose_member(first, columns);
-      const ParsedJson& value = first[member.name];
-      member.text = value.is_string() ? value.get<std::string>() : value.dump();
-    } else {
-      cursor.read(member);
-    }
-    if (add_value(columns, member.text)) return;
+    cursor.read(members);
+    if (columns.values.empty()) choose_member(members, columns);
+    const std::string_view text =
+        members.found.empty() ? std::string_view() : members.found[0].second;
+    if (add_value(columns, text)) return;
     throw InputError(fmt::format("object {}: `{}`: {}", columns.values.size() + 1,
-                                 printable(member.name), not_a_value(member.text)));
+                                 printable(members.wanted), not_a_value(text)));
   };
   if (cursor.peek() == '[') cursor.for_each_item(read_one);
   while (cursor.peek() == '{') read_one();

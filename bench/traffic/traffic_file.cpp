@@ -53,6 +53,13 @@ bool looks_sampled(std::span<const double> times) {
          times.back() - times.front() < 1.2 * even_span;
 }
 
+// Returns whether the values could be up to a year of a spreadsheet's dates, which count the days
+// since 1900. The limits are the years 2010 and 2050.
+bool could_be_days(std::span<const double> values) {
+  const auto [least, most] = std::ranges::minmax(values);
+  return least > 40'179 && most < 54'789 && most - least < 366;
+}
+
 ArrivalsAre meaning_of(const Columns& columns, const TrafficFile& file) {
   if (file.are == ArrivalsAre::rates && columns.rates.empty())
     throw InputError("it has no rates. Give a table with a header, like `time,rate`");
@@ -141,6 +148,11 @@ Traffic traffic_of(Columns columns, const TrafficFile& file) {
   std::optional<double> unit = file.unit ? file.unit : columns.unit;
   if (!file.unit && are != ArrivalsAre::gaps) {
     if (const auto of_clock = clock_unit(std::ranges::min(columns.values))) unit = of_clock;
+  }
+  if (!unit && are != ArrivalsAre::gaps && could_be_days(columns.values)) {
+    throw InputError(
+        "its times could be seconds, or the days that a spreadsheet makes of dates. Export it with "
+        "dates, or add `arrivals_unit = \"s\"` to the tenant");
   }
   if (!columns.has_dates) {
     for (double& value : columns.values) value *= unit.value_or(1);

@@ -23,6 +23,11 @@ struct Cluster {
     std::string name;
     std::size_t gpu = 0;               ///< The index in `gpus`.
     const Outcome* outcome = nullptr;  ///< This is null for a pod of infill.
+
+    /// Returns the index of the pod's MIG instance, if it has one.
+    [[nodiscard]] std::optional<std::size_t> instance() const noexcept {
+      return outcome != nullptr ? outcome->instance : std::nullopt;
+    }
   };
 
   Cluster(const Plan& planned, const Mode& chosen, const Placement& placed,

@@ -10,9 +10,9 @@ constexpr const char* plugin_config_map = "infill-device-plugin";
 constexpr const char* mps_pipes = "/tmp/nvidia-mps";
 
 std::string resource_of(const Cluster& cluster, const Cluster::Pod& pod) {
-  if (pod.outcome == nullptr || !pod.outcome->instance || cluster.mig_strategy == "single")
-    return "nvidia.com/gpu";
-  return "nvidia.com/mig-" + cluster.gpus[pod.gpu].instances[*pod.outcome->instance];
+  const std::optional<std::size_t> instance = pod.instance();
+  if (!instance || cluster.mig_strategy == "single") return "nvidia.com/gpu";
+  return "nvidia.com/mig-" + cluster.gpus[pod.gpu].instances[*instance];
 }
 
 // Returns the plugin's configuration of each node. Every device of a kind is offered as many times

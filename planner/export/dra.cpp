@@ -97,8 +97,8 @@ FolderEntry dra_workloads(const Cluster& cluster, const TenantFiles& tenants) {
     Json& spec =
         documents.emplace_back(deployment_of(cluster, pod, tenants))["spec"]["template"]["spec"];
     Json use = {{"name", "gpu"}};
-    if (pod.outcome != nullptr && pod.outcome->instance)
-      use["request"] = request_for(*pod.outcome->instance);
+    if (const std::optional<std::size_t> instance = pod.instance())
+      use["request"] = request_for(*instance);
     spec["containers"][0]["resources"]["claims"][0] = use;
     spec["resourceClaims"][0] = {{"name", "gpu"}, {"resourceClaimName", gpu.name}};
     if (cluster.nodes() == 1) continue;

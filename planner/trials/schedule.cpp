@@ -140,7 +140,8 @@ Schedule::Run Schedule::around_peak(std::size_t replica, double requests) const 
   const Replica& one = setup_.replicas[replica];
   const Peak& peak = card_.needs()[one.tenant].peak;
   if (peak.rate == 0) return {};
-  const Seconds length(requests * one.count / (options_.load * peak.rate));
+  // The limit keeps the length within a `Duration`.
+  const Seconds length(std::min(1e9, requests * one.count / (options_.load * peak.rate)));
   return {peak.middle - (length / 2), std::chrono::ceil<Duration>(length)};
 }
 

@@ -82,7 +82,15 @@ class Judge {
     // Close-ups are dear, and are not made for a set that has failed anyway.
     if (stops_early() && !verdict().flaw.empty()) return verdict();
     if (!has_failed()) add_close_up();
-    return verdict();
+    TrialResult result = verdict();
+    // A set that even a close-up cannot test fails, so that the search finds smaller ones.
+    const auto untested = std::ranges::find(result.outcomes, false, &Outcome::is_tested);
+    if (result.flaw.empty() && untested != result.outcomes.end() && !is_alone() &&
+        schedule_.longest_close_up()) {
+      result.flaw = "would take too long to test beside the others";
+      result.culprit = static_cast<std::size_t>(untested - result.outcomes.begin());
+    }
+    return result;
   }
 
  private:
@@ -117,9 +125,9 @@ class Judge {
     if (runs < schedule_.least_runs()) return has_failed() && stops_early();
     for (std::size_t i = 0; i < tallies_.size(); ++i) {
       const Tally& tally = tallies_[i];
-      const bool is_far_below = tally.offered >= 3 * least_for_a_test && participants_[i].target &&
-                                tally.missed == 0 &&
-                                tally.percentile(100) < *participants_[i].target / 2;
+      const bool is_far_below =
+          tally.offered >= 3 * least_for_a_test && tally.missed == 0 &&
+          tally.percentile(100) < participants_[i].target.value_or(Duration{}) / 2;
       const bool rarely_misses =
           !is_rough_p99(tally.offered) && tally.missed <= tally.offered / 500;
       if (spec(i).has_target() && !is_far_below && !rarely_misses) return has_failed();

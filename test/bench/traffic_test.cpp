@@ -99,7 +99,7 @@ TEST(Traffic, TimesAreReadInEachFormat) {
         lines("2026-07-01T10:00:{:06.3f}+02:00", 0, 0.01), lines("{:.0f}", 1.78e12, 10),
         lines("{:.0f}", 1.78e15 + 99e4, -1e4),
         lines(R"({{"timestamp": {}, "hash_ids": [0]}})", 0, 10),
-        lines(R"({{"user": {{"time": 1}}, "time": "2026-07-01T08:00:{:06.3f}Z"}})", 0, 0.01),
+        lines(R"({{"user": {{"time": NaN}}, "time": "2026-07-01T08:00:{:06.3f}Z"}})", 0, 0.01),
         "[" + lines(R"({{"ts": {}}},)", 0, 0.01, 99) + R"({"ts": 0.99}])"}) {
     const std::vector<Duration> times = arrival_times(arrivals_of(read(text)), 1s, 1, 0);
     ASSERT_EQ(times.size(), 100) << text.substr(0, 80);
@@ -116,6 +116,8 @@ TEST(Traffic, WhatCouldBeReadInTwoWaysIsRefused) {
   EXPECT_NEAR(read(rising, ArrivalsAre::gaps, 1e-3).mean_rate(), 100 / 0.0495, 1e-3);
   EXPECT_THAT(refusal_of(lines("{}\t8", 0.01, 0)), HasSubstr("second column, \"8\""));
   EXPECT_THAT(refusal_of("time,size\n0.5,1\nsoon,1\n"), HasSubstr("line 3"));
+  EXPECT_THAT(refusal_of("time,rate\n" + lines("{},5", 46'204.25, 0.001)),
+              HasSubstr("spreadsheet"));
 
   const std::string samples = "time,chat\n" + lines("{:.0f},250", 1.78e9, 15);
   EXPECT_THAT(refusal_of(samples), AllOf(HasSubstr("evenly spaced"), HasSubstr("\"rates\"")));
