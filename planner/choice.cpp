@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
+
 namespace infill {
 namespace {
 
@@ -13,26 +15,31 @@ namespace {
 constexpr double clear_lead = 0.05;
 
 // Returns why the placement is not good enough, or an empty string if it is.
-std::string shortcoming(const Placement& placement, std::optional<std::size_t> existing) {
+std::string shortcoming(const Placement& placement, const Plan& plan) {
   const auto failed = std::ranges::find_if_not(placement.gpus, &PlannedGpu::works);
   if (failed != placement.gpus.end()) return "even alone, " + failed->failure;
-  if (placement.needed <= existing.value_or(placement.needed)) return {};
-  return fmt::format("it needs {}, and there {} {}", count_gpus(placement.gpu_count()),
-                     existing == 1 ? "is" : "are", existing.value_or(0));
+  const auto lacks = [](const std::string& needed, std::size_t there) {
+    return fmt::format("it needs {}, and there {} {}", needed, there == 1 ? "is" : "are", there);
+  };
+  if (plan.existing && placement.needed > *plan.existing)
+    return lacks(count_gpus(placement.gpu_count()), *plan.existing);
+  if (plan.existing_nodes && placement.nodes > *plan.existing_nodes)
+    return lacks(fmt::format("{} nodes", placement.nodes), *plan.existing_nodes);
+  return {};
 }
 
 double goodput_of(const ModePlan& mode) { return mode.curve ? mode.curve->goodput : 0; }
 
 // Returns the index of the best allowed mode, among all or among those that need no change of code.
 std::size_t best_mode(const Plan& plan, bool is_unmodified) {
-  std::vector<std::pair<decltype(rank_of({}, {})), const ModePlan*>> ranked;
+  std::vector<std::pair<decltype(rank_of({}, plan)), const ModePlan*>> ranked;
   for (const ModePlan& mode : plan.modes) {
     if (mode.placement && mode.is_allowed && !(is_unmodified && mode.mode->changes_code()))
-      ranked.emplace_back(rank_of(*mode.placement, plan.existing), &mode);
+      ranked.emplace_back(rank_of(*mode.placement, plan), &mode);
   }
   const auto batch = std::ranges::count_if(plan.scenario.tenants,
                                            [](const TenantSpec& one) { return !one.arrivals; });
-  // Within a whole GPU, so that many batch tenants never buy one that gains nothing.
+  // The lead that is needed stays below 1, so that a mode which saves a whole GPU always wins.
   const double slack = std::min(0.9, clear_lead * static_cast<double>(batch));
   auto limit = std::ranges::min(ranked).first;
   std::get<double>(limit) += slack;
@@ -48,7 +55,8 @@ std::size_t best_mode(const Plan& plan, bool is_unmodified) {
 std::string why_it_lost(const ModePlan& loser, const Placement& own, const ModePlan& winner,
                         const Placement& best, const Plan& plan) {
   std::string reason = loser.shortcoming;
-  const bool needs_more = own.needed > std::max(best.needed, plan.existing.value_or(0));
+  const bool needs_more =
+      own.needed > std::max(best.needed, plan.spreads() ? plan.existing.value_or(0) : 0);
   if (reason.empty() && needs_more)
     reason = fmt::format("it needs {} against {}", count_gpus(own.gpu_count()), best.gpu_count());
   if (own.works() && needs_more && !own.why_not_fewer.empty())
@@ -72,17 +80,20 @@ std::string count_gpus(std::size_t count) {
   return fmt::format("{} GPU{}", count, count == 1 ? "" : "s");
 }
 
-std::tuple<std::size_t, std::size_t, double> rank_of(const Placement& placement,
-                                                     std::optional<std::size_t> existing) {
+std::tuple<std::size_t, std::size_t, double> rank_of(const Placement& placement, const Plan& plan) {
   std::set<std::size_t> unserved;
   for (const PlannedGpu& gpu : placement.gpus) {
     for (const Outcome& outcome : gpu.tenants) {
       if (!outcome.is_served) unserved.insert(outcome.replica.tenant);
     }
   }
-  // GPUs that exist cost the same whether they are used or not.
-  const std::size_t paid = std::max(placement.needed, existing.value_or(0));
-  return {unserved.size(), paid - existing.value_or(paid),
+  const auto beyond = [](std::size_t count, std::optional<std::size_t> there) {
+    return count - std::min(count, there.value_or(count));
+  };
+  const std::size_t paid =
+      std::max(placement.needed, plan.spreads() ? plan.existing.value_or(0) : 0);
+  return {unserved.size(),
+          beyond(placement.needed, plan.existing) + beyond(placement.nodes, plan.existing_nodes),
           static_cast<double>(paid) + placement.batch_shortfall};
 }
 
@@ -90,8 +101,9 @@ void recommend(Plan& plan, const PlanOptions& options) {
   for (ModePlan& mode : plan.modes) {
     mode.reason = options.objection_to(*mode.mode);
     mode.is_allowed = mode.reason.empty();
-    if (mode.placement) mode.shortcoming = shortcoming(*mode.placement, plan.existing);
-    if (!mode.placement) mode.reason = "infill knows no MIG layouts for this card";
+    if (mode.placement) mode.shortcoming = shortcoming(*mode.placement, plan);
+    if (!mode.placement)
+      mode.reason = "infill knows no MIG layouts for " + printable(plan.scenario.gpu.name);
   }
   plan.recommended = best_mode(plan, false);
   plan.best_unmodified = best_mode(plan, true);
@@ -112,9 +124,8 @@ void rank_cards(std::vector<Plan>& plans, const PlanOptions& options) {
   std::ranges::stable_sort(plans, {}, [&](const Plan& plan) {
     const ModePlan& mode = options.mode != nullptr ? plan.under(*options.mode) : plan.best();
     if (!mode.placement) return std::tuple(SIZE_MAX, true, true, 0.0);
-    return std::tuple(std::get<0>(rank_of(*mode.placement, plan.existing)),
-                      !mode.shortcoming.empty(), !plan.price,
-                      plan.price.value_or(1) * mode.placement->cost());
+    return std::tuple(std::get<0>(rank_of(*mode.placement, plan)), !mode.shortcoming.empty(),
+                      !plan.price, plan.price.value_or(1) * mode.placement->cost());
   });
 }
 

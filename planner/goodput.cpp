@@ -7,7 +7,7 @@
 namespace infill {
 namespace {
 
-// A load is 2 raised to its level over this, so the goodput is found to within 2%.
+// The search tries loads of 2^(level / 32), so the goodput is found to within 2%.
 constexpr int levels_per_doubling = 32;
 constexpr int lowest_level = -8 * levels_per_doubling;
 constexpr int highest_level = 40 * levels_per_doubling;

@@ -9,6 +9,8 @@ struct LoadCurve {
   struct Point {
     double load = 0;             ///< The factor on every rate.
     double p99_over_target = 0;  ///< The worst among the tenants.
+
+    friend bool operator==(const Point&, const Point&) = default;
   };
 
   /// The largest factor on every rate at which all tenants are served, without headroom. It is 0 if
@@ -16,6 +18,8 @@ struct LoadCurve {
   double goodput = 0;
   /// Points from a low load to just beyond the goodput. There are none if no tenant has a target.
   std::vector<Point> points{};
+
+  friend bool operator==(const LoadCurve&, const LoadCurve&) = default;
 };
 
 /// Searches for the goodput of GPUs that each hold one of the sets. Returns nullopt if a set cannot

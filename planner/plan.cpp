@@ -61,10 +61,11 @@ std::vector<Goal> goals_on(const Scenario& present, const TrialOptions& options)
 // A `CardPlanner` plans for one kind of card. Any thread may call `plan_mode`.
 class CardPlanner {
  public:
-  // Throws an `InputError` if the card cannot be planned for. With `is_only`, so does a layout for
-  // a card without MIG.
-  CardPlanner(Offer offer, std::span<const Goal> goals, const PlanOptions& options, bool is_present,
-              bool is_only)
+  // Throws an `InputError` if the card cannot be planned for. `is_compared` says that there are
+  // other cards, or that the user has another now. Their number of GPUs is then no limit, and a
+  // card without MIG ignores their MIG layout.
+  CardPlanner(Offer offer, std::span<const Goal> goals, const PlanOptions& options,
+              bool is_compared)
       : plan{std::move(offer)},
         options_(options),
         card_(plan.scenario, goals),
@@ -72,12 +73,15 @@ class CardPlanner {
     check_memory(plan.scenario);
     for (std::size_t tenant = 0; tenant < goals.size(); ++tenant)
       std::ignore = replicas_to_keep_up(simulator_, tenant, Sharing::in_turn);
-    if (!options.layout.empty() && (is_only || !card_.mig().empty()))
+    if (!options.layout.empty() && (!is_compared || !card_.mig().empty()))
       layout_ = parse_layout(options.layout, card_.mig(), plan.scenario.gpu);
     plan.needs = card_.needs();
     plan.node_gpus = options.nodes.size_for(plan.scenario);
     plan.modes.resize(modes.size());
-    if (is_present) plan.existing = options.gpus;
+    if (is_compared || !options.gpus) return;
+    plan.existing = options.gpus;
+    if (options.nodes.gpus)
+      plan.existing_nodes = (*options.gpus + plan.node_gpus - 1) / plan.node_gpus;
   }
 
   [[nodiscard]] ModePlan plan_mode(const Mode& mode,
@@ -89,13 +93,13 @@ class CardPlanner {
       layouts.clear();
       for (const MigProfile& profile : card_.mig()) layouts.push_back(filled_with(profile));
     }
-    std::optional<std::size_t> usable = plan.existing;
+    std::optional<std::size_t> usable = plan.spreads() ? plan.existing : std::nullopt;
     if (usable) *usable -= std::min(*usable, options_.nodes.spare_gpus());
     // Under the single strategy, a card that is left whole is a last resort.
     const auto key = [&](const Placement& one) {
       const auto whole =
           std::ranges::count_if(one.gpus, [](auto& gpu) { return gpu.layout.empty(); });
-      return std::tuple(whole, rank_of(one, plan.existing), -one.geometric_mean_share());
+      return std::tuple(whole, rank_of(one, plan), -one.geometric_mean_share());
     };
     const MigLayout* chosen = layouts.data();
     for (const MigLayout& layout : layouts) {
@@ -175,7 +179,7 @@ std::optional<Survey::Fleet> fleet_now(const std::vector<Plan>& plans, const Off
     const ModePlan dedicated =
         planned != plans.end()
             ? planned->modes[0]
-            : CardPlanner(present, goals, options, true, false).plan_mode(modes[0], [](double) {});
+            : CardPlanner(present, goals, options, true).plan_mode(modes[0], [](double) {});
     fleet.gpus = dedicated.placement.value_or(Placement{}).gpu_count();
   } catch (const InputError&) {
     return std::nullopt;
@@ -215,9 +219,9 @@ Survey survey_cards(std::vector<Offer> offers, Offer present, const PlanOptions&
     const GpuSpec gpu = offer.scenario.gpu;
     settle_memory(offer.scenario, options.memory);
     try {
-      planners.push_back(std::make_unique<CardPlanner>(std::move(offer), goals, options,
-                                                       is_same_model(gpu, present.scenario.gpu),
-                                                       offers.size() == 1));
+      planners.push_back(std::make_unique<CardPlanner>(
+          std::move(offer), goals, options,
+          offers.size() > 1 || !is_same_model(gpu, present.scenario.gpu)));
     } catch (const InputError& error) {
       if (survey.refused.size() + 1 == offers.size()) throw;
       survey.refused.push_back({gpu, error.what()});

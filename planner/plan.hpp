@@ -51,12 +51,17 @@ struct Offer {
 struct Plan : Offer {
   std::vector<Need> needs{};
   std::optional<std::size_t> existing{};  ///< The number of these cards that the user has.
+  /// The number of nodes that those are in, if the user gave their size.
+  std::optional<std::size_t> existing_nodes{};
   std::size_t node_gpus = 0;
   std::vector<ModePlan> modes{};  ///< In the order of `infill::modes`.
   /// The index in `modes` of the recommended mode, and of the best that needs no change of code.
   std::size_t recommended = 0;
   std::size_t best_unmodified = 0;
 
+  /// Returns whether the tenants are spread over the existing GPUs, which without a price cost
+  /// nothing.
+  [[nodiscard]] bool spreads() const noexcept { return existing && !price; }
   [[nodiscard]] const ModePlan& best() const { return modes[recommended]; }
   [[nodiscard]] const ModePlan& under(const Mode& mode) const {
     return *std::ranges::find(modes, &mode, &ModePlan::mode);

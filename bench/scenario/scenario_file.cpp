@@ -86,7 +86,14 @@ void read_files(const std::vector<WantedFile>& wanted, Scenario& scenario) {
     for (TenantSpec& tenant : scenario.tenants) {
       if (!tenant.arrivals || !wanted[i].tenants.contains(tenant.name)) continue;
       tenant.arrivals->traffic = traffic[i];
-      if (tenant.arrivals->rate == 0) tenant.arrivals->rate = traffic[i]->mean_rate();
+      if (tenant.arrivals->rate == 0) {
+        tenant.arrivals->rate = traffic[i]->mean_rate();
+      } else if (traffic[i]->is_stretched && wanted.size() > 1) {
+        scenario.warn(Warning::Code::traffic,
+                      fmt::format("`rate` stretches the gaps of {}, which moves its peaks against "
+                                  "the other files'. A file of times keeps them in place",
+                                  printable(tenant.name, 40)));
+      }
     }
   }
   align_traffic(scenario.tenants);

@@ -94,18 +94,22 @@ void lengthen_for_rates(Scenario& scenario) {
   // every target tested.
   constexpr double affordable_steps = 4e6;
   double steps_per_s = 0;
+  double mean_steps_per_s = 0;
   Seconds wanted = longest_period(flows_of(scenario));
   Seconds for_a_test{};
   for (const TenantSpec& tenant : std::span(scenario.tenants).first(scenario.members())) {
     const double most = 1 / mean_time(*tenant.profile, tenant.launch_mode()).count();
     const double rate = tenant.arrivals ? tenant.arrivals->rate : most;
-    steps_per_s += std::max(rate, std::min(rate, most) * mean_steps(*tenant.profile));
+    // A run replays the peak.
+    const double peak = tenant.arrivals ? peak_of(*tenant.arrivals).rate : most;
+    steps_per_s += std::max(peak, std::min(peak, most) * mean_steps(*tenant.profile));
+    mean_steps_per_s += std::max(rate, std::min(rate, most) * mean_steps(*tenant.profile));
     if (!tenant.arrivals && !tenant.has_target()) continue;
     wanted = std::max(wanted, Seconds((tenant.has_target() ? 1100 : 20) / rate));
     if (tenant.has_target()) for_a_test = std::max(for_a_test, Seconds(150 / rate));
   }
   Seconds length = std::min(wanted, Seconds(affordable_steps / steps_per_s));
-  if (for_a_test.count() * steps_per_s < 5 * affordable_steps)
+  if (for_a_test.count() * mean_steps_per_s < 5 * affordable_steps)
     length = std::max(length, for_a_test);
   scenario.duration = std::max<Duration>(
       scenario.duration, std::chrono::ceil<std::chrono::milliseconds>(std::min(length, 7 * day)));
@@ -136,7 +140,7 @@ std::vector<std::string> describe_traffic(const Scenario& scenario) {
     lines.push_back(fmt::format(
         "{}: {:.0f} requests in {}, {} a second on average and {} at the peak; the sharpest "
         "burst is at {}",
-        traffic.origin, traffic.requests(), format_length(arrivals.period()),
+        traffic.origin, traffic.requests() * arrivals.density(), format_length(arrivals.period()),
         format_rate(arrivals.rate), format_rate(peak_of(arrivals).rate),
         format_place(arrivals, arrivals.to_timeline(traffic.sharpest_burst()))));
   }

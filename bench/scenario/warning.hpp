@@ -16,6 +16,7 @@ struct Warning {
     ignored_option,       ///< An option or a key has no effect in this run.
     memory_exceeds_card,  ///< Together, the tenants ask for more memory than one card has.
     policy_left_out,      ///< A policy cannot run on this card.
+    traffic,              ///< Recorded traffic is not replayed as it came.
     several_gpus,         ///< A tenant's job takes more than one GPU.
   };
 

@@ -7,7 +7,8 @@ namespace infill {
 
 double Arrivals::count(Seconds from, Seconds length) const noexcept {
   if (!traffic) return rate * length.count();
-  return traffic->count_until(to_traffic(from + length)) - traffic->count_until(to_traffic(from));
+  return density() *
+         (traffic->count_until(to_traffic(from + length)) - traffic->count_until(to_traffic(from)));
 }
 
 ArrivalStream::ArrivalStream(const Arrivals& arrivals, Duration duration, std::uint64_t seed,
@@ -56,9 +57,10 @@ double ArrivalStream::next_gap() {
 Seconds ArrivalStream::next_recorded() {
   const Seconds length = Seconds(duration_) / static_cast<double>(playback_.windows.size());
   while (true) {
-    place_ += next_gap();
+    place_ += next_gap() / arrivals_->density();
     const Seconds within =
         (arrivals_->to_timeline(arrivals_->traffic->time_of(place_)) - window_start_) / load_;
+    if (within < Seconds{}) continue;
     if (within < length || window_ + 1 == playback_.windows.size())
       return (static_cast<double>(window_) * length) + within;
     open_window(window_ + 1);

@@ -16,7 +16,7 @@ struct Arrivals {
     poisson,
     uniform,
     bursty,    ///< The gaps are gamma-distributed, with a coefficient of variation of 2.
-    recorded,  ///< The requests are those of `traffic`, whose time is scaled to match the rate.
+    recorded,  ///< The requests are those of `traffic`, scaled to match the rate.
   };
 
   double rate = 0;  ///< The mean number of requests a second.
@@ -24,7 +24,12 @@ struct Arrivals {
   std::shared_ptr<const Traffic> traffic{};
   Seconds start{};  ///< The time on the scenario's timeline at which the traffic starts.
 
-  // These three are only for recorded traffic.
+  // These four are only for recorded traffic.
+
+  /// Returns how many requests come for each one that was recorded.
+  [[nodiscard]] double density() const noexcept {
+    return traffic->is_stretched ? 1 : rate / traffic->mean_rate();
+  }
 
   /// Returns the time after which the traffic repeats on the scenario's timeline.
   [[nodiscard]] Seconds period() const noexcept { return traffic->period() / speed(); }
@@ -38,7 +43,9 @@ struct Arrivals {
   [[nodiscard]] double count(Seconds from, Seconds length) const noexcept;
 
  private:
-  [[nodiscard]] double speed() const noexcept { return rate / traffic->mean_rate(); }
+  [[nodiscard]] double speed() const noexcept {
+    return traffic->is_stretched ? rate / traffic->mean_rate() : 1;
+  }
 };
 
 /// A `Playback` says which of a tenant's requests a run gets.

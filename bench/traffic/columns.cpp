@@ -25,13 +25,12 @@ constexpr std::size_t most_values = 50'000'000;
 // a unit, as "time_ms" and "time (ms)" do.
 constexpr auto time_names = std::to_array<std::string_view>(
     {"timestamp", "@timestamp", "arrival_time", "arrived_at", "arrival", "start_time", "created_at",
-     "datetime", "ts", "time", "date"});
+     "datetime", "time_iso8601", "time_local", "ts", "time", "date"});
 constexpr auto gap_names = std::to_array<std::string_view>(
     {"gap", "gaps", "inter_arrival", "inter_arrival_time", "interarrival", "interarrival_time"});
 constexpr auto rate_names = std::to_array<std::string_view>(
     {"rate", "rps", "qps", "request_rate", "requests/s", "requests_per_second"});
-constexpr auto count_names =
-    std::to_array<std::string_view>({"requests", "request_count", "count"});
+constexpr auto count_names = std::to_array<std::string_view>({"requests", "request_count"});
 
 struct Heading {
   std::string name;
@@ -78,7 +77,9 @@ bool add_value(Columns& columns, std::string_view text) {
     columns.add(*number);
     return true;
   }
-  const std::optional<Seconds> date = parse_date(text);
+  std::optional<Seconds> date = parse_date(text);
+  // A time may lack its seconds.
+  if (!date && std::ranges::count(text, ':') == 1) date = parse_date(std::string(text) + ":00");
   if (!date || (!columns.has_dates && !columns.values.empty())) return false;
   columns.has_dates = true;
   columns.add(date->count());
@@ -144,47 +145,73 @@ Columns read_lines(InputFile& input) {
     const auto heading = std::ranges::find(
         headings, lowercase(trimmed(line.substr(0, line.find_first_of("([")))), &Heading::name);
     if (heading == headings.end())
-      throw InputError(fmt::format("line {}: {}", number, flaw_of(line)));
+      throw InputError(
+          fmt::format("line {}: {}", number, columns.are ? not_a_value(line) : flaw_of(line)));
     take_heading(columns, *heading, line);
   }
 }
 
-// Returns the column of a table that holds a rate or a count of requests, if there is one.
-std::optional<std::size_t> rate_column(const CsvReader& table, Columns& columns) {
-  // Grafana names a column after its query, such as "sum(rate(requests_total[1m]))".
-  for (std::size_t i = 0; i < table.header().size(); ++i) {
-    if (mentions(table.header()[i], {"rate("})) return i;
-  }
+// Returns whether a heading is a query for a rate, such as "sum(rate(requests_total[1m]))". Grafana
+// names its columns so.
+bool is_rate_query(std::string_view heading) {
+  return heading.starts_with("rate(") || heading.starts_with("irate(") ||
+         mentions(heading, {"(rate(", "(irate(", " rate("});
+}
+
+// Returns the columns of a table that add up to a rate or to a count of requests, if it has any.
+// `is_told` says that the scenario calls them rates.
+std::vector<std::size_t> rate_columns(const CsvReader& table, std::size_t when, bool is_told,
+                                      Columns& columns) {
   for (const std::string_view name : rate_names) {
-    if (const auto column = table.find(name)) return column;
+    if (const auto column = table.find(name)) return {*column};
   }
-  for (const std::string_view name : count_names) {
-    const std::optional<std::size_t> column = table.find(name);
-    columns.has_counts = column.has_value();
-    if (column) return column;
+  std::optional<std::size_t> count = is_told ? table.find("count") : std::nullopt;
+  for (const std::string_view name : count_names) count = count ? count : table.find(name);
+  columns.has_counts = count.has_value();
+  if (count) return {*count};
+  if (const auto value = table.find("value"); value && is_told) return {*value};
+  std::vector<std::size_t> queries;
+  std::vector<std::size_t> others;
+  for (std::size_t i = 0; i < table.header().size(); ++i) {
+    if (is_rate_query(table.header()[i])) queries.push_back(i);
+    if (i != when) others.push_back(i);
   }
-  return std::nullopt;
+  return queries.empty() && is_told ? others : queries;
+}
+
+double sum_of(const CsvReader& table, std::span<const std::size_t> rates) {
+  double sum = 0;
+  for (const std::size_t column : rates) {
+    if (mentions(table.text(column), {"/s", "ops", " K"})) {
+      table.fail(fmt::format(
+          "\"{}\" has a unit. Export plain numbers; in Grafana, turn off \"Formatted data\"",
+          printable(table.text(column), 40)));
+    }
+    sum += table.number(column).value_or(0);
+  }
+  return sum;
 }
 
 Columns read_table(CsvReader& table, const Heading& heading, std::optional<ArrivalsAre> are) {
   Columns columns{.has_others = true};
   const std::size_t when = table.column(heading.name);
+  // The day may have a column of its own.
+  const std::optional<std::size_t> day = heading.name == "time" ? table.find("date") : std::nullopt;
   take_heading(columns, heading, table.header()[when]);
-  std::optional<std::size_t> rate;
-  if (are.value_or(ArrivalsAre::rates) == ArrivalsAre::rates && heading.are == ArrivalsAre::times) {
-    rate = rate_column(table, columns);
-    if (!rate && are) rate = when == 0 ? 1 : 0;
-  }
-  if (rate) columns.are = ArrivalsAre::rates;
+  std::vector<std::size_t> rates;
+  if (are.value_or(ArrivalsAre::rates) == ArrivalsAre::rates && heading.are == ArrivalsAre::times)
+    rates = rate_columns(table, when, are.has_value(), columns);
+  for (const std::size_t column : rates) columns.rate_headings.push_back(table.header()[column]);
   while (table.next()) {
     // The table's own reader knows thousands separators, and its decimal mark.
     const std::string_view cell = table.text(when);
     if (!columns.has_dates && cell.find_first_of(":/-") == npos && !cell.empty()) {
       columns.add(table.required_number(when));
-    } else if (!add_value(columns, cell)) {
+    } else if (!add_value(columns, cell) &&
+               !(day && add_value(columns, fmt::format("{} {}", table.text(*day), cell)))) {
       table.fail(not_a_value(cell));
     }
-    if (rate) columns.rates.push_back(table.number(*rate).value_or(0));
+    if (!rates.empty()) columns.rates.push_back(sum_of(table, rates));
   }
   return columns;
 }
@@ -272,8 +299,15 @@ void read_series(const ParsedJson& series,
   }
 }
 
+bool only_rises(const std::map<double, double>& series) {
+  const auto value = [](const auto& sample) { return sample.second; };
+  return series.size() >= 5 && std::ranges::is_sorted(series, {}, value) &&
+         std::next(series.begin(), std::ssize(series) / 2)->second > series.begin()->second &&
+         series.rbegin()->second > std::next(series.begin(), std::ssize(series) / 2)->second;
+}
+
 // Reads replies of Prometheus's query_range, one after another, and adds their series up.
-Columns read_replies(InputFile& input) {
+Columns read_replies(InputFile& input, bool is_told) {
   std::map<std::string, std::map<double, double>> samples;
   JsonCursor cursor(input);
   try {
@@ -288,8 +322,21 @@ Columns read_replies(InputFile& input) {
   }
   cursor.expect_end();
   Columns columns{.are = ArrivalsAre::rates, .unit = 1};
-  for (const auto& series : samples) {
-    for (const auto& [time, rate] : series.second) {
+  for (const auto& [labels, series] : samples) {
+    if (!is_told && only_rises(series)) {
+      throw InputError(
+          "a series only rises, as a counter does. Query its rate(), or add `arrivals_are = "
+          "\"rates\"` to the tenant");
+    }
+    // Series that were sampled at other moments would not add up.
+    const std::map<double, double>& first = samples.begin()->second;
+    const double start = series.begin()->first;
+    if (start > first.begin()->first && start < first.rbegin()->first && !first.contains(start) &&
+        std::ranges::none_of(
+            series, [&](const auto& sample) { return first.contains(sample.first); }))
+      throw InputError(
+          "its series were sampled at different times. Query their sum() with query_range");
+    for (const auto& [time, rate] : series) {
       columns.add(time);
       columns.rates.push_back(rate);
     }
@@ -318,8 +365,9 @@ Columns read_columns(InputFile& input, std::optional<ArrivalsAre> are) {
   const std::string_view start = input.window().substr(0, 4096);
   const std::size_t first = start.find_first_not_of(" \t\r\n[");
   if (first != npos && start[first] == '{') {
-    return mentions(start, {"\"resultType\"", "\"errorType\""}) ? read_replies(input)
-                                                                : read_objects(input);
+    return mentions(start, {"\"resultType\"", "\"errorType\""})
+               ? read_replies(input, are == ArrivalsAre::rates)
+               : read_objects(input);
   }
   if (start.substr(0, first).find('[') != npos || is_row_of_numbers(start))
     return read_list(input.whole());

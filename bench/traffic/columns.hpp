@@ -30,11 +30,14 @@ struct Columns {
   /// Whether the rows have other columns, which were not read.
   bool has_others = false;
 
+  /// The headings of the columns that `rates` adds up, if they are from a table.
+  std::vector<std::string> rate_headings{};
+
   void add(double value);
 };
 
 /// Reads a bare column, a JSON array, a table with a header, JSON lines, or a reply of Prometheus.
-/// With `are` as rates, a table's second column is the rate unless a name marks another.
+/// With `are` as rates, a table's other columns are added up, unless a name marks one as the rate.
 [[nodiscard]] Columns read_columns(InputFile& input, std::optional<ArrivalsAre> are);
 
 }  // namespace infill

@@ -9,13 +9,14 @@ namespace {
 
 constexpr std::int64_t block_length = std::int64_t{1} << 32U;
 
-Seconds closest_requests(std::span<const double> times) {
-  const std::size_t run = std::min<std::size_t>(100, times.size() / 2);
+Traffic::Burst closest_requests(std::span<const double> times, std::size_t count) {
+  const std::size_t run = std::min(count, times.size() / 2);
   std::size_t best = 0;
   for (std::size_t i = 1; i + run < times.size(); ++i) {
     if (times[i + run] - times[i] < times[best + run] - times[best]) best = i;
   }
-  return Seconds(times[best + (run / 2)]);
+  return {Seconds(times[best + (run / 2)]), Seconds(times[best + run] - times[best]),
+          static_cast<double>(std::max<std::size_t>(1, run))};
 }
 
 // Takes the line through the points (from[i], to[i]), and returns its height at `x`.
@@ -31,7 +32,7 @@ double interpolate(const std::vector<double>& from, const std::vector<double>& t
 Traffic::Traffic(std::span<const double> times, Seconds period)
     : period_(std::chrono::round<Duration>(period)),
       requests_(static_cast<double>(times.size())),
-      sharpest_burst_(closest_requests(times)) {
+      bursts_{closest_requests(times, 100), closest_requests(times, 1000)} {
   lows_.reserve(times.size());
   for (const double seconds : times) {
     const std::int64_t time = std::chrono::round<Duration>(Seconds(seconds)).count();
@@ -46,7 +47,7 @@ Traffic::Traffic(std::span<const Stretch> stretches)
   double highest = 0;
   for (const auto& [end, per_second] : stretches) {
     const Seconds length = end - Seconds(ends_.back());
-    if (per_second > highest) sharpest_burst_ = end - (length / 2);
+    if (per_second > highest) bursts_.fill({end - (length / 2), length});
     highest = std::max(highest, per_second);
     ends_.push_back(end.count());
     totals_.push_back(requests_ += per_second * length.count());
@@ -57,7 +58,9 @@ Traffic Traffic::of_gaps(std::vector<double> gaps) {
   // The log repeats, so the request that ends the last gap is the one at time 0.
   double time = 0;
   for (double& gap : gaps) time += std::exchange(gap, time);
-  return {gaps, Seconds(time)};
+  Traffic traffic(gaps, Seconds(time));
+  traffic.is_stretched = true;
+  return traffic;
 }
 
 double Traffic::count_until(Seconds time) const noexcept {
@@ -83,6 +86,8 @@ double Traffic::count_until(Seconds time) const noexcept {
 }
 
 Seconds Traffic::time_of(double number) const noexcept {
+  if (const double whole = std::floor(number); is_log() && whole != number)
+    return time_of(whole) + ((number - whole) * (time_of(whole + 1) - time_of(whole)));
   const double rounds = std::floor(number / requests_);
   const double rest = number - (rounds * requests_);
   if (!is_log()) return (rounds * period()) + Seconds(interpolate(totals_, ends_, rest));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -21,6 +22,13 @@ class Traffic {
     double per_second = 0;
   };
 
+  /// A `Burst` is where requests come closest together.
+  struct Burst {
+    Seconds middle{};
+    Seconds length{};
+    double requests = 0;  ///< This is 0 for a rate.
+  };
+
   /// Makes a log from the seconds at which requests arrived. They must be in order, from 0 to
   /// `period`, and there must be at least one.
   Traffic(std::span<const double> times, Seconds period);
@@ -35,16 +43,22 @@ class Traffic {
   [[nodiscard]] double requests() const noexcept { return requests_; }
   [[nodiscard]] double mean_rate() const noexcept { return requests_ / period().count(); }
 
-  /// Returns the middle of the sharpest burst. In a log, that is where 100 requests are closest.
-  [[nodiscard]] Seconds sharpest_burst() const noexcept { return sharpest_burst_; }
+  /// Returns where 100 requests of a log are closest, and where 1,000 are, or half of them if there
+  /// are fewer. For a rate, both are its highest stretch.
+  [[nodiscard]] const std::array<Burst, 2>& bursts() const noexcept { return bursts_; }
+  [[nodiscard]] Seconds sharpest_burst() const noexcept { return bursts_[0].middle; }
 
   /// Returns the number of requests from time 0 up to and including `time`.
   [[nodiscard]] double count_until(Seconds time) const noexcept;
 
-  /// Returns the time of a request, where the first is number 0. For a rate, the number may be a
-  /// fraction, and the result is when that many requests are expected to have come.
+  /// Returns the time of a request, where the first is number 0. A fraction lies between two
+  /// requests of a log. For a rate, the result is when that many requests are expected to have
+  /// come.
   [[nodiscard]] Seconds time_of(double number) const noexcept;
 
+  /// Whether a tenant's own rate stretches the traffic's time, as it does for a file of gaps.
+  /// Otherwise it changes the number of requests, and each peak keeps its time of day.
+  bool is_stretched = false;
   /// The time since 1970 at which the traffic starts, if its file gave times of the clock.
   std::optional<Seconds> clock{};
   /// The file's name, and how it was read, as a phrase for reports.
@@ -65,7 +79,7 @@ class Traffic {
   std::vector<double> totals_;
   Duration period_{};
   double requests_ = 0;
-  Seconds sharpest_burst_{};
+  std::array<Burst, 2> bursts_{};
 };
 
 }  // namespace infill

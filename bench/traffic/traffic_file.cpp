@@ -7,6 +7,9 @@
 #include <random>
 #include <set>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
@@ -28,7 +31,8 @@ std::optional<double> clock_unit(double value) {
 }
 
 // Returns whether the values rise as times do. A log that is written as requests end is a little
-// out of order, so it is enough that each quarter lies below the next but one.
+// out of order, so it is enough that all of the first quarter lies below the third, and the second
+// below the fourth.
 bool rises(std::span<const double> values) {
   std::set<double> distinct;
   for (std::size_t i = 0; i < values.size() && distinct.size() < 3; ++i) distinct.insert(values[i]);
@@ -41,16 +45,44 @@ bool rises(std::span<const double> values) {
   return std::ranges::is_sorted(values) || (quarter > 2 && is_below(0) && is_below(1));
 }
 
-// Returns whether the seconds are at least 1 apart and evenly spaced, as a monitor's samples are.
-bool looks_sampled(std::span<const double> times) {
-  if (times.size() < 3 || times[1] - times[0] < 1) return false;
-  const auto is_other_step = [&](double a, double b) {
-    const double steps = (b - a) / (times[1] - times[0]);
-    return std::abs(steps - std::round(steps)) > 1e-3 || steps < 0.5;
+// Returns the step between the times if they are about evenly spaced, as a monitor's samples are.
+// Several rows may have the same time.
+std::optional<double> sampling_step(std::span<const double> times) {
+  // The first rows are enough to tell.
+  std::set<double> distinct;
+  for (std::size_t i = 0; i < times.size() && distinct.size() < 1000; ++i)
+    distinct.insert(times[i]);
+  std::vector<double> steps(distinct.size());
+  std::adjacent_difference(distinct.begin(), distinct.end(), steps.begin());
+  steps.erase(steps.begin());
+  if (steps.empty()) return std::nullopt;
+  std::ranges::sort(steps);
+  const double usual = steps[steps.size() / 2];
+  const auto alike = std::ranges::count_if(
+      steps, [&](double step) { return std::abs(step - usual) < 0.05 * usual; });
+  return 4 * alike >= 3 * std::ssize(steps) ? std::optional(usual) : std::nullopt;
+}
+
+// Returns whether a table's rows could be requests as well as samples of a rate.
+bool is_in_doubt(const Columns& columns) {
+  if (!columns.has_others || columns.values.size() < 3) return false;
+  const std::optional<double> step = sampling_step(columns.values);
+  if (!columns.rates.empty()) return !step;
+  // A busy log in whole seconds has a step of 1 too, but several rows for each.
+  const auto [first, last] = std::ranges::minmax(columns.values);
+  return step > 1.5 ||
+         (step > 0.99 && static_cast<double>(columns.values.size()) < 1.1 * (last - first + 1));
+}
+
+// Returns the seconds to which the times were rounded: 0, 1, or 60 if several share a minute.
+double resolution_of(std::span<const double> times) {
+  const auto are_multiples = [&](double step) {
+    return std::ranges::all_of(times, [&](double time) {
+      return std::abs(time - (step * std::round(time / step))) < 1e-6;
+    });
   };
-  const double even_span = (times[1] - times[0]) * static_cast<double>(times.size() - 1);
-  return std::ranges::adjacent_find(times, is_other_step) == times.end() &&
-         times.back() - times.front() < 1.2 * even_span;
+  if (are_multiples(60) && std::ranges::adjacent_find(times) != times.end()) return 60;
+  return are_multiples(1) ? 1 : 0;
 }
 
 // Returns whether the values could be up to a year of a spreadsheet's dates, which count the days
@@ -90,11 +122,10 @@ Traffic log_of(std::vector<double> times) {
         "its times do not rise, so they may be latencies or gaps. Sort them, or add `arrivals_are "
         "= \"gaps\"` to the tenant");
   }
-  const bool is_whole = std::ranges::all_of(
-      times, [](double time) { return std::abs(time - std::round(time)) < 1e-6; });
+  const double resolution = resolution_of(times);
   std::mt19937_64 random;
   for (double& time : times)
-    time += (is_whole ? std::uniform_real_distribution<double>()(random) : 0) - first;
+    time += (resolution * std::uniform_real_distribution<double>()(random)) - first;
   std::ranges::sort(times);
   const double span = times.back() - times.front();
   check_length(span, times.size());
@@ -104,8 +135,9 @@ Traffic log_of(std::vector<double> times) {
   for (double& time : times) time += shift;
   Traffic traffic(times, Seconds(span + gap));
   if (is_clock) traffic.clock = Seconds(first - shift);
-  if (is_whole)
-    traffic.origin = ", whose times are whole seconds, each spread at random over its second";
+  if (resolution > 0)
+    traffic.origin = fmt::format(", whose times are whole {0}s, each spread at random over its {0}",
+                                 resolution > 1 ? "minute" : "second");
   return traffic;
 }
 
@@ -138,7 +170,10 @@ Traffic rate_of(const Columns& columns) {
     throw InputError("its rate is always 0. Check the query and its range");
   Traffic traffic(stretches);
   if (clock_unit(first) == 1.0) traffic.clock = Seconds(first);
-  traffic.origin = ", a rate, at which requests come at random";
+  traffic.origin = ", a rate at which requests come at random";
+  if (!columns.rate_headings.empty())
+    traffic.origin +=
+        printable(fmt::format(", from \"{}\"", fmt::join(columns.rate_headings, "\" + \"")), 120);
   return traffic;
 }
 
@@ -146,8 +181,12 @@ Traffic traffic_of(Columns columns, const TrafficFile& file) {
   if (columns.values.empty()) throw InputError("it has no requests. Check the export or the query");
   const ArrivalsAre are = meaning_of(columns, file);
   std::optional<double> unit = file.unit ? file.unit : columns.unit;
-  if (!file.unit && are != ArrivalsAre::gaps) {
-    if (const auto of_clock = clock_unit(std::ranges::min(columns.values))) unit = of_clock;
+  if (are != ArrivalsAre::gaps) {
+    const auto [least, most] = std::ranges::minmax(columns.values);
+    if (clock_unit(most) && clock_unit(least) != clock_unit(most) && most > 100 * least)
+      throw InputError(
+          fmt::format("it has the time {} among times since 1970. Remove that row", least));
+    if (!file.unit && clock_unit(least)) unit = clock_unit(least);
   }
   if (!unit && are != ArrivalsAre::gaps && could_be_days(columns.values)) {
     throw InputError(
@@ -157,15 +196,16 @@ Traffic traffic_of(Columns columns, const TrafficFile& file) {
   if (!columns.has_dates) {
     for (double& value : columns.values) value *= unit.value_or(1);
   }
+  if (!file.are && are != ArrivalsAre::gaps && is_in_doubt(columns)) {
+    throw InputError(fmt::format(
+        "its times are {}, so each row could be a request or a sample of a rate. Add "
+        "`arrivals_are = \"times\"` or `\"rates\"` to the tenant",
+        columns.rates.empty() ? "evenly spaced" : "uneven, though a column is named as a rate is"));
+  }
   if (are == ArrivalsAre::rates) return rate_of(columns);
   if (are == ArrivalsAre::gaps) {
     check_length(std::reduce(columns.values.begin(), columns.values.end()), columns.values.size());
     return Traffic::of_gaps(std::move(columns.values));
-  }
-  if (!file.are && columns.has_others && looks_sampled(columns.values)) {
-    throw InputError(
-        "its times are evenly spaced, so each row could be a request or a sample of a rate. Add "
-        "`arrivals_are = \"times\"` or `\"rates\"` to the tenant");
   }
   return log_of(std::move(columns.values));
 }

@@ -6,8 +6,8 @@
 namespace infill {
 namespace {
 
-// A search tries at most this many places, and looks more closely at the best afterwards.
-constexpr double most_places = 20'000;
+// A search tries at most this many starts for a window, and then searches around the best again.
+constexpr double most_starts = 20'000;
 // A window is searched for in steps of this part of its length.
 constexpr std::size_t steps_per_window = 4;
 
@@ -15,26 +15,25 @@ constexpr std::size_t steps_per_window = 4;
 // the `span` that begins at `from`.
 std::vector<Seconds> search(std::span<const Flow> flows, Seconds from, Seconds span, Seconds length,
                             std::size_t count) {
-  const Seconds step = std::max(length / steps_per_window, span / most_places);
-  const auto places = static_cast<std::size_t>(std::ceil(span / step));
-  const auto time_at = [&](std::size_t place) {
-    return from + (static_cast<double>(place) * step);
-  };
-  std::vector<double> work(places + steps_per_window);  // The work until each place.
+  const Seconds step = std::max(length / steps_per_window, span / most_starts);
+  const auto slots = static_cast<std::size_t>(std::ceil(span / step));
+  const auto time_at = [&](std::size_t slot) { return from + (static_cast<double>(slot) * step); };
+  std::vector<double> work(slots + steps_per_window);  // The work until each start that is tried.
   for (const auto& [arrivals, weight] : flows) {
     for (std::size_t i = 0; i < work.size(); ++i)
-      work[i] += weight * arrivals->traffic->count_until(arrivals->to_traffic(time_at(i)));
+      work[i] += weight * arrivals->density() *
+                 arrivals->traffic->count_until(arrivals->to_traffic(time_at(i)));
   }
-  // It now becomes the work in the window that starts at each place, or -1 once that is taken.
-  for (std::size_t i = 0; i < places; ++i) work[i] = work[i + steps_per_window] - work[i];
-  work.resize(places);
+  // It now becomes the work in the window that begins at each start, or -1 once that is taken.
+  for (std::size_t i = 0; i < slots; ++i) work[i] = work[i + steps_per_window] - work[i];
+  work.resize(slots);
 
   std::vector<Seconds> starts;
   while (starts.size() < count) {
     const auto best = static_cast<std::size_t>(std::ranges::max_element(work) - work.begin());
     if (work[best] < 0) break;
     for (std::size_t i = best - std::min(best, steps_per_window - 1);
-         i < std::min(places, best + steps_per_window); ++i)
+         i < std::min(slots, best + steps_per_window); ++i)
       work[i] = -1;
     const Seconds spare = (steps_per_window * step) - length;
     starts.push_back(spare > length / steps_per_window
@@ -104,13 +103,25 @@ std::vector<Seconds> burst_windows(std::span<const Flow> flows, Seconds length,
   return starts;
 }
 
-Peak peak_of(const Arrivals& arrivals) {
-  if (!arrivals.traffic) return {arrivals.rate};
-  const Seconds length = std::min(Seconds(1000 / arrivals.rate), arrivals.period() / 10);
-  const Flow flow{&arrivals};
-  const Seconds start = search({&flow, 1}, arrivals.start, arrivals.period(), length, 1)[0];
-  return {std::max(arrivals.rate, arrivals.count(start, length) / length.count()),
-          start + (length / 2)};
+Peak peak_of(const Arrivals& arrivals, Seconds patience) {
+  Peak peak{arrivals.rate};
+  if (!arrivals.traffic) return peak;
+  const Seconds least = std::min(std::max(patience, Seconds(1)), arrivals.period() / 10);
+  for (const Traffic::Burst& burst : arrivals.traffic->bursts()) {
+    const Seconds middle = arrivals.to_timeline(burst.middle);
+    const Seconds length =
+        std::max(least, arrivals.to_timeline(burst.middle + burst.length) - middle);
+    // In a long log, a few requests come up to four standard deviations closer by luck alone.
+    const bool is_few = burst.requests > 0 && burst.requests < 500;
+    const double luck = is_few ? 1 + (4 / std::sqrt(burst.requests)) : 1;
+    const Seconds busiest =
+        search(std::array{Flow{&arrivals}}, arrivals.start, arrivals.period(), length, 1)[0];
+    for (const Seconds start : {middle - (length / 2), busiest}) {
+      const double rate = arrivals.count(start, length) / length.count() / luck;
+      if (rate > peak.rate) peak = {rate, start + (length / 2)};
+    }
+  }
+  return peak;
 }
 
 }  // namespace infill

@@ -31,13 +31,15 @@ struct Flow {
 [[nodiscard]] std::vector<Seconds> burst_windows(std::span<const Flow> flows, Seconds length,
                                                  std::span<const Seconds> taken);
 
-/// A `Peak` is the highest rate that arrivals keep up for 1,000 mean gaps, or for a tenth of their
-/// period if that is shorter. Arrivals that are not recorded have one rate.
+/// A `Peak` is the highest rate that arrivals keep up for a while: for one sample of a rate, or for
+/// a burst of a log. Arrivals that are not recorded have one rate.
 struct Peak {
   double rate = 0;
   Seconds middle{};  ///< On the scenario's timeline.
 };
 
-[[nodiscard]] Peak peak_of(const Arrivals& arrivals);
+/// Returns the peak. It lasts at least a second, and at least `patience`, for which requests may
+/// wait.
+[[nodiscard]] Peak peak_of(const Arrivals& arrivals, Seconds patience = {});
 
 }  // namespace infill

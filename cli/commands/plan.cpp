@@ -18,7 +18,9 @@ Offer offer_of(Scenario scenario, const DeviceFile* device, const Prices& prices
     scenario.gpu = device->gpu;
     scenario.calibration = device->calibration;
   }
-  scenario.warnings.clear();
+  // Loading gives its warnings again.
+  std::erase_if(scenario.warnings,
+                [](const Warning& one) { return one.code != Warning::Code::traffic; });
   scenario.needs_whole_card = true;
   load_workloads(scenario, load_options(options));
   // A plan may use several cards, so the tenants' memory need not fit on one.
@@ -38,13 +40,14 @@ int plan_command(const Options& options) {
   if (!options.export_to.empty()) check_export_folder(options.export_to, rule);
   Outputs outputs(options, rule);
 
-  // One --device says which card the user has. Several are compared with the scenario's own.
-  const Offer present =
-      offer_of(scenario, devices.size() == 1 ? devices.data() : nullptr, prices, options);
+  // One --device says which card the user has, unless another has a price too. Otherwise the cards
+  // are compared with the scenario's own.
+  const bool is_present = devices.size() == 1 && !prices.names_other_than(devices[0].gpu);
+  const Offer present = offer_of(scenario, is_present ? devices.data() : nullptr, prices, options);
   std::vector<Offer> offers;
+  offers.reserve(devices.size());
   for (const DeviceFile& device : devices)
-    offers.push_back(devices.size() == 1 ? present
-                                         : offer_of(present.scenario, &device, prices, options));
+    offers.push_back(is_present ? present : offer_of(present.scenario, &device, prices, options));
   if (offers.empty()) offers.push_back(present);
   plan_options.finds_goodput &= present.scenario.expected_requests() > 0;
 

@@ -284,8 +284,9 @@ void add_plan_options(CLI::App& plan, Options& options) {
                   "Modes that lack it are ruled out")
       ->check(CLI::IsMember({"none", "memory", "fault"}).description(""))
       ->type_name("none|memory|fault");
-  plan.add_option("--gpus", options.gpus,
-                  "The number of GPUs that you have, to spread the tenants over")
+  plan.add_option(
+          "--gpus", options.gpus,
+          "The number of GPUs that you have. Without --price, the tenants are spread over them")
       ->check(CLI::Range(1, 1'000'000).description(""))
       ->type_name("N");
   plan.add_option("--min-share", options.least_share,

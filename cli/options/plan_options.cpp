@@ -98,6 +98,11 @@ Prices::Prices(const Options& options) {
   });
 }
 
+bool Prices::names_other_than(const GpuSpec& gpu) const {
+  return std::ranges::any_of(by_card_,
+                             [&](const auto& one) { return !is_same_model(one.first, gpu); });
+}
+
 std::optional<double> Prices::of(const GpuSpec& gpu) const {
   // A recording names its card otherwise than the table does.
   for (const bool by_name : {true, false}) {

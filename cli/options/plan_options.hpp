@@ -19,6 +19,9 @@ class Prices {
 
   [[nodiscard]] std::optional<double> of(const GpuSpec& gpu) const;
 
+  /// Returns whether a card other than this one has a price of its own.
+  [[nodiscard]] bool names_other_than(const GpuSpec& gpu) const;
+
  private:
   std::optional<double> of_any_;
   std::vector<std::pair<GpuSpec, double>> by_card_;

@@ -55,16 +55,15 @@ Json deployment_of(const Cluster& cluster, const Cluster::Pod& pod, const Tenant
     container["env"].push_back({{"name", name}, {"value", value}});
   spec["containers"][0] = container;
 
-  return {
-      {"apiVersion", "apps/v1"},
-      {"kind", "Deployment"},
-      {"metadata", {{"name", pod.name}, {"labels", {{"app.kubernetes.io/managed-by", "infill"}}}}},
-      {"spec",
-       {{"replicas", 1},
-        // A rolling update would put two copies on a GPU that has memory for one.
-        {"strategy", {{"type", "Recreate"}}},
-        {"selector", {{"matchLabels", selector}}},
-        {"template", {{"metadata", metadata}, {"spec", spec}}}}}};
+  return {{"apiVersion", "apps/v1"},
+          {"kind", "Deployment"},
+          {"metadata", metadata_of(pod.name)},
+          {"spec",
+           {{"replicas", 1},
+            // A rolling update would put two copies on a GPU that has memory for one.
+            {"strategy", {{"type", "Recreate"}}},
+            {"selector", {{"matchLabels", selector}}},
+            {"template", {{"metadata", metadata}, {"spec", spec}}}}}};
 }
 
 }  // namespace infill

@@ -15,14 +15,15 @@ std::string resource_of(const Cluster& cluster, const Cluster::Pod& pod) {
   return "nvidia.com/mig-" + cluster.gpus[pod.gpu].instances[*instance];
 }
 
-// Returns the plugin's configuration of each node. Every device of a kind is offered as many times
-// as the fullest of them has pods. The plugin's MPS always caps, so the other kinds of MPS only
-// borrow the offers of time-slicing.
+// Returns the plugin's configuration of each node. It advertises every device of a kind as many
+// times as the fullest of them has pods. The plugin's own MPS always has equal caps, so the other
+// modes of MPS are configured as time-slicing, which does nothing but let several pods have one
+// GPU.
 std::map<std::string, Json> node_configs(const Cluster& cluster) {
-  std::map<std::string, std::map<std::string, std::ptrdiff_t>> offers;
+  std::map<std::string, std::map<std::string, std::ptrdiff_t>> sharers;
   for (const Cluster::Pod& pod : cluster.pods) {
     const Cluster::Gpu& gpu = cluster.gpus[pod.gpu];
-    std::ptrdiff_t& most = offers[gpu.node][resource_of(cluster, pod)];
+    std::ptrdiff_t& most = sharers[gpu.node][resource_of(cluster, pod)];
     if (pod.outcome != nullptr) {
       most = std::max(most, std::ranges::count(gpu.planned->tenants, pod.outcome->instance,
                                                &Outcome::instance));
@@ -30,7 +31,7 @@ std::map<std::string, Json> node_configs(const Cluster& cluster) {
   }
   const char* const method = cluster.mode.sharing == Sharing::capped_mps ? "mps" : "timeSlicing";
   std::map<std::string, Json> configs;
-  for (const auto& [node, resources] : offers) {
+  for (const auto& [node, resources] : sharers) {
     Json& config =
         configs[node] = {{"version", "v1"}, {"flags", {{"migStrategy", cluster.mig_strategy}}}};
     for (const auto& [name, count] : resources) {

@@ -82,8 +82,7 @@ FolderEntry dra_workloads(const Cluster& cluster, const TenantFiles& tenants) {
     documents.push_back(
         {{"apiVersion", "resource.k8s.io/v1"},
          {"kind", "ResourceClaim"},
-         {"metadata",
-          {{"name", gpu.name}, {"labels", {{"app.kubernetes.io/managed-by", "infill"}}}}},
+         {"metadata", metadata_of(gpu.name)},
          {"spec",
           {{"devices", gpu.instances.empty() ? whole_devices(cluster, gpu) : mig_devices(gpu)}}}});
   }

@@ -20,7 +20,7 @@ struct Export {
 
 /// Writes the Kubernetes files for one mode of a plan into `folder`.
 ///
-/// `kubectl apply` takes the whole folder, so nothing of an older plan may stay: an earlier export
+/// A file of an older plan could be applied by mistake, so none may stay: an earlier export
 /// is replaced. A folder that holds anything else, or a file that was edited, needs --force.
 /// @throws InputError, also if the mode fails or was ruled out. The folder then stays as it was.
 Export export_plan(const Plan& plan, const Mode& mode, const PlanOptions& options,

@@ -54,31 +54,37 @@ FolderEntry instructions(const Cluster& cluster) {
       printable(plan.scenario.gpu.name), plan.node_gpus);
   if (!plan.tests(cluster.placement))
     text += "Its targets are UNTESTED: the plan's report says why.\n";
-  text += "The pods take any NVIDIA GPU. If the cluster has other kinds, add a nodeSelector.\n";
+  if (cluster.placement.spare_gpus > 0) {
+    text += fmt::format(
+        "That includes {} to spare, which nothing claims. Where nodes are labelled below, give "
+        "a\nspare the labels of a lost one.\n",
+        count_gpus(cluster.placement.spare_gpus));
+  }
+  text +=
+      "The pods take any NVIDIA GPU. If the cluster has other kinds, add a nodeSelector.\n"
+      "\nFirst add NVIDIA's charts to Helm as the repository `nvidia`, as the GPU Operator's guide "
+      "says.\n"
+      "A claim cannot be changed, so also remove any earlier plan:\n\n"
+      "  kubectl delete deployments,resourceclaims,configmaps -l "
+      "app.kubernetes.io/managed-by=infill\n";
+  constexpr const char* helm = "helm upgrade --install --reuse-values --create-namespace";
   text += fmt::format(
       "\nWith DRA, on Kubernetes 1.34 or later. The pods meet PodSecurity's level `baseline`, and "
       "the\n"
       "namespaces of the two charts need `privileged`.\n\n"
-      "{}"
-      "  helm upgrade -i gpu-operator nvidia/gpu-operator -n gpu-operator -f "
-      "setup/gpu-operator-values.yaml\n"
-      "  helm upgrade -i dra nvidia/nvidia-dra-driver-gpu -n nvidia-dra -f "
-      "setup/dra-driver-values.yaml\n"
-      "  kubectl apply -f workloads.yaml\n",
-      mig_steps(cluster));
-  text += fmt::format(
+      "  {0} gpu-operator nvidia/gpu-operator -n gpu-operator -f setup/gpu-operator-values.yaml\n"
+      "{1}"
+      "  {0} dra nvidia/nvidia-dra-driver-gpu -n nvidia-dra -f setup/dra-driver-values.yaml\n"
+      "  kubectl apply -f workloads.yaml\n"
       "\nWithout DRA, with the device plugin:\n\n"
-      "{}"
-      "  kubectl apply -n gpu-operator -f device-plugin/config-map.yaml\n"
-      "{}"
-      "  helm upgrade -i gpu-operator nvidia/gpu-operator -n gpu-operator -f "
+      "  {0} gpu-operator nvidia/gpu-operator -n gpu-operator -f "
       "device-plugin/gpu-operator-values.yaml\n"
-      "  kubectl apply -f device-plugin/workloads.yaml\n\n{}",
-      mig_steps(cluster), label_commands(cluster, "nvidia.com/device-plugin.config"),
+      "{1}"
+      "  kubectl apply -n gpu-operator -f device-plugin/config-map.yaml\n"
+      "{2}"
+      "  kubectl apply -f device-plugin/workloads.yaml\n\n{3}",
+      helm, mig_steps(cluster), label_commands(cluster, "nvidia.com/device-plugin.config"),
       limits_of_plugin(cluster));
-  text +=
-      "\nA claim cannot be changed, so remove an earlier plan before you apply this one:\n\n"
-      "  kubectl delete deployments,resourceclaims -l app.kubernetes.io/managed-by=infill\n";
   if (cluster.mode.changes_code()) {
     text +=
         "\nEach pod of infill must load the tenants in the file that $INFILL_TENANTS names. To use "

@@ -14,7 +14,8 @@ void emit_text(YAML::Emitter& yaml, const std::string& text) {
       text.ends_with('\n') && !text.ends_with("\n\n") && text.front() > ' ' &&
       std::ranges::all_of(text, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); });
   if (is_plain_file) {
-    yaml << YAML::Literal << text.substr(0, text.size() - 1);  // The block ends the last line.
+    yaml << YAML::Literal
+         << text.substr(0, text.size() - 1);  // YAML gives a block its last line end back.
   } else {
     yaml << YAML::DoubleQuoted << text;
   }
@@ -56,9 +57,15 @@ FolderEntry yaml_file(std::string name, std::span<const Json> documents) {
   return {std::move(name), OutputKind::any, std::string(yaml.c_str()) + "\n"};
 }
 
+Json metadata_of(const std::string& name) {
+  return {{"name", name}, {"labels", {{"app.kubernetes.io/managed-by", "infill"}}}};
+}
+
 Json config_map(const std::string& name, const std::map<std::string, std::string>& texts) {
-  return {
-      {"apiVersion", "v1"}, {"kind", "ConfigMap"}, {"metadata", {{"name", name}}}, {"data", texts}};
+  return {{"apiVersion", "v1"},
+          {"kind", "ConfigMap"},
+          {"metadata", metadata_of(name)},
+          {"data", texts}};
 }
 
 }  // namespace infill

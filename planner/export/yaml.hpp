@@ -13,6 +13,9 @@ namespace infill {
 /// YAML::Node cannot tell "1" from 1.
 [[nodiscard]] FolderEntry yaml_file(std::string name, std::span<const Json> documents);
 
+/// Returns the metadata of a Kubernetes object, with the label by which a whole export is deleted.
+[[nodiscard]] Json metadata_of(const std::string& name);
+
 /// Returns a Kubernetes ConfigMap that holds these texts, by their keys.
 [[nodiscard]] Json config_map(const std::string& name,
                               const std::map<std::string, std::string>& texts);

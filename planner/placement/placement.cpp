@@ -46,7 +46,8 @@ void confirm(Placer::Division& division, const Placer& placer, const PlacementRu
   for (std::size_t i = 0; i < sets.size(); ++i) {
     for (PlannedGpu gpu; !(gpu = rules.put_on_one_gpu(sets[i])).works();) {
       division.why_not_fewer = gpu.failure;
-      // What is shed opens another GPU anyway, so a plan of few GPUs sheds much, and saves trials.
+      // One replica that leaves needs a new GPU, which has room for more. If there are few sets to
+      // fill it, several leave at once, so that the next trial is likely to work.
       ReplicaSet& set = sets[i];
       std::ranges::stable_sort(set, {}, [&](const Replica& one) {
         return std::pair(one == gpu.culprit, rules.size(one));
@@ -122,11 +123,11 @@ Placement place(const SharingSimulator& simulator, const Mode& mode, const MigLa
   }
   const std::size_t set_aside = placement.gpu_count();
 
-  const PlacementRules rough_rules = rules_for(mode, simulator.for_search(), layout);
-  const Placer placer(simulator, rough_rules);
+  const PlacementRules quick_rules = rules_for(mode, simulator.for_search(), layout);
+  const Placer placer(simulator, quick_rules);
   Placer::Division best =
       placer.divide(replicas_of(counts), [&](double part) { progress(0.2 + (0.2 * part)); });
-  if (best.sets.size() > 1 && rules.is_slow() && !rules.has_fixed_parts() &&
+  if (best.sets.size() > 1 && rules.needs_trials() && !rules.has_fixed_parts() &&
       relieve_queues(simulator, rules, best.sets, counts)) {
     Placer::Division other =
         placer.divide(replicas_of(counts), [&](double part) { progress(0.4 + (0.2 * part)); });
@@ -142,7 +143,13 @@ Placement place(const SharingSimulator& simulator, const Mode& mode, const MigLa
     if (std::ranges::all_of(spread, works)) best.sets = std::move(spread);
   }
 
-  for (const ReplicaSet& set : best.sets) placement.gpus.push_back(rules.put_on_one_gpu(set));
+  for (const ReplicaSet& set : best.sets) {
+    // A card that is left with one replica needs no MIG, unless the user has fixed its layout.
+    const bool stays_whole = set.size() == 1 && best.sets.size() > 1 && layout.empty();
+    PlannedGpu whole = stays_whole ? put_on_whole_cards(simulator, mode, set[0]) : PlannedGpu();
+    placement.gpus.push_back(stays_whole && whole.works() ? std::move(whole)
+                                                          : rules.put_on_one_gpu(set));
+  }
   std::ranges::sort(placement.gpus, {},
                     [](const PlannedGpu& gpu) { return gpu.tenants[0].replica; });
   placement.batch_shortfall = batch_shortfall(simulator, placement);

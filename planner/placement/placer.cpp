@@ -8,7 +8,8 @@ namespace infill {
 Placer::Division Placer::divide(const ReplicaSet& replicas,
                                 const std::function<void(double)>& progress) const {
   Division best{pack(replicas, progress)};
-  // Each attempt that works has tried every GPU, so a large plan first tries to drop many.
+  // An attempt with fewer GPUs can take a trial for each of them. To keep the attempts few, the
+  // first drops an eighth of the GPUs, and the step is halved whenever one fails.
   for (std::size_t step = std::max<std::size_t>(1, best.sets.size() / 8);
        step > 0 && best.sets.size() > step;) {
     Sets fewer = balance(replicas, best.sets.size() - step);
@@ -45,7 +46,7 @@ void Placer::spread(Sets& sets, std::size_t count) const {
 Placer::Sets Placer::pack(ReplicaSet left, const std::function<void(double)>& progress) const {
   std::ranges::stable_sort(left, {}, [&](const Replica& replica) {
     const Duration target = simulator_.need(replica).goal.target.value_or(Duration::max());
-    return std::pair(rules_.is_slow() ? target : Duration{}, -fullness({replica}));
+    return std::pair(rules_.needs_trials() ? target : Duration{}, -fullness({replica}));
   });
   Sets sets;
   for (const auto all = static_cast<double>(left.size()); !left.empty();) {
@@ -106,10 +107,10 @@ ReplicaSet Placer::longest_prefix(const ReplicaSet& replicas, std::size_t guess)
 // Moves replicas from `left` into `set` wherever the GPU still serves them all. A copy of one that
 // has failed is not tried.
 void Placer::top_up(ReplicaSet& set, ReplicaSet& left) const {
-  const std::size_t max_failures = rules_.is_slow() ? 2 : 16;
+  const std::size_t max_failures = rules_.needs_trials() ? 2 : 16;
   std::set<std::size_t> failed;
   ReplicaSet candidates = left;
-  if (rules_.is_slow()) std::ranges::reverse(candidates);
+  if (rules_.needs_trials()) std::ranges::reverse(candidates);
   for (const Replica& replica : candidates) {
     const std::size_t kind = simulator_.need(replica).kind;
     if (failed.size() == max_failures) return;
@@ -146,7 +147,8 @@ bool Placer::can_join(const ReplicaSet& set, const Replica& replica) const {
           std::ranges::none_of(set, [&](const Replica& other) { return clash(replica, other); }));
 }
 
-// One scheduler holds a tenant only once.
+// Returns whether the two may not share a GPU. Under infill, a GPU runs one process, which has one
+// replica of each of its tenants.
 bool Placer::clash(const Replica& a, const Replica& b) const {
   return stay_apart(a, b, simulator_.card().scenario()) ||
          (a.tenant == b.tenant && rules_.mode->changes_code());

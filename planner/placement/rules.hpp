@@ -18,8 +18,11 @@ struct PlacementRules {
   [[nodiscard]] bool has_fixed_parts() const noexcept {
     return (mode->uses_mig && mode->is_exclusive) || mode->sharing == Sharing::sized_mps;
   }
-  /// Returns whether each set needs a trial of its own, so that a search can try only a few.
-  [[nodiscard]] bool is_slow() const noexcept { return !mode->uses_mig && !mode->is_exclusive; }
+  /// Returns whether each set needs a trial of its own, so that a search can try only a few. MIG
+  /// instances are mostly tried one by one.
+  [[nodiscard]] bool needs_trials() const noexcept {
+    return !mode->uses_mig && !mode->is_exclusive;
+  }
 };
 
 /// Returns the mode's rules. `layout` fixes the instances of every MIG card, unless it is empty.

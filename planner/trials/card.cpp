@@ -28,8 +28,9 @@ Scenario at_slow_end(const Scenario& scenario) {
   });
 }
 
-// Returns the profile as it would be on a MIG instance. The host launches as early as it did on the
-// whole card, as it does under an MPS cap, so a slower kernel uses up the gaps that follow it.
+// Returns the profile as it would be on a MIG instance. Launches do not wait for kernels, so the
+// host keeps its pace: when a kernel takes longer, the idle gaps after it shrink by as much. The
+// model treats a kernel under an MPS cap in the same way.
 Profile on_instance(const Profile& whole, const MigProfile& instance) {
   Profile profile = retarget(whole, instance.gpu);
   for (std::size_t i = 0; i < profile.requests.size(); ++i) {
@@ -85,7 +86,8 @@ CardModel::CardModel(const Scenario& scenario, std::span<const Goal> goals)
          .time = mean_time(*spec.profile, spec.unmodified_launch_mode(), conditions.costs),
          .captured_time = mean_time(*spec.profile, spec.launch_mode(), conditions.costs),
          .gpu_time = mean_time(*spec.profile, LaunchMode::graph, conditions.costs),
-         .peak = spec.arrivals ? peak_of(*spec.arrivals) : Peak{},
+         .peak = spec.arrivals ? peak_of(*spec.arrivals, goals[tenant].target.value_or(Duration{}))
+                               : Peak{},
          .kind = kind});
   }
 }

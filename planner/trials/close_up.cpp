@@ -90,7 +90,8 @@ void skip_ahead(std::deque<Sender>& senders, Duration now, Duration last_rare_en
   Duration first = Duration::max();
   for (const Sender& sender : senders) {
     if (sender.is_rare()) first = std::min({first, sender.oldest_arrival(), sender.next_arrival()});
-    // The requests that the last rare one held up get a head start, or their backlog would grow.
+    // Other tenants' requests may have queued behind the last rare one. They get up to two pauses
+    // to finish, or their queues would grow throughout the run.
     if (sender.oldest_arrival() < last_rare_end && now < last_rare_end + (2 * pause)) return;
   }
   if (first == Duration::max() || first <= now + pause) return;

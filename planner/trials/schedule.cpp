@@ -24,14 +24,14 @@ constexpr std::size_t usual_seeds = 3;
 // Where the answer is in doubt, seeds are added up to this many, or up to this many requests.
 constexpr double most_seeds = 30;
 constexpr double plenty_of_requests = 20'000;
-// A rough trial has this many runs for seeds, and as many for bursts.
-constexpr std::size_t runs_in_rough_trial = 2;
+// A quick trial pools at most this many seeds, and replays at most this many bursts.
+constexpr std::size_t runs_in_quick_trial = 2;
 
 }  // namespace
 
 Schedule::Schedule(const CardModel& card, const Setup& setup, const TrialOptions& options)
     : card_(card), setup_(setup), options_(options), seeds_(options.seeds.value_or(usual_seeds)) {
-  if (options.is_rough) seeds_ = std::min(seeds_, runs_in_rough_trial);
+  if (options.is_quick) seeds_ = std::min(seeds_, runs_in_quick_trial);
   const CardModel::Device& device = card.device(setup.sharing, setup.instance);
   double kernels_per_s = 0;
   double other_cost_per_s = 0;
@@ -51,7 +51,8 @@ Schedule::Schedule(const CardModel& card, const Setup& setup, const TrialOptions
     if (spec.arrivals) longest_arriving_ = std::max(longest_arriving_, time);
     kernels_per_s += std::min(peak, most) * mean_steps(*spec.profile);
     gpu_load += std::min(peak, most) * need.gpu_time.count();
-    // A request costs as much as two kernels, and each replica's stream draws the others' too.
+    // Offering a request costs as much as two kernels. Dealing costs a little more, since the
+    // arrivals of all the tenant's replicas are drawn to find this one's.
     other_cost_per_s += peak * (2 + (0.1 * replica.count));
     if (spec.arrivals && spec.arrivals->traffic)
       flows.emplace(peak / most, Flow{&*spec.arrivals, need.gpu_time.count() / replica.count});
@@ -70,10 +71,10 @@ Schedule::Schedule(const CardModel& card, const Setup& setup, const TrialOptions
 
 void Schedule::choose_length() {
   const Scenario& scenario = card_.scenario();
-  // The bursts take as long again.
+  // With recorded traffic, half of the budget is kept for the runs that replay bursts.
   const Seconds affordable =
       affordable_ / static_cast<double>(flows_.empty() ? seeds_ : 2 * seeds_);
-  const Seconds least = (options_.is_rough ? 3 : 10) * longest_request_;
+  const Seconds least = (options_.is_quick ? 3 : 10) * longest_request_;
   const Seconds whole = longest_period(flows_) / options_.load;
   Seconds wanted = std::max({Seconds(200ms), 2 * least, whole <= affordable ? whole : 0s});
   for (std::size_t i = 0; const Replica& replica : setup_.replicas) {
@@ -85,7 +86,7 @@ void Schedule::choose_length() {
     ++i;
   }
   const Seconds most = std::max(least, affordable);
-  is_as_given_ = (options_.keeps_duration && !options_.is_rough) ||
+  is_as_given_ = (options_.keeps_duration && !options_.is_quick) ||
                  (scenario.is_duration_given && scenario.duration <= most);
   length_ = is_as_given_
                 ? scenario.duration
@@ -101,7 +102,7 @@ void Schedule::choose_runs() {
     count = std::max(count, std::min({affordable, most_seeds, plenty_of_requests / requests}));
     // Runs of the user's length get no close-ups, so only more seeds can test a target.
     const double for_a_test = std::ceil(1.3 * least_for_a_test / requests);
-    if (is_as_given_ && !options_.is_rough &&
+    if (is_as_given_ && !options_.is_quick &&
         for_a_test <= std::min(most_seeds, overdraft * affordable))
       count = std::max(count, for_a_test);
   }
@@ -109,7 +110,7 @@ void Schedule::choose_runs() {
 
   // The bursts come first, since they are the likeliest to fail.
   std::span<const Flow> bursty = flows_;
-  if (options_.is_rough) bursty = bursty.first(std::min(bursty.size(), runs_in_rough_trial));
+  if (options_.is_quick) bursty = bursty.first(std::min(bursty.size(), runs_in_quick_trial));
   const auto short_length = std::chrono::ceil<Duration>(std::min<Seconds>(
       length_, std::max(5 * longest_arriving_,
                         affordable_ / (2.0 * static_cast<double>(bursty.size()) + 1))));
@@ -149,7 +150,7 @@ Schedule::Run Schedule::stress_run(std::size_t replica) const {
   constexpr double enough_requests = 60;
   const Run whole = around_peak(replica, enough_requests);
   const Seconds length = std::max<Seconds>(
-      length_, std::min<Seconds>(whole.length, (options_.is_rough ? 1 : 2) * affordable_));
+      length_, std::min<Seconds>(whole.length, (options_.is_quick ? 1 : 2) * affordable_));
   return {whole.start + ((whole.length - length) / 2), std::chrono::ceil<Duration>(length)};
 }
 
@@ -165,7 +166,7 @@ double Schedule::expected_requests(std::size_t replica) const {
 }
 
 std::optional<Duration> Schedule::longest_close_up() const {
-  if (is_as_given_ || options_.is_rough) return std::nullopt;
+  if (is_as_given_ || options_.is_quick) return std::nullopt;
   return std::chrono::ceil<Duration>(std::min<Seconds>(24h, overdraft * affordable_));
 }
 

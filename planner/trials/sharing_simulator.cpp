@@ -28,16 +28,16 @@ int left_over(const std::vector<int>& percentages) {
 
 SharingSimulator::SharingSimulator(const CardModel& card, const TrialOptions& options)
     : card_(card), options_(options) {
-  if (options.is_rough) return;
+  if (options.is_quick) return;
   // A few kinds of tenant make few sets, each of which can have a longer trial.
   const auto kinds = static_cast<double>(card.kinds());
   options_.effort = std::max(0.6, 3 / kinds);
   if (kinds <= 3) return;
-  TrialOptions rough = options;
-  rough.effort = 0.12;
-  rough.is_rough = true;
-  rough_ = std::make_unique<SharingSimulator>(card, rough);
-  rough_->thorough_ = this;
+  TrialOptions quick = options;
+  quick.effort = 0.12;
+  quick.is_quick = true;
+  quick_ = std::make_unique<SharingSimulator>(card, quick);
+  quick_->thorough_ = this;
 }
 
 double SharingSimulator::load(const Replica& replica) const {
@@ -48,9 +48,10 @@ double SharingSimulator::load(const Replica& replica) const {
 }
 
 int SharingSimulator::least_percentage(const Replica& replica) const {
-  // A kernel's speed falls no faster than its SMs do. The extra covers rounding and neighbours.
+  // Batch work runs at least as fast as its part of the SMs, but for rounding and neighbours.
+  constexpr double margin = 1.3;
   if (!spec(replica).arrivals && !spec(replica).has_target())
-    return std::clamp(static_cast<int>(std::ceil(130 * options_.least_share)), 2, 100);
+    return std::clamp(static_cast<int>(std::ceil(100 * margin * options_.least_share)), 2, 100);
   // These trials can be short, since each set that uses their result has one of its own.
   constexpr double effort = 0.2;
   const auto* const enough = std::ranges::partition_point(percentages_to_try, [&](int percentage) {

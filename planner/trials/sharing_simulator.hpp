@@ -32,9 +32,9 @@ class SharingSimulator {
   SharingSimulator(const CardModel& card, const TrialOptions& options);
 
   /// Returns the simulator for a search. Where there are many kinds of tenant, and so many sets to
-  /// try, its trials of several replicas are rough, and this simulator must confirm them.
+  /// try, its trials of several replicas are quick, and this simulator must confirm them.
   [[nodiscard]] const SharingSimulator& for_search() const noexcept {
-    return rough_ ? *rough_ : *this;
+    return quick_ ? *quick_ : *this;
   }
 
   [[nodiscard]] const CardModel& card() const noexcept { return card_; }
@@ -70,8 +70,8 @@ class SharingSimulator {
 
   const CardModel& card_;
   TrialOptions options_;
-  std::unique_ptr<SharingSimulator> rough_;
-  // The simulator that makes the trials of a lone replica, which are never rough.
+  std::unique_ptr<SharingSimulator> quick_;
+  // The simulator that makes the trials of a lone replica, which are never quick.
   const SharingSimulator* thorough_ = this;
   mutable std::mutex mutex_;
   mutable std::map<Setup, CachedTrial> cache_;

@@ -100,7 +100,8 @@ class Judge {
       Outcome& outcome = result.outcomes.emplace_back(outcome_of(i));
       std::string flaw = flaw_of(i, outcome, !result.flaw.empty());
       outcome.is_served = flaw.empty();
-      // When a trial stops early, the other replicas' later requests all count as missed.
+      // When one replica's misses stop a run, the others' remaining requests count as missed too.
+      // The blame goes to the one that stopped it.
       if (!flaw.empty() && (result.flaw.empty() || i == stopped_by_)) {
         result.flaw = std::move(flaw);
         result.culprit = i;
@@ -219,11 +220,12 @@ class Judge {
       return true;
     if (is_alone() || has_failed()) return false;
     // Beside others, a replica may always have a request that waits its turn, and still keep up.
-    // That shows under more load. The last factor is the backlog that `is_overloaded` forgives.
+    // A run under more load shows whether it does.
+    constexpr double forgiven = 1.05;  // `is_overloaded` allows a backlog of 5%.
     const Schedule::Run run = schedule_.stress_run(i);
     std::vector<TenantRun>& runs = stressed_[{run.start, run.length}];
     if (runs.empty())
-      runs = simulate(playing(run.start), run.length, options_.load / most_busy * 1.05);
+      runs = simulate(playing(run.start), run.length, options_.load / most_busy * forgiven);
     return !is_overloaded(runs[i]);
   }
 
@@ -260,7 +262,7 @@ class Judge {
       return outcome.p99 && outcome.p99 <= target ? "would leave no headroom below its target"
                                                   : "would miss its target";
     }
-    // One flaw fails a set, and the test below can take a run.
+    // One flaw is enough to fail a set, and `keeps_up` may cost another simulation.
     if (stops_early() && is_flawed) return "";
     if (spec(i).arrivals) return keeps_up(i) ? "" : "would not keep up with its requests";
     return outcome.share < 0.99 * options_.least_share

@@ -45,7 +45,7 @@ struct TrialOptions {
   bool keeps_duration = false;
   double effort = 1;  ///< The factor on how much each trial may simulate.
   /// Whether trials make only their first few runs, and may leave targets untested.
-  bool is_rough = false;
+  bool is_quick = false;
   double load = 1;  ///< The factor on every rate.
   /// Whether a trial of several replicas goes on after one has failed, so that its figures are
   /// meaningful.

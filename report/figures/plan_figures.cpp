@@ -37,6 +37,13 @@ std::optional<double> present_cost(const Survey& survey) noexcept {
   return hours_per_month * *survey.now->price * static_cast<double>(survey.now->gpus);
 }
 
+std::optional<double> present_node_cost(const Survey& survey) noexcept {
+  const std::optional<std::size_t> size = survey.options.nodes.gpus;
+  if (!size || !survey.now || !survey.now->price) return std::nullopt;
+  const std::size_t nodes = (survey.now->gpus + *size - 1) / *size;
+  return hours_per_month * *survey.now->price * static_cast<double>(nodes * *size);
+}
+
 const char* verdict_of(const Plan& plan, const ModePlan& mode) noexcept {
   if (!mode.placement) return nullptr;
   if (!mode.placement->works()) return "targets missed";

@@ -31,6 +31,9 @@ struct PlacementTotals {
 /// Returns what the present fleet costs in a month, if that is known.
 [[nodiscard]] std::optional<double> present_cost(const Survey& survey) noexcept;
 
+/// Returns what the present fleet costs in whole nodes, if their size was given.
+[[nodiscard]] std::optional<double> present_node_cost(const Survey& survey) noexcept;
+
 /// Returns "targets missed", "too many GPUs", "untested" or "ok", or null if the card lacks the
 /// mode.
 [[nodiscard]] const char* verdict_of(const Plan& plan, const ModePlan& mode) noexcept;

@@ -31,6 +31,7 @@ svg { width: 100%; font-size: 12px; fill: var(--soft) } svg line { stroke: var(-
 svg .rule { stroke: var(--ink); stroke-dasharray: 4 3 }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.2em; margin: 0; padding: 0; list-style: none; font-size: .85em }
 .legend i { display: inline-block; width: .75em; height: .75em; margin-right: .4em; border-radius: 2px }
+@media (max-width: 600px) { table { font-size: .75em } th, td { padding: .2em .3em } th, td.l { white-space: normal } }
 tbody tr.alarm { background: var(--bad-tint); color: var(--bad); font-weight: 600 }
 .key { display: flex; flex-wrap: wrap; gap: .75em; margin: 1em 0 }
 .key div { flex: 1 1 9em; padding: .6em 1em; background: var(--tint); border-radius: 6px; color: var(--soft); overflow-wrap: anywhere }

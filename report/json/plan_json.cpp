@@ -30,6 +30,7 @@ Json encode(const Plan& plan, const PlannedGpu& gpu, std::size_t number, const O
           {"mps_percentage", outcome.percentage < 100 ? Json(outcome.percentage) : Json()},
           {"share", outcome.share},
           {"completed_per_s", outcome.completed_per_s},
+          {"peak_per_s", spec.arrivals ? Json(need.peak.rate / outcome.replica.count) : Json()},
           {"offered", outcome.offered},
           {"time_range", range ? Json{range->low, range->high} : Json()},
           {"capture_gain", gains_from_capture(need) ? Json(need.time / need.gpu_time) : Json()},

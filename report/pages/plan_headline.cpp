@@ -41,8 +41,11 @@ class Headline {
 
   void write() {
     page_.verdict = decision_sentence();
-    if (const std::string most = goodput_sentence(); !most.empty())
-      page_.qualifiers.push_back(std::exchange(page_.verdict, most));
+    if (std::string most = goodput_sentence(); !most.empty()) {
+      // On one GPU, the load is what the user asked about.
+      if (plan_.existing == 1) std::swap(page_.verdict, most);
+      page_.qualifiers.push_back(std::move(most));
+    }
     if (best_.shortcoming.empty()) add_key_figures();
     qualify_by_trials();
     qualify_by_modes();
@@ -78,7 +81,8 @@ class Headline {
     const std::string choice = fmt::format(
         "{}{}", best_.mode->name, has_choice ? " on " + printable(plan_.scenario.gpu.name) : "");
     if (!best_.shortcoming.empty())
-      return fmt::format("No mode serves every tenant. Of {}: {}.", choice, best_.reason);
+      return fmt::format("No mode serves every tenant. The closest is {}, but {}.", choice,
+                         best_.shortcoming);
     if (!plan_.tests(placement_))
       return fmt::format("Untested. Under {}, {}.", choice, best_.reason);
     std::string text = fmt::format("Use {}: {}", choice, best_.reason);
@@ -96,9 +100,14 @@ class Headline {
       return mode.is_allowed && mode.curve ? mode.curve->goodput : 0;
     };
     const ModePlan& most = *std::ranges::max_element(plan_.modes, {}, goodput);
-    if (goodput(most) == 0) return "No mode was found to serve every tenant at any load.";
+    if (goodput(most) == 0) {
+      return plan_.tests(placement_)
+                 ? "No mode was found to take any load with these tenants together."
+                 : "The most load is untested.";
+    }
     return fmt::format(
-        "{} takes the most load: {:.0f} requests a second, {} times the scenario's rates.",
+        "{} takes the most load, without headroom: {:.0f} requests a second, {} times the "
+        "scenario's rates.",
         most.mode->name, goodput(most) * total_rate(plan_), ratio(goodput(most)));
   }
 
@@ -111,8 +120,9 @@ class Headline {
     if (totals_.saving && survey_.now) {
       page_.key_figures.push_back(
           {amount(std::abs(*totals_.saving)),
-           fmt::format("{} than {} x {}", *totals_.saving < 0 ? "a month more" : "a month less",
-                       survey_.now->gpus, survey_.now->gpu.name)});
+           fmt::format("{} than {} x {}{}", *totals_.saving < 0 ? "a month more" : "a month less",
+                       survey_.now->gpus, survey_.now->gpu.name,
+                       totals_.batch_cost >= 0.5 ? ", after slower batch work" : "")});
     }
   }
 
@@ -121,7 +131,7 @@ class Headline {
             tenants_where([](const Outcome& one) { return !one.is_tested && one.is_served; });
         !few.empty()) {
       page_.qualifiers.push_back(
-          fmt::format("Too few requests came to test the target of {}: leave out `duration`, or "
+          fmt::format("Too few requests came to test the target of {}: leave out the duration, or "
                       "lengthen --duration.",
                       names_of(few)));
     }
@@ -155,7 +165,8 @@ class Headline {
     }
     if (!missing.empty()) {
       page_.qualifiers.push_back(
-          listed(missing) + " could not be evaluated: infill knows no MIG layouts for this card.");
+          fmt::format("{} could not be evaluated: {}.", listed(missing),
+                      plan_.under(*std::ranges::find(modes, true, &Mode::uses_mig)).reason));
     }
   }
 
@@ -181,9 +192,13 @@ class Headline {
     const auto add = [&](std::string sentence) { page_.caveats.push_back(std::move(sentence)); };
     if (const Mode* const shown = survey_.options.mode; shown != nullptr && shown != best_.mode)
       add(fmt::format("The placement below is that of {}, as --mode asks.", shown->name));
-    if (totals_.node_cost > totals_.cost)
-      add(fmt::format("If you pay for whole nodes, they cost {} a month.",
-                      amount(totals_.node_cost.value_or(0))));
+    const std::optional<double> nodes_now = present_node_cost(survey_);
+    if (totals_.node_cost &&
+        (totals_.node_cost > totals_.cost || nodes_now > present_cost(survey_))) {
+      add(fmt::format("If you pay for whole nodes, they cost {} a month{}.",
+                      amount(totals_.node_cost.value_or(0)),
+                      nodes_now ? ", against " + amount(*nodes_now) + " now" : ""));
+    }
     if (totals_.batch_cost >= 0.5) {
       add(
           fmt::format("Batch work is slower than now. Making that up would cost {} a month, which "

@@ -55,8 +55,10 @@ class CostTable {
     table_.rows.push_back(std::move(row));
   }
 
-  void add_unplanned(Row row, std::string gpus, std::optional<double> cost, std::string verdict) {
-    row.insert(row.end(), {std::move(gpus), "", amount(cost), "", "", "", std::move(verdict)});
+  void add_unplanned(Row row, std::string gpus, std::optional<double> cost, std::string verdict,
+                     std::optional<double> node_cost = {}) {
+    row.insert(row.end(),
+               {std::move(gpus), "", amount(cost), amount(node_cost), "", "", std::move(verdict)});
     row.resize(table_.rows[0].size());
     table_.rows.push_back(std::move(row));
   }
@@ -94,12 +96,14 @@ void add_cards(Page& page, const Survey& survey, const std::string& currency) {
   if (const std::optional<Survey::Fleet>& now = survey.now) {
     table.add_unplanned(
         {printable(now->gpu.name, 40), survey.options.gpus ? "now" : "now, a GPU each"},
-        std::to_string(now->gpus), present_cost(survey), "");
+        std::to_string(now->gpus), present_cost(survey), "", present_node_cost(survey));
   }
   page.add_heading("By card");
   page.add(std::move(table).finish());
   page.add_list("Not evaluated", reasons);
 }
+
+bool is_recorded(const TenantSpec& tenant) { return tenant.arrivals && tenant.arrivals->traffic; }
 
 std::string isolated_by(const Mode& mode) {
   if (mode.isolates_faults()) return "memory, faults, performance";
@@ -108,6 +112,8 @@ std::string isolated_by(const Mode& mode) {
 
 void add_modes(Page& page, const Survey& survey, const std::string& currency) {
   const Plan& plan = survey.plans[0];
+  // Each trial replays windows of its own, so their rates cannot be compared.
+  const bool has_traffic = std::ranges::any_of(plan.scenario.tenants, is_recorded);
   const bool has_goodput = survey.options.finds_goodput;
   CostTable table(survey, currency, {"mode"}, {"goodput", "requests/s", "p99/target", "isolates"},
                   "rrrl");
@@ -116,7 +122,7 @@ void add_modes(Page& page, const Survey& survey, const std::string& currency) {
     const std::string name(mode.mode->name);
     if (&mode != &plan.best()) reasons.rows.push_back({"  " + name, mode.reason});
     const PlacementTotals totals = totals_of(survey, plan, mode.placement.value_or(Placement{}));
-    Row after = {"", fmt::format("{:.0f}", totals.completed_per_s),
+    Row after = {"", has_traffic ? "" : fmt::format("{:.0f}", totals.completed_per_s),
                  totals.worst_p99_over_target ? ratio(*totals.worst_p99_over_target) : "",
                  isolated_by(*mode.mode)};
     if (has_goodput) {
@@ -147,11 +153,15 @@ void add_placement(Page& page, const Plan& plan, const Mode& mode, const Placeme
     const std::string numbers = gpu_numbers(gpu, std::exchange(number, number + gpu.count));
     for (const Outcome& outcome : gpu.tenants) {
       if (!outcome.is_served) table.alarming_rows.push_back(table.rows.size());
+      const Replica& replica = outcome.replica;
+      const std::string rate =
+          is_recorded(plan.scenario.tenants[replica.tenant])
+              ? fmt::format("peak {:.1f}", plan.needs[replica.tenant].peak.rate / replica.count)
+              : fmt::format("{:.1f}", outcome.completed_per_s);
       const char* const doubt = outcome.is_tested ? "" : "untested";
       table.rows.push_back(
           {std::to_string(gpu.node), numbers, part_of(gpu, outcome),
-           printable(plan.name_of(outcome.replica), 40),
-           fmt::format("{:.1f}", outcome.completed_per_s), ratio(outcome.share),
+           printable(plan.name_of(outcome.replica), 40), rate, ratio(outcome.share),
            time_or_dash(outcome.p50),
            (outcome.p99 && is_rough_p99(outcome.offered) ? "~" : "") + time_or_dash(outcome.p99),
            time_or_dash(plan.needs[outcome.replica.tenant].goal.target),
@@ -160,8 +170,9 @@ void add_placement(Page& page, const Plan& plan, const Mode& mode, const Placeme
   }
   drop_empty_columns(table);
   page.add(table);
-  page.add(std::string(
-      "~ rough: fewer than 1,000 requests. --mode NAME shows another mode's placement"));
+  page.add(
+      std::string("share: of the work that the unmodified program can do on a whole card. ~ rough: "
+                  "fewer than 1,000 requests. --mode NAME shows another mode's placement"));
 }
 
 // Lists the tenants that capture would speed up, and those whose recordings are replayed only in

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "bench/study/load.hpp"
 #include "planner/choice.hpp"
 #include "report/figures/plan_figures.hpp"
 #include "report/text/formatting.hpp"
@@ -48,7 +49,8 @@ Gauges p99_gauges(const Plan& plan, const Placement& placement) {
       const std::optional<Duration> target = plan.needs[tenant].goal.target;
       if (!target) continue;
       Gauges::Gauge gauge{printable(plan.scenario.tenants[tenant].name, 40),
-                          time_or_dash(outcome.p99) + " of " + time_or_dash(target),
+                          (outcome.p99 && is_rough_p99(outcome.offered) ? "~" : "") +
+                              time_or_dash(outcome.p99) + " of " + time_or_dash(target),
                           outcome.p99 ? Micros(*outcome.p99) / *target : 0};
       if (!outcome.is_served) {
         gauge.state = Gauges::State::bad;
@@ -98,8 +100,18 @@ void add_load_chart(Page& page, const Plan& plan) {
               "worst p99 over its target",
               {},
               Chart::Series{"the target", {{0, 1}}}};
+  std::vector<const LoadCurve*> drawn;
   for (const ModePlan& mode : plan.modes) {
     if (!mode.curve || mode.curve->points.empty()) continue;
+    // Modes with the same curve would hide each other, so they share a line.
+    const auto same =
+        std::ranges::find_if(drawn, [&](const LoadCurve* other) { return *other == *mode.curve; });
+    if (same != drawn.end()) {
+      chart.series[static_cast<std::size_t>(same - drawn.begin())].name +=
+          fmt::format(", {}", mode.mode->name);
+      continue;
+    }
+    drawn.push_back(&*mode.curve);
     Chart::Series& series = chart.series.emplace_back() = {std::string(mode.mode->name), {}};
     for (const auto& [load, p99] : mode.curve->points)
       series.points.push_back(

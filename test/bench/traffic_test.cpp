@@ -124,6 +124,41 @@ TEST(Traffic, WhatCouldBeReadInTwoWaysIsRefused) {
   EXPECT_NEAR(read(samples, ArrivalsAre::rates).mean_rate(), 250, 1e-6);
 }
 
+TEST(Traffic, TablesOfSeveralSeriesAreAddedUpOrRefused) {
+  const auto table = [](const char* header, const char* row) {
+    return header + lines(row, 1.78e9, 60);
+  };
+  EXPECT_NEAR(read(table("Time,rate(a),sum(irate(b))\n", "{:.0f},20,30")).mean_rate(), 50, 1e-9);
+  EXPECT_NEAR(read(table("Time,Requests,error_rate(5xx)\n", "{:.0f},3000,1")).mean_rate(), 50,
+              1e-9);
+  for (const std::string& text : {table("Time,pod-a,pod-b\n", "{:.0f},20,30"),
+                                  table("time,pod,value\n", "{0:.0f},a,20\n{0:.0f},b,30"),
+                                  table("time,count\n", "{:.0f},3000")}) {
+    EXPECT_THAT(refusal_of(text), HasSubstr("arrivals_are"));
+    EXPECT_NEAR(read(text, ArrivalsAre::rates).mean_rate(), 50, 1e-9);
+  }
+  EXPECT_THAT(refusal_of("time,value\n0.2,50\n60.5,50\n120.1,50\n180.4,50\n"),
+              HasSubstr("arrivals_are"));
+  EXPECT_THAT(refusal_of("time,rate\n0.2,9\n0.3,9\n1.9,9\n2.4,9\n"), HasSubstr("uneven"));
+  EXPECT_THAT(refusal_of(table("time,rate\n", "{:.0f},50 req/s")), HasSubstr("Formatted data"));
+  EXPECT_THAT(refusal_of("ts\n0\n" + lines("{}", 1.78e9, 0.3)), HasSubstr("the time 0 among"));
+  EXPECT_NEAR(read("date,time\n" + lines("2026-07-01,08:00:{:06.3f}", 0, 0.01)).mean_rate(), 100,
+              0.01);
+  EXPECT_NEAR(read("time\n" + lines("2026-07-01 08:{:02.0f}", -0.495, 0.01, 1000).substr(17 * 100))
+                  .mean_rate(),
+              100 / 60.0, 0.1);
+}
+
+TEST(Traffic, AHigherRateKeepsEachPeakAtItsTime) {
+  for (const std::string& text : {std::string("time,rate\n10,1\n20,100\n30,1\n"),
+                                  "ts\n0\n" + lines("{}", 10, 0.01, 1000) + "30\n"}) {
+    Arrivals arrivals = arrivals_of(read(text));
+    arrivals.rate *= 3;
+    EXPECT_NEAR(static_cast<double>(arrival_times(arrivals, 8s, 1, 0, {{11s}}).size()), 2400, 150);
+    EXPECT_NEAR(peak_of(arrivals).rate, 300, 3);
+  }
+}
+
 TEST(Traffic, WholeSecondsAreSpreadOverTheirSecond) {
   const Traffic traffic = read(lines("{:.0f}", 1.78e9 - 0.495, 0.01, 1000));
   EXPECT_THAT(traffic.origin, HasSubstr("whole seconds"));
@@ -152,6 +187,12 @@ TEST(Traffic, RatesComeFromTablesAndFromPrometheus) {
   EXPECT_THAT(refusal_of(reply(R"({"metric":{"__name__":"hits_total"},"values":[[1,"5"]]})")),
               HasSubstr("rate(hits_total"));
   EXPECT_THAT(refusal_of(reply(R"({"metric":{},"value":[1,"5"]})")), HasSubstr("query_range"));
+  EXPECT_THAT(refusal_of(reply(R"({"values":[[1,"5"],[2,"6"],[3,"7"],[4,"8"],[5,"9"]]})")),
+              HasSubstr("counter"));
+  EXPECT_THAT(
+      refusal_of(reply(
+          R"({"metric":{"a":"1"},"values":[[0,"5"],[60,"5"]]}, {"metric":{"a":"2"},"values":[[15,"5"],[75,"5"]]})")),
+      HasSubstr("different times"));
   EXPECT_THAT(refusal_of(reply("")), HasSubstr("no requests"));
   EXPECT_THAT(refusal_of(R"({"status":"error","errorType":"bad_data","error":"parse error"})"),
               HasSubstr("parse error"));
@@ -178,6 +219,15 @@ TEST(Windows, FindATenthOfASecondInAWeek) {
     ASSERT_EQ(bursts.size(), 1);
     EXPECT_GE(arrival_times(small, 2s, seed, 0, {{starts[0], bursts[0]}}).size(), 200);
   }
+}
+
+TEST(Windows, AShortSpikeInAQuietWeekIsThePeak) {
+  const std::array<Traffic::Stretch, 3> stretches = {
+      {{100h, 0.1}, {100h + 1min, 3300}, {168h, 0.1}}};
+  EXPECT_NEAR(peak_of(arrivals_of(Traffic(stretches))).rate, 3300, 1);
+  // Requests that may wait for 10 s can be spread over those.
+  EXPECT_NEAR(peak_of(week_with(2000, 500'001s)).rate, 2000, 2);
+  EXPECT_NEAR(peak_of(week_with(2000, 500'001s), 10s).rate, 200, 2);
 }
 
 TEST(Windows, EachSeedStartsAShortFileSomewhereElse) {

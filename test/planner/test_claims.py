@@ -157,6 +157,15 @@ class Plans(PlanTest):
             "24.0 h, 109 a second on average and 2500 at the peak", self.report["replayed"][0]
         )
 
+    def test_a_spike_of_a_minute_in_a_quiet_week_is_served(self):
+        rates = (3600 if minute == 5000 else 0.1 for minute in range(7 * 1440))
+        self.write("week", "time,rate\n" + "".join(f"{60 * i},{r}\n" for i, r in enumerate(rates)))
+        mix = tenant("a", SMALL, arrivals="week", p99="2s")
+        replicas = self.plan(mix, "--seeds=1", device=None, duration="100ms")["dedicated"][
+            "tenants"
+        ]
+        self.assertEqual([round(one["peak_per_s"]) for one in replicas], [1800, 1800])
+
     def test_a_tenant_of_unknown_memory_has_a_card_to_itself(self):
         mix = tenant("llm", SMALL, rate=5, memory=None, copies=7)
         self.assertEqual({mode["gpus"] for mode in self.plan(mix).values()}, {7})

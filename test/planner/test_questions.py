@@ -27,6 +27,15 @@ class Cards(PlanTest):
         self.assertEqual(self.report["present"]["cost_per_month"], 5 * 3 * 730)
         self.assertEqual(best_of(self.report)["saving_per_month"], 10_950 - 1168)
 
+    def test_the_present_card_is_priced_by_what_it_needs_like_the_others(self):
+        mix = tenant("a", rate=200, p99="20ms", copies=4)
+        for cards, price in (("a100-80gb,h100", "a100-80gb=3,h100=2"), ("h100", "2")):
+            self.plan(mix, "--device", cards, "--price", price, "--gpus=4")
+            self.assertIn("H100", self.report["device"]["name"])
+            self.assertEqual(best_of(self.report)["saving_per_month"], 3 * 1460)
+        self.plan(mix, "--device=l4", "--price=l4=1,h100=2")
+        self.assertEqual(self.report["present"]["cost_per_month"], 4 * 1460)
+
     def test_a_card_that_is_too_small_or_too_slow_is_listed_and_not_chosen(self):
         self.plan(tenant("a", rate=100, memory="40Gi"), *CARDS)
         self.assertIn("H100", self.report["device"]["name"])
@@ -82,6 +91,11 @@ class Nodes(PlanTest):
             self.assertEqual(mode["nodes"], 3)
             self.assertEqual(len({(one["tenant"], one["node"]) for one in mode["tenants"]}), 5)
             self.assertEqual(mode["gpus"], 5 if mode["name"] == "dedicated" else 3)
+
+    def test_the_gpus_that_exist_must_be_on_enough_nodes(self):
+        modes = self.plan(tenant("a", rate=100, min_replicas=3), "--gpus=4", "--node-gpus=4")
+        self.assertIs(self.report["suffices"], False)
+        self.assertIn("3 nodes, and there is 1", modes["mps"]["reason"])
 
     def test_spares_are_nodes_if_their_size_is_given(self):
         for arguments, counts in (((), (3, 1)), (("--node-gpus=8",), (17, 3))):
