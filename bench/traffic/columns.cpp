@@ -163,7 +163,9 @@ bool is_rate_query(std::string_view heading) {
 std::vector<std::size_t> rate_columns(const CsvReader& table, std::size_t when, bool is_told,
                                       Columns& columns) {
   for (const std::string_view name : rate_names) {
-    if (const auto column = table.find(name)) return {*column};
+    // `find` would take the brackets of a query for a unit.
+    if (const auto column = table.find(name); column && !is_rate_query(table.header()[*column]))
+      return {*column};
   }
   std::optional<std::size_t> count = is_told ? table.find("count") : std::nullopt;
   for (const std::string_view name : count_names) count = count ? count : table.find(name);

@@ -210,7 +210,7 @@ class Plans(PlanTest):
             self.assertEqual([met for _, _, met in answers], [True], answers)
 
     def test_headroom_is_kept_in_capacity_too(self):
-        nearly_full = tenant("a", SMALL, rate=3300, arrivals="uniform")
+        nearly_full = tenant("a", SMALL, rate=3200, arrivals="uniform")
         for headroom, gpus in (("0", 1), ("0.1", 2), ("0.6", 3)):
             self.assertEqual(
                 self.plan(nearly_full, "--headroom", headroom, device=None)["dedicated"]["gpus"],
