@@ -48,15 +48,21 @@ Result try_sets(const SharingSimulator& simulator, const Mode& mode, const MigLa
 
 }  // namespace
 
-std::optional<LoadCurve> find_load_curve(const SharingSimulator& simulator, const Mode& mode,
-                                         const MigLayout& layout,
-                                         std::span<const ReplicaSet> sets) {
+const SharingSimulator& GoodputSearch::simulator_at(double load, bool runs_on) const {
+  TrialOptions options = options_;
+  options.headroom = 0;
+  options.load = load;
+  options.runs_on = runs_on;
+  // The search ends among loads that are all in doubt, each of which would use its whole budget.
+  options.effort /= 2;
+  const std::scoped_lock lock(mutex_);
+  return simulators_.try_emplace({load, runs_on}, card_, options).first->second;
+}
+
+std::optional<LoadCurve> GoodputSearch::find(const Mode& mode, const MigLayout& layout,
+                                             std::span<const ReplicaSet> sets) const {
   const auto try_load = [&](double load, bool runs_on) {
-    TrialOptions options = simulator.options();
-    options.headroom = 0;
-    options.load = load;
-    options.runs_on = runs_on;
-    return try_sets(SharingSimulator(simulator.card(), options), mode, layout, sets);
+    return try_sets(simulator_at(load, runs_on), mode, layout, sets);
   };
 
   // The search doubles or halves the load until it has one on each side, and then bisects.

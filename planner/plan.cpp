@@ -69,7 +69,8 @@ class CardPlanner {
       : plan{std::move(offer)},
         options_(options),
         card_(plan.scenario, goals),
-        simulator_(card_, options.trials) {
+        simulator_(card_, options.trials),
+        goodput_(card_, options.trials) {
     check_memory(plan.scenario);
     for (std::size_t tenant = 0; tenant < goals.size(); ++tenant)
       std::ignore = replicas_to_keep_up(simulator_, tenant, Sharing::in_turn);
@@ -136,12 +137,13 @@ class CardPlanner {
         for (const Outcome& outcome : gpu.tenants) sets.back().push_back(outcome.replica);
       }
     }
-    return find_load_curve(simulator_, mode, layout, sets);
+    return goodput_.find(mode, layout, sets);
   }
 
   const PlanOptions& options_;
   CardModel card_;
   SharingSimulator simulator_;
+  GoodputSearch goodput_;
   MigLayout layout_;
 };
 

@@ -63,6 +63,8 @@ struct Chart {
     double y = 0;
     bool follows_gap = false;  ///< If true, no line joins this point to the one before it.
     bool is_marked = false;    ///< If true, a dot marks this point of a line.
+
+    friend bool operator==(const Point&, const Point&) = default;
   };
   struct Series {
     std::string name;

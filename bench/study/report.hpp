@@ -68,6 +68,7 @@ struct Goodput {
   double multiple = 0;
   Margin margin{};
   PolicyChoice policy{};  ///< The policy, with the settings that reach this multiple.
+  bool is_tested = true;  ///< Whether every target had enough requests at this multiple.
 };
 
 struct PolicyReport {

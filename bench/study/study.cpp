@@ -87,6 +87,18 @@ class Rounds {
   std::vector<std::vector<MixRun>> runs_;
 };
 
+// Returns whether every target had enough requests at this multiple of the rates. A multiple of 0
+// claims nothing.
+bool was_tested_at(double load, const Scenario& scenario, const PolicyReport& policy) {
+  for (std::size_t i = 0; i < policy.tenants.size() && load > 0; ++i) {
+    const TenantSpec& spec = scenario.tenants[i];
+    const double offered =
+        static_cast<double>(policy.tenants[i].offered) * (spec.arrivals ? load : 1);
+    if (spec.has_target() && offered < least_for_a_test) return false;
+  }
+  return true;
+}
+
 // Runs the subject again on each of the platform's what-ifs.
 std::vector<Alternative> alternatives_to(ScenarioRunner& runner, const PolicyReport& subject) {
   const std::vector<WhatIf> what_ifs = runner.platform().what_ifs();
@@ -166,7 +178,9 @@ Report run_scenario(const Scenario& scenario, const Platform& platform, const St
   for (std::size_t i = 0; i < report.policies.size(); ++i) {
     PolicyReport& policy = report.policies[i];
     policy.name = study.policies[i];
-    if (finds_goodput) policy.goodput = goodputs[i];
+    if (finds_goodput)
+      policy.goodput.emplace(goodputs[i]).is_tested =
+          was_tested_at(goodputs[i].multiple, scenario, policy);
     explain_limits(scenario, policy);
     chart_sm_use(runner, policy);
   }

@@ -100,7 +100,8 @@ ArrivalsAre meaning_of(const Columns& columns, const TrafficFile& file) {
   if (!columns.rates.empty()) return ArrivalsAre::rates;
   if (const auto known = file.are ? file.are : columns.are) return *known;
   if (clock_unit(std::ranges::min(columns.values))) return ArrivalsAre::times;
-  if (!rises(columns.values)) return ArrivalsAre::gaps;
+  // A few values are no log, so those are gaps even if they rise.
+  if (columns.values.size() < 8 || !rises(columns.values)) return ArrivalsAre::gaps;
   throw InputError(
       "its numbers rise, so they could be times or gaps. Add `arrivals_are = \"times\"` or "
       "`\"gaps\"` to the tenant");

@@ -31,7 +31,7 @@ SharingSimulator::SharingSimulator(const CardModel& card, const TrialOptions& op
   if (options.is_quick) return;
   // A few kinds of tenant make few sets, each of which can have a longer trial.
   const auto kinds = static_cast<double>(card.kinds());
-  options_.effort = std::max(0.6, 3 / kinds);
+  options_.effort *= std::max(0.6, 3 / kinds);
   if (kinds <= 3) return;
   TrialOptions quick = options;
   quick.effort = 0.12;

@@ -27,7 +27,7 @@ td.long { white-space: pre-wrap; overflow-wrap: anywhere; min-width: 12em }
 thead { border-bottom: 1px solid var(--soft) } tbody tr:nth-child(even) { background: var(--tint) }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 1.5em 2em; margin: 2em 0 }
 figure { margin: 0 } figcaption { font-weight: 600 }
-svg { width: 100%; font-size: 12px; fill: var(--soft) } svg line { stroke: var(--line) }
+svg { width: 100%; overflow: visible; font-size: 12px; fill: var(--soft) } svg line { stroke: var(--line) }
 svg .rule { stroke: var(--ink); stroke-dasharray: 4 3 }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.2em; margin: 0; padding: 0; list-style: none; font-size: .85em }
 .legend i { display: inline-block; width: .75em; height: .75em; margin-right: .4em; border-radius: 2px }

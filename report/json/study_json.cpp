@@ -49,6 +49,7 @@ Json encode(const PolicyReport& policy) {
           {"targets_met",
            policy.targets_met() && !policy.is_tested() ? Json() : Json(policy.targets_met())},
           {"goodput", goodput ? Json(goodput->multiple) : Json()},
+          {"goodput_tested", goodput ? Json(goodput->is_tested) : Json()},
           {"ran_as", policy.choice.text()},
           {"goodput_ran_as", goodput ? Json(goodput->policy.text()) : Json()},
           {"ci95",

@@ -47,6 +47,7 @@ class Headline {
       page_.qualifiers.push_back(std::move(most));
     }
     if (best_.shortcoming.empty()) add_key_figures();
+    qualify_by_nodes();
     qualify_by_trials();
     qualify_by_modes();
     qualify_by_memory();
@@ -184,21 +185,25 @@ class Headline {
     if (unknown.empty()) return;
     page_.qualifiers.push_back(
         fmt::format("A tenant whose memory is unknown gets a card to itself: to let {} share, give "
-                    "`memory` or --memory.",
+                    "their memory or --memory.",
                     names_of(unknown)));
+  }
+
+  void qualify_by_nodes() {
+    const std::optional<double> nodes_now = present_node_cost(survey_);
+    if (totals_.node_cost &&
+        (totals_.node_cost > totals_.cost || nodes_now > present_cost(survey_))) {
+      page_.qualifiers.push_back(
+          fmt::format("If you pay for whole nodes, they cost {} a month{}.",
+                      amount(totals_.node_cost.value_or(0)),
+                      nodes_now ? ", against " + amount(*nodes_now) + " now" : ""));
+    }
   }
 
   void add_caveats() {
     const auto add = [&](std::string sentence) { page_.caveats.push_back(std::move(sentence)); };
     if (const Mode* const shown = survey_.options.mode; shown != nullptr && shown != best_.mode)
       add(fmt::format("The placement below is that of {}, as --mode asks.", shown->name));
-    const std::optional<double> nodes_now = present_node_cost(survey_);
-    if (totals_.node_cost &&
-        (totals_.node_cost > totals_.cost || nodes_now > present_cost(survey_))) {
-      add(fmt::format("If you pay for whole nodes, they cost {} a month{}.",
-                      amount(totals_.node_cost.value_or(0)),
-                      nodes_now ? ", against " + amount(*nodes_now) + " now" : ""));
-    }
     if (totals_.batch_cost >= 0.5) {
       add(
           fmt::format("Batch work is slower than now. Making that up would cost {} a month, which "

@@ -100,22 +100,20 @@ void add_load_chart(Page& page, const Plan& plan) {
               "worst p99 over its target",
               {},
               Chart::Series{"the target", {{0, 1}}}};
-  std::vector<const LoadCurve*> drawn;
+
   for (const ModePlan& mode : plan.modes) {
     if (!mode.curve || mode.curve->points.empty()) continue;
-    // Modes with the same curve would hide each other, so they share a line.
-    const auto same =
-        std::ranges::find_if(drawn, [&](const LoadCurve* other) { return *other == *mode.curve; });
-    if (same != drawn.end()) {
-      chart.series[static_cast<std::size_t>(same - drawn.begin())].name +=
-          fmt::format(", {}", mode.mode->name);
-      continue;
-    }
-    drawn.push_back(&*mode.curve);
-    Chart::Series& series = chart.series.emplace_back() = {std::string(mode.mode->name), {}};
+    Chart::Series series{std::string(mode.mode->name), {}};
     for (const auto& [load, p99] : mode.curve->points)
       series.points.push_back(
           {load * total_rate(plan), std::min(top, p99), false, load == mode.curve->goodput});
+    // Modes with the same curve would hide each other, so they share a line.
+    const auto same = std::ranges::find(chart.series, series.points, &Chart::Series::points);
+    if (same != chart.series.end()) {
+      same->name += ", " + series.name;
+    } else {
+      chart.series.push_back(std::move(series));
+    }
   }
   if (!chart.series.empty()) page.add(std::vector{chart});
 }

@@ -72,8 +72,9 @@ Table policies_table(const Report& report) {
   if (report.policies.front().goodput) {
     columns.push_back({"goodput", [](const Policy& policy) {
                          const std::optional<Goodput>& goodput = policy.goodput;
-                         return goodput ? with_margin(goodput->multiple, goodput->margin, ratio)
-                                        : "-";
+                         if (!goodput) return std::string("-");
+                         return with_margin(goodput->multiple, goodput->margin, ratio) +
+                                (goodput->is_tested ? "" : " untested");
                        }});
   }
   return table_of(report, columns, "llr");

@@ -112,6 +112,7 @@ TEST(Traffic, WhatCouldBeReadInTwoWaysIsRefused) {
   const std::string rising = lines("{}", 0, 0.01);
   EXPECT_THAT(refusal_of(rising), HasSubstr("arrivals_are"));
   EXPECT_THAT(refusal_of("0.02\n" + rising), HasSubstr("arrivals_are"));
+  EXPECT_NEAR(read("0.1\n0.2\n0.3\n").mean_rate(), 5, 1e-6);
   EXPECT_NEAR(read(rising, ArrivalsAre::times).mean_rate(), 100, 1e-6);
   EXPECT_NEAR(read(rising, ArrivalsAre::gaps, 1e-3).mean_rate(), 100 / 0.0495, 1e-3);
   EXPECT_THAT(refusal_of(lines("{}\t8", 0.01, 0)), HasSubstr("second column, \"8\""));

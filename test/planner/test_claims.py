@@ -29,6 +29,8 @@ class Predictions(PlanTest):
         claims = (policy["verdict"], policy["targets_met"], policy["tenants"][0]["target_met"])
         self.assertEqual(claims, ("untested", None, None))
         self.assertNotRegex(self.infill("predict", "mix.toml").stdout, r"\bmet\b|meets")
+        brief = self.predicted(tenant("a", SMALL, rate=500, p99="1ms"), "--goodput", duration="5ms")
+        self.assertIs(brief["goodput_tested"], False)
         quick = tenant("rare", SMALL, rate=0.2, p99="1us")
         self.assertEqual(self.predicted(quick, duration="1s")["verdict"], "targets missed")
 
