@@ -40,6 +40,23 @@ NodeMap node_map(const Plan& plan, const Placement& placement) {
   return map;
 }
 
+Gauges::Gauge p99_gauge(const Plan& plan, const Outcome& outcome, Duration target) {
+  const char* const mark = outcome.p99 && is_rough_p99(outcome.offered) ? "~" : "";
+  Gauges::Gauge gauge{
+      printable(plan.scenario.tenants[outcome.replica.tenant].name, 40),
+      fmt::format("{}{} of {}", mark, time_or_dash(outcome.p99), time_or_dash(target)),
+      outcome.p99 ? Micros(*outcome.p99) / target : 0};
+  if (!outcome.is_served) {
+    gauge.state = Gauges::State::bad;
+    gauge.reading += ": MISSED";
+    if (!outcome.p99) gauge.part = HUGE_VAL;
+  } else if (!outcome.is_tested || !plan.scenario.is_complete()) {
+    gauge.state = Gauges::State::unknown;
+    gauge.reading += ": untested";
+  }
+  return gauge;
+}
+
 // Returns a gauge for the worst replica of each tenant that has a target, those that miss it first.
 Gauges p99_gauges(const Plan& plan, const Placement& placement) {
   std::map<std::size_t, Gauges::Gauge> worst;
@@ -48,18 +65,7 @@ Gauges p99_gauges(const Plan& plan, const Placement& placement) {
       const std::size_t tenant = outcome.replica.tenant;
       const std::optional<Duration> target = plan.needs[tenant].goal.target;
       if (!target) continue;
-      Gauges::Gauge gauge{printable(plan.scenario.tenants[tenant].name, 40),
-                          (outcome.p99 && is_rough_p99(outcome.offered) ? "~" : "") +
-                              time_or_dash(outcome.p99) + " of " + time_or_dash(target),
-                          outcome.p99 ? Micros(*outcome.p99) / *target : 0};
-      if (!outcome.is_served) {
-        gauge.state = Gauges::State::bad;
-        gauge.reading += ": MISSED";
-        if (!outcome.p99) gauge.part = HUGE_VAL;
-      } else if (!outcome.is_tested || !plan.scenario.is_complete()) {
-        gauge.state = Gauges::State::unknown;
-        gauge.reading += ": untested";
-      }
+      const Gauges::Gauge gauge = p99_gauge(plan, outcome, *target);
       Gauges::Gauge& kept = worst.try_emplace(tenant, gauge).first->second;
       if (std::pair(gauge.state, gauge.part) > std::pair(kept.state, kept.part)) kept = gauge;
     }
@@ -102,11 +108,12 @@ void add_load_chart(Page& page, const Plan& plan) {
               Chart::Series{"the target", {{0, 1}}}};
 
   for (const ModePlan& mode : plan.modes) {
-    if (!mode.curve || mode.curve->points.empty()) continue;
+    const LoadCurve curve = mode.curve.value_or(LoadCurve{});
+    if (curve.points.empty()) continue;
     Chart::Series series{std::string(mode.mode->name), {}};
-    for (const auto& [load, p99] : mode.curve->points)
+    for (const auto& [load, p99] : curve.points)
       series.points.push_back(
-          {load * total_rate(plan), std::min(top, p99), false, load == mode.curve->goodput});
+          {load * total_rate(plan), std::min(top, p99), false, load == curve.goodput});
     // Modes with the same curve would hide each other, so they share a line.
     const auto same = std::ranges::find(chart.series, series.points, &Chart::Series::points);
     if (same != chart.series.end()) {

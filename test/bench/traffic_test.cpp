@@ -145,8 +145,7 @@ TEST(Traffic, TablesOfSeveralSeriesAreAddedUpOrRefused) {
   EXPECT_THAT(refusal_of("ts\n0\n" + lines("{}", 1.78e9, 0.3)), HasSubstr("the time 0 among"));
   EXPECT_NEAR(read("date,time\n" + lines("2026-07-01,08:00:{:06.3f}", 0, 0.01)).mean_rate(), 100,
               0.01);
-  EXPECT_NEAR(read("time\n" + lines("2026-07-01 08:{:02.0f}", -0.495, 0.01, 1000).substr(17 * 100))
-                  .mean_rate(),
+  EXPECT_NEAR(read("time\n" + lines("2026-07-01 08:{:02.0f}", 0.505, 0.01, 900)).mean_rate(),
               100 / 60.0, 0.1);
 }
 
