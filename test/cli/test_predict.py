@@ -72,7 +72,7 @@ class Predict(CommandTest):
         self.assertGreater(infill["tenants"][0]["ci95"]["p99_us"], 0)
         self.assertEqual(self.document(*study), report)
         text = self.infill(*study).stdout
-        self.assertRegex(text, r"goodput\n.* [\d.]+ \+-[\d.]+\n")
+        self.assertRegex(text, r"goodput\n.* [\d.]+ \+-[\d.]+ untested\n")
         self.assertIn(orion["ran_as"], text)
 
     def test_goodput_without_a_rate_is_null_with_a_warning(self):
