@@ -79,7 +79,7 @@ class Judge {
   TrialResult judge() {
     for (std::size_t run = 0; run < schedule_.runs().size() && !is_settled(run); ++run)
       add_run(run);
-    // Close-ups are dear, and are not made for a set that has failed anyway.
+    // A close-up is slow to simulate, so none is made for a set that has failed anyway.
     if (stops_early() && !verdict().flaw.empty()) return verdict();
     if (!has_failed()) add_close_up();
     TrialResult result = verdict();
@@ -183,7 +183,7 @@ class Judge {
   }
 
   // Gives the replicas whose targets are still untested the requests that they lack, each from its
-  // own peak. The others play the busiest window.
+  // own peak. The others play one of the busiest windows.
   void add_close_up() {
     const std::optional<Duration> limit = schedule_.longest_close_up();
     std::vector<Participant> participants =
