@@ -31,6 +31,10 @@ class Outcome(Generic[T]):
         """Returns what the future gets. This is called once the request has succeeded."""
         return self.value
 
+    def translate(self, error: BaseException) -> BaseException:
+        """Returns the exception that the future gets, for a request that failed with `error`."""
+        return error
+
     def let_go(self, *, may_still_run: bool) -> None:
         """Is called once the future is done, however the request ended."""
 

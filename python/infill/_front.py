@@ -6,12 +6,13 @@ Times are in nanoseconds, on `time.monotonic_ns`. infill.h has the C side, under
 """
 
 import ctypes
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, NamedTuple
 
 from infill import _c, _closures
-from infill.errors import ExpiredError
+from infill.errors import CudaError, ExpiredError
 from infill.future import Future
 from infill.tenant import Graph, Tenant, submit_when_room
 
@@ -35,6 +36,21 @@ class Terms(NamedTuple):
         return ctypes.byref(_c.FrontRequest(_REQUEST_SIZE, _c.SLICE, *fields))
 
 
+def as_cuda_error(tenant: Tenant, failure: BaseException) -> BaseException:
+    """Turns PyTorch's report of a failed CUDA call into a `CudaError`. Other errors stay the same.
+
+    When the context dies, PyTorch often notices before the scheduler does. Callers get one type of
+    error either way.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(failure, torch.AcceleratorError):
+        return failure
+    cause = str(failure).partition("\n")[0]
+    error = CudaError(f'tenant "{tenant.name}": {cause}')
+    error.code, error.__cause__ = getattr(failure, "error_code", 0), failure
+    return error
+
+
 class _Delivery(_closures.Outcome[Any]):
     """Keeps a request's memory until it ends, then makes its result and counts its latency."""
 
@@ -46,6 +62,10 @@ class _Delivery(_closures.Outcome[Any]):
         if not self._terms.is_launch:
             _c.function("front_delivered")(self._tenant._handle, self._terms.arrived)
         return value
+
+    def translate(self, error: BaseException) -> BaseException:
+        # A launch keeps PyTorch's error, which may be the fault of just one of its calls.
+        return error if self._terms.is_launch else as_cuda_error(self._tenant, error)
 
     def let_go(self, *, may_still_run: bool) -> None:
         if may_still_run:

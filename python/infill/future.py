@@ -160,6 +160,7 @@ class Future(concurrent.futures.Future[T], Generic[T]):
             error = outcome.error
         else:
             error = _c.error_of(status)
+        error = outcome.translate(error)
         # Whoever gave up on a shutdown knows that its requests were abandoned.
         if not isinstance(error, errors.AbandonedError):
             self._unseen_error = error

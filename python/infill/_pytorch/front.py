@@ -17,7 +17,7 @@ from infill._pytorch.rehearsal import Rehearsal
 from infill._pytorch.runner import Runner, without_gradients
 from infill._pytorch.served import ServedModule
 from infill._pytorch.tensors import Call
-from infill.errors import CudaError, InputError
+from infill.errors import InputError
 from infill.future import Future
 from infill.model import ModelOptions
 from infill.tenant import Tenant
@@ -112,11 +112,7 @@ class ModelFront:
         try:
             return self._route(self._parse(args, kwargs), arrived)
         except torch.AcceleratorError as failure:
-            # Once the context has died, PyTorch fails before the scheduler can refuse the call.
-            cause = str(failure).partition("\n")[0]
-            error = CudaError(f'tenant "{self._runner.tenant.name}": {cause}')
-            error.code = getattr(failure, "error_code", 0)
-            raise error from failure
+            raise _front.as_cuda_error(self._runner.tenant, failure) from failure
 
     def _route(self, call: Call, arrived: int) -> tuple[Future[Any], bool]:
         runner, sizes = self._runner, None
