@@ -85,4 +85,9 @@ std::string printable(std::string_view text, std::size_t width) {
 
 std::string valid_utf8(std::string_view text) { return utf8::replace_invalid(text); }
 
+std::size_t count_characters(std::string_view text) {
+  const std::string valid = valid_utf8(text);
+  return static_cast<std::size_t>(utf8::distance(valid.begin(), valid.end()));
+}
+
 }  // namespace infill

@@ -38,4 +38,7 @@ std::string_view take_line(std::string_view& text) noexcept;
 /// Returns `text` with U+FFFD in place of each sequence of bytes that is not valid UTF-8.
 [[nodiscard]] std::string valid_utf8(std::string_view text);
 
+/// Returns the number of characters in `text`, which is UTF-8.
+[[nodiscard]] std::size_t count_characters(std::string_view text);
+
 }  // namespace infill

@@ -1,6 +1,5 @@
 #include "fleet/clock.hpp"
 
-#include <charconv>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -8,20 +7,18 @@
 #include <infill/error.hpp>
 
 #include "base/input/dates.hpp"
+#include "base/input/numbers.hpp"
 #include "base/text.hpp"
 
 namespace infill::fleet {
 
 std::optional<double> parse_number(std::string_view text) noexcept {
   if (text.starts_with('+')) text.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
-                                                                  : std::nullopt;
+  return parse_double(text);
 }
 
 Time time_at(double seconds) {
-  if (!(seconds >= 978'307'200 && seconds < 4'102'444'800)) {
+  if (!is_in_this_century(Seconds(seconds))) {
     throw InputError(fmt::format(
         "{} seconds since 1970 is not a time in this century. Check its unit", seconds));
   }

@@ -90,8 +90,8 @@ class ModelDevice final : public Device {
     const Replay::Request* closure = nullptr;
     std::size_t next_issue = 0;
     Ring<Duration> issued_at{};  // The times at which operations that have not started were issued.
-    std::optional<std::size_t>
-        last_watched{};  // The index of the tenant's last entry in `watched_`.
+    // The index of the tenant's last entry in `watched_`.
+    std::optional<std::size_t> last_watched{};
   };
 
   struct Timer {

@@ -28,6 +28,11 @@ std::string shortcoming(const Placement& placement, const Plan& plan) {
   return {};
 }
 
+// Returns the number of GPUs that a placement takes up. One that is spread has all that exist.
+std::size_t gpus_taken(const Placement& placement, const Plan& plan) {
+  return std::max(placement.needed, plan.spreads() ? plan.existing.value_or(0) : 0);
+}
+
 double goodput_of(const ModePlan& mode) { return mode.curve ? mode.curve->goodput : 0; }
 
 // Returns the index of the best allowed mode, among all or among those that need no change of code.
@@ -55,8 +60,7 @@ std::size_t best_mode(const Plan& plan, bool is_unmodified) {
 std::string why_it_lost(const ModePlan& loser, const Placement& own, const ModePlan& winner,
                         const Placement& best, const Plan& plan) {
   std::string reason = loser.shortcoming;
-  const bool needs_more =
-      own.needed > std::max(best.needed, plan.spreads() ? plan.existing.value_or(0) : 0);
+  const bool needs_more = own.needed > gpus_taken(best, plan);
   if (reason.empty() && needs_more)
     reason = fmt::format("it needs {} against {}", count_gpus(own.gpu_count()), best.gpu_count());
   if (own.works() && needs_more && !own.why_not_fewer.empty())
@@ -90,11 +94,9 @@ std::tuple<std::size_t, std::size_t, double> rank_of(const Placement& placement,
   const auto beyond = [](std::size_t count, std::optional<std::size_t> there) {
     return count - std::min(count, there.value_or(count));
   };
-  const std::size_t paid =
-      std::max(placement.needed, plan.spreads() ? plan.existing.value_or(0) : 0);
   return {unserved.size(),
           beyond(placement.needed, plan.existing) + beyond(placement.nodes, plan.existing_nodes),
-          static_cast<double>(paid) + placement.batch_shortfall};
+          static_cast<double>(gpus_taken(placement, plan)) + placement.batch_shortfall};
 }
 
 void recommend(Plan& plan, const PlanOptions& options) {
@@ -122,7 +124,7 @@ void recommend(Plan& plan, const PlanOptions& options) {
 
 void rank_cards(std::vector<Plan>& plans, const PlanOptions& options) {
   std::ranges::stable_sort(plans, {}, [&](const Plan& plan) {
-    const ModePlan& mode = options.mode != nullptr ? plan.under(*options.mode) : plan.best();
+    const ModePlan& mode = plan.chosen(options);
     if (!mode.placement) return std::tuple(SIZE_MAX, true, true, 0.0);
     return std::tuple(std::get<0>(rank_of(*mode.placement, plan)), !mode.shortcoming.empty(),
                       !plan.price, plan.price.value_or(1) * mode.placement->cost());

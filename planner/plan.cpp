@@ -14,6 +14,7 @@
 #include "planner/choice.hpp"
 #include "planner/placement/replicas.hpp"
 #include "profiler/cards/gpu_table.hpp"
+#include "profiler/occupancy.hpp"
 #include "runtime/config/tenant_rules.hpp"
 
 namespace infill {
@@ -81,8 +82,7 @@ class CardPlanner {
     plan.modes.resize(modes.size());
     if (is_compared || !options.gpus) return;
     plan.existing = options.gpus;
-    if (options.nodes.gpus)
-      plan.existing_nodes = (*options.gpus + plan.node_gpus - 1) / plan.node_gpus;
+    if (options.nodes.gpus) plan.existing_nodes = ceil_div(*options.gpus, plan.node_gpus);
   }
 
   [[nodiscard]] ModePlan plan_mode(const Mode& mode,

@@ -66,6 +66,10 @@ struct Plan : Offer {
   [[nodiscard]] const ModePlan& under(const Mode& mode) const {
     return *std::ranges::find(modes, &mode, &ModePlan::mode);
   }
+  /// Returns the plan of the mode that the user asked for or, by default, of the recommended one.
+  [[nodiscard]] const ModePlan& chosen(const PlanOptions& options) const {
+    return options.mode != nullptr ? under(*options.mode) : best();
+  }
   /// Returns whether a prediction that the placement serves its tenants means anything.
   [[nodiscard]] bool tests(const Placement& placement) const noexcept {
     return scenario.is_complete() && placement.is_tested();

@@ -14,6 +14,11 @@ namespace infill {
 /// is read as UTC, and a leap second counts as the start of the next minute.
 [[nodiscard]] std::optional<Seconds> parse_date(std::string_view text);
 
+/// Returns whether these seconds since 1970 are a time in the years 2001 to 2099.
+[[nodiscard]] constexpr bool is_in_this_century(Seconds time) noexcept {
+  return time.count() >= 978'307'200 && time.count() < 4'102'444'800;
+}
+
 /// Formats the seconds since 1970 in UTC, like "2026-07-03 08:33:53".
 [[nodiscard]] std::string format_date(Seconds time);
 

@@ -46,13 +46,15 @@ DecimalMark DecimalMarkVote::result() const noexcept {
   return lead_of_points_ > 0 ? DecimalMark::point : DecimalMark::comma;
 }
 
-std::optional<double> read_number(std::string_view text, DecimalMark mark) {
-  const std::string digits = plain_number(text, mark).value_or("");
-  const char* const end = digits.data() + digits.size();
+std::optional<double> parse_double(std::string_view text) noexcept {
   double value = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), end, value);
-  if (stop != end || error != std::errc{} || !std::isfinite(value)) return std::nullopt;
-  return value;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc{} && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<double> read_number(std::string_view text, DecimalMark mark) {
+  const std::optional<double> value = parse_double(plain_number(text, mark).value_or(""));
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 }  // namespace infill

@@ -23,6 +23,10 @@ class DecimalMarkVote {
   std::int64_t lead_of_points_ = 0;
 };
 
+/// Returns the value of a number as programs write it, such as "-1.5e3", "inf" or "NaN". Returns
+/// nullopt if the text holds anything else.
+[[nodiscard]] std::optional<double> parse_double(std::string_view text) noexcept;
+
 /// Returns a finite number's value. Returns nullopt for any other text, if a thousands separator
 /// does not stand between groups of three digits, or if there is a comma and the mark is unknown.
 [[nodiscard]] std::optional<double> read_number(std::string_view text, DecimalMark mark);

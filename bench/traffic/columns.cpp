@@ -1,7 +1,6 @@
 #include "bench/traffic/columns.hpp"
 
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <map>
 
@@ -11,6 +10,7 @@
 #include "base/input/csv.hpp"
 #include "base/input/dates.hpp"
 #include "base/input/json_cursor.hpp"
+#include "base/input/numbers.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -63,16 +63,14 @@ void take_heading(Columns& columns, const Heading& heading, std::string_view cel
     columns.unit = unit_called(cell.substr(open + 1, cell.find_first_of(")]") - open - 1));
 }
 
-std::optional<double> plain_number(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || !std::isfinite(value)) return std::nullopt;
-  return value;
+std::optional<double> finite_number(std::string_view text) {
+  const std::optional<double> value = parse_double(text);
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 // Adds a number or a date, and returns false if the text is neither.
 bool add_value(Columns& columns, std::string_view text) {
-  if (const std::optional<double> number = plain_number(text)) {
+  if (const std::optional<double> number = finite_number(text)) {
     if (columns.has_dates || *number < 0) return false;
     columns.add(*number);
     return true;
@@ -297,7 +295,7 @@ void read_series(const ParsedJson& series,
   for (const ParsedJson& sample : series.at("values")) {
     // A rate of NaN means that nothing was scraped.
     samples[labels.dump()][sample.at(0)] =
-        plain_number(sample.at(1).get<std::string>()).value_or(0);
+        finite_number(sample.at(1).get<std::string>()).value_or(0);
   }
 }
 

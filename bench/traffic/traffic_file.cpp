@@ -11,21 +11,19 @@
 #include <fmt/ranges.h>
 
 #include "base/errors.hpp"
+#include "base/input/dates.hpp"
 #include "base/text.hpp"
 
 namespace infill {
 namespace {
 
-// From 2001 to 2099, the seconds since 1970 lie in this range.
-constexpr double first_clock = 978'307'200;
-constexpr double last_clock = 4'102'444'800;
 // Longer traffic would not fit in a `Duration`.
 constexpr double longest_seconds = 4e9;
 
 // Returns the unit in which the value would be a time of the clock, if there is one.
 std::optional<double> clock_unit(double value) {
   for (const double unit : {1.0, 1e-3, 1e-6, 1e-9}) {
-    if (value * unit >= first_clock && value * unit < last_clock) return unit;
+    if (is_in_this_century(Seconds(value * unit))) return unit;
   }
   return std::nullopt;
 }

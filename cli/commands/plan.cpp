@@ -54,19 +54,19 @@ int plan_command(const Options& options) {
   Survey survey = survey_cards(std::move(offers), present, plan_options);
   plan_options.progress = {};  // This clears the progress bar.
   Plan& plan = survey.plans[0];
-  const Mode& chosen = plan_options.mode != nullptr ? *plan_options.mode : *plan.best().mode;
-  if (!plan.under(chosen).placement) throw InputError("--mode: " + plan.under(chosen).reason);
+  const ModePlan& chosen = plan.chosen(plan_options);
+  if (!chosen.placement) throw InputError("--mode: " + chosen.reason);
   if (options.goodput && !plan_options.finds_goodput)
     plan.scenario.warn(Warning::Code::ignored_option,
                        "--goodput: no tenant has a rate to multiply, so there is none");
   Export exported;
   if (!options.export_to.empty())
-    exported = export_plan(plan, chosen, plan_options, options.export_to, rule);
+    exported = export_plan(plan, *chosen.mode, plan_options, options.export_to, rule);
   for (const std::string& warning : exported.warnings)
     plan.scenario.warn(Warning::Code::exported, warning);
 
   print_warnings(texts_of(plan.scenario.warnings));
-  outputs.show(plan_page(survey, options.currency, chosen, exported.files),
+  outputs.show(plan_page(survey, options.currency, *chosen.mode, exported.files),
                [&] { print_plan_json(survey, options.currency, exported.files); });
   return 0;
 }

@@ -82,6 +82,12 @@ void add_scenario_options(CLI::App& command, Options& options) {
       ->type_name("N");
 }
 
+void add_seeds(CLI::App& command, Options& options, const std::string& help) {
+  command.add_option("--seeds", options.seeds, help)
+      ->check(CLI::Range(1, 1000).description(""))
+      ->type_name("N");
+}
+
 void add_run_options(CLI::App& command, Options& options) {
   command
       .add_option("--policy", options.policies,
@@ -91,11 +97,8 @@ void add_run_options(CLI::App& command, Options& options) {
       ->allow_extra_args(false)
       ->type_name("A,B");
   add_scenario_options(command, options);
-  command
-      .add_option("--seeds", options.seeds,
-                  "Run with this many seeds, pool the results, and give confidence intervals")
-      ->check(CLI::Range(1, 1000).description(""))
-      ->type_name("N");
+  add_seeds(command, options,
+            "Run with this many seeds, pool the results, and give confidence intervals");
   command.add_flag("--tune", options.tune,
                    "Search for each baseline's best settings for this scenario");
   command.add_flag("--goodput", options.goodput,
@@ -270,11 +273,9 @@ void add_plan_options(CLI::App& plan, Options& options) {
                   "The fraction of each target and of each replica's capacity to leave unused "
                   "(default: 0.1)")
       ->type_name("PART");
-  plan.add_option(
-          "--seeds", options.seeds,
-          "Pool this many seeds in each trial (default: 3, and more while the answer is in doubt)")
-      ->check(CLI::Range(1, 1000).description(""))
-      ->type_name("N");
+  add_seeds(
+      plan, options,
+      "Pool this many seeds in each trial (default: 3, and more while the answer is in doubt)");
   plan.add_flag("--unmodified", options.unmodified,
                 "Rule out the modes that need a change of code");
   plan.add_flag("--goodput", options.goodput,

@@ -44,6 +44,10 @@ struct Cluster {
   [[nodiscard]] bool runs_mps(const Gpu& gpu) const noexcept {
     return mode.uses_mps() && gpu.planned->tenants.size() > 1;
   }
+  /// Returns the memory that each of the GPU's tenants may use under `mps-capped`.
+  [[nodiscard]] Bytes memory_cap(const PlannedGpu& gpu) const noexcept {
+    return plan.scenario.gpu.memory / std::ssize(gpu.tenants);
+  }
   /// Returns the tenant whose image and command the pod runs.
   [[nodiscard]] const TenantSpec& program_of(const Pod& pod) const;
   /// Returns the number of nodes that have tenants.

@@ -13,7 +13,7 @@ Variables mps_variables(const Cluster& cluster, const PlannedGpu& gpu, const Out
   const auto has_target = [&](const Outcome& one) { return cluster.spec_of(one).has_target(); };
   const bool yields = !has_target(outcome) && std::ranges::any_of(gpu.tenants, has_target);
   const Bytes mebibytes = cluster.mode.sharing == Sharing::capped_mps
-                              ? cluster.plan.scenario.gpu.memory / std::ssize(gpu.tenants) / MiB
+                              ? cluster.memory_cap(gpu) / MiB
                               : ceil_div(cluster.spec_of(outcome).memory, MiB);
   return {{"CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", std::to_string(outcome.percentage)},
           {"CUDA_MPS_CLIENT_PRIORITY", yields ? "1" : "0"},

@@ -47,7 +47,7 @@ Json whole_devices(const Cluster& cluster, const Cluster::Gpu& gpu) {
   if (!cluster.runs_mps(gpu)) return devices;
   Json sharing = {{"strategy", "MPS"}};
   if (cluster.mode.sharing == Sharing::capped_mps) {
-    const Bytes memory = cluster.plan.scenario.gpu.memory / std::ssize(planned.tenants);
+    const Bytes memory = cluster.memory_cap(planned);
     sharing["mpsConfig"] = {{"defaultActiveThreadPercentage", planned.tenants[0].percentage},
                             {"defaultPinnedDeviceMemoryLimit", fmt::format("{}Mi", memory / MiB)}};
   }

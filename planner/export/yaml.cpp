@@ -14,8 +14,8 @@ void emit_text(YAML::Emitter& yaml, const std::string& text) {
       text.ends_with('\n') && !text.ends_with("\n\n") && text.front() > ' ' &&
       std::ranges::all_of(text, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); });
   if (is_plain_file) {
-    yaml << YAML::Literal
-         << text.substr(0, text.size() - 1);  // YAML gives a block its last line end back.
+    // The last line end is left out, because a YAML reader adds one to a block.
+    yaml << YAML::Literal << text.substr(0, text.size() - 1);
   } else {
     yaml << YAML::DoubleQuoted << text;
   }

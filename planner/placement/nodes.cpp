@@ -6,6 +6,7 @@
 
 #include <infill/error.hpp>
 
+#include "profiler/occupancy.hpp"
 #include "runtime/config/tenant_rules.hpp"
 
 namespace infill {
@@ -67,9 +68,8 @@ void assign_nodes(Placement& placement, const Scenario& scenario, const NodeOpti
 
   placement.spare_gpus = options.spare_gpus();
   placement.needed += placement.spare_gpus;
-  placement.nodes = options.gpus
-                        ? nodes.size() + options.spares
-                        : std::max(nodes.size(), (placement.gpu_count() + size - 1) / size);
+  placement.nodes = options.gpus ? nodes.size() + options.spares
+                                 : std::max(nodes.size(), ceil_div(placement.gpu_count(), size));
 }
 
 }  // namespace infill

@@ -22,7 +22,7 @@ bool relieve_queues(const SharingSimulator& simulator, const PlacementRules& rul
                     const Placer::Sets& sets, std::map<std::size_t, int>& counts) {
   constexpr double least_busy = 0.1;
   constexpr double most_load = 0.7;
-  int lonely = 0;
+  bool has_added = false;
   for (const ReplicaSet& set : sets) {
     const Replica& replica = set[0];
     if (set.size() > 1 || !simulator.spec(replica).arrivals ||
@@ -32,9 +32,9 @@ bool relieve_queues(const SharingSimulator& simulator, const PlacementRules& rul
     const int more = replica.count + std::max(1, replica.count / 3);
     if (!rules.put_on_one_gpu({{replica.tenant, 0, more}}).works()) continue;
     counts[replica.tenant] = more;
-    ++lonely;
+    has_added = true;
   }
-  return lonely > 0;
+  return has_added;
 }
 
 // Gives each set a thorough trial. One that fails sheds replicas until it works, and those are

@@ -42,8 +42,8 @@ def as_cuda_error(tenant: Tenant, failure: BaseException) -> BaseException:
     When the context dies, PyTorch often notices before the scheduler does. Callers get one type of
     error either way.
     """
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(failure, torch.AcceleratorError):
+    # This file must not import PyTorch. An empty tuple of types matches no error.
+    if not isinstance(failure, getattr(sys.modules.get("torch"), "AcceleratorError", ())):
         return failure
     cause = str(failure).partition("\n")[0]
     error = CudaError(f'tenant "{tenant.name}": {cause}')

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profiler/occupancy.hpp"
+
 namespace infill {
 
 PlacementTotals totals_of(const Survey& survey, const Plan& plan, const Placement& placement) {
@@ -40,7 +42,7 @@ std::optional<double> present_cost(const Survey& survey) noexcept {
 std::optional<double> present_node_cost(const Survey& survey) noexcept {
   const std::optional<std::size_t> size = survey.options.nodes.gpus;
   if (!size || !survey.now || !survey.now->price) return std::nullopt;
-  const std::size_t nodes = (survey.now->gpus + *size - 1) / *size;
+  const std::size_t nodes = ceil_div(survey.now->gpus, *size);
   return hours_per_month * *survey.now->price * static_cast<double>(nodes * *size);
 }
 

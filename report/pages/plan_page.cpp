@@ -81,8 +81,7 @@ class CostTable {
 void add_cards(Page& page, const Survey& survey, const std::string& currency) {
   CostTable table(survey, currency, {"card", "mode"}, {}, "");
   for (const Plan& plan : survey.plans) {
-    const ModePlan& best =
-        survey.options.mode != nullptr ? plan.under(*survey.options.mode) : plan.best();
+    const ModePlan& best = plan.chosen(survey.options);
     table.add({printable(plan.scenario.gpu.name, 40), std::string(best.mode->name)}, plan, best);
     const ModePlan& other = plan.modes[plan.best_unmodified];
     if (best.mode->changes_code())

@@ -24,7 +24,7 @@ namespace infill {
 [[nodiscard]] std::string with_margin(std::optional<double> value, std::optional<double> margin,
                                       std::string (*format)(double));
 
-/// Formats an amount in whole units, like "$12,400". A currency of several letters follows it.
+/// Formats an amount in whole units, like "$12,400" or, for a currency code, "12,400 EUR".
 [[nodiscard]] std::string money(double amount, std::string_view currency);
 
 /// Returns a report's first line, which says whether its figures were measured, and on which card.

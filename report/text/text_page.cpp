@@ -5,16 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
+
 namespace infill {
-namespace {
-
-// Counts the characters of UTF-8, in which only a byte that continues one starts with the bits 10.
-std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
-}
-
-}  // namespace
 
 void print_page(const Page& page) {
   fmt::print("{}\n{}", page.source, page.verdict);
@@ -40,7 +33,8 @@ void print_table(const std::vector<Row>& rows, std::string_view align) {
   std::vector<std::size_t> widths;
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], count_characters(row[i]));
   }
   for (const Row& row : rows) {
     std::string line;
