@@ -40,11 +40,10 @@ double saturating_share(const Profile& profile) {
 
 // Returns how many times as fast the tenant would run as a graph. A graph does not shorten its data
 // loader or its other host work.
-double gain_from_capture(const TenantSpec& spec) {
-  const Profile& profile = *spec.profile;
-  const Micros now = total_time_alone(profile, spec.launch_mode());
+double gain_from_capture(const Profile& profile, LaunchMode mode) {
+  const Micros now = total_time_alone(profile, mode);
   const Micros graph = total_time_alone(profile, LaunchMode::graph);
-  if (spec.launch_mode() != LaunchMode::recorded) return now / graph;
+  if (mode != LaunchMode::recorded) return now / graph;
   const Waits waits = waits_of(profile);
   return now / std::max<Micros>(graph, now - std::max(waits.launch, waits.capturable));
 }
@@ -158,6 +157,12 @@ Limit limit_of(const TenantSpec& spec, const TenantReport& tenant, const TenantR
 
 }  // namespace
 
+std::optional<double> capture_gain(const TenantSpec& spec, LaunchMode mode) {
+  if (mode == LaunchMode::graph || !spec.has_kernels()) return std::nullopt;
+  const double gain = gain_from_capture(*spec.profile, mode);
+  return gain >= launch_bound_gain ? std::optional(gain) : std::nullopt;
+}
+
 void explain_limits(const Scenario& scenario, PolicyReport& policy) {
   const auto targets = std::ranges::count(scenario.tenants, true, &TenantSpec::has_target);
   const TenantReport& strayer =
@@ -165,10 +170,7 @@ void explain_limits(const Scenario& scenario, PolicyReport& policy) {
   for (std::size_t index = 0; TenantReport & tenant : policy.tenants) {
     const TenantReport* const culprit = culprit_for(index, scenario, policy);
     const TenantSpec& spec = scenario.tenants[index++];
-    if (spec.launch_mode() != LaunchMode::graph && spec.has_kernels()) {
-      const double gain = gain_from_capture(spec);
-      if (gain >= launch_bound_gain) tenant.capture_gain = gain;
-    }
+    tenant.capture_gain = capture_gain(spec, spec.launch_mode());
     tenant.limit = limit_of(spec, tenant, culprit, targets > (spec.has_target() ? 1 : 0));
     const bool suffers = tenant.overloaded || tenant.limit.cause == "other tenants";
     const double strayed = strayer.off_lane_share.value_or(0);

@@ -1,6 +1,7 @@
 #include "planner/trials/card.hpp"
 
 #include "bench/scenario/timeline.hpp"
+#include "bench/study/limits.hpp"
 #include "profiler/profile/profile_ops.hpp"
 
 namespace infill {
@@ -88,6 +89,7 @@ CardModel::CardModel(const Scenario& scenario, std::span<const Goal> goals)
          .gpu_time = mean_time(*spec.profile, LaunchMode::graph, conditions.costs),
          .peak = spec.arrivals ? peak_of(*spec.arrivals, goals[tenant].target.value_or(Duration{}))
                                : Peak{},
+         .is_launch_bound = capture_gain(spec, spec.unmodified_launch_mode()).has_value(),
          .kind = kind});
   }
 }

@@ -25,6 +25,8 @@ struct Need {
   Seconds captured_time{};  ///< The same under infill, which captures requests as graphs.
   Seconds gpu_time{};       ///< The part of `time` for which the GPU works.
   Peak peak{};              ///< Its rate is 0 if the tenant always has work.
+  /// Whether the unmodified program waits so much for launches that capturing it is worth advising.
+  bool is_launch_bound = false;
   /// The first tenant that differs from this one only in its name. Such copies share their trials.
   std::size_t kind = 0;
 };

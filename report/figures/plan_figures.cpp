@@ -60,6 +60,4 @@ double total_rate(const Plan& plan) noexcept {
   return rate;
 }
 
-bool gains_from_capture(const Need& need) noexcept { return need.time > 1.5 * need.gpu_time; }
-
 }  // namespace infill

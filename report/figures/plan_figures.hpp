@@ -41,7 +41,4 @@ struct PlacementTotals {
 /// Returns the requests a second that arrive on average, for all the tenants that have a rate.
 [[nodiscard]] double total_rate(const Plan& plan) noexcept;
 
-/// Returns whether the tenant would be much faster if its requests were captured as graphs.
-[[nodiscard]] bool gains_from_capture(const Need& need) noexcept;
-
 }  // namespace infill

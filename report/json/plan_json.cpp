@@ -33,7 +33,7 @@ Json encode(const Plan& plan, const PlannedGpu& gpu, std::size_t number, const O
           {"peak_per_s", spec.arrivals ? Json(need.peak.rate / outcome.replica.count) : Json()},
           {"offered", outcome.offered},
           {"time_range", range ? Json{range->low, range->high} : Json()},
-          {"capture_gain", gains_from_capture(need) ? Json(need.time / need.gpu_time) : Json()},
+          {"capture_gain", need.is_launch_bound ? Json(need.time / need.gpu_time) : Json()},
           {"p50_us", micros(outcome.p50)},
           {"p99_us", micros(outcome.p99)},
           {"p99_rough", is_rough_p99(outcome.offered)},

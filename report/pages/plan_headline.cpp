@@ -139,7 +139,7 @@ class Headline {
     if (const std::string omissions = plan_.scenario.describe_omissions(); !omissions.empty())
       page_.qualifiers.emplace_back(trimmed(omissions));
     const auto held_up = tenants_where([&](const Outcome& one) {
-      return !one.is_served && gains_from_capture(plan_.needs[one.replica.tenant]);
+      return !one.is_served && plan_.needs[one.replica.tenant].is_launch_bound;
     });
     if (held_up.empty()) return;
     const Need& need = plan_.needs[*held_up.begin()];

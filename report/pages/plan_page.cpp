@@ -181,9 +181,9 @@ void add_recordings(Page& page, const Plan& plan) {
   for (const TenantSpec* tenant : plan.scenario.distinct_workloads()) {
     const Need& need = plan.needs[static_cast<std::size_t>(tenant - plan.scenario.tenants.data())];
     const double left_out = left_out_share(*tenant->profile);
-    if (!gains_from_capture(need) && left_out <= most_left_out) continue;
+    if (!need.is_launch_bound && left_out <= most_left_out) continue;
     table.rows.push_back({printable(tenant->name, 40), format_time(need.time),
-                          format_time(need.gpu_time),
+                          need.is_launch_bound ? format_time(need.gpu_time) : "",
                           left_out > most_left_out ? percent(left_out) : ""});
   }
   if (table.rows.size() == 1) return;
@@ -192,7 +192,7 @@ void add_recordings(Page& page, const Plan& plan) {
       "One request of each workload, and what capturing it as a CUDA graph would gain");
   page.add(table);
   page.add(
-      std::string("captured: without the host's time between kernels. Set launch = \"graph\" for a "
+      std::string("captured: at best, without any of the host's time. Set launch = \"graph\" for a "
                   "program that captures"));
 }
 

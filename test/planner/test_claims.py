@@ -190,6 +190,16 @@ class Plans(PlanTest):
         self.assertRegex(self.headline("mix.toml", "--unmodified"), "^No mode")
 
     @needs_corpus
+    def test_capture_is_advised_for_slow_launches_and_not_for_a_slow_loader(self):
+        resnet = CORPUS / "kineto" / "v100_resnet50_train_2021.json.gz"
+        for workload, is_advised in ((BERT, True), (resnet, False)):
+            with self.subTest(workload.name):
+                (one,) = self.plan(tenant("a", workload), device=None)["dedicated"]["tenants"]
+                self.assertEqual(one["capture_gain"] is not None, is_advised)
+                text = self.infill("plan", "mix.toml").stdout
+                self.assertEqual("would gain" in text, is_advised)
+
+    @needs_corpus
     @unsanitized
     def test_the_answer_has_headroom_and_is_the_same_for_each_seed(self):
         for mix, keys, seeds in (
