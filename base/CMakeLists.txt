@@ -30,8 +30,10 @@ target_link_libraries(infill_base
   PUBLIC infill::loader infill::fmt
   PRIVATE infill_libcsv infill_rapidjson infill_utf8cpp SQLite::SQLite3 ZLIB::ZLIB)
 
-# Only the program reads dates, so a build of the library alone needs no cctz.
+# Only the program reads dates and Prometheus's replies, so a build of the library alone needs no cctz.
 if(INFILL_PROGRAM)
   infill_add_library(dates input/dates.cpp)
-  target_link_libraries(infill_dates PRIVATE infill_cctz)
+  target_link_libraries(infill_dates PRIVATE infill::base infill_cctz)
+  infill_add_library(replies input/prometheus_reply.cpp)
+  target_link_libraries(infill_replies PRIVATE infill::base infill_rapidjson nlohmann_json::nlohmann_json)
 endif()

@@ -39,6 +39,7 @@ std::optional<double> unit_factor(Quantity quantity, Unit::Spellings Unit::* col
       {time, 1e9, {"s"}, {"s", "sec", "second"}},
       {time, 6e10, {"min"}, {}},
       {time, 36e11, {"h"}, {}},
+      {time, 864e11, {"d"}, {}},
       {size, 1, {""}, {"", "b", "byte"}},
       {size, 1e3, {"k"}, {"kb", "kbyte"}},
       {size, 1e6, {"M"}, {"mb", "mbyte"}},
@@ -73,6 +74,14 @@ Duration parse_duration(std::string_view text) {
   if (nanos >= 1 && nanos <= 36e11) return Duration(std::llround(nanos));
   throw InputError(fmt::format(
       R"("{}" is not a time from 1ns to 1h. Write it with its unit, like "250us", "2ms" or "10s")",
+      printable(text)));
+}
+
+Duration parse_long_duration(std::string_view text) {
+  const double nanos = typed_value(text, Quantity::time);
+  if (nanos >= 1e6 && nanos <= 366 * 864e11) return Duration(std::llround(nanos));
+  throw InputError(fmt::format(
+      R"("{}" is not a time from 1ms to 366d. Write it with its unit, like "15s", "30min", "8h" or "2d")",
       printable(text)));
 }
 

@@ -15,6 +15,9 @@ namespace infill {
 /// Parses a time from 1 ns to an hour, such as "250us", "1.5ms", "10s" or "2min".
 [[nodiscard]] Duration parse_duration(std::string_view text);
 
+/// Parses a time from 1 ms to 366 days, such as "30min", "8h" or "2d".
+[[nodiscard]] Duration parse_long_duration(std::string_view text);
+
 /// Parses a Kubernetes quantity from 1Ki to 1024Ti, such as "4Gi" or "500M".
 [[nodiscard]] Bytes parse_memory(std::string_view text);
 

@@ -31,7 +31,7 @@ infill_embed_files(infill_bench builtin_scenarios
   ${CMAKE_CURRENT_SOURCE_DIR}/scenario/builtin/*.toml)
 target_link_libraries(infill_bench
   PUBLIC infill::catalog infill::model Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json infill::dates infill::fit infill::toml infill_rapidjson)
+  PRIVATE nlohmann_json::nlohmann_json infill::dates infill::fit infill::replies infill::toml infill_rapidjson)
 
 # The card library holds the commands' code that needs CUDA. In a build without a toolkit, it holds
 # stubs that report that CUDA is missing.

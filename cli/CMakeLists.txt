@@ -8,8 +8,10 @@ add_library(infill_commands OBJECT
   commands/record.cpp
   main.cpp
   options/command_line.cpp
+  options/fleet_options.cpp
   options/options.cpp
   options/plan_options.cpp
+  options/prices.cpp
   options/scenario_options.cpp
   outputs.cpp)
 target_compile_definitions(infill_commands PRIVATE INFILL_VERSION="${PROJECT_VERSION}")

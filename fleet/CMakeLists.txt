@@ -1,11 +1,33 @@
 infill_add_library(fleet
-  clock.cpp
-  gpu_counts.cpp
-  logs/dcgm.cpp
+  logs/clock.cpp
+  logs/exporters/http.cpp
+  logs/exporters/metrics.cpp
+  logs/exporters/pods.cpp
+  logs/exporters/prometheus_server.cpp
+  logs/exporters/replies.cpp
+  logs/exporters/scrapes.cpp
+  logs/file_names.cpp
+  logs/lines.cpp
   logs/log_reader.cpp
-  logs/nvidia_smi.cpp
-  logs/prometheus.cpp
-  occupancy_timeline.cpp
-  usage_counter.cpp)
+  logs/smi/csv_columns.cpp
+  logs/smi/monitor.cpp
+  logs/smi/plain_table.cpp
+  logs/smi/query_csv.cpp
+  logs/smi/query_text.cpp
+  logs/smi/query_xml.cpp
+  logs/smi/rounds.cpp
+  logs/smi/snapshot.cpp
+  samples/mig.cpp
+  samples/sample_store.cpp
+  samples/timeline.cpp
+  usage/findings.cpp
+  usage/gpu_counts.cpp
+  usage/history.cpp
+  usage/owners.cpp
+  usage/readings.cpp
+  usage/sharing.cpp
+  usage/states.cpp
+  usage/tally.cpp)
 target_link_libraries(infill_fleet
-  PUBLIC infill::base infill::dates PRIVATE infill_rapidjson nlohmann_json::nlohmann_json)
+  PUBLIC infill::base infill::dates
+  PRIVATE infill::profiler infill::replies CURL::libcurl EXPAT::EXPAT)

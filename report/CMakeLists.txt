@@ -1,7 +1,9 @@
 infill_add_library(report
+  figures/fleet_figures.cpp
   figures/kernel_waste.cpp
   figures/plan_figures.cpp
   figures/profile_figures.cpp
+  files/owner_table.cpp
   files/request_files.cpp
   html/escape.cpp
   html/html_page.cpp
@@ -17,6 +19,7 @@ infill_add_library(report
   pages/charts.cpp
   pages/doctor_page.cpp
   pages/fleet_page.cpp
+  pages/fleet_pictures.cpp
   pages/kernel_needs.cpp
   pages/kernel_tables.cpp
   pages/plan_headline.cpp

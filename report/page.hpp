@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -52,6 +53,29 @@ struct Gauges {
   std::vector<Gauge> gauges;
 };
 
+/// A labelled place on an axis, from 0 at its start to 1 at its end.
+struct Tick {
+  double position = 0;
+  std::string label;
+};
+
+/// `Strips` shows what kind each of several things was over time. Only HTML shows it.
+struct Strips {
+  struct Kind {
+    std::string_view name;
+    std::size_t colour = 0;
+  };
+  struct Strip {
+    std::string name;
+    /// For each of some equal parts of the time, an index into `kinds`, or nullopt for a gap.
+    std::vector<std::optional<std::uint8_t>> cells{};
+  };
+
+  std::vector<Kind> kinds;
+  std::vector<Tick> ticks;
+  std::vector<Strip> strips{};
+};
+
 struct Chart {
   enum class Kind : std::uint8_t {
     stacked,  ///< Draws each series as steps on top of the last. All must have the same x values.
@@ -69,6 +93,7 @@ struct Chart {
   struct Series {
     std::string name;
     std::vector<Point> points;
+    std::optional<std::size_t> colour{};  ///< By default, its index among the series.
   };
 
   Kind kind = Kind::lines;
@@ -80,6 +105,8 @@ struct Chart {
   std::optional<Series> reference_line{};
   /// The y axis reaches at least this value.
   double y_reaches = 0;
+  /// If there are any, these replace the numbers on the x axis, which then goes from 0 to 1.
+  std::vector<Tick> x_ticks{};
 };
 
 /// A `Page` is a command's report, ready to be rendered as text or as HTML. All its strings are
@@ -95,7 +122,8 @@ struct Page {
     std::string label;
   };
   /// A block is a heading, a paragraph, a table or a picture.
-  using Block = std::variant<Heading, std::string, Table, std::vector<Chart>, NodeMap, Gauges>;
+  using Block =
+      std::variant<Heading, std::string, Table, std::vector<Chart>, NodeMap, Gauges, Strips>;
 
   std::string command;  ///< The name of the command, such as "predict".
   std::string source;   ///< A line that says where the figures come from.

@@ -21,6 +21,11 @@ bool has_name(std::string_view cell, std::string_view name) {
   return lowercase(trimmed(cell.substr(0, cell.find_first_of("([")))) == lowercase(name);
 }
 
+char delimiter_of(std::string_view line) {
+  return std::ranges::max(std::array{',', ';', '\t', '|'}, {},
+                          [&](char mark) { return std::ranges::count(line, mark); });
+}
+
 // Returns the decimal mark of a table with semicolons, from its first rows. Such a table comes from
 // a locale in which 1,234 may be a fraction.
 DecimalMark decimal_mark_of(std::string_view rows) {
@@ -89,9 +94,7 @@ std::optional<CsvReader> CsvReader::find_header(InputFile& input, std::string_vi
   for (int line = 1; !rest.empty() && line <= max_title_lines; ++line) {
     const std::size_t offset = input.window().size() - rest.size();
     const std::string_view text = take_line(rest);
-    const char delimiter = std::ranges::max(std::array{',', ';', '\t', '|'}, {}, [&](char mark) {
-      return std::ranges::count(text, mark);
-    });
+    const char delimiter = delimiter_of(text);
     if (offset >= from && lowercase(text).find(wanted) != npos) {
       CsvReader reader(input, delimiter, line);
       // If the line ends inside a quoted cell, a closing quote ends that cell.
@@ -107,6 +110,12 @@ std::optional<CsvReader> CsvReader::find_header(InputFile& input, std::string_vi
     }
   }
   return std::nullopt;
+}
+
+CsvReader CsvReader::without_header(InputFile& input, std::vector<std::string> names) {
+  CsvReader reader(input, delimiter_of(input.window().substr(0, 4096)), 1);
+  reader.header_ = std::move(names);
+  return reader;
 }
 
 std::optional<std::size_t> CsvReader::find(std::string_view name) const {
@@ -161,6 +170,7 @@ bool CsvReader::read_row() {
   }
   const std::string_view text = input_->window();
   const std::string_view row = text.substr(0, end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
+  has_open_end_ |= end == text.size() && !trimmed(row).empty();
   next_line_ += std::max<std::int64_t>(1, std::ranges::count(row, '\n'));
   input_->consume(row.size());
   return !row.empty();

@@ -25,6 +25,9 @@ class CsvReader {
                                                             std::string_view heading,
                                                             std::size_t from = 0);
 
+  /// Returns a reader for a table without a header, whose first row is the input's first line.
+  [[nodiscard]] static CsvReader without_header(InputFile& input, std::vector<std::string> names);
+
   [[nodiscard]] const std::vector<std::string>& header() const noexcept { return header_; }
 
   /// Returns the index of the column called `name`, ignoring case and a unit in brackets after it.
@@ -35,6 +38,14 @@ class CsvReader {
   /// Moves to the next row of data, past blank rows, comments, tools' messages and repeats of the
   /// header. Returns false at the end of the file.
   bool next();
+
+  /// Makes the current row the header of the rows that follow.
+  void take_row_as_header() { header_ = cells_; }
+
+  [[nodiscard]] std::size_t cell_count() const noexcept { return cells_.size(); }
+  [[nodiscard]] std::int64_t line() const noexcept { return line_; }
+  /// Returns whether the file's last line has been read, and has no line end.
+  [[nodiscard]] bool has_open_end() const noexcept { return has_open_end_; }
 
   /// Returns a cell of the current row, trimmed. A cell beyond the end of the row is empty.
   [[nodiscard]] std::string_view text(std::size_t column) const noexcept;
@@ -65,6 +76,7 @@ class CsvReader {
   InputFile* input_;
   std::unique_ptr<csv_parser, ParserDeleter> parser_;
   char delimiter_;
+  bool has_open_end_ = false;
   DecimalMark mark_ = DecimalMark::point;
   std::int64_t line_;  // The line on which the current row starts.
   std::int64_t next_line_;

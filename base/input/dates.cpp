@@ -3,6 +3,11 @@
 #include <vector>
 
 #include <cctz/time_zone.h>
+#include <fmt/format.h>
+
+#include <infill/error.hpp>
+
+#include "base/text.hpp"
 
 namespace infill {
 namespace {
@@ -25,6 +30,11 @@ std::vector<std::string> date_formats() {
 }  // namespace
 
 std::optional<Seconds> parse_date(std::string_view text) {
+  const std::optional<WrittenDate> date = parse_written_date(text);
+  return date ? std::optional(date->time) : std::nullopt;
+}
+
+std::optional<WrittenDate> parse_written_date(std::string_view text) {
   static const std::vector<std::string> formats = date_formats();
   // A file has millions of dates in one format, so the one that fitted last is tried first.
   thread_local std::size_t last = 0;
@@ -35,9 +45,38 @@ std::optional<Seconds> parse_date(std::string_view text) {
     // cctz reads a year of two digits as one in the first century, which gives a negative time.
     if (cctz::parse(formats[last], whole, cctz::utc_time_zone(), &time) &&
         time.time_since_epoch().count() > 0)
-      return time.time_since_epoch();
+      return WrittenDate{time.time_since_epoch(), formats[last].ends_with('z')};
   }
   return std::nullopt;
+}
+
+struct TimeZone::Rules {
+  cctz::time_zone zone;
+};
+
+TimeZone::TimeZone(const std::string& name) : name_(name) {
+  cctz::time_zone zone;
+  if (name == "local") {
+    zone = cctz::local_time_zone();
+  } else if (!cctz::load_time_zone(name, &zone)) {
+    throw InputError(fmt::format(
+        "\"{}\" is not a time zone. Name it like UTC or America/Los_Angeles, or write `local`",
+        printable(name, 60)));
+  }
+  rules_ = std::make_shared<const Rules>(Rules{zone});
+}
+
+Seconds TimeZone::to_clock(Seconds utc) const {
+  const cctz::time_point<cctz::seconds> time(std::chrono::floor<cctz::seconds>(utc));
+  return utc + Seconds(rules_->zone.lookup(time).offset);
+}
+
+Seconds TimeZone::to_utc(Seconds clock, Seconds previous) const {
+  const cctz::seconds whole = std::chrono::floor<cctz::seconds>(clock);
+  const auto found = rules_->zone.lookup(cctz::civil_second(1970) + whole.count());
+  const bool is_second_time = found.kind == cctz::time_zone::civil_lookup::REPEATED &&
+                              found.pre.time_since_epoch() + std::chrono::minutes(1) < previous;
+  return (is_second_time ? found.post : found.pre).time_since_epoch() + (clock - whole);
 }
 
 std::string format_date(Seconds time) {

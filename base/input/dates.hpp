@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,35 @@ namespace infill {
 /// 1970, or nullopt for any other text and for a date that does not exist. A time without an offset
 /// is read as UTC, and a leap second counts as the start of the next minute.
 [[nodiscard]] std::optional<Seconds> parse_date(std::string_view text);
+
+struct WrittenDate {
+  Seconds time;
+  bool has_offset = false;  ///< Whether the text said how far it is from UTC.
+};
+
+/// Does what `parse_date` does, and also says whether the text had an offset.
+[[nodiscard]] std::optional<WrittenDate> parse_written_date(std::string_view text);
+
+/// Converts between UTC and the clocks of one place. Both are given in seconds since 1970, where a
+/// clock's reading is what `parse_date` makes of it.
+class TimeZone {
+ public:
+  /// Takes a name such as "UTC" or "Europe/Paris", or "local" for this machine's zone.
+  /// @throws InputError for an unknown name.
+  explicit TimeZone(const std::string& name = "UTC");
+
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  [[nodiscard]] Seconds to_clock(Seconds utc) const;
+  /// When clocks go back, an hour is read twice. `previous` is the time that the same log gave
+  /// last, and decides which of the two is meant.
+  [[nodiscard]] Seconds to_utc(Seconds clock, Seconds previous) const;
+
+ private:
+  struct Rules;
+
+  std::string name_;
+  std::shared_ptr<const Rules> rules_;
+};
 
 /// Returns whether these seconds since 1970 are a time in the years 2001 to 2099.
 [[nodiscard]] constexpr bool is_in_this_century(Seconds time) noexcept {

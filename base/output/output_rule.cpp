@@ -37,6 +37,7 @@ constexpr auto kind_signatures = std::to_array<KindSignature>({
      R"(<metahttp-equiv="Content-Security-Policy"content="default-src'none';style-src'unsafe-inline'">)"
      R"(<title>infill)"},
     {"a table of requests from --csv", "source,policy,seed,tenant,arrival_us,"},
+    {"a table of owners from --csv", "owner,wasted_gpu_hours,wasted_cost,"},
     {"a readable file", ""},
 });
 

@@ -15,6 +15,7 @@ enum class OutputKind : std::uint8_t {
   timeline,
   html_report,
   request_table,  ///< The file of --csv.
+  owner_table,    ///< The file of `fleet --csv`.
   /// The caller has made sure that whatever is there may go, as in a cache or a temporary folder.
   any,
 };

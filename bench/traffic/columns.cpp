@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -11,7 +12,7 @@
 #include "base/input/dates.hpp"
 #include "base/input/json_cursor.hpp"
 #include "base/input/numbers.hpp"
-#include "base/json.hpp"
+#include "base/input/prometheus_reply.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -282,21 +283,19 @@ Columns read_objects(InputFile& input) {
 }
 
 // Adds the samples of one of Prometheus's series to `samples`, by their labels and times.
-void read_series(const ParsedJson& series,
-                 std::map<std::string, std::map<double, double>>& samples) {
-  const ParsedJson labels = series.value("metric", ParsedJson::object());
-  const std::string name = labels.value("__name__", "");
-  if (name.ends_with("_total") || name.ends_with("_count")) {
+void read_series(const PrometheusSeries& series,
+                 std::map<Labels, std::map<double, double>>& samples) {
+  const auto name = series.labels.find("__name__");
+  if (name != series.labels.end() &&
+      (name->second.ends_with("_total") || name->second.ends_with("_count"))) {
     throw InputError(fmt::format("it holds the counter {0}, and no rate. Query sum(rate({0}[1m]))",
-                                 printable(name, 80)));
+                                 printable(name->second, 80)));
   }
-  if (!series.contains("values"))
+  if (!series.is_range)
     throw InputError("it holds one moment, and no peak. Save a reply of /api/v1/query_range");
-  for (const ParsedJson& sample : series.at("values")) {
-    // A rate of NaN means that nothing was scraped.
-    samples[labels.dump()][sample.at(0)] =
-        finite_number(sample.at(1).get<std::string>()).value_or(0);
-  }
+  // A rate of NaN means that nothing was scraped.
+  for (const auto& [seconds, rate] : series.samples)
+    samples[series.labels][seconds] = std::isfinite(rate) ? rate : 0;
 }
 
 bool only_rises(const std::map<double, double>& series) {
@@ -308,19 +307,9 @@ bool only_rises(const std::map<double, double>& series) {
 
 // Reads replies of Prometheus's query_range, one after another, and adds their series up.
 Columns read_replies(InputFile& input, bool is_told) {
-  std::map<std::string, std::map<double, double>> samples;
-  JsonCursor cursor(input);
-  try {
-    while (cursor.peek() == '{') {
-      const ParsedJson reply = ParsedJson::parse(cursor.skip());
-      if (reply.value("status", "") == "error")
-        throw InputError("Prometheus refused the query: " + printable(reply.value("error", "")));
-      for (const ParsedJson& series : reply.at("data").at("result")) read_series(series, samples);
-    }
-  } catch (const ParsedJson::exception&) {
-    throw InputError("it is no reply of Prometheus's query_range. Save the reply whole");
-  }
-  cursor.expect_end();
+  std::map<Labels, std::map<double, double>> samples;
+  read_prometheus_replies(input,
+                          [&](const PrometheusSeries& series) { read_series(series, samples); });
   Columns columns{.are = ArrivalsAre::rates, .unit = 1};
   for (const auto& [labels, series] : samples) {
     if (!is_told && only_rises(series)) {

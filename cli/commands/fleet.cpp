@@ -3,11 +3,11 @@
 #include "base/errors.hpp"
 #include "base/output/temporary_folder.hpp"
 #include "base/process/subprocess.hpp"
-#include "base/units.hpp"
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/options/fleet_options.hpp"
 #include "cli/outputs.hpp"
-#include "fleet/clock.hpp"
-#include "fleet/logs/log_reader.hpp"
+#include "report/files/owner_table.hpp"
 #include "report/json/fleet_json.hpp"
 #include "report/pages/fleet_page.hpp"
 #include "report/text/messages.hpp"
@@ -15,77 +15,86 @@
 namespace infill::cli {
 namespace {
 
-// Returns a counter for the whole period and, with --split, one each for before and after it.
-std::vector<fleet::UsageCounter> chosen_counters(const Options& options) {
-  fleet::UsageOptions all;
-  const auto time_of = [](const char* option, const std::string& text, fleet::Time fallback) {
-    return text.empty() ? fallback : with_context(option, [&] { return fleet::parse_time(text); });
-  };
-  all.window = {time_of("--from", options.from, all.window.start),
-                time_of("--to", options.to, all.window.end)};
-  if (all.window.start >= all.window.end) throw InputError("--from: it must be earlier than --to");
-  if (!options.idle_memory.empty()) {
-    all.idle_mib = static_cast<double>(with_context(
-                       "--idle-memory", [&] { return parse_memory(options.idle_memory); })) /
-                   MiB;
-  }
-  if (!options.interval.empty()) {
-    all.step = std::chrono::ceil<std::chrono::seconds>(with_context("--interval", [&] {
-                 return parse_duration(options.interval);
-               })).count();
-  }
-  std::vector<fleet::UsageCounter> counters(1, fleet::UsageCounter(all));
-  if (options.split.empty()) return counters;
-  fleet::UsageOptions before = all;
-  fleet::UsageOptions after = all;
-  before.window.end = after.window.start =
-      std::clamp(time_of("--split", options.split, 0), all.window.start, all.window.end);
-  counters.emplace_back(before);
-  counters.emplace_back(after);
-  return counters;
-}
-
 // Reads one snapshot of this machine's GPUs from nvidia-smi.
 void read_this_machine(fleet::LogReader& reader) {
   if (!is_on_path("nvidia-smi"))
     throw InputError(
         "there is no nvidia-smi here. Give the saved logs, as docs/fleet.md describes");
   const TemporaryFolder folder;
-  if (run_subprocess({"nvidia-smi", "-q"}, current_environment(), folder / "nvidia-smi",
-                     std::chrono::seconds(60)) != 0) {
+  const std::string log = folder / "nvidia-smi";
+  if (run_subprocess({"nvidia-smi", "-q"}, current_environment(), log, std::chrono::seconds(60)) !=
+      0)
     throw NoGpuError("`nvidia-smi -q` failed. Run it to see why, or give saved logs");
+  reader.read({&log, 1});
+}
+
+// Refuses to guess the zone of nvidia-smi's times where the answer depends on it: where another log
+// has the same GPU in UTC, and this machine's clock is not in UTC.
+void check_zone(const fleet::SampleStore& store) {
+  const TimeZone here("local");
+  for (const fleet::SampleStore::Gpu& gpu : store.gpus()) {
+    if (!gpu.has_local_times || !gpu.has_zoned_times || !gpu.extent) continue;
+    const Seconds start(fleet::in_seconds(gpu.extent->start));
+    if (here.to_clock(start) == start) continue;
+    throw InputError(
+        printable(gpu.device.id, 60) +
+        " is in one log whose times have no time zone, and in one whose times have. nvidia-smi "
+        "logs local time, so give the zone of its machine, like --zone local or --zone UTC");
   }
-  reader.read(folder / "nvidia-smi");
+}
+
+// Returns what the user should know about options that had no effect.
+std::vector<std::string> idle_options(const Options& options, const PriceList& prices,
+                                      const fleet::FleetReport& report) {
+  std::vector<std::string> warnings;
+  if (!options.by.empty() &&
+      std::ranges::all_of(report.owners, [](auto& owner) { return owner.name.empty(); }))
+    warnings.push_back("--by: no GPU is assigned to a " + printable(options.by, 60));
+  for (const PriceList::Entry& entry : prices.by_card) {
+    if (std::ranges::none_of(report.gpus, [&](const fleet::GpuRow& gpu) {
+          return prices.entry_for(gpu.device.model) == &entry;
+        }))
+      warnings.push_back("--price: no GPU in the logs is a " + printable(entry.card, 60));
+  }
+  return warnings;
 }
 
 }  // namespace
 
 int fleet_command(const Options& options) {
-  const std::optional<double> price = chosen_price(options);
-  std::vector<fleet::UsageCounter> counters = chosen_counters(options);
-  Outputs outputs(options, output_rule(options));
-  fleet::LogReader reader(counters, options.by);
-  if (options.files.empty()) read_this_machine(reader);
-  for (const std::string& file : options.files) reader.read(file, progress_line("reading"));
-  if (reader.has_untimed && !(options.from + options.to + options.split).empty()) {
-    throw InputError(
-        "--from, --to and --split need logs with times, and some samples here have none");
-  }
+  const FleetOptions chosen(options);
+  const OutputRule rule = output_rule(options);
+  Outputs outputs(options, rule);
+  std::optional<OutputFile> csv;
+  if (!options.csv.empty()) csv.emplace(options.csv, OutputKind::owner_table, rule);
 
-  std::vector<fleet::FleetReport> reports;
-  reports.reserve(counters.size());
-  for (fleet::UsageCounter& counter : counters) reports.push_back(std::move(counter).finish());
-  std::vector<std::string> warnings = reader.warnings;
-  warnings.insert(warnings.end(), reports[0].warnings.begin(), reports[0].warnings.end());
-  if (!options.by.empty() && reports[0].owners.empty())
-    warnings.push_back("--by: no GPU is assigned to a " + options.by);
-  print_warnings(warnings);
-  if (reports[0].gpus.empty())
+  fleet::SampleStore store(chosen.store);
+  fleet::LogReader reader(store, chosen.read);
+  if (options.files.empty() && !chosen.prometheus) read_this_machine(reader);
+  reader.read(options.files, progress_line("reading"));
+  if (chosen.prometheus) read_prometheus(*chosen.prometheus, reader, progress_line("asking"));
+  if (store.has_untimed() && !(options.from + options.to + options.split).empty()) {
+    throw InputError(
+        "--from, --to and --split need logs with dates, and some samples here have none");
+  }
+  store.finish();
+  if (options.zone.empty()) check_zone(store);
+
+  FleetResult result{tally(store, chosen.tally), chosen.read.clock, !options.by.empty(),
+                     options.top, reader.warnings()};
+  const fleet::FleetReport& all = result.reports[0];
+  for (const auto& more : {all.warnings, idle_options(options, chosen.prices, all)})
+    result.warnings.insert(result.warnings.end(), more.begin(), more.end());
+  print_warnings(result.warnings);
+  if (all.gpus.empty())
     throw InputError(
         "there are no samples of any GPU, so nothing is known. Check the query and its period");
 
-  outputs.show(fleet_page(reports, price, options.top, warnings),
-               [&] { print_fleet_json(reports, price, warnings); });
+  if (csv) {
+    write_owners(*csv, result);
+    csv->commit();
+  }
+  outputs.show(fleet_page(result), [&] { print_fleet_json(result); });
   return 0;
 }
 

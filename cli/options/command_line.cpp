@@ -51,6 +51,14 @@ void add_outputs(CLI::App& command, Options& options) {
   add_json(command, options);
 }
 
+void add_prices(CLI::App& command, Options& options) {
+  command
+      .add_option("--price", options.prices,
+                  "The price of a GPU-hour, like 2.5, or one for each card, like l4=0.8,h100=3")
+      ->allow_extra_args(false)
+      ->type_name("AMOUNT|CARD=AMOUNT,...");
+}
+
 void add_device(CLI::App& command, Options& options) {
   command
       .add_option("--device", options.device,
@@ -246,10 +254,7 @@ void add_hardware_options(CLI::App& plan, Options& options) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("A,B");
-  plan.add_option("--price", options.prices,
-                  "The price of a GPU-hour, like 2.5, or one for each card, like l4=0.8,h100=3")
-      ->allow_extra_args(false)
-      ->type_name("AMOUNT|CARD=AMOUNT,...");
+  add_prices(plan, options);
   plan.add_option("--currency", options.currency,
                   "The sign or code of the prices, like EUR (default: $)")
       ->type_name("TEXT");
@@ -315,32 +320,35 @@ void add_plan_options(CLI::App& plan, Options& options) {
 }
 
 void add_fleet_options(CLI::App& fleet, Options& options) {
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return fleet.add_option(name, value, help)->type_name(type);
+  };
   fleet.add_option(
       "FILE", options.files,
-      "Logs from nvidia-smi, dcgm-exporter or Prometheus (default: a snapshot of this machine)");
-  fleet
-      .add_option("--price", options.price,
-                  "The price of one GPU-hour, like 2.5, for showing costs")
-      ->type_name("AMOUNT");
-  fleet
-      .add_option(
-          "--by", options.by,
-          "Group GPUs by this owner: pod, job, user, or any label (default: pod, or else job)")
-      ->type_name("LABEL");
-  fleet.add_option("--from", options.from, "Ignore samples before this time, like 2026-07-01")
-      ->type_name("TIME");
-  fleet.add_option("--to", options.to, "Ignore samples at or after this time")->type_name("TIME");
-  fleet.add_option("--split", options.split, "Compare the periods before and after this time")
-      ->type_name("TIME");
-  fleet
-      .add_option("--interval", options.interval,
-                  "The time between samples, like 5min (default: inferred from the logs)")
-      ->type_name("TIME");
-  fleet
-      .add_option("--idle-memory", options.idle_memory,
-                  "The most memory in use at which a GPU still counts as free (default: 100Mi)")
-      ->type_name("SIZE");
+      "Logs from nvidia-smi, an exporter or Prometheus (default: a snapshot of this machine)");
+  add("--prometheus", options.prometheus, "URL",
+      "Ask this Prometheus for the period from --from. INFILL_PROMETHEUS_TOKEN may hold a token");
+  add_prices(fleet, options);
+  add("--by", options.by, "LABEL",
+      "List GPUs by this owner: pod, workload, namespace, job, user, or any label (default: the "
+      "workload, or else the job or the process)");
+  add("--idle-after", options.idle_after, "TIME",
+      "The time without activity that makes a process idle, like 8h (default: 1h)");
+  add("--idle-memory", options.idle_memory, "SIZE",
+      "The most memory in use at which a GPU still counts as free (default: 100Mi)");
+  add("--from", options.from, "TIME", "Ignore samples before this time, like 2026-07-01");
+  add("--to", options.to, "TIME", "Ignore samples at or after this time");
+  add("--split", options.split, "TIME", "Compare the periods before and after this time");
+  add("--zone", options.zone, "ZONE",
+      "The time zone of times that give none, like Europe/Paris or `local` (default: UTC)");
+  add("--interval", options.interval, "TIME",
+      "The time between samples, like 5min (default: inferred, or 1min for --prometheus)");
+  add("--columns", options.columns, "A,B",
+      "The columns of CSV that has no header, as they were given to --query-gpu")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   add_top(fleet, options, "owners");
+  add("--csv", options.csv, "FILE", "Also write the whole list of owners to this file");
   add_outputs(fleet, options);
 }
 
@@ -383,7 +391,7 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
       add("calibrate", calibrate_command, "Measure a GPU, and fit the simulator to it"), options);
   add_plan_options(add("plan", plan_command, "Compare ways to share GPUs, and count the GPUs"),
                    options);
-  add_fleet_options(add("fleet", fleet_command, "Report how many GPUs sit without a process"),
+  add_fleet_options(add("fleet", fleet_command, "List who holds GPUs and does not use them"),
                     options);
   add_doctor_options(
       add("doctor", doctor_command, "Check which of infill's features work on this machine"),

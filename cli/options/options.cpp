@@ -5,13 +5,6 @@
 
 namespace infill::cli {
 
-std::optional<double> chosen_price(const Options& options) {
-  if (options.price && !(*options.price >= 0 && *options.price <= 1e9)) {
-    throw InputError("--price: give the price of a GPU-hour, like 2.5");
-  }
-  return options.price;
-}
-
 std::optional<DeviceFile> chosen_device(const Options& options) {
   if (options.device.empty()) return std::nullopt;
   return with_context("--device", [&] { return find_device(options.device); });

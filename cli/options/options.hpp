@@ -17,6 +17,7 @@ struct Options {
   std::vector<std::string> files;
   std::vector<std::string> program;
   std::vector<std::string> policies;
+  std::vector<std::string> prices;
   std::string output;
   std::string trace;
   std::string csv;
@@ -53,7 +54,6 @@ struct Options {
 
   // Only `plan` has these options.
   std::vector<std::string> devices;
-  std::vector<std::string> prices;
   std::string currency = "$";
   std::string memory;
   std::optional<std::size_t> node_gpus;
@@ -69,7 +69,10 @@ struct Options {
   std::string export_to;
 
   // Only `fleet` has these options.
-  std::optional<double> price;
+  std::string prometheus;
+  std::vector<std::string> columns;
+  std::string zone;
+  std::string idle_after;
   std::string by;
   std::string from;
   std::string to;
@@ -77,10 +80,6 @@ struct Options {
   std::string interval;
   std::string idle_memory;
 };
-
-/// Returns the price of a GPU-hour, or nullopt without --price.
-/// @throws InputError when the price is out of range.
-[[nodiscard]] std::optional<double> chosen_price(const Options& options);
 
 /// Returns the card or device file that --device names, or nullopt without that option.
 /// @throws InputError

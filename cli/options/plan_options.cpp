@@ -1,15 +1,14 @@
 #include "cli/options/plan_options.hpp"
 
 #include <set>
-#include <sstream>
 
 #include <fmt/format.h>
 
 #include "base/embedded_file.hpp"
 #include "base/errors.hpp"
-#include "base/input/numbers.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "cli/options/prices.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "report/text/messages.hpp"
 
@@ -19,14 +18,6 @@ namespace {
 Isolation isolation_called(const std::string& name) {
   if (name == "none") return Isolation::none;
   return name == "memory" ? Isolation::memory : Isolation::fault;
-}
-
-double parse_price(std::string_view text) {
-  const std::optional<double> price = read_number(trimmed(text), DecimalMark::point);
-  if (price && *price >= 0 && *price <= 1e9) return *price;
-  throw InputError(
-      fmt::format("\"{}\" is not the price of a GPU-hour. Give it like 2.5, or like l4=0.8,h100=3",
-                  printable(text, 40)));
 }
 
 }  // namespace
@@ -77,23 +68,14 @@ std::vector<DeviceFile> chosen_devices(const Options& options) {
 }
 
 Prices::Prices(const Options& options) {
+  const PriceList list(options);
+  of_any_ = list.of_any;
   with_context("--price", [&] {
-    for (const std::string& list : options.prices) {
-      std::istringstream items(list);
-      // "2,5" would otherwise pass as two prices, and "l4=0,8" as a price of 0.
-      for (std::string item; std::getline(items, item, ',');) {
-        const std::size_t sign = item.rfind('=');
-        if (sign == std::string::npos) {
-          if (item != list || of_any_)
-            throw InputError("give one price like 2.5, or one for each card like l4=0.8,h100=3");
-          of_any_ = parse_price(item);
-          continue;
-        }
-        const GpuSpec gpu = find_device(std::string(trimmed(item.substr(0, sign)))).gpu;
-        if (std::ranges::count(by_card_, gpu, &std::pair<GpuSpec, double>::first) > 0)
-          throw InputError(fmt::format("{} has two prices. Give one", printable(gpu.name)));
-        by_card_.emplace_back(gpu, parse_price(item.substr(sign + 1)));
-      }
+    for (const auto& [card, price] : list.by_card) {
+      const GpuSpec gpu = find_device(card).gpu;
+      if (std::ranges::count(by_card_, gpu, &std::pair<GpuSpec, double>::first) > 0)
+        throw InputError(fmt::format("{} has two prices. Give one", printable(gpu.name)));
+      by_card_.emplace_back(gpu, price);
     }
   });
 }

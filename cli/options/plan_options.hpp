@@ -12,7 +12,7 @@ namespace infill::cli {
 /// Returns the cards that --device names, each once.
 [[nodiscard]] std::vector<DeviceFile> chosen_devices(const Options& options);
 
-/// `Prices` holds the prices of a GPU-hour that --price gives.
+/// `Prices` holds the prices of a GPU-hour that --price gives, for cards that `plan` knows.
 class Prices {
  public:
   explicit Prices(const Options& options);

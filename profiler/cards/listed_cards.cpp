@@ -54,8 +54,14 @@ ListedCard read_card(const toml::table& row, std::span<const ListedCard> earlier
   return card;
 }
 
-// Splits a name into lower-case words, and drops the brands. "NVIDIA GeForce RTX 4070 Ti" and
-// "rtx4070-ti" both give "4070" and "ti". Any MIG shape at the end is dropped too.
+std::string joined_words(std::string_view name) {
+  std::string joined;
+  for (const std::string& word : model_words(name)) joined += word;
+  return joined;
+}
+
+}  // namespace
+
 std::vector<std::string> model_words(std::string_view name) {
   std::vector<std::string> words;
   std::string word;
@@ -72,14 +78,6 @@ std::vector<std::string> model_words(std::string_view name) {
   }
   return words;
 }
-
-std::string joined_words(std::string_view name) {
-  std::string joined;
-  for (const std::string& word : model_words(name)) joined += word;
-  return joined;
-}
-
-}  // namespace
 
 std::span<const ListedCard> listed_cards() {
   // The list is never destroyed, since a scheduler's threads may outlive the program's statics.

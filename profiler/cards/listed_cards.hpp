@@ -29,6 +29,10 @@ struct ListedCard {
 
 [[nodiscard]] std::span<const ListedCard> listed_cards();
 
+/// Splits a name into lower-case words, and drops the brands. "NVIDIA GeForce RTX 4070 Ti" and
+/// "rtx4070-ti" both give "4070" and "ti". Any MIG shape at the end is dropped too.
+[[nodiscard]] std::vector<std::string> model_words(std::string_view name);
+
 /// Returns the card that has exactly this key or name, apart from case, punctuation and a brand
 /// such as "NVIDIA GeForce". Returns null if there is none.
 [[nodiscard]] const ListedCard* card_called(std::string_view name);

@@ -4,17 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "report/files/csv_cell.hpp"
+
 namespace infill {
 namespace {
-
-std::string csv_cell(std::string text) {
-  // A spreadsheet would run a cell that begins with one of these as a formula.
-  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string cell = "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
 
 double in_us(Duration time) { return Micros(time).count(); }
 

@@ -72,6 +72,7 @@ std::string html_of(const std::vector<Chart>& charts) {
 
 std::string html_of(const NodeMap& map) { return to_html(map); }
 std::string html_of(const Gauges& gauges) { return to_html(gauges); }
+std::string html_of(const Strips& strips) { return to_html(strips); }
 
 // Returns what stands between the headline and the blocks.
 std::string opening_of(const Page& page) {

@@ -22,6 +22,9 @@ const std::string_view picture_style = R"(
 .gauge span + span { flex: none; color: var(--soft) } .gauge svg { display: block; height: 14px; fill: #0072b2 }
 .gauge .track { fill: var(--tint) } .gauge svg line { stroke: var(--ink); stroke-width: 2 } .gauge.unknown svg { fill: #8b949e }
 .gauge.bad, .gauge.bad span + span { color: var(--bad); font-weight: 600 } .gauge.bad svg { fill: var(--bad) }
+.strips { display: grid; grid-template-columns: fit-content(35%) minmax(0, 1fr); gap: 2px .6em; align-items: center; margin: .5em 2em .5em 0; font-size: .8em; line-height: 1.2 }
+.strips span { overflow-wrap: anywhere } .strips svg { height: 14px; background: var(--tint); shape-rendering: crispEdges } .strips .dates { background: none; font-size: 1em }
+@media (max-width: 700px) { .dates text:nth-child(even) { display: none } }
 )";
 
 std::string to_html(const NodeMap& map) {
@@ -57,6 +60,39 @@ std::string to_html(const Gauges& gauges) {
         std::min(100.0, limit_at * part), limit_at);
   }
   return html + "</div>";
+}
+
+std::string to_html(const Strips& strips) {
+  std::string dates = R"(<span></span><svg class="dates">)";
+  for (const auto& [position, label] : strips.ticks) {
+    dates += fmt::format(R"(<text x="{:.2f}%" y="11" text-anchor="middle">{}</text>)",
+                         100 * position, escape_html(label));
+  }
+  dates += "</svg>\n";
+  std::string html = R"(<ul class="legend">)";
+  for (const auto& [name, index] : strips.kinds) html += legend_item(name, index);
+  html +=
+      R"html(<li><i style="background:var(--tint)"></i>no samples</li></ul><div class="strips">)html" +
+      dates;
+  for (const auto& [name, cells] : strips.strips) {
+    html += fmt::format(
+        R"(<span>{0}</span><svg viewBox="0 0 {1} 1" preserveAspectRatio="none" role="img" aria-label="{0}">)",
+        escape_html(name), cells.size());
+    // Neighbours of one kind are drawn as one rectangle.
+    for (auto start = cells.begin(); start != cells.end();) {
+      const std::optional<std::uint8_t> cell = *start;
+      const auto end = std::find_if(start, cells.end(), [&](auto other) { return other != cell; });
+      if (cell) {
+        html +=
+            fmt::format(R"(<rect x="{}" width="{}" height="1" fill="{}"><title>{}</title></rect>)",
+                        start - cells.begin(), end - start, colour(strips.kinds[*cell].colour),
+                        escape_html(strips.kinds[*cell].name));
+      }
+      start = end;
+    }
+    html += "</svg>\n";
+  }
+  return html + dates + "</div>";
 }
 
 }  // namespace infill

@@ -14,5 +14,6 @@ extern const std::string_view picture_style;
 
 [[nodiscard]] std::string to_html(const NodeMap& map);
 [[nodiscard]] std::string to_html(const Gauges& gauges);
+[[nodiscard]] std::string to_html(const Strips& strips);
 
 }  // namespace infill

@@ -75,9 +75,13 @@ std::string draw_axes(const Chart& chart, const Axis& x, const Axis& y) {
         R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="{3}" y="{2:.1f}" dy="4" text-anchor="end">{4:g}</text>)",
         left_edge, right_edge, y(tick), left_edge - 6, tick);
   }
-  for (const double tick : x.ticks()) {
-    svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{:g}</text>)", x(tick),
-                       bottom_edge + 16, tick);
+  const auto label_x = [&](double at, const std::string& label) {
+    svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)", x(at),
+                       bottom_edge + 16, escape_html(label));
+  };
+  for (const auto& [position, label] : chart.x_ticks) label_x(position, label);
+  if (chart.x_ticks.empty()) {
+    for (const double tick : x.ticks()) label_x(tick, fmt::format("{:g}", tick));
   }
   return svg +
          fmt::format(
@@ -126,6 +130,11 @@ const char* colour(std::size_t series) noexcept {
   return colours[series % colours.size()];
 }
 
+std::string legend_item(std::string_view name, std::size_t series) {
+  return fmt::format(R"(<li><i style="background:{}"></i>{}</li>)", colour(series),
+                     escape_html(name));
+}
+
 std::string to_svg(const Chart& chart) {
   std::vector<Chart::Series> series = chart.series;
   const bool is_stacked = chart.kind == Chart::Kind::stacked;
@@ -148,9 +157,9 @@ std::string to_svg(const Chart& chart) {
   std::string shapes;
   std::string legend;
   for (std::size_t i = 0; i < series.size(); ++i) {
-    shapes.insert(is_stacked ? 0 : shapes.size(), draw_series(chart.kind, series[i], i, x, y));
-    legend += fmt::format(R"(<li><i style="background:{}"></i>{}</li>)", colour(i),
-                          escape_html(series[i].name));
+    const std::size_t index = series[i].colour.value_or(i);
+    shapes.insert(is_stacked ? 0 : shapes.size(), draw_series(chart.kind, series[i], index, x, y));
+    legend += legend_item(series[i].name, index);
   }
   if (chart.reference_line) {
     shapes += fmt::format(R"(<line class="rule" x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)",

@@ -1,0 +1,143 @@
+#include "fleet/logs/smi/snapshot.hpp"
+
+#include <fmt/format.h>
+
+#include <infill/error.hpp>
+
+#include "base/input/numbers.hpp"
+#include "base/text.hpp"
+#include "fleet/samples/mig.hpp"
+
+namespace infill::fleet {
+namespace {
+
+// Returns a process's name without its folders and arguments.
+std::string_view program_of(const Process& process) {
+  std::string_view name = process.name;
+  name = name.substr(0, name.find(" -"));
+  return name.substr(name.find_last_of("/\\") + 1);
+}
+
+// The table and pmon shorten long names, so these lists hold parts of names.
+bool is_display(const Process& process) {
+  const std::string name = lowercase(program_of(process));
+  return name == "x" || name == "sway" ||
+         mentions(name, {"xorg", "xwayland", "gnome-shell", "gnome-remote", "remote-desktop-daemon",
+                         "kwin", "plasmashell", "mutter", "compiz", "cinnamon", "xfwm", "sddm",
+                         "weston", "hyprland", "dwm.exe", "explorer.exe"});
+}
+
+bool is_daemon(const Process& process) {
+  return mentions(program_of(process), {"cuda-mps", "mps-server", "nv-hostengine", "dcgm-exporter",
+                                        "nvidia-persist", "nv-fabricmanag"});
+}
+
+// Returns the memory in use that could be a user's. Displays explain their own, unless it is not
+// given. MPS's server explains none, since before Volta it holds that of its clients.
+std::optional<double> users_memory(const Snapshot& snapshot) {
+  if (!snapshot.used_mib || !snapshot.processes || snapshot.processes->empty() ||
+      std::ranges::any_of(*snapshot.processes, is_user))
+    return snapshot.used_mib;
+  double rest = *snapshot.used_mib;
+  for (const Process& process : *snapshot.processes) {
+    if (!is_daemon(process)) rest -= process.used_mib.value_or(rest);
+  }
+  // A desktop has more memory than its processes are charged with.
+  return rest > most_unexplained_mib ? rest : 0;
+}
+
+// Returns one MIG instance of a GPU, described as if it were a GPU.
+Snapshot instance_of(const Snapshot& whole, const Snapshot::Instance& first) {
+  Snapshot part{.device = whole.device, .used_mib = first.used_mib};
+  double sms = 0;
+  for (const Snapshot::Instance& one : whole.instances) sms += one.id == first.id ? one.sms : 0;
+  part.device.instance = first.id;
+  if (first.total_mib > 0) part.device.profile = profile_of_size(sms, first.total_mib.value_or(0));
+  if (!whole.processes) return part;
+  part.processes.emplace();
+  for (const Process& process : *whole.processes) {
+    if (process.instance == first.id) part.processes->push_back(process);
+  }
+  return part;
+}
+
+}  // namespace
+
+bool is_user(const Process& process) {
+  if (is_display(process) || is_daemon(process)) return false;
+  // Windows gives most programs of its desktop the type C+G, and no figure for their memory.
+  const bool only_draws =
+      process.type == "G" || (process.type == "C+G" && process.name.ends_with(".exe"));
+  return !only_draws || process.used_mib > most_unexplained_mib || process.utilization > 0.25;
+}
+
+std::optional<double> quantity(std::string_view text, std::string_view unit) {
+  const std::size_t digits = text.size() - (text.ends_with(unit) ? unit.size() : 0);
+  if (const auto value = parse_double(trimmed(text.substr(0, digits)))) return value;
+  if (text.empty() || text == "-" || text.starts_with('[') ||
+      mentions(text, {"N/A", "Unknown", "Not ", "Insufficient", "GPU ", "ERR", "deprecated"}))
+    return std::nullopt;
+  throw InputError(fmt::format("\"{}\" is not a number of {}. Give the file as nvidia-smi wrote it",
+                               printable(text, 40), unit));
+}
+
+std::optional<double> fraction(std::string_view text) {
+  const std::optional<double> percent = quantity(text, "%");
+  return percent ? std::optional(*percent / 100) : std::nullopt;
+}
+
+Owner owner_of_process(const Process& process, const Device& device, const ReadOptions& options) {
+  const std::string_view program = program_of(process);
+  const std::string name =
+      fmt::format("{} (pid {} {})", program.empty() ? "a process" : program, process.pid,
+                  device.host.empty() ? "in " + device.log : "on " + device.host);
+  return {.name = options.owner_label.empty() ? name : "",
+          .member = name,
+          .workload = name,
+          .is_process = true};
+}
+
+void SnapshotWriter::add(const Snapshot& snapshot, When when) {
+  if (snapshot.instances.empty()) return add_part(snapshot, when);
+  for (const Snapshot::Instance& instance : snapshot.instances) {
+    if (&*std::ranges::find(snapshot.instances, instance.id, &Snapshot::Instance::id) == &instance)
+      add_part(instance_of(snapshot, instance), when);
+  }
+}
+
+void SnapshotWriter::add_part(const Snapshot& snapshot, When when) {
+  const Device& device = snapshot.device;
+  key_.assign(device.id).append(device.model).append(device.instance) += device.has_mig ? 'm' : ' ';
+  Handles& handles = handles_[key_];
+  SampleStore& store = reader_.store();
+  const auto add_value = [&](Metric metric, std::optional<double> value) {
+    if (!value) return;
+    std::optional<std::size_t>& handle = handles.at(index_of(metric));
+    if (!handle) handle = store.open({.device = device, .metric = metric, .source = source_});
+    store.add(*handle, when, *value);
+  };
+  add_value(Metric::used_mib, users_memory(snapshot));
+  add_value(Metric::total_mib, snapshot.total_mib);
+  add_value(Metric::utilization, snapshot.utilization);
+  add_value(Metric::other_activity, snapshot.other_activity);
+  if (!snapshot.processes) return;
+  add_value(Metric::processes, std::ranges::count_if(*snapshot.processes, is_user));
+  for (const Process& process : *snapshot.processes) {
+    if (is_user(process)) add_process(device, process, when);
+  }
+}
+
+void SnapshotWriter::add_process(const Device& device, const Process& process, When when) {
+  const bool counts = is_user(process);
+  Series series{.device = device,
+                .owner = counts ? owner_of_process(process, device, reader_.options()) : Owner{},
+                .source = source_,
+                .is_partial = true};
+  SampleStore& store = reader_.store();
+  store.add(store.open(series), when, counts ? 1 : 0);
+  if (!counts || !process.utilization) return;
+  series.metric = Metric::utilization;
+  store.add(store.open(series), when, *process.utilization);
+}
+
+}  // namespace infill::fleet

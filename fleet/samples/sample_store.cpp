@@ -1,0 +1,216 @@
+#include "fleet/samples/sample_store.hpp"
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "fleet/samples/mig.hpp"
+
+namespace infill::fleet {
+namespace {
+
+constexpr std::array<const char*, metric_count> metric_names = {
+    "process count", "memory use",   "free memory",
+    "total memory",  "utilisation",  "engine activity",
+    "SM activity",   "SM occupancy", "video or memory activity"};
+
+// The counters of a GPU that does nothing are not quite 0: an idle T4 shows 0.00004.
+constexpr float least_activity = 0.001F;
+
+// Returns whether a value is missing. DCGM marks that with a number just under its type's maximum.
+bool is_blank(double value, Metric metric) {
+  const bool was_percent = metric == Metric::utilization || metric == Metric::other_activity;
+  return !std::isfinite(value) || value * (was_percent ? 100 : 1) >= 2'147'483'000;
+}
+
+Level level_of(double value, const SampleStore::Channel& channel) {
+  if (value <= channel.none_up_to) return Level::none;
+  return channel.metric == Metric::used_mib && value <= most_unexplained_mib ? Level::low
+                                                                             : Level::high;
+}
+
+// Returns whether the series says how large the GPU's memory is, and not whether it is in use.
+bool is_size(Metric metric) { return metric == Metric::free_mib || metric == Metric::total_mib; }
+
+void fill_in(std::string& known, const std::string& more) {
+  if (known.empty()) known = more;
+}
+
+// Sets a GPU's `evidence` and `extent`, once its timelines are finished.
+void settle_evidence(SampleStore::Gpu& gpu) {
+  for (const SampleStore::Channel* channel : gpu.channels) {
+    if (channel->highest >= 0 && !channel->is_partial && !is_size(channel->metric))
+      gpu.evidence = std::min(gpu.evidence, channel->metric);
+  }
+  for (const SampleStore::Channel* channel : gpu.channels) {
+    const std::optional<Span> own = channel->timed.extent();
+    if (!own || (is_activity(channel->metric) && !is_activity(gpu.evidence))) continue;
+    const Span before = gpu.extent.value_or(*own);
+    gpu.extent = {std::min(before.start, own->start), std::max(before.end, own->end)};
+  }
+}
+
+}  // namespace
+
+// Returns the index of a device's GPU, adding the GPU if it is new.
+std::uint32_t SampleStore::gpu_of(const Device& device) {
+  // Anonymised logs give different cards one UUID of zeros, so there the model tells them apart.
+  const bool is_anonymous = device.id.ends_with("-0000-0000-0000-000000000000");
+  for (auto [at, end] = by_id_.equal_range(device.id); at != end; ++at) {
+    Device& known = gpus_[at->second].device;
+    if (is_anonymous && known.model.find(device.model) == std::string::npos &&
+        device.model.find(known.model) == std::string::npos)
+      continue;
+    if (device.model.size() > known.model.size()) known.model = device.model;
+    fill_in(known.host, device.host);
+    fill_in(known.index, device.index);
+    known.has_mig |= device.has_mig;
+    return at->second;
+  }
+  gpus_.push_back({device});
+  return by_id_.emplace(device.id, static_cast<std::uint32_t>(gpus_.size() - 1))->second;
+}
+
+std::uint32_t SampleStore::part_of(Gpu& gpu, const Device& device) {
+  auto part = std::ranges::find(gpu.parts, device.instance, &Part::instance);
+  if (part == gpu.parts.end()) part = gpu.parts.insert(part, {device.instance});
+  fill_in(part->profile, device.profile);
+  return static_cast<std::uint32_t>(part - gpu.parts.begin());
+}
+
+void SampleStore::describe(const Device& device) { part_of(gpus_[gpu_of(device)], device); }
+
+std::size_t SampleStore::open(const Series& series) {
+  const std::uint32_t index = gpu_of(series.device);
+  Gpu& gpu = gpus_[index];
+  const std::uint32_t part = part_of(gpu, series.device);
+  auto source = std::ranges::find(gpu.sources, series.source, &Source::name);
+  if (source == gpu.sources.end()) source = gpu.sources.insert(source, {series.source});
+  if (std::exchange(source->file, file_) != file_) source->shortest_step = 0;
+  const auto source_index = static_cast<std::uint32_t>(source - gpu.sources.begin());
+  const Owner* const owner =
+      series.owner.is_nobody() ? nullptr : &*owners_.insert(series.owner).first;
+
+  const auto [found, is_new] =
+      by_key_.try_emplace(fmt::format("{} {} {} {} {} {}", index, part, source_index,
+                                      index_of(series.metric), fmt::ptr(owner), series.detail),
+                          channels_.size());
+  if (is_new) {
+    Channel& channel = channels_.emplace_back();
+    channel = {index, part, source_index, file_, owner, series.metric, series.is_partial};
+    gpu.channels.push_back(&channel);
+    if (is_activity(series.metric)) channel.none_up_to = least_activity;
+    if (series.metric == Metric::used_mib) {
+      const double overhead =
+          part > 0 ? mig_overhead_mib(slices_of_profile(gpu.parts[part].profile)) : 0;
+      channel.none_up_to = static_cast<float>(std::max(options_.idle_mib, overhead));
+    }
+  }
+  Channel& channel = channels_[found->second];
+  if (std::exchange(channel.file, file_) != file_ || is_new || series.step > 0)
+    channel.timed.set_step(options_.step > 0 ? options_.step : series.step);
+  return found->second;
+}
+
+void SampleStore::add(std::size_t handle, When when, double value) {
+  Channel& channel = channels_[handle];
+  Gpu& gpu = gpus_[channel.gpu];
+  const Metric metric = channel.metric;
+  ++samples_;
+  if (when.time && (*when.time < options_.window.start || *when.time >= options_.window.end))
+    return;
+  gpu.is_seen = true;
+  if (is_blank(value, metric)) {
+    ++blanks_;
+    return;
+  }
+  if (value < 0 || (is_activity(metric) && value > 1)) {
+    impossible_[metric] = {impossible_[metric].first + 1, value};
+    return;
+  }
+  channel.lowest = std::min(channel.lowest, static_cast<float>(value));
+  channel.highest = std::max(channel.highest, static_cast<float>(value));
+  if (is_size(metric)) return;
+  channel.means[options_.split && when.time >= options_.split ? 1 : 0].add(value, 1);
+
+  if (!when.time) return add_untimed(channel, when.snapshot, level_of(value, channel));
+  has_timed_ = true;
+  (when.is_local ? gpu.has_local_times : gpu.has_zoned_times) = true;
+  channel.timed.add(*when.time, level_of(value, channel),
+                    gpu.sources[channel.source].shortest_step);
+}
+
+// Stores a GPU's snapshots a minute apart. `for_each_run` gives them their true length.
+void SampleStore::add_untimed(Channel& channel, std::int64_t snapshot, Level level) {
+  has_untimed_ = true;
+  Gpu& gpu = gpus_[channel.gpu];
+  if (snapshot > 0 && std::exchange(gpu.last_snapshot, snapshot) != snapshot) ++gpu.snapshots;
+  if (!channel.untimed) {
+    channel.untimed = std::make_unique<Timeline>();
+    channel.untimed->set_step(one_minute);
+  }
+  Time shortest = 0;
+  channel.untimed->add(snapshot > 0 ? (gpu.snapshots - 1) * one_minute : 0, level, shortest);
+}
+
+void SampleStore::finish_timelines() {
+  std::vector<Time> steps;
+  for (const Channel& channel : channels_) {
+    const Time step = channel.timed.step();
+    if (step == 0 || !channel.timed.has_samples()) continue;
+    steps.push_back(step);
+    Time& shortest = gpus_[channel.gpu].sources[channel.source].shortest_step;
+    shortest = shortest > 0 ? std::min(shortest, step) : step;
+  }
+  std::ranges::sort(steps);
+  has_hours_ = has_timed_ ? !steps.empty() : snapshot_step_ > 0;
+  if (snapshot_step_ == 0 || !has_hours_) snapshot_step_ = one_second;
+  const Time usual = steps.empty() ? one_second : steps[(steps.size() - 1) / 2];
+  for (Channel& channel : channels_) {
+    channel.timed.finish(gpus_[channel.gpu].sources[channel.source].shortest_step, usual);
+    if (channel.untimed) channel.untimed->finish(0, one_minute);
+  }
+}
+
+void SampleStore::drop_disowned() {
+  for (Channel& channel : channels_) {
+    const Owner* const owner = channel.owner;
+    if (owner == nullptr || owner->scraped_by.empty() || !disowned_.contains(owner->scraped_by))
+      continue;
+    const bool keeps_name = !owner->is_named_after_pod && !owner->name.empty();
+    channel.owner = keeps_name ? &*owners_.insert({.name = owner->name}).first : nullptr;
+  }
+}
+
+void SampleStore::finish() {
+  by_key_ = {};
+  finish_timelines();
+  drop_disowned();
+  for (Gpu& gpu : gpus_) {
+    settle_evidence(gpu);
+    // Readers take a missing utilisation for MIG, but old cards lack it too.
+    gpu.device.has_mig =
+        gpu.parts.size() > 1 || (gpu.device.has_mig && may_have_mig(gpu.device.model));
+  }
+}
+
+std::vector<std::string> SampleStore::warnings() const {
+  std::vector<std::string> warnings;
+  if (blanks_ > 0)
+    warnings.push_back(
+        fmt::format("values that are marked as missing count as unknown: {}", blanks_));
+  for (const auto& [metric, seen] : impossible_) {
+    warnings.push_back(
+        fmt::format("values of {} that are out of range, such as {:g}, were left out: {}",
+                    metric_names.at(index_of(metric)), seen.second, seen.first));
+  }
+  if (has_untimed_ && has_timed_ && has_hours_) {
+    warnings.push_back(fmt::format(
+        "beside logs that have times, a sample without one counts for {:g} s, and only if its GPU "
+        "is in no such log",
+        static_cast<double>(snapshot_step_) / one_second));
+  }
+  return warnings;
+}
+
+}  // namespace infill::fleet

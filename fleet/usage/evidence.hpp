@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "fleet/samples/timeline.hpp"
+
+namespace infill::fleet {
+
+/// Holds what the series of one GPU, MIG instance or owner show at one moment, and weighs it.
+class Evidence {
+ public:
+  /// Counts a series that begins (`change` is 1) or ceases (-1) to show this level.
+  void count(Metric metric, Level level, int change) noexcept {
+    counts_[kind_of(metric)][static_cast<std::size_t>(level)] += change;
+    series_ += change;
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return series_ == 0; }
+
+  // Each of these is the highest level that any series of its kind shows.
+  [[nodiscard]] Level processes() const noexcept { return highest(Metric::processes); }
+  [[nodiscard]] Level memory() const noexcept { return highest(Metric::used_mib); }
+  [[nodiscard]] Level utilization() const noexcept { return highest(Metric::utilization); }
+  [[nodiscard]] Level activity() const noexcept {
+    return std::max(utilization(), highest(Metric::other_activity));
+  }
+
+  /// Returns whether one series shows much memory in use and another shows none.
+  [[nodiscard]] bool contradicts_itself() const noexcept {
+    const auto& memory = counts_[kind_of(Metric::used_mib)];
+    return memory[static_cast<std::size_t>(Level::none)] > 0 &&
+           memory[static_cast<std::size_t>(Level::high)] > 0;
+  }
+
+  /// Returns whether there is a process, or nullopt if nothing says.
+  ///
+  /// A free GPU can report full utilisation, so activity alone counts only if `trusts_activity`.
+  /// `is_split` says that this is a whole GPU under MIG, whose instances hold some memory.
+  [[nodiscard]] std::optional<bool> has_process(bool trusts_activity,
+                                                bool is_split) const noexcept {
+    const Level listed = processes();
+    const Level used = memory();
+    if (listed == Level::high || used == Level::high) return true;
+    // Inside a container, the list lacks the host's processes, and often its own.
+    if (listed == Level::none) return used == Level::low && activity() == Level::high;
+    // Under MIG there is no utilisation, so a GPU that has one is not split at this moment.
+    if (used == Level::low) return !is_split || utilization() != Level::unknown;
+    if (used == Level::none) return false;
+    if (trusts_activity && activity() != Level::unknown) return activity() == Level::high;
+    return std::nullopt;
+  }
+
+ private:
+  // The kinds are processes, memory, utilisation, and all other activity.
+  static constexpr std::size_t kind_of(Metric metric) noexcept {
+    if (metric <= Metric::used_mib) return index_of(metric);
+    return metric == Metric::utilization ? 2 : 3;
+  }
+
+  [[nodiscard]] Level highest(Metric metric) const noexcept {
+    for (const Level level : {Level::high, Level::low, Level::none}) {
+      if (counts_[kind_of(metric)][static_cast<std::size_t>(level)] > 0) return level;
+    }
+    return Level::unknown;
+  }
+
+  std::array<std::array<int, 4>, 4> counts_{};  // The number of series, by kind and level.
+  int series_ = 0;
+};
+
+}  // namespace infill::fleet

@@ -1,0 +1,79 @@
+#include "fleet/usage/owners.hpp"
+
+#include <map>
+#include <string_view>
+
+namespace infill::fleet {
+namespace {
+
+// Loggers on different hosts stop a little apart, so holdings that end within this time of an
+// owner's last were held together.
+constexpr Time same_moment = 5 * one_minute;
+
+template <class T>
+void keep_each_once(std::vector<T>& items) {
+  std::ranges::sort(items);
+  items.erase(std::ranges::unique(items).begin(), items.end());
+  items.shrink_to_fit();
+}
+
+// Chooses what an owner could do. `light` is its working time on GPUs that might be shared.
+Action action_for(const OwnerRow& row, double light) {
+  if (row.spare > 0) return row.spare == row.held ? Action::give_back : Action::ask_for_fewer;
+  if (row.usage.wasted() >= row.usage.seen / 4) return Action::give_back_when_idle;
+  return light > row.usage.states[State::working] / 2 ? Action::share : Action::none;
+}
+
+OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdings,
+                const FleetReport& report) {
+  OwnerRow row{.name = std::string(name), .is_process = true, .has_ended = true};
+  double light = 0;
+  for (const Holding* holding : holdings) {
+    const Owner* const owner = holding->owner;
+    if (owner != nullptr && !owner->member.empty()) row.members.push_back(owner->member);
+    row.is_process &= owner != nullptr && owner->is_process;
+    row.gpus.push_back(holding->gpu);
+    row.usage += holding->usage;
+    row.last_active = std::max(row.last_active, holding->last_active);
+    row.last_seen = std::max(row.last_seen, holding->last_seen);
+    row.has_ended &= holding->has_ended;
+    if (report.gpus[holding->gpu].might_share) light += holding->usage.states[State::working];
+  }
+  keep_each_once(row.members);
+  keep_each_once(row.gpus);
+
+  // A GPU that two of the owner's pods share is spare only if neither uses it.
+  std::map<std::pair<std::size_t, std::uint32_t>, bool> is_spare;
+  for (const Holding* holding : holdings) {
+    if (row.has_ended ? holding->last_seen + same_moment < row.last_seen : holding->has_ended)
+      continue;
+    is_spare.try_emplace({holding->gpu, holding->part}, true).first->second &= holding->is_spare;
+  }
+  row.held = is_spare.size();
+  for (const auto& entry : is_spare) row.spare += entry.second ? 1 : 0;
+  if (report.has_hours) row.action = action_for(row, light);
+  return row;
+}
+
+}  // namespace
+
+std::vector<OwnerRow> roll_up(std::span<const Holding> holdings, std::string Owner::* name,
+                              const FleetReport& report) {
+  // The key is the name or, without one, the GPU.
+  std::map<std::pair<std::string_view, std::size_t>, std::vector<const Holding*>> groups;
+  for (const Holding& holding : holdings) {
+    const std::string_view key =
+        holding.owner != nullptr ? std::string_view(holding.owner->*name) : std::string_view();
+    groups[{key, key.empty() ? holding.gpu : 0}].push_back(&holding);
+  }
+  std::vector<OwnerRow> rows;
+  rows.reserve(groups.size());
+  for (const auto& [key, own] : groups) rows.push_back(row_of(key.first, own, report));
+  const bool by_cost = report.has_prices && !std::isnan(report.all.wasted_cost);
+  std::ranges::stable_sort(rows, std::greater(), [&](const OwnerRow& row) {
+    return std::tuple(by_cost ? row.usage.wasted_cost : 0, row.usage.wasted(), row.action);
+  });
+  return rows;
+}
+
+}  // namespace infill::fleet

@@ -1,0 +1,106 @@
+#include "fleet/usage/readings.hpp"
+
+#include <map>
+
+#include "fleet/samples/mig.hpp"
+#include "profiler/cards/listed_cards.hpp"
+
+namespace infill::fleet {
+namespace {
+
+using Channel = SampleStore::Channel;
+
+// At `time`, a series begins or ceases to have samples.
+struct Edge {
+  Time time;
+  const Channel* channel;
+  bool begins;
+};
+
+void add_edges(const SampleStore& store, const Channel& channel, Span period,
+               std::vector<Edge>& edges) {
+  const std::size_t first = edges.size();
+  store.for_each_run(channel, [&](Span whole, Level /*level*/) {
+    const Span span = whole.within(period);
+    if (span.length() == 0) return;
+    if (edges.size() > first && edges.back().time == span.start) {
+      edges.back().time = span.end;
+    } else {
+      edges.insert(edges.end(), {{span.start, &channel, true}, {span.end, &channel, false}});
+    }
+  });
+}
+
+std::optional<double> mean_in(const Channel& channel, Span period) {
+  Mean mean;
+  if (period.start == all_time.start) mean += channel.means[0];
+  if (period.end == all_time.end) mean += channel.means[1];
+  return mean.value();
+}
+
+// Returns the mean of the series of one metric on one part of a GPU. While there is a series
+// without an owner, it is the device's, and the owners' series are its parts. Otherwise each
+// owner's series repeats the device's.
+Mean mean_of_series(std::vector<Edge> edges, Span period) {
+  std::ranges::stable_sort(edges, {}, &Edge::time);
+  Mean total;
+  std::vector<const Channel*> present;
+  for (std::size_t i = 0; i + 1 < edges.size(); ++i) {
+    if (edges[i].begins) {
+      present.push_back(edges[i].channel);
+    } else {
+      present.erase(std::ranges::find(present, edges[i].channel));
+    }
+    std::array<Mean, 2> now{};  // The device's series, and the owners'.
+    for (const Channel* channel : present) {
+      if (const auto mean = mean_in(*channel, period))
+        now.at(channel->owner != nullptr ? 1 : 0).add(*mean, 1);
+    }
+    if (const auto mean = now[0].weight > 0 ? now[0].value() : now[1].value())
+      total.add(*mean, static_cast<double>(edges[i + 1].time - edges[i].time));
+  }
+  return total;
+}
+
+}  // namespace
+
+Means mean_activity(const SampleStore& store, const SampleStore::Gpu& gpu, Span period) {
+  std::map<std::pair<Metric, std::uint32_t>, std::vector<Edge>> edges;
+  for (const Channel* channel : gpu.channels) {
+    if (is_activity(channel->metric) && channel->metric != Metric::other_activity)
+      add_edges(store, *channel, period, edges[{channel->metric, channel->part}]);
+  }
+  Means means{};
+  for (auto& [key, own] : edges) {
+    const auto [metric, part] = key;
+    const double share = part == 0 ? 1
+                                   : 1.0 * slices_of_profile(gpu.parts[part].profile) /
+                                         slices_of_card(gpu.device.model);
+    const Mean mean = mean_of_series(std::move(own), period);
+    means.at(index_of(metric)) += {mean.sum * share, mean.weight * share};
+  }
+  return means;
+}
+
+MemoryUse memory_use(const SampleStore::Gpu& gpu) {
+  MemoryUse use;
+  std::optional<double> most_free;
+  const auto raise = [](std::optional<double>& most, double value) {
+    most = std::max(most.value_or(value), value);
+  };
+  for (const Channel* channel : gpu.channels) {
+    if (channel->part != 0 || channel->highest < 0) continue;
+    if (channel->metric == Metric::total_mib) raise(use.total_mib, channel->highest);
+    if (channel->metric == Metric::free_mib) raise(most_free, channel->highest);
+    if (channel->metric != Metric::used_mib) continue;
+    raise(use.highest_mib, channel->highest);
+    use.lowest_mib = std::min<double>(use.lowest_mib.value_or(channel->lowest), channel->lowest);
+  }
+  if (!use.total_mib && most_free && use.lowest_mib) use.total_mib = *most_free + *use.lowest_mib;
+  if (use.total_mib) return use;
+  if (const ListedCard* const card = card_meant_by(gpu.device.model))
+    use.total_mib = static_cast<double>(card->gpu.memory) / MiB;
+  return use;
+}
+
+}  // namespace infill::fleet

@@ -1,0 +1,236 @@
+#include "fleet/usage/states.hpp"
+
+#include <map>
+
+#include "fleet/samples/mig.hpp"
+#include "fleet/usage/evidence.hpp"
+
+namespace infill::fleet {
+namespace {
+
+// At `time`, a series of this holder and metric goes from one level to another.
+struct Event {
+  Time time;
+  std::uint32_t holder;
+  Metric metric;
+  Level from;
+  Level to;
+};
+
+Doing doing_of(bool has_process, bool is_assigned, Level activity) {
+  if (!has_process) return is_assigned ? Doing::unused : Doing::free;
+  if (activity == Level::unknown) return Doing::unjudged;
+  return activity == Level::high ? Doing::active : Doing::quiet;
+}
+
+// Walks through the changes of a GPU's series in order of time, and divides the GPU among its
+// holders between each change and the next.
+class Sweep {
+ public:
+  Sweep(const SampleStore& store, const SampleStore::Gpu& gpu)
+      : gpu_(gpu), card_slices_(gpu.parts.size() > 1 ? slices_of_card(gpu.device.model) : 1) {
+    // The first holders are nobody on each part, so a part's index is also that of its holder.
+    for (std::uint32_t part = 0; part < gpu.parts.size(); ++part) {
+      holder_for({part, nullptr});
+      parts_.push_back({.slices = slices_of_profile(gpu.parts[part].profile)});
+    }
+    for (const SampleStore::Channel* channel : gpu.channels) add_events(store, *channel);
+  }
+
+  GpuHistory run() && {
+    std::ranges::stable_sort(events_, {}, &Event::time);
+    for (std::size_t i = 0; i < events_.size(); ++i) {
+      apply(events_[i]);
+      if (i + 1 < events_.size() && events_[i + 1].time > events_[i].time)
+        divide({events_[i].time, events_[i + 1].time});
+    }
+    return std::move(history_);
+  }
+
+ private:
+  struct PartNow {
+    int slices = 1;
+    Evidence evidence{};
+    // The holders that have a series at this moment.
+    std::vector<std::uint32_t> assigned{};
+    std::vector<std::uint32_t> processes{};
+    std::optional<bool> has_process{};
+  };
+  struct HolderNow {
+    Evidence evidence{};
+    std::optional<std::size_t> last_piece{};
+  };
+
+  std::uint32_t holder_for(GpuHistory::Holder holder) {
+    const auto [found, is_new] = holder_indices_.try_emplace(
+        {holder.part, holder.owner}, static_cast<std::uint32_t>(holders_.size()));
+    if (is_new) {
+      holders_.emplace_back();
+      history_.holders.push_back(holder);
+    }
+    return found->second;
+  }
+
+  void add_events(const SampleStore& store, const SampleStore::Channel& channel) {
+    const std::uint32_t holder = holder_for({channel.part, channel.owner});
+    const std::size_t first = events_.size();
+    store.for_each_run(channel, [&](Span span, Level level) {
+      if (events_.size() > first && events_.back().time == span.start) {
+        events_.back().to = level;
+      } else {
+        events_.push_back({span.start, holder, channel.metric, Level::unknown, level});
+      }
+      events_.push_back({span.end, holder, channel.metric, level, Level::unknown});
+    });
+  }
+
+  void apply(const Event& event) {
+    const auto [part_index, owner] = history_.holders[event.holder];
+    PartNow& part = parts_[part_index];
+    Evidence& own = holders_[event.holder].evidence;
+    const bool was_absent = own.empty();
+    for (Evidence* evidence : {&part.evidence, &own}) {
+      if (event.from != Level::unknown) evidence->count(event.metric, event.from, -1);
+      if (event.to != Level::unknown) evidence->count(event.metric, event.to, 1);
+    }
+    if (owner == nullptr || own.empty() == was_absent) return;
+    std::vector<std::uint32_t>& present = owner->is_process ? part.processes : part.assigned;
+    if (was_absent) return present.push_back(event.holder);
+    std::erase(present, event.holder);
+  }
+
+  // Divides the GPU among its MIG instances by their slices, if it has any at this moment.
+  void divide(Span span) {
+    int slices = 0;
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      PartNow& part = parts_[i];
+      part.has_process =
+          part.evidence.has_process(is_activity(gpu_.evidence), i == 0 && gpu_.device.has_mig);
+      if (i > 0 && part.has_process) slices += part.slices;
+    }
+    if (slices == 0 && !parts_[0].has_process) return;
+    GpuHistory::Stretch now{span};
+    if (slices == 0) {
+      divide_part(0, 1, now);
+    } else {
+      const double whole = std::max(slices, card_slices_);
+      for (std::uint32_t i = 1; i < parts_.size(); ++i) {
+        if (parts_[i].has_process) divide_part(i, parts_[i].slices / whole, now);
+      }
+      if (slices < card_slices_) add_piece({span, (whole - slices) / whole, 0, Doing::free});
+    }
+    add_stretch(now);
+  }
+
+  // Divides one part's share of the GPU equally among those who hold it.
+  void divide_part(std::uint32_t index, double share, GpuHistory::Stretch& now) {
+    const PartNow& part = parts_[index];
+    const bool has_process = part.has_process == true;
+    const bool is_assigned = !part.assigned.empty();
+    now.is_occupied |= has_process;
+    now.is_assigned |= is_assigned;
+    now.is_assigned_and_occupied |= is_assigned && has_process;
+    const std::vector<std::uint32_t>& present = is_assigned ? part.assigned : part.processes;
+    note_findings(part, present.size(), now.span.length());
+    if (present.size() <= 1) {
+      return add_piece({now.span, share, present.empty() ? index : present[0],
+                        doing_of(has_process, is_assigned, part.evidence.activity())});
+    }
+    for (const std::uint32_t holder : present) {
+      // Exporters can measure utilisation and memory for each owner, but only repeat the GPU's
+      // counters. An owner without a series of its own is judged by the GPU's.
+      const Evidence& own = holders_[holder].evidence;
+      const Level activity =
+          own.utilization() != Level::unknown ? own.utilization() : part.evidence.activity();
+      const bool has_own = has_process && own.has_process(false, false).value_or(true);
+      add_piece({now.span, share / static_cast<double>(present.size()), holder,
+                 doing_of(has_own, is_assigned, activity)});
+    }
+  }
+
+  void note_findings(const PartNow& part, std::size_t holders, Time length) {
+    const auto note = [&](Finding finding, bool holds) {
+      if (holds) history_.findings[static_cast<std::size_t>(finding)] += length;
+    };
+    const Evidence& evidence = part.evidence;
+    const bool is_listed = evidence.processes() != Level::unknown;
+    const bool has_memory = evidence.memory() != Level::unknown;
+    note(Finding::from_memory, !is_listed && has_memory);
+    note(Finding::from_activity, !is_listed && !has_memory);
+    note(Finding::hidden_process, evidence.processes() == Level::none && part.has_process == true);
+    note(Finding::stray_activity, part.has_process == false && evidence.activity() == Level::high);
+    note(Finding::logs_disagree, holders <= 1 && evidence.contradicts_itself());
+  }
+
+  void add_piece(const GpuHistory::Piece& piece) {
+    std::optional<std::size_t>& last = holders_[piece.holder].last_piece;
+    if (last) {
+      GpuHistory::Piece& before = history_.pieces[*last];
+      if (before.span.end == piece.span.start && before.doing == piece.doing &&
+          before.share == piece.share) {
+        before.span.end = piece.span.end;
+        return;
+      }
+    }
+    last = history_.pieces.size();
+    history_.pieces.push_back(piece);
+  }
+
+  void add_stretch(const GpuHistory::Stretch& now) {
+    if (!history_.stretches.empty()) {
+      GpuHistory::Stretch& before = history_.stretches.back();
+      if (before.span.end == now.span.start && before.is_occupied == now.is_occupied &&
+          before.is_assigned == now.is_assigned &&
+          before.is_assigned_and_occupied == now.is_assigned_and_occupied) {
+        before.span.end = now.span.end;
+        return;
+      }
+    }
+    history_.stretches.push_back(now);
+  }
+
+  const SampleStore::Gpu& gpu_;
+  int card_slices_;
+  std::vector<Event> events_;
+  std::vector<PartNow> parts_;
+  std::vector<HolderNow> holders_;
+  std::map<std::pair<std::uint32_t, const Owner*>, std::uint32_t> holder_indices_;
+  GpuHistory history_;
+};
+
+// Marks a holder's quiet pieces as idle where they add up to `idle_after` with no activity between
+// them. A gap in the logs does not count towards that time, and ends the count only if it is as
+// long, so that one missed sample hides nothing.
+void mark_idle(GpuHistory& history, Time idle_after) {
+  struct Lull {
+    std::vector<GpuHistory::Piece*> unmarked;
+    Time length = 0;
+    Time end = 0;
+  };
+  std::vector<Lull> lulls(history.holders.size());
+  for (GpuHistory::Piece& piece : history.pieces) {
+    if (piece.doing == Doing::unjudged) continue;
+    Lull& lull = lulls[piece.holder];
+    if (piece.doing != Doing::quiet || piece.span.start - lull.end >= idle_after) {
+      lull.unmarked.clear();
+      lull.length = 0;
+    }
+    if (piece.doing != Doing::quiet) continue;
+    lull.unmarked.push_back(&piece);
+    lull.length += piece.span.length();
+    lull.end = piece.span.end;
+    if (lull.length < idle_after) continue;
+    for (GpuHistory::Piece* quiet : lull.unmarked) quiet->doing = Doing::idle;
+    lull.unmarked.clear();
+  }
+}
+
+}  // namespace
+
+GpuHistory history_of(const SampleStore& store, const SampleStore::Gpu& gpu, Time idle_after) {
+  GpuHistory history = Sweep(store, gpu).run();
+  if (store.has_hours()) mark_idle(history, idle_after);
+  return history;
+}
+
+}  // namespace infill::fleet
