@@ -44,7 +44,7 @@ endif()
 if(INFILL_PROGRAM)
   infill_find_files(cctz cctz/time_zone.h cctz)
   infill_find(CLI11 2)
-  infill_find(CURL 7.62)
+  infill_find_files(curl_headers curl/curl.h) # The library is loaded when it is needed.
   infill_find(EXPAT)
   infill_find(yaml-cpp 0.7)
   if(NOT TARGET yaml-cpp::yaml-cpp) # Version 0.8 introduced this name.

@@ -30,4 +30,4 @@ infill_add_library(fleet
   usage/tally.cpp)
 target_link_libraries(infill_fleet
   PUBLIC infill::base infill::dates
-  PRIVATE infill::profiler infill::replies CURL::libcurl EXPAT::EXPAT)
+  PRIVATE infill::profiler infill::replies infill_curl_headers EXPAT::EXPAT)

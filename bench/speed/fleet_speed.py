@@ -1,15 +1,16 @@
 """Times `infill fleet` on a month of one-minute samples for 1,000 GPUs, and takes its peak memory.
 
 With --before, another build of infill reads the same logs in the same run, and the ratios are shown.
+This needs GNU time, and 4 GB of space for temporary files.
 """
 
 import argparse
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from import_speed import run
 
 START = 1_782_864_000  # 2026-07-01 00:00:00 UTC.
 MINUTES = 30 * 1440
@@ -54,6 +55,14 @@ def table(gpus: int, change_every: int) -> Iterator[str]:
         yield stamp + stamp.join(rows[minute // change_every % 2])
 
 
+def measure(infill: Path, log: Path) -> tuple[float, float]:
+    """Returns the seconds and the peak megabytes. A child of Python would inherit Python's peak."""
+    command = ["time", "--format=%e %M", str(infill), "fleet", str(log), "--price=2.5", "--json"]
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    seconds, kibibytes = done.stderr.split()[-2:]
+    return float(seconds), float(kibibytes) * 1024 / 1e6
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("infill", type=Path)
@@ -71,10 +80,10 @@ def main() -> None:
         for name, parts in logs.items():
             with log.open("w") as out:
                 out.writelines(parts)
-            seconds, megabytes = run([options.infill, "fleet", log, "--price=2.5", "--json"])
+            seconds, megabytes = measure(options.infill, log)
             line = f"{name}: {seconds:.1f} s, {megabytes:.0f} MB"
             if options.before:
-                before = run([options.before, "fleet", log, "--price=2.5", "--json"])
+                before = measure(options.before, log)
                 line += f"; {seconds / before[0]:.2f}x the time, {megabytes / before[1]:.2f}x the memory"
             print(line, flush=True)
 

@@ -34,9 +34,9 @@ class HttpClient {
   Reply get(std::string_view path, const Parameters& parameters, const std::filesystem::path& file);
 
  private:
-  struct Curl;
+  struct Handles;
 
-  std::unique_ptr<Curl> curl_;
+  std::unique_ptr<Handles> handles_;
   std::string name_;
 };
 
