@@ -1,6 +1,7 @@
 #include "fleet/samples/sample_store.hpp"
 
 #include <cmath>
+#include <tuple>
 
 #include <fmt/format.h>
 
@@ -34,6 +35,17 @@ bool is_size(Metric metric) { return metric == Metric::free_mib || metric == Met
 
 void fill_in(std::string& known, const std::string& more) {
   if (known.empty()) known = more;
+}
+
+// Returns the shortest step that a source's series of one GPU show in a file, or 0.
+Time shortest_step(const SampleStore::Gpu& gpu, std::uint32_t source, std::uint32_t file) {
+  Time shortest = 0;
+  for (const SampleStore::Channel* channel : gpu.channels) {
+    if (channel->source != source || channel->file != file) continue;
+    const Time step = channel->timed.step();
+    if (step > 0 && (shortest == 0 || step < shortest)) shortest = step;
+  }
+  return shortest;
 }
 
 // Sets a GPU's `evidence` and `extent`, once its timelines are finished.
@@ -136,8 +148,10 @@ void SampleStore::add(std::size_t handle, When when, double value) {
   if (!when.time) return add_untimed(channel, when.snapshot, level_of(value, channel));
   has_timed_ = true;
   (when.is_local ? gpu.has_local_times : gpu.has_zoned_times) = true;
-  channel.timed.add(*when.time, level_of(value, channel),
-                    gpu.sources[channel.source].shortest_step);
+  if (!channel.timed.add(*when.time, level_of(value, channel))) return;
+  Source& source = gpu.sources[channel.source];
+  if (source.shortest_step == 0) source.shortest_step = shortest_step(gpu, channel.source, file_);
+  channel.timed.settle_step(source.shortest_step);
 }
 
 // Stores a GPU's snapshots a minute apart. `for_each_run` gives them their true length.
@@ -149,8 +163,7 @@ void SampleStore::add_untimed(Channel& channel, std::int64_t snapshot, Level lev
     channel.untimed = std::make_unique<Timeline>();
     channel.untimed->set_step(one_minute);
   }
-  Time shortest = 0;
-  channel.untimed->add(snapshot > 0 ? (gpu.snapshots - 1) * one_minute : 0, level, shortest);
+  std::ignore = channel.untimed->add(snapshot > 0 ? (gpu.snapshots - 1) * one_minute : 0, level);
 }
 
 void SampleStore::finish_timelines() {

@@ -33,15 +33,17 @@ void Timeline::set_step(Time step) {
   step_ = step;
 }
 
-void Timeline::hold_back(Sample sample, Time& shortest) {
+bool Timeline::hold_back(Sample sample) {
   if (!waiting_.empty() && waiting_.back().time == sample.time) {
     waiting_.back().level = std::max(waiting_.back().level, sample.level);
-    return;
+  } else {
+    waiting_.push_back(sample);
   }
-  waiting_.push_back(sample);
-  if (waiting_.size() < samples_for_a_step) return;
+  return waiting_.size() >= samples_for_a_step;
+}
+
+void Timeline::settle_step(Time shortest) {
   const Time found = limited(step(), shortest);
-  if (found > 0) shortest = shortest > 0 ? std::min(shortest, found) : found;
   // Samples that are too far apart to give a step are recorded as lasting one second. The step then
   // stays unknown, since a regular log may follow them.
   flush(found > 0 ? found : one_second);

@@ -26,23 +26,27 @@ class Timeline {
   void set_step(Time step);
 
   /// Adds a sample. Samples should mostly come in order of time: a jump backwards is treated like a
-  /// gap.
+  /// gap. Returns true once enough are held back to tell the step, and `settle_step` is due.
+  [[nodiscard]] bool add(Time time, Level level) {
+    if (step_ == 0) return hold_back({time, level});
+    record({time, level});
+    return false;
+  }
+
+  /// Takes the step from the samples that were held back, and records them.
   ///
   /// `shortest` is the shortest step of the series that are sampled together with this one, or 0.
   /// It is used in place of a longer step, since a series that has only every tenth sample was
-  /// absent from the other nine. It is lowered if this series has a shorter step.
-  void add(Time time, Level level, Time& shortest) {
-    if (step_ > 0) return record({time, level});
-    hold_back({time, level}, shortest);
-  }
+  /// absent from the other nine.
+  void settle_step(Time shortest);
 
   /// Returns the series' step, or 0 if its samples are too few or too far apart to tell.
   [[nodiscard]] Time step() const;
 
   [[nodiscard]] bool has_samples() const noexcept { return last_step_ > 0 || !waiting_.empty(); }
 
-  /// Ends the series after its last sample. `shortest` is as for `add`, and `usual` is the step if
-  /// no other is known.
+  /// Ends the series after its last sample. `shortest` is as for `settle_step`, and `usual` is the
+  /// step if no other is known.
   void finish(Time shortest, Time usual);
 
   /// Returns the span from the first sample to the end of the last, after `finish`.
@@ -69,7 +73,7 @@ class Timeline {
     Level level;
   };
 
-  void hold_back(Sample sample, Time& shortest);
+  bool hold_back(Sample sample);
   void flush(Time step);
   void record(Sample sample);
   void change(Time time, Level level);

@@ -18,14 +18,15 @@ void keep_each_once(std::vector<T>& items) {
 }
 
 // Chooses what an owner could do. `light` is its working time on GPUs that might be shared.
-Action action_for(const OwnerRow& row, double light) {
+Action action_for(const OwnerRow& row, double light, Time idle_after) {
   if (row.spare > 0) return row.spare == row.held ? Action::give_back : Action::ask_for_fewer;
-  if (row.usage.wasted() >= row.usage.seen / 4) return Action::give_back_when_idle;
+  if (row.usage.wasted() >= std::max(row.usage.seen / 4, static_cast<double>(idle_after)))
+    return Action::give_back_when_idle;
   return light > row.usage.states[State::working] / 2 ? Action::share : Action::none;
 }
 
 OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdings,
-                const FleetReport& report) {
+                const FleetReport& report, Time idle_after) {
   OwnerRow row{.name = std::string(name), .is_process = true, .has_ended = true};
   double light = 0;
   for (const Holding* holding : holdings) {
@@ -51,14 +52,14 @@ OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdin
   }
   row.held = is_spare.size();
   for (const auto& entry : is_spare) row.spare += entry.second ? 1 : 0;
-  if (report.has_hours) row.action = action_for(row, light);
+  if (report.has_hours) row.action = action_for(row, light, idle_after);
   return row;
 }
 
 }  // namespace
 
 std::vector<OwnerRow> roll_up(std::span<const Holding> holdings, std::string Owner::* name,
-                              const FleetReport& report) {
+                              const FleetReport& report, Time idle_after) {
   // The key is the name or, without one, the GPU.
   std::map<std::pair<std::string_view, std::size_t>, std::vector<const Holding*>> groups;
   for (const Holding& holding : holdings) {
@@ -68,7 +69,7 @@ std::vector<OwnerRow> roll_up(std::span<const Holding> holdings, std::string Own
   }
   std::vector<OwnerRow> rows;
   rows.reserve(groups.size());
-  for (const auto& [key, own] : groups) rows.push_back(row_of(key.first, own, report));
+  for (const auto& [key, own] : groups) rows.push_back(row_of(key.first, own, report, idle_after));
   const bool by_cost = report.has_prices && !std::isnan(report.all.wasted_cost);
   std::ranges::stable_sort(rows, std::greater(), [&](const OwnerRow& row) {
     return std::tuple(by_cost ? row.usage.wasted_cost : 0, row.usage.wasted(), row.action);

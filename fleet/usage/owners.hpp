@@ -23,6 +23,7 @@ struct Holding {
 /// Returns a row for each value of the owners' member `name`, with the most waste first, and with
 /// what its owner could do. Holdings that have no such name get a row for each GPU.
 [[nodiscard]] std::vector<OwnerRow> roll_up(std::span<const Holding> holdings,
-                                            std::string Owner::* name, const FleetReport& report);
+                                            std::string Owner::* name, const FleetReport& report,
+                                            Time idle_after);
 
 }  // namespace infill::fleet

@@ -109,9 +109,9 @@ class PeriodTally {
       report_.unknown = std::max(0.0, whole - report_.all.seen);
     }
     if (report_.has_hours) report_.sharing = find_sharing(report_.gpus);
-    report_.owners = roll_up(holdings_, &Owner::name, report_);
-    report_.workloads = roll_up(holdings_, &Owner::workload, report_);
-    report_.namespaces = roll_up(holdings_, &Owner::space, report_);
+    report_.owners = roll_up(holdings_, &Owner::name, report_, options_.idle_after);
+    report_.workloads = roll_up(holdings_, &Owner::workload, report_, options_.idle_after);
+    report_.namespaces = roll_up(holdings_, &Owner::space, report_, options_.idle_after);
     for (const auto& [profile, count] : mig_)
       report_.mig.push_back({profile, count.instances, count.free});
     return std::move(report_);

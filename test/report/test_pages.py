@@ -141,6 +141,21 @@ class Pages(CommandTest):
             self.assertTrue(any(cell.startswith(NAME[:30]) for cell in page.text_of("td")))
             self.assertIn("svg", page.tags)
 
+    def test_a_fleet_has_dates_and_a_strip_of_states_for_each_gpu(self):
+        rows = (
+            f"2026/07/{1 + hour // 24:02} {hour % 24:02}:00:00, {gpu}, 9000, {50 * (gpu or hour < 24)}\n"
+            for hour in range(96)
+            for gpu in (0, 1)
+        )
+        header = "timestamp, index, memory.used, utilization.gpu\n"
+        page = self.render("fleet", self.write("log", header + "".join(rows)))
+        self.assertEqual(page.text_of("text").count("2026-07-03"), 3)
+        self.assertEqual(page.text_of("span"), ["log #0", "log #1"])
+        self.assertEqual(page.text_of("title")[-3:], ["working", "held, idle", "working"])
+        widths = [value for name, value in page.attributes if name == "width"]
+        self.assertEqual(widths, ["60", "180", "240"])
+        self.assertEqual(self.hidden_pixels(400, "body"), "0")
+
     def test_a_page_does_not_replace_an_input(self):
         mix = self.write("mix.toml", '[[tenant]]\nname = "a"\nworkload = "builtin:heat"')
         self.assert_refused(["predict", mix, "--html", mix], "would be lost")

@@ -42,13 +42,12 @@ class PlainTableReader {
     line_ = line.number;
     const std::string_view text = trimmed(line.text);
     if (text.empty()) return;
-    if (text.starts_with('+')) {
-      if (box_ == Box::processes && has_rows_) end_table(true);
-    } else if (!text.starts_with('|')) {
-      read_other(text, line.is_open);
-    } else if (!text.ends_with('|') && !text.ends_with('+')) {
-      is_cut_ = true;
-    } else if (!read_title(text)) {
+    const bool is_rule = text.starts_with('+');
+    if (is_rule && box_ == Box::processes && has_rows_) end_table(true);
+    if (!(is_rule || text.starts_with('|')) || !(text.ends_with('|') || text.ends_with('+'))) {
+      is_cut_ |= text.starts_with('|');
+      read_other(text, line.is_open && !is_rule);
+    } else if (!is_rule && !read_title(text)) {
       read_row(words_of(text, "|"));
     }
   }
@@ -73,9 +72,13 @@ class PlainTableReader {
  private:
   enum class Box : std::uint8_t { none, gpus, instances, processes };
 
-  // Reads a line outside the boxes, which may be the time of the next table.
+  // Reads a line that is no whole row. It may be the time of the next table, which a new logger
+  // writes right after the row at which the last one was killed.
   void read_other(std::string_view text, bool is_open) {
     if (is_open && box_ == Box::none) return reader_.drop(line_);
+    constexpr std::size_t date_length = std::string_view("Fri Jul  3 12:00:00 2026").size();
+    if (!parse_date(text) && text.size() > date_length)
+      text.remove_prefix(text.size() - date_length);
     if (!parse_date(text)) return;
     end_table(false);
     next_ = reader_.read_time(text);

@@ -1,5 +1,9 @@
 // Reads the output of `nvidia-smi -q`, in which each level of sections is indented by four spaces.
 
+#include <fmt/format.h>
+
+#include <infill/error.hpp>
+
 #include "base/text.hpp"
 #include "fleet/logs/formats.hpp"
 #include "fleet/logs/lines.hpp"
@@ -13,7 +17,32 @@ class QueryTextReader {
   explicit QueryTextReader(LogReader& reader)
       : reader_(reader), writer_(reader, "-q"), when_{.snapshot = reader.next_snapshot()} {}
 
+  // A line that cannot be read is an error, unless a new log follows, which shows that the logger
+  // was killed in the middle of that line.
   void read(const Line& line) {
+    if (!error_.empty() && !has_failed_ && !trimmed(line.text).empty()) {
+      has_failed_ = !mentions(line.text, {"NVSMI LOG"});
+      if (!has_failed_) {
+        error_.clear();
+        reader_.drop(line_);
+        gpu_.reset();
+      }
+    }
+    if (!error_.empty()) return;
+    try {
+      read_line(line);
+    } catch (const InputError& error) {
+      error_ = fmt::format("line {}: {}", line.number, error.what());
+    }
+  }
+
+  void finish() {
+    if (!error_.empty()) throw InputError(error_);
+    end_gpu();
+  }
+
+ private:
+  void read_line(const Line& line) {
     const std::string_view text = line.text;
     const std::size_t indent = text.find_first_not_of(' ');
     line_ = line.number;
@@ -39,11 +68,15 @@ class QueryTextReader {
   void end_gpu() {
     if (!gpu_) return;
     // A section that has less than the one before it was cut off between two lines.
-    const bool is_cut = (had_list_ && !has_list_) || (had_memory_ && !gpu_->used_mib && !has_list_);
+    const bool has_processes = gpu_->processes && !gpu_->processes->empty();
+    const bool has_names = has_processes && !gpu_->processes->back().name.empty();
+    const bool is_cut = (!has_list_ && (had_list_ || (had_memory_ && !gpu_->used_mib))) ||
+                        (had_names_ && has_processes && !has_names);
     if (is_cut || !(has_list_ || gpu_->used_mib || gpu_->utilization)) {
       reader_.drop(line_);
     } else {
       had_list_ = has_list_;
+      had_names_ |= has_names;
       had_memory_ = gpu_->used_mib.has_value();
       reader_.identify(gpu_->device, uuid_, bus_);
       writer_.add(*gpu_, when_);
@@ -51,7 +84,6 @@ class QueryTextReader {
     gpu_.reset();
   }
 
- private:
   // Ends the current GPU at a line that may be cut off. It is kept only if its list of processes,
   // which is the last that matters, has ended.
   void cut_off(std::size_t indent) {
@@ -136,8 +168,12 @@ class QueryTextReader {
   std::string subsection_;
   std::string instance_;   // The MIG instance of the process that comes next.
   bool has_list_ = false;  // Whether the GPU's "Processes" has said anything, if only "N/A".
+                           // These say what earlier GPUs had.
   bool had_list_ = false;
   bool had_memory_ = false;
+  bool had_names_ = false;
+  std::string error_;
+  bool has_failed_ = false;
 };
 
 }  // namespace
@@ -145,7 +181,7 @@ class QueryTextReader {
 void read_smi_text(InputFile& input, LogReader& reader) {
   QueryTextReader log(reader);
   for_each_line(input, [&](const Line& line) { log.read(line); });
-  log.end_gpu();
+  log.finish();
 }
 
 }  // namespace infill::fleet

@@ -1,39 +1,9 @@
-"""Tests `infill fleet` on real logs, on generated ones, and on a real Prometheus's replies."""
+"""Tests `infill fleet` on real logs, and on the gaps, odd values and bad input that logs have."""
 
 import json
-import os
-import shutil
-import socket
-import subprocess
-import time
-import unittest
-import urllib.error
-import urllib.parse
-import urllib.request
 
-from harness import CORPUS, INFILL, ROOT, CommandTest, needs_corpus, unsanitized
-
-NOON = 1_783_080_000  # 2026-07-03 12:00:00 UTC.
-TOOLS = os.pathsep.join([str(ROOT / ".tools" / "bin"), os.environ["PATH"]])
-
-
-def series(metric, value, gpu=0, **labels):
-    labels = {"gpu": gpu, "UUID": f"GPU-{gpu}", **labels}
-    text = ",".join(f'{key}="{value}"' for key, value in labels.items() if value is not None)
-    return f"DCGM_FI_{metric}{{{text}}} {value}\n"
-
-
-def query_gpu(*rows):
-    lines = (f"2026/07/03 12:{minute:02}:00.1, GPU-{gpu}, {used}\n" for minute, gpu, used in rows)
-    return "timestamp, uuid, memory.used [MiB]\n" + "".join(lines)
-
-
-class FleetTest(CommandTest):
-    def fleet(self, text, *arguments):
-        return self.document("fleet", self.write("log", text), *arguments)
-
-    def assert_has(self, report, **expected):
-        self.assertEqual({key: report[key] for key in expected}, expected)
+from fleet_logs import NOON, FleetTest, query_gpu, series
+from harness import CORPUS, INFILL, needs_corpus, unsanitized
 
 
 @needs_corpus
@@ -150,9 +120,8 @@ class Logs(FleetTest):
             (query_gpu((0, 0, 1), (1, 0, "lots")), "line 3", '"lots"'),
             (query_gpu((0, 0, 1)).replace("2026/07/03", "7/3/2026"), "line 2", "year first"),
             (query_gpu((0, 0, 1)).replace("07/03", "02/31"), "line 2", "does not exist"),
-            (query_gpu((0, 0, 1)) + "2026/07/03 12:01", "line 3"),
             ("timestamp, name\n", "memory.used"),
-            ("# HELP\n" + series("DEV_FB_USED", 1)[:30], "line 2", "cut off"),
+            ("# HELP\n" + series("DEV_FB_USED", 1)[:30] + "\n", "line 2", "cut off"),
             (series("DEV_FB_USED", "x"), "line 1", "not a value"),
             ("0, 1 MiB\n", "header"),
             ("", "empty"),
@@ -187,79 +156,3 @@ class Logs(FleetTest):
             "sh", "-c", 'ulimit -d 16000; "$0" fleet week.json --json', INFILL
         )
         self.assert_has(json.loads(limited.stdout), gpus=100, occupancy=0.25, gpu_hours=16800)
-
-
-@unittest.skipUnless(shutil.which("prometheus", path=TOOLS), "no Prometheus")
-class Prometheus(FleetTest):
-    def start_server(self, samples):
-        """Starts a Prometheus that has `samples` in its store and nothing to scrape."""
-        self.write("samples", samples + "# EOF\n")
-        backfill = ("tsdb", "create-blocks-from", "openmetrics", "samples", "store")
-        self.run_program(shutil.which("promtool", path=TOOLS), *backfill)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
-        options = {
-            "config.file": self.write("config", ""),
-            "storage.tsdb.path": "store",
-            "storage.tsdb.retention.time": "100y",
-            "web.listen-address": self.address,
-        }
-        command = [
-            shutil.which("prometheus", path=TOOLS),
-            *(f"--{k}={v}" for k, v in options.items()),
-        ]
-        server = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL)
-        self.addCleanup(server.wait)
-        self.addCleanup(server.kill)
-        for _ in range(600):
-            try:
-                if b"success" in self.ask("1").read_bytes():
-                    return
-            except OSError:
-                pass
-            time.sleep(0.1)
-        self.fail("Prometheus did not start")
-
-    def ask(self, query, step=60):
-        fields = urllib.parse.urlencode(
-            {"query": query, "start": NOON, "end": NOON + 3540, "step": step}
-        )
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            reply = opener.open(f"http://{self.address}/api/v1/query_range?{fields}", timeout=30)
-        except urllib.error.HTTPError as error:
-            reply = error
-        with reply:
-            return self.write("reply.json", reply.read())
-
-    def test_replies(self):
-        def hour(metric, gpu, value_at, minutes=60, **labels):
-            lines = (
-                series(metric, value_at(m), gpu, **labels)[:-1] + f" {NOON + 60 * m}\n"
-                for m in range(minutes)
-            )
-            return "".join(lines)
-
-        # GPU 1 is assigned and works for a quarter of the hour. GPU 2 is lost after 10 minutes, and
-        # Prometheus repeats its last sample for 5 more.
-        self.start_server(
-            hour("DEV_FB_USED", 0, lambda m: 900, exported_pod="a", pod="dcgm-exporter-1")
-            + hour(
-                "DEV_FB_USED", 1, lambda m: 900 * (m < 15), exported_pod="b", pod="dcgm-exporter-1"
-            )
-            + hour("DEV_FB_USED", 2, lambda m: 0, 10, pod="dcgm-exporter-1")
-            + hour("DEV_GPU_UTIL", 0, lambda m: 40, exported_pod="a", pod="dcgm-exporter-1")
-        )
-        report = self.document("fleet", self.ask('{__name__=~"DCGM_FI_DEV_(FB_USED|GPU_UTIL)"}'))
-        self.assert_has(report, gpus=3, assigned_occupancy=75 / 120, peak_occupancy=2 / 3)
-        self.assertAlmostEqual(report["occupancy"], 75 / 135, delta=0.005)
-        self.assertAlmostEqual(report["utilization"], 0.4)
-        self.assert_has(report["owners"][0], name="b", occupancy=0.25, unoccupied_gpu_hours=0.75)
-
-        for query, step, phrase in (
-            ("DCGM_FI_DEV_NOTHING", 60, "no samples"),
-            ("DCGM_FI_DEV_FB_USED{", 60, "bad_data"),
-            ("DCGM_FI_DEV_FB_USED", 0.1, "11,000"),
-            ("sum(DCGM_FI_DEV_FB_USED)", 60, "lost its name"),
-        ):
-            self.assert_refused(["fleet", self.ask(query, step)], "reply.json", phrase)

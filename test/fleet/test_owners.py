@@ -1,0 +1,191 @@
+"""Tests the states and the list of `infill fleet`, on fleets whose culprits are known."""
+
+import csv
+
+from fleet_logs import H100, NOON, STATES, FleetTest, gpu_series, scrapes, series
+
+WEEK = range(0, 7 * 1440, 10)
+DAY = 1440
+
+
+def week_scrape(minute):
+    """Returns a scrape of 16 GPUs: four culprits, three innocents, four light servers, two free."""
+
+    def pod(gpu, name, used, utilization, space="ml", model=H100):
+        labels = {"pod": name, "namespace": space, "modelName": model}
+        return gpu_series(gpu, used, utilization, Hostname=f"node-{gpu // 8}", **labels)
+
+    # The light servers get new pods every day.
+    release = "5d9f8b6c" + "bcdfghj"[minute // DAY]
+    return "".join(
+        [
+            *(pod(gpu, "notebook-0", 30000, 0, "lab") for gpu in (0, 1)),
+            pod(2, "hung-7d9f8b6c5-x7k2p", 50000, 60 * (minute < DAY)),
+            pod(3, "forgotten", 0, 0, "lab", "NVIDIA L4"),
+            *(pod(4 + i, f"train-worker-{i}", 70000 * (i == 0), 95 * (i == 0)) for i in range(3)),
+            pod(7, "quiet-server", 60000, 3 * (minute % 50 == 0)),
+            *(pod(gpu, "pretrain", 78000, 99) for gpu in (8, 9)),
+            *(pod(10 + i, f"embed-{release}-x7k2{'bcdf'[i]}", 9000, 10) for i in range(4)),
+            *(pod(gpu, "", 0, 0) for gpu in (14, 15)),
+        ]
+    )
+
+
+class Week(FleetTest):
+    def setUp(self):
+        super().setUp()
+        self.log = self.write("week.prom", scrapes(WEEK, week_scrape))
+
+    def test_every_culprit_is_found_and_nobody_else(self):
+        report = self.document("fleet", self.log, "--price", "h100=2.5,l4=0.5")
+        self.assert_states(report, 2 * 168, 3 * 168, 480, 8 * 168 + 24)
+        self.assert_has(report, occupancy=11 / 16, wasted_cost=1200 + 840 + 84.0, warnings=[])
+        self.assertEqual(
+            [(row["name"], row["wasted_cost"], row["action"]) for row in report["workloads"]],
+            [
+                ("ml/train", 840, "ask for fewer"),
+                ("lab/notebook", 840, "give back"),
+                ("ml/hung", 360, "give back"),
+                ("lab/forgotten", 84, "give back"),
+                ("ml/embed", 0, "share"),
+                ("ml/pretrain", 0, None),
+                ("ml/quiet-server", 0, None),
+            ],
+        )
+        rows = self.named(report["workloads"])
+        self.assert_has(rows["ml/hung"], last_activity=NOON + 86400, hosts=["node-0"], cards=[H100])
+        self.assert_has(rows["lab/notebook"], last_activity=None, gpus=2)
+        self.assert_has(rows["ml/train"], advice="ask for fewer: uses 1 of 3")
+        self.assertEqual(len(rows["ml/embed"]["members"]), 28)
+        self.assertEqual(report["sharing"], [{"model": H100, "gpus": 4, "fit_on": 1}])
+        self.assert_has(self.named(report["namespaces"])["lab"], wasted_gpu_hours=3 * 168)
+        for rows in ("owners", "workloads", "namespaces", "devices"):
+            self.assertAlmostEqual(sum(row["wasted_cost"] for row in report[rows]), 2124)
+            for row in report[rows]:
+                self.assertAlmostEqual(sum(row[state] for state in STATES), row["gpu_hours"])
+
+    def test_the_list_comes_first_and_is_exported(self):
+        text = self.infill("fleet", self.log, "--price=2.5", "--csv=list.csv", "--top=3").stdout
+        self.assertIn("984.0 GPU-hours were held and not used, at a cost of 2460.00.", text)
+        self.assertLess(text.index("ml/train (3 pods)"), text.index("occupancy"))
+        self.assertIn("2026-07-04 12:00", self.infill("fleet", self.log, "--csv=list.csv").stdout)
+        for phrase in ("and 4 more", f"4 x {H100} might fit on 1", "infill plan"):
+            self.assertIn(phrase, text)
+        with (self.folder / "list.csv").open() as file:
+            rows = {row["owner"]: row for row in csv.DictReader(file)}
+        self.assertEqual(len(rows), 7)
+        self.assert_has(
+            rows["ml/hung"],
+            wasted_gpu_hours="144.0000",
+            wasted_cost="",
+            last_activity="2026-07-04 12:00:00",
+            members="ml/hung-7d9f8b6c5-x7k2p",
+        )
+        self.assert_refused(["fleet", self.log, "--csv", self.log], "would be lost")
+
+    def test_periods_add_up_to_the_whole(self):
+        # The split comes half an hour after the server hangs, which is idle from then on.
+        report = self.document("fleet", self.log, "--split", "2026-07-04T12:30:00")
+        for state in STATES:
+            self.assertAlmostEqual(sum(part[state] for part in report["periods"]), report[state])
+        self.assert_has(report["periods"][0], held_idle_gpu_hours=2 * 24.5 + 0.5)
+
+    def test_a_card_without_a_price_leaves_costs_unknown(self):
+        report = self.document("fleet", self.log, "--price", "h100=2.5,t4=1")
+        rows = self.named(report["workloads"])
+        self.assertEqual((report["wasted_cost"], rows["ml/hung"]["wasted_cost"]), (None, 360))
+        self.assert_warns(report, "none for NVIDIA L4")
+        self.assert_warns(report, "no GPU in the logs is a t4")
+        report = self.document("fleet", self.log, "--price=h100=2.5", "--price=1")
+        self.assert_has(report, wasted_cost=2040 + 168)
+
+
+class States(FleetTest):
+    def lull(self, minutes, quiet, *arguments):
+        log = scrapes(minutes, lambda m: gpu_series(0, 9000, 50 * (m not in quiet), pod="a"))
+        return self.fleet(log, *arguments)["held_idle_gpu_hours"]
+
+    def test_idle_takes_an_hour_without_activity(self):
+        self.assertEqual(self.lull(range(240), range(60, 119)), 0)
+        self.assertEqual(self.lull(range(240), range(60, 120)), 1)
+        self.assertEqual(self.lull(range(240), range(60, 90), "--idle-after=30min"), 0.5)
+        self.assertEqual(self.lull(range(240), range(240), "--idle-after=1d"), 0)
+
+    def test_missed_samples_do_not_hide_an_idle_process(self):
+        self.assertEqual(self.lull([m for m in range(120) if m % 20 != 19], range(120)), 114 / 60)
+        self.assertEqual(self.lull([*range(40), *range(200, 240)], range(240)), 0)
+
+    def test_what_counts_as_activity(self):
+        for metric, value, idle in (
+            ("PROF_GR_ENGINE_ACTIVE", 0.000039, 1),
+            ("PROF_GR_ENGINE_ACTIVE", 0.004, 0),
+            ("DEV_ENC_UTIL", 40, 0),
+        ):
+            scrape = gpu_series(0, 9000, 0) + series(metric, value)
+            report = self.fleet(scrapes(range(60), lambda _, scrape=scrape: scrape))
+            self.assertEqual(report["held_idle_gpu_hours"], idle, metric)
+
+    def test_without_activity_nothing_is_called_idle_or_cleared(self):
+        report = self.fleet(scrapes(range(120), lambda _: series("DEV_FB_USED", 9000)), "--price=1")
+        self.assert_has(report, held_idle_gpu_hours=None, wasted_cost=None, unjudged_gpu_hours=2)
+        self.assertIn("no activity is logged", report["inferred"][1])
+
+    def test_owners_of_a_shared_gpu_are_judged_by_their_own_series(self):
+        def scrape(_):
+            pods = (("busy", 9000, 90), ("hung", 9000, 0), ("empty", 0, 0))
+            return gpu_series(0, 18000, 90) + "".join(
+                gpu_series(0, used, own, pod=pod) + series("PROF_GR_ENGINE_ACTIVE", 0.9, pod=pod)
+                for pod, used, own in pods
+            )
+
+        report = self.fleet(scrapes(range(180), scrape))
+        self.assert_states(report, 0, 1, 1, 1)
+        self.assert_states(self.named(report["owners"])["hung"], 0, 0, 1, 0)
+
+    def test_a_mig_instance_is_its_slices_of_the_card(self):
+        def instance(number, profile, used, activity, pod):
+            labels = {"GPU_I_ID": number, "GPU_I_PROFILE": profile, "pod": pod, "modelName": H100}
+            return series("DEV_FB_USED", used, **labels) + series(
+                "PROF_GR_ENGINE_ACTIVE", activity, **labels
+            )
+
+        scrape = (
+            instance(1, "3g.40gb", 30000, 0.7, "busy")
+            + instance(5, "2g.20gb", 9000, 0, "hung")
+            + instance(13, "1g.10gb", 36, 0, "empty")
+            + instance(14, "1g.10gb", 36, 0, "")
+        )
+        report = self.fleet(scrapes(range(0, 420, 5), lambda _: scrape), "--price=1")
+        self.assert_states(report, 1, 1, 2, 3)
+        self.assert_has(report, occupancy=1, engine_activity=0.3)
+        self.assert_has(report["owners"][0], name="hung", wasted_cost=2.0, action="give back")
+
+    def test_a_gpu_that_is_free_for_one_sample_between_jobs(self):
+        def scrape(minute):
+            job = f"job{minute // 10}"
+            return gpu_series(0, 9000, 80, pod=job) if minute % 10 else gpu_series(0, 0, 0)
+
+        report = self.fleet(scrapes(range(600), scrape))
+        self.assert_states(report, 1, 0, 0, 9)
+        self.assert_has(report, utilization=0.72)
+
+    def test_a_job_that_has_ended_and_one_that_is_starting(self):
+        def scrape(minute):
+            job = "12" if minute < 120 else "13" if minute >= 235 else None
+            return gpu_series(0, 0, 0, hpc_job=job)
+
+        owners = self.named(self.fleet(scrapes(range(240), scrape))["owners"])
+        self.assert_has(owners["12"], ended=True, advice="give back sooner: no process (has ended)")
+        self.assert_has(owners["13"], ended=False, action=None)
+
+    def test_memory_that_many_gpus_never_go_below_is_warned_of(self):
+        log = scrapes(range(60), lambda _: gpu_series(0, 450, 0) + gpu_series(1, 450, 0))
+        self.assert_warns(self.fleet(log), "--idle-memory 460Mi")
+        self.assert_states(self.fleet(log, "--idle-memory=460Mi"), 2, 0, 0, 0)
+
+    def test_names_stay_text(self):
+        log = scrapes(range(60), lambda _: gpu_series(0, 0, 0, pod="=1+1", Hostname="a\x1b[2Jb"))
+        text = self.infill("fleet", self.write("log", log), "--csv=list.csv").stdout
+        table = (self.folder / "list.csv").read_text()
+        self.assertIn("\n'=1+1,", table)
+        self.assertNotIn("\x1b", text + table)
