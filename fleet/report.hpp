@@ -111,6 +111,7 @@ struct OwnerRow {
   /// The GPUs or MIG instances that it held when it was last seen, and those that it did not use.
   std::size_t held = 0;
   std::size_t spare = 0;
+  std::optional<Time> spare_for{};  ///< For how long it had used none of those, if that is known.
   Action action = Action::none;
 };
 

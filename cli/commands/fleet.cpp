@@ -19,7 +19,7 @@ namespace {
 void read_this_machine(fleet::LogReader& reader) {
   if (!is_on_path("nvidia-smi"))
     throw InputError(
-        "there is no nvidia-smi here. Give the saved logs, as docs/fleet.md describes");
+        "there is no nvidia-smi here. Give the saved logs, as docs/fleet-logs.md describes");
   const TemporaryFolder folder;
   const std::string log = folder / "nvidia-smi";
   if (run_subprocess({"nvidia-smi", "-q"}, current_environment(), log, std::chrono::seconds(60)) !=
@@ -44,17 +44,21 @@ void check_zone(const fleet::SampleStore& store) {
 }
 
 // Returns what the user should know about options that had no effect.
-std::vector<std::string> idle_options(const Options& options, const PriceList& prices,
-                                      const fleet::FleetReport& report) {
+std::vector<std::string> options_without_effect(const Options& options, const PriceList& prices,
+                                                std::span<const fleet::FleetReport> reports) {
+  const fleet::FleetReport& report = reports[0];
   std::vector<std::string> warnings;
+  if (!report.gpus.empty() && reports.size() > 1 &&
+      (reports[1].gpus.empty() || reports[2].gpus.empty()))
+    warnings.emplace_back("--split: all samples lie on one side of it");
   if (!options.by.empty() &&
       std::ranges::all_of(report.owners, [](auto& owner) { return owner.name.empty(); }))
-    warnings.push_back("--by: no GPU is assigned to a " + printable(options.by, 60));
+    warnings.push_back("--by: no GPU has the label " + printable(options.by, 60));
   for (const PriceList::Entry& entry : prices.by_card) {
     if (std::ranges::none_of(report.gpus, [&](const fleet::GpuRow& gpu) {
           return prices.entry_for(gpu.device.model) == &entry;
         }))
-      warnings.push_back("--price: no GPU in the logs is a " + printable(entry.card, 60));
+      warnings.push_back("--price: no GPU in the logs fits the name " + printable(entry.card, 60));
   }
   return warnings;
 }
@@ -83,12 +87,17 @@ int fleet_command(const Options& options) {
   FleetResult result{tally(store, chosen.tally), chosen.read.clock, !options.by.empty(),
                      options.top, reader.warnings()};
   const fleet::FleetReport& all = result.reports[0];
-  for (const auto& more : {all.warnings, idle_options(options, chosen.prices, all)})
+  for (const auto& more :
+       {all.warnings, options_without_effect(options, chosen.prices, result.reports)})
     result.warnings.insert(result.warnings.end(), more.begin(), more.end());
   print_warnings(result.warnings);
-  if (all.gpus.empty())
+  if (all.gpus.empty()) {
     throw InputError(
-        "there are no samples of any GPU, so nothing is known. Check the query and its period");
+        store.samples() > 0
+            ? "there are no samples between --from and --to. Leave them out to see the period that "
+              "the logs cover"
+            : "there are no samples of any GPU, so nothing is known. Check what was logged");
+  }
 
   if (csv) {
     write_owners(*csv, result);

@@ -14,7 +14,7 @@ Time time_at(double seconds) {
     throw InputError(fmt::format(
         "{} seconds since 1970 is not a time in this century. Check its unit", seconds));
   }
-  // A double may hold a whole millisecond as a fraction of a microsecond less.
+  // A double may hold .123 as .1229999, so half a microsecond is added before rounding down.
   return static_cast<Time>((seconds * one_second) + 0.0005);
 }
 

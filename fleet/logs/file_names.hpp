@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
+#include <span>
 #include <string>
 
 namespace infill::fleet {
@@ -10,7 +12,10 @@ namespace infill::fleet {
 /// in front only as far as it takes to tell it from others, like "node2/smi.csv".
 class FileNames {
  public:
-  [[nodiscard]] std::string of_file(const std::filesystem::path& path);
+  /// Notes the files that names must be told apart from.
+  void expect(std::span<const std::string> paths);
+
+  [[nodiscard]] std::string of_file(const std::filesystem::path& path) const;
 
   /// Returns the name of the machine that a log is from, which is all that tells apart GPUs that
   /// have no UUID. Logs are from one machine if their paths differ only in a date, in the number
@@ -18,7 +23,8 @@ class FileNames {
   [[nodiscard]] std::string of_machine(const std::filesystem::path& path);
 
  private:
-  std::map<std::string, std::filesystem::path> paths_;
+  // For each ending of a path, such as "node2/smi.csv", the paths that have it.
+  std::map<std::string, std::set<std::string>> endings_;
   std::map<std::string, std::string> machines_;
 };
 

@@ -10,6 +10,7 @@ namespace infill::fleet {
 
 void LogReader::read(std::span<const std::string> paths,
                      const std::function<void(double)>& progress) {
+  names_.expect(paths);
   // Only the oldest of a machine's rotated logs may have the header, so the others wait for it.
   std::vector<std::string> unknown;
   std::vector<std::string> empty;
@@ -25,7 +26,7 @@ void LogReader::read(std::span<const std::string> paths,
     throw InputError(
         path +
         ": line 1: it is no output of nvidia-smi, of an exporter or of a Prometheus query that "
-        "docs/fleet.md lists. For CSV without a header, name its columns, like --columns "
+        "docs/fleet-logs.md lists. For CSV without a header, name its columns, like --columns "
         "timestamp,uuid,utilization.gpu,memory.used");
   }
   if (!empty.empty() && empty.size() == paths.size()) throw InputError(empty[0] + ": it is empty");
@@ -84,7 +85,6 @@ void LogReader::begin(const std::string& name) {
   file_ = machine_ = name;
   clock_ = options_.clock;
   dropped_ = 0;
-  store_.begin_file();
 }
 
 void LogReader::identify(Device& device, std::string_view uuid, std::string_view number) {

@@ -69,7 +69,7 @@ struct Device {
 /// Says who holds a GPU: a pod, job or user that it is assigned to, or else a process on it.
 struct Owner {
   std::string name{};      ///< The name under --by. It is empty if that label is missing.
-  std::string member{};    ///< The pod with its namespace, the job, or the process.
+  std::string member{};    ///< The pod with its namespace, the job, the user, or the process.
   std::string workload{};  ///< What the pod belongs to, such as a Deployment. Otherwise `member`.
   std::string space{};     ///< The pod's namespace.
   bool is_process = false;
@@ -79,6 +79,8 @@ struct Owner {
   bool is_named_after_pod = false;  ///< Whether `name` comes from one of the pod's labels.
 
   [[nodiscard]] bool is_nobody() const noexcept { return name.empty() && member.empty(); }
+  /// Returns whether only --by names it, by a label such as a host's name. It then holds nothing.
+  [[nodiscard]] bool is_only_label() const noexcept { return member.empty(); }
 
   friend auto operator<=>(const Owner&, const Owner&) = default;
 };

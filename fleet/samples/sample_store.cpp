@@ -37,22 +37,29 @@ void fill_in(std::string& known, const std::string& more) {
   if (known.empty()) known = more;
 }
 
-// Returns the shortest step that a source's series of one GPU show in a file, or 0.
-Time shortest_step(const SampleStore::Gpu& gpu, std::uint32_t source, std::uint32_t file) {
-  Time shortest = 0;
-  for (const SampleStore::Channel* channel : gpu.channels) {
-    if (channel->source != source || channel->file != file) continue;
-    const Time step = channel->timed.step();
-    if (step > 0 && (shortest == 0 || step < shortest)) shortest = step;
+// Returns the step for the samples that a channel holds back, or 0. A series exists only while its
+// labels apply, so one for a GPU that is free between hourly jobs has hourly samples, each of which
+// holds for one scrape. The other series from the same source show how long that is.
+Time step_for(const SampleStore::Channel& channel, SampleStore::Gpu& gpu) {
+  Time& known = gpu.sources[channel.source].step;
+  Time step = channel.timed.step();
+  if (step == 0) return known;
+  if (2 * step <= 3 * known) return known = step;
+  const Time since = channel.timed.latest().start;
+  for (const SampleStore::Channel* other : gpu.channels) {
+    if (other->source != channel.source || other->timed.latest().end < since) continue;
+    const Time others = other->timed.step();
+    if (others > 0 && 3 * others < 2 * step) step = others;
   }
-  return shortest;
+  return known = step;
 }
 
-// Sets a GPU's `evidence` and `extent`, once its timelines are finished.
+// Sets a GPU's `evidence`, `has_memory` and `extent`, once its timelines are finished.
 void settle_evidence(SampleStore::Gpu& gpu) {
   for (const SampleStore::Channel* channel : gpu.channels) {
     if (channel->highest >= 0 && !channel->is_partial && !is_size(channel->metric))
       gpu.evidence = std::min(gpu.evidence, channel->metric);
+    gpu.has_memory |= channel->highest >= 0 && channel->metric == Metric::used_mib;
   }
   for (const SampleStore::Channel* channel : gpu.channels) {
     const std::optional<Span> own = channel->timed.extent();
@@ -98,7 +105,7 @@ std::size_t SampleStore::open(const Series& series) {
   const std::uint32_t part = part_of(gpu, series.device);
   auto source = std::ranges::find(gpu.sources, series.source, &Source::name);
   if (source == gpu.sources.end()) source = gpu.sources.insert(source, {series.source});
-  if (std::exchange(source->file, file_) != file_) source->shortest_step = 0;
+
   const auto source_index = static_cast<std::uint32_t>(source - gpu.sources.begin());
   const Owner* const owner =
       series.owner.is_nobody() ? nullptr : &*owners_.insert(series.owner).first;
@@ -109,7 +116,7 @@ std::size_t SampleStore::open(const Series& series) {
                           channels_.size());
   if (is_new) {
     Channel& channel = channels_.emplace_back();
-    channel = {index, part, source_index, file_, owner, series.metric, series.is_partial};
+    channel = {index, part, source_index, owner, series.metric, series.is_partial};
     gpu.channels.push_back(&channel);
     if (is_activity(series.metric)) channel.none_up_to = least_activity;
     if (series.metric == Metric::used_mib) {
@@ -118,9 +125,7 @@ std::size_t SampleStore::open(const Series& series) {
       channel.none_up_to = static_cast<float>(std::max(options_.idle_mib, overhead));
     }
   }
-  Channel& channel = channels_[found->second];
-  if (std::exchange(channel.file, file_) != file_ || is_new || series.step > 0)
-    channel.timed.set_step(options_.step > 0 ? options_.step : series.step);
+  channels_[found->second].timed.set_step(options_.step > 0 ? options_.step : series.step);
   return found->second;
 }
 
@@ -148,13 +153,12 @@ void SampleStore::add(std::size_t handle, When when, double value) {
   if (!when.time) return add_untimed(channel, when.snapshot, level_of(value, channel));
   has_timed_ = true;
   (when.is_local ? gpu.has_local_times : gpu.has_zoned_times) = true;
-  if (!channel.timed.add(*when.time, level_of(value, channel))) return;
-  Source& source = gpu.sources[channel.source];
-  if (source.shortest_step == 0) source.shortest_step = shortest_step(gpu, channel.source, file_);
-  channel.timed.settle_step(source.shortest_step);
+  if (channel.timed.add(*when.time, level_of(value, channel)))
+    channel.timed.settle_step(step_for(channel, gpu));
 }
 
-// Stores a GPU's snapshots a minute apart. `for_each_run` gives them their true length.
+// How long a snapshot holds may be learned only later. So each is stored as lasting a minute, which
+// a timeline packs best, and `for_each_run` scales that.
 void SampleStore::add_untimed(Channel& channel, std::int64_t snapshot, Level level) {
   has_untimed_ = true;
   Gpu& gpu = gpus_[channel.gpu];
@@ -169,19 +173,17 @@ void SampleStore::add_untimed(Channel& channel, std::int64_t snapshot, Level lev
 void SampleStore::finish_timelines() {
   std::vector<Time> steps;
   for (const Channel& channel : channels_) {
-    const Time step = channel.timed.step();
-    if (step == 0 || !channel.timed.has_samples()) continue;
-    steps.push_back(step);
-    Time& shortest = gpus_[channel.gpu].sources[channel.source].shortest_step;
-    shortest = shortest > 0 ? std::min(shortest, step) : step;
+    if (channel.timed.has_samples() && channel.timed.step() > 0)
+      steps.push_back(step_for(channel, gpus_[channel.gpu]));
   }
   std::ranges::sort(steps);
   has_hours_ = has_timed_ ? !steps.empty() : snapshot_step_ > 0;
   if (snapshot_step_ == 0 || !has_hours_) snapshot_step_ = one_second;
-  const Time usual = steps.empty() ? one_second : steps[(steps.size() - 1) / 2];
+  usual_step_ = steps.empty() ? snapshot_step_ : steps[(steps.size() - 1) / 2];
   for (Channel& channel : channels_) {
-    channel.timed.finish(gpus_[channel.gpu].sources[channel.source].shortest_step, usual);
-    if (channel.untimed) channel.untimed->finish(0, one_minute);
+    const Time step = step_for(channel, gpus_[channel.gpu]);
+    channel.timed.finish(step > 0 ? step : usual_step_);
+    if (channel.untimed) channel.untimed->finish(one_minute);
   }
 }
 
@@ -218,10 +220,10 @@ std::vector<std::string> SampleStore::warnings() const {
                     metric_names.at(index_of(metric)), seen.second, seen.first));
   }
   if (has_untimed_ && has_timed_ && has_hours_) {
-    warnings.push_back(fmt::format(
-        "beside logs that have times, a sample without one counts for {:g} s, and only if its GPU "
-        "is in no such log",
-        static_cast<double>(snapshot_step_) / one_second));
+    warnings.push_back(
+        fmt::format("some samples have no time. They are left out for a GPU that also has samples "
+                    "with times, and otherwise count for {:g} s each",
+                    static_cast<double>(snapshot_step_) / one_second));
   }
   return warnings;
 }

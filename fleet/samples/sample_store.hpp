@@ -53,7 +53,6 @@ class SampleStore {
     std::uint32_t gpu = 0;
     std::uint32_t part = 0;        ///< An index into its GPU's `parts`.
     std::uint32_t source = 0;      ///< An index into its GPU's `sources`.
-    std::uint32_t file = 0;        ///< The number of the file that last opened it.
     const Owner* owner = nullptr;  ///< The owner, or null if the series names none.
     Metric metric = Metric::processes;
     bool is_partial = false;
@@ -66,8 +65,7 @@ class SampleStore {
   };
   struct Source {
     std::string name;
-    Time shortest_step = 0;
-    std::uint32_t file = 0;
+    Time step = 0;  ///< The step that was last settled for one of its series.
   };
   struct Gpu {
     Device device;
@@ -82,14 +80,12 @@ class SampleStore {
     // `finish` sets the rest.
     /// The best evidence of a process that the GPU has: a list, its memory, or else activity.
     Metric evidence = Metric::other_activity;
-    /// The time that this evidence covers, or nullopt if it has no times.
+    bool has_memory = false;  ///< Whether any of its series shows the memory in use.
+                              /// The time that `evidence` covers, or nullopt if it has no times.
     std::optional<Span> extent{};
   };
 
   explicit SampleStore(const StoreOptions& options = {}) : options_(options) {}
-
-  /// Says that another file begins, which may have another time between its samples.
-  void begin_file() noexcept { ++file_; }
 
   /// Notes what a log says about a GPU, such as its model, apart from any series.
   void describe(const Device& device);
@@ -98,8 +94,8 @@ class SampleStore {
   [[nodiscard]] std::size_t open(const Series& series);
   void add(std::size_t handle, When when, double value);
 
-  /// Says that this Prometheus job labels series with the exporter's own pod. Owners that it may
-  /// have named so, before or after this call, are no owners.
+  /// Says that in this Prometheus job's series, the label `pod` names the exporter's own pod.
+  /// `finish` then removes the owners whose `scraped_by` is this job.
   void disown(const std::string& job) { disowned_.insert(job); }
 
   /// Gives the time between snapshots that have no times, unless the options give it.
@@ -118,6 +114,8 @@ class SampleStore {
   [[nodiscard]] bool has_untimed() const noexcept { return has_untimed_; }
   /// Returns whether samples have a known length. If not, each counts for one second.
   [[nodiscard]] bool has_hours() const noexcept { return has_hours_; }
+  /// Returns the median of the series' steps, after `finish`.
+  [[nodiscard]] Time usual_step() const noexcept { return usual_step_; }
   [[nodiscard]] std::vector<std::string> warnings() const;
 
   /// Calls `visit(span, level)` for each run of a channel's samples, as `Timeline` does. The
@@ -146,7 +144,7 @@ class SampleStore {
   std::unordered_map<std::string, std::size_t> by_key_;
   std::set<Owner> owners_;
   std::set<std::string> disowned_;
-  std::uint32_t file_ = 0;
+  Time usual_step_ = one_second;
   Time snapshot_step_ = options_.step;
   bool has_timed_ = false;
   bool has_untimed_ = false;

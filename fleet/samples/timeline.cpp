@@ -1,17 +1,13 @@
 #include "fleet/samples/timeline.hpp"
 
 #include <array>
+#include <cstdlib>
 
 namespace infill::fleet {
 namespace {
 
 constexpr std::size_t samples_for_a_step = 16;
 constexpr std::array<Time, 4> units = {one_minute, one_second, 1, -1};
-
-// Returns `own`, unless it is unknown or clearly longer than a known `shortest`.
-Time limited(Time own, Time shortest) {
-  return shortest > 0 && (own == 0 || 2 * own > 3 * shortest) ? shortest : own;
-}
 
 }  // namespace
 
@@ -29,11 +25,12 @@ Time median_step(std::vector<Time> times) {
 }
 
 void Timeline::set_step(Time step) {
-  if (step > 0) flush(step);
-  step_ = step;
+  is_fixed_ = step > 0;
+  if (is_fixed_) flush(step);
 }
 
 bool Timeline::hold_back(Sample sample) {
+  step_ = 0;
   if (!waiting_.empty() && waiting_.back().time == sample.time) {
     waiting_.back().level = std::max(waiting_.back().level, sample.level);
   } else {
@@ -42,12 +39,12 @@ bool Timeline::hold_back(Sample sample) {
   return waiting_.size() >= samples_for_a_step;
 }
 
-void Timeline::settle_step(Time shortest) {
-  const Time found = limited(step(), shortest);
-  // Samples that are too far apart to give a step are recorded as lasting one second. The step then
-  // stays unknown, since a regular log may follow them.
-  flush(found > 0 ? found : one_second);
-  step_ = found;
+void Timeline::settle_step(Time step) {
+  // A snapshot is recorded as lasting one second. The step then stays unknown, since a regular log
+  // may follow.
+  flush(step > 0 ? step : one_second);
+  step_ = step;
+  has_had_step_ = step > 0;
 }
 
 Time Timeline::step() const {
@@ -55,12 +52,17 @@ Time Timeline::step() const {
   std::vector<Time> times;
   times.reserve(waiting_.size());
   for (const Sample sample : waiting_) times.push_back(sample.time);
-  return median_step(std::move(times));
+  const Time median = median_step(times);
+  if (!has_had_step_) return median;
+  if (times.size() < samples_for_a_step / 4 || median == 0) return last_step_;
+  // A logger that only misses samples still takes some at its old interval.
+  const auto is_close = [&](Time a, Time b) { return 2 * std::abs(b - a) <= 3 * last_step_; };
+  const bool keeps_interval = std::ranges::adjacent_find(times, is_close) != times.end();
+  return keeps_interval ? std::min(median, last_step_) : median;
 }
 
-void Timeline::finish(Time shortest, Time usual) {
-  const Time found = limited(step(), shortest);
-  flush(found > 0 ? found : usual);
+void Timeline::finish(Time step) {
+  flush(step);
   if (last_step_ > 0) change(last_ + last_step_, Level::unknown);
 }
 
@@ -75,11 +77,8 @@ void Timeline::flush(Time step) {
 void Timeline::record(Sample sample) {
   const bool is_rounded = step_ % one_second == 0;
   const Time time = is_rounded ? sample.time - (sample.time % one_second) : sample.time;
-  if (last_step_ > 0) {
-    if (time == last_ && sample.level <= level_) return;
-    const Time longest = (3 * std::max(step_, last_step_) / 2) + (is_rounded ? one_second : 1);
-    if (time < last_ || time > last_ + longest) change(last_ + last_step_, Level::unknown);
-  }
+  if (last_step_ > 0 && time == last_ && sample.level <= level_) return;
+  if (follows_gap(time)) change(last_ + last_step_, Level::unknown);
   if (sample.level != level_) change(time, sample.level);
   last_ = time;
   last_step_ = step_;

@@ -19,35 +19,38 @@ enum class Level : std::uint8_t { unknown, none, low, high };
 /// bytes each.
 ///
 /// The series' step is the usual time between its samples. A sample holds until the next one, if
-/// that comes within 1.5 steps. A sample before a longer gap holds for one step.
+/// that comes within 1.5 steps. A sample before a longer gap holds for one step. The logger may
+/// have been started again with another interval, so the step is learned anew after each gap.
 class Timeline {
  public:
-  /// Sets the step for the samples that follow. If it is 0, the next 16 samples decide it.
+  /// Fixes the step for the samples that follow. If it is 0, the samples decide it.
   void set_step(Time step);
 
   /// Adds a sample. Samples should mostly come in order of time: a jump backwards is treated like a
   /// gap. Returns true once enough are held back to tell the step, and `settle_step` is due.
   [[nodiscard]] bool add(Time time, Level level) {
-    if (step_ == 0) return hold_back({time, level});
+    if (step_ == 0 || (!is_fixed_ && follows_gap(time))) return hold_back({time, level});
     record({time, level});
     return false;
   }
 
-  /// Takes the step from the samples that were held back, and records them.
-  ///
-  /// `shortest` is the shortest step of the series that are sampled together with this one, or 0.
-  /// It is used in place of a longer step, since a series that has only every tenth sample was
-  /// absent from the other nine.
-  void settle_step(Time shortest);
+  /// Records the samples that were held back, with this step. If it is 0, they are snapshots.
+  void settle_step(Time step);
 
-  /// Returns the series' step, or 0 if its samples are too few or too far apart to tell.
+  /// Returns the step that the series shows, or 0 if its samples are too few or too far apart.
   [[nodiscard]] Time step() const;
+
+  /// Returns the span from the first to the last of the samples that are held back or, if there are
+  /// none, the moment of the last sample.
+  [[nodiscard]] Span latest() const noexcept {
+    return waiting_.empty() ? Span{last_, last_}
+                            : Span{waiting_.front().time, waiting_.back().time};
+  }
 
   [[nodiscard]] bool has_samples() const noexcept { return last_step_ > 0 || !waiting_.empty(); }
 
-  /// Ends the series after its last sample. `shortest` is as for `settle_step`, and `usual` is the
-  /// step if no other is known.
-  void finish(Time shortest, Time usual);
+  /// Ends the series after its last sample. `step` is for the samples that are still held back.
+  void finish(Time step);
 
   /// Returns the span from the first sample to the end of the last, after `finish`.
   [[nodiscard]] std::optional<Span> extent() const {
@@ -73,17 +76,26 @@ class Timeline {
     Level level;
   };
 
+  // Rounding times down to seconds can add one to the time between two samples.
+  [[nodiscard]] bool follows_gap(Time time) const noexcept {
+    const Time slack = step_ % one_second == 0 ? one_second : 1;
+    return last_step_ > 0 &&
+           (time < last_ || time > last_ + (3 * std::max(step_, last_step_) / 2) + slack);
+  }
   bool hold_back(Sample sample);
   void flush(Time step);
   void record(Sample sample);
   void change(Time time, Level level);
-  // Returns the change at byte `at`, as the time since the last and the new level, and moves on.
+  // Decodes the change at byte `at`, and moves `at` past it. Returns how long after the previous
+  // change it came, and the new level.
   [[nodiscard]] std::pair<Time, Level> decode(std::size_t& at) const noexcept;
 
-  Time step_ = 0;
+  Time step_ = 0;                // This is 0 while samples are held back.
   std::vector<Sample> waiting_;  // The samples that are held back until the step is known.
   Time last_ = 0;
   Time last_step_ = 0;  // The step when the sample at `last_` was recorded, or 0 before the first.
+  bool is_fixed_ = false;
+  bool has_had_step_ = false;  // Whether `last_step_` is more than a snapshot's second.
   Level level_ = Level::unknown;
   Time changed_ = 0;
   Span extent_ = {all_time.end, 0};

@@ -33,21 +33,26 @@ class Evidence {
            memory[static_cast<std::size_t>(Level::high)] > 0;
   }
 
+  /// Says what a GPU's logs hold at other moments, which decides what counts at this one.
+  struct Context {
+    /// A free GPU can report full utilisation, so activity counts only if there is nothing else.
+    bool has_only_activity = false;
+    bool has_memory = false;
+    bool is_split = false;  ///< Whether this is a whole GPU under MIG, which holds memory itself.
+  };
+
   /// Returns whether there is a process, or nullopt if nothing says.
-  ///
-  /// A free GPU can report full utilisation, so activity alone counts only if `trusts_activity`.
-  /// `is_split` says that this is a whole GPU under MIG, whose instances hold some memory.
-  [[nodiscard]] std::optional<bool> has_process(bool trusts_activity,
-                                                bool is_split) const noexcept {
+  [[nodiscard]] std::optional<bool> has_process(Context context) const noexcept {
     const Level listed = processes();
     const Level used = memory();
     if (listed == Level::high || used == Level::high) return true;
-    // Inside a container, the list lacks the host's processes, and often its own.
+    // An empty list is checked against the memory, since a container hides processes from it.
+    if (listed == Level::none && used == Level::unknown && context.has_memory) return std::nullopt;
     if (listed == Level::none) return used == Level::low && activity() == Level::high;
     // Under MIG there is no utilisation, so a GPU that has one is not split at this moment.
-    if (used == Level::low) return !is_split || utilization() != Level::unknown;
+    if (used == Level::low) return !context.is_split || utilization() != Level::unknown;
     if (used == Level::none) return false;
-    if (trusts_activity && activity() != Level::unknown) return activity() == Level::high;
+    if (context.has_only_activity && activity() != Level::unknown) return activity() == Level::high;
     return std::nullopt;
   }
 

@@ -7,7 +7,7 @@
 namespace infill::fleet {
 
 void Findings::Examples::add_if(bool holds, const std::string& name) {
-  if (holds && count++ == 0) first = printable(name, 60);
+  if (holds && count++ == 0) first = (name.starts_with("GPU-") ? "" : "GPU ") + printable(name, 60);
 }
 
 void Findings::add(const SampleStore::Gpu& gpu, const GpuHistory& history, const GpuRow& row,
@@ -67,7 +67,7 @@ void Findings::explain(FleetReport& report, double idle_mib, Time idle_after) co
        "memory is in use, but no user's process is listed. The process list is hidden, as it is "
        "inside a container, so this counts as occupied");
   warn(stray_,
-       "there is activity, but no user's process and no memory in use, so this counts as "
+       "there is activity, but no user's process or memory, so this counts as "
        "unoccupied. A desktop or a driver without persistence mode shows such activity");
   warn(disagreeing_,
        "two logs disagree on when its memory was in use. Check --zone and the clocks");

@@ -43,12 +43,20 @@ OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdin
   keep_each_once(row.members);
   keep_each_once(row.gpus);
 
+  // Pods that are replaced again and again are each too young to judge, but their owner is not.
+  const bool is_hardly_used =
+      row.usage.wasted() >= std::max(0.9 * row.usage.seen, static_cast<double>(idle_after));
   // A GPU that two of the owner's pods share is spare only if neither uses it.
   std::map<std::pair<std::size_t, std::uint32_t>, bool> is_spare;
   for (const Holding* holding : holdings) {
     if (row.has_ended ? holding->last_seen + same_moment < row.last_seen : holding->has_ended)
       continue;
-    is_spare.try_emplace({holding->gpu, holding->part}, true).first->second &= holding->is_spare;
+    if (holding->usage.states[State::free] == holding->usage.seen) continue;
+    const bool is_unused = holding->spare_for > 0 ||
+                           (is_hardly_used && holding->usage.wasted() == holding->usage.seen);
+    is_spare.try_emplace({holding->gpu, holding->part}, true).first->second &= is_unused;
+    if (holding->spare_for > 0)
+      row.spare_for = std::min(row.spare_for.value_or(holding->spare_for), holding->spare_for);
   }
   row.held = is_spare.size();
   for (const auto& entry : is_spare) row.spare += entry.second ? 1 : 0;
@@ -58,13 +66,13 @@ OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdin
 
 }  // namespace
 
-std::vector<OwnerRow> roll_up(std::span<const Holding> holdings, std::string Owner::* name,
+std::vector<OwnerRow> roll_up(std::span<const Holding> holdings, std::string Owner::* field,
                               const FleetReport& report, Time idle_after) {
   // The key is the name or, without one, the GPU.
   std::map<std::pair<std::string_view, std::size_t>, std::vector<const Holding*>> groups;
   for (const Holding& holding : holdings) {
     const std::string_view key =
-        holding.owner != nullptr ? std::string_view(holding.owner->*name) : std::string_view();
+        holding.owner != nullptr ? std::string_view(holding.owner->*field) : std::string_view();
     groups[{key, key.empty() ? holding.gpu : 0}].push_back(&holding);
   }
   std::vector<OwnerRow> rows;

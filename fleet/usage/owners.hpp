@@ -16,14 +16,15 @@ struct Holding {
   Time last_seen = 0;
   std::optional<Time> last_active{};
   bool has_ended = false;
-  /// Whether the owner hardly ever used it, or had long stopped when it was last seen.
-  bool is_spare = false;
+  /// For how long the owner had not used it when it was last seen, if that was long enough to give
+  /// it back, and otherwise 0.
+  Time spare_for = 0;
 };
 
-/// Returns a row for each value of the owners' member `name`, with the most waste first, and with
-/// what its owner could do. Holdings that have no such name get a row for each GPU.
+/// Groups the holdings by one field of their owners, such as `&Owner::workload`. Returns a row for
+/// each group, with the most waste first. Holdings whose field is empty get a row for each GPU.
 [[nodiscard]] std::vector<OwnerRow> roll_up(std::span<const Holding> holdings,
-                                            std::string Owner::* name, const FleetReport& report,
+                                            std::string Owner::* field, const FleetReport& report,
                                             Time idle_after);
 
 }  // namespace infill::fleet

@@ -38,9 +38,9 @@ std::optional<double> mean_in(const Channel& channel, Span period) {
   return mean.value();
 }
 
-// Returns the mean of the series of one metric on one part of a GPU. While there is a series
-// without an owner, it is the device's, and the owners' series are its parts. Otherwise each
-// owner's series repeats the device's.
+// Returns the mean of one metric of one GPU or MIG instance, from all of its series. While a series
+// without an owner exists, it gives the total, and each owner's series only that owner's share.
+// Without one, each owner's series repeats the total.
 Mean mean_of_series(std::vector<Edge> edges, Span period) {
   std::ranges::stable_sort(edges, {}, &Edge::time);
   Mean total;
@@ -51,10 +51,10 @@ Mean mean_of_series(std::vector<Edge> edges, Span period) {
     } else {
       present.erase(std::ranges::find(present, edges[i].channel));
     }
-    std::array<Mean, 2> now{};  // The device's series, and the owners'.
+    std::array<Mean, 2> now{};  // The series without an owner, and those with one.
     for (const Channel* channel : present) {
-      if (const auto mean = mean_in(*channel, period))
-        now.at(channel->owner != nullptr ? 1 : 0).add(*mean, 1);
+      const bool is_owned = channel->owner != nullptr && !channel->owner->is_only_label();
+      if (const auto mean = mean_in(*channel, period)) now.at(is_owned ? 1 : 0).add(*mean, 1);
     }
     if (const auto mean = now[0].weight > 0 ? now[0].value() : now[1].value())
       total.add(*mean, static_cast<double>(edges[i + 1].time - edges[i].time));

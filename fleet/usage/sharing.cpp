@@ -48,17 +48,20 @@ std::size_t gpus_for(std::vector<Load> loads) {
 }  // namespace
 
 std::vector<Sharing> find_sharing(std::span<GpuRow> gpus) {
-  std::map<std::string, std::vector<Load>> by_model;
+  std::map<std::string, std::pair<std::vector<GpuRow*>, std::vector<Load>>> by_model;
   for (GpuRow& gpu : gpus) {
     const std::optional<Load> load = load_of(gpu);
     if (!load || !load->fits_in(light)) continue;
-    gpu.might_share = true;
-    by_model[gpu.device.model].push_back(*load);
+    by_model[gpu.device.model].first.push_back(&gpu);
+    by_model[gpu.device.model].second.push_back(*load);
   }
   std::vector<Sharing> sharing;
-  sharing.reserve(by_model.size());
-  for (const auto& [model, loads] : by_model)
-    sharing.push_back({model, loads.size(), gpus_for(loads)});
+  for (const auto& [model, found] : by_model) {
+    const auto& [rows, loads] = found;
+    if (rows.size() < 2) continue;
+    for (GpuRow* row : rows) row->might_share = true;
+    sharing.push_back({model, rows.size(), gpus_for(loads)});
+  }
   return sharing;
 }
 

@@ -29,7 +29,8 @@ class Sweep {
  public:
   Sweep(const SampleStore& store, const SampleStore::Gpu& gpu)
       : gpu_(gpu), card_slices_(gpu.parts.size() > 1 ? slices_of_card(gpu.device.model) : 1) {
-    // The first holders are nobody on each part, so a part's index is also that of its holder.
+    // Each part gets a holder without an owner, for the time when it is free or its owner is
+    // unknown. These come first, so that each has the same index as its part.
     for (std::uint32_t part = 0; part < gpu.parts.size(); ++part) {
       holder_for({part, nullptr});
       parts_.push_back({.slices = slices_of_profile(gpu.parts[part].profile)});
@@ -53,6 +54,7 @@ class Sweep {
     Evidence evidence{};
     // The holders that have a series at this moment.
     std::vector<std::uint32_t> assigned{};
+    std::vector<std::uint32_t> labels{};
     std::vector<std::uint32_t> processes{};
     std::optional<bool> has_process{};
   };
@@ -94,7 +96,9 @@ class Sweep {
       if (event.to != Level::unknown) evidence->count(event.metric, event.to, 1);
     }
     if (owner == nullptr || own.empty() == was_absent) return;
-    std::vector<std::uint32_t>& present = owner->is_process ? part.processes : part.assigned;
+    std::vector<std::uint32_t>& present = owner->is_process        ? part.processes
+                                          : owner->is_only_label() ? part.labels
+                                                                   : part.assigned;
     if (was_absent) return present.push_back(event.holder);
     std::erase(present, event.holder);
   }
@@ -104,8 +108,8 @@ class Sweep {
     int slices = 0;
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       PartNow& part = parts_[i];
-      part.has_process =
-          part.evidence.has_process(is_activity(gpu_.evidence), i == 0 && gpu_.device.has_mig);
+      part.has_process = part.evidence.has_process(
+          {is_activity(gpu_.evidence), gpu_.has_memory, i == 0 && gpu_.device.has_mig});
       if (i > 0 && part.has_process) slices += part.slices;
     }
     if (slices == 0 && !parts_[0].has_process) return;
@@ -130,11 +134,16 @@ class Sweep {
     now.is_occupied |= has_process;
     now.is_assigned |= is_assigned;
     now.is_assigned_and_occupied |= is_assigned && has_process;
-    const std::vector<std::uint32_t>& present = is_assigned ? part.assigned : part.processes;
+    const std::vector<std::uint32_t>& present = is_assigned            ? part.assigned
+                                                : !part.labels.empty() ? part.labels
+                                                                       : part.processes;
     note_findings(part, present.size(), now.span.length());
+    const bool may_be_waiting = is_assigned && is_activity(gpu_.evidence);
     if (present.size() <= 1) {
-      return add_piece({now.span, share, present.empty() ? index : present[0],
-                        doing_of(has_process, is_assigned, part.evidence.activity())});
+      return add_piece(
+          {now.span, share, present.empty() ? index : present[0],
+           doing_of(has_process || may_be_waiting, is_assigned, part.evidence.activity()),
+           has_process});
     }
     for (const std::uint32_t holder : present) {
       // Exporters can measure utilisation and memory for each owner, but only repeat the GPU's
@@ -142,9 +151,9 @@ class Sweep {
       const Evidence& own = holders_[holder].evidence;
       const Level activity =
           own.utilization() != Level::unknown ? own.utilization() : part.evidence.activity();
-      const bool has_own = has_process && own.has_process(false, false).value_or(true);
+      const bool has_own = has_process && own.has_process({}).value_or(true);
       add_piece({now.span, share / static_cast<double>(present.size()), holder,
-                 doing_of(has_own, is_assigned, activity)});
+                 doing_of(has_own || may_be_waiting, is_assigned, activity), has_own, true});
     }
   }
 
@@ -167,7 +176,7 @@ class Sweep {
     if (last) {
       GpuHistory::Piece& before = history_.pieces[*last];
       if (before.span.end == piece.span.start && before.doing == piece.doing &&
-          before.share == piece.share) {
+          before.share == piece.share && before.has_process == piece.has_process) {
         before.span.end = piece.span.end;
         return;
       }
@@ -198,30 +207,42 @@ class Sweep {
   GpuHistory history_;
 };
 
-// Marks a holder's quiet pieces as idle where they add up to `idle_after` with no activity between
-// them. A gap in the logs does not count towards that time, and ends the count only if it is as
-// long, so that one missed sample hides nothing.
-void mark_idle(GpuHistory& history, Time idle_after) {
-  struct Lull {
-    std::vector<GpuHistory::Piece*> unmarked;
-    Time length = 0;
-    Time end = 0;
-  };
-  std::vector<Lull> lulls(history.holders.size());
-  for (GpuHistory::Piece& piece : history.pieces) {
-    if (piece.doing == Doing::unjudged) continue;
-    Lull& lull = lulls[piece.holder];
-    if (piece.doing != Doing::quiet || piece.span.start - lull.end >= idle_after) {
-      lull.unmarked.clear();
-      lull.length = 0;
+// A `Lull` is a run of pieces without activity. Its quiet pieces are marked as idle once they add
+// up to `idle_after`. Time without samples or without a process does not count towards that, and
+// ends the run only if it is as long, so that a missed sample or a restart hides nothing.
+class Lull {
+ public:
+  void add(GpuHistory::Piece& piece, Time idle_after) {
+    if (piece.doing == Doing::unjudged || piece.doing == Doing::unused) return;
+    const bool is_quiet = piece.doing == Doing::quiet || piece.doing == Doing::idle;
+    if (!is_quiet || piece.span.start - end_ >= idle_after) {
+      unmarked_.clear();
+      length_ = 0;
     }
-    if (piece.doing != Doing::quiet) continue;
-    lull.unmarked.push_back(&piece);
-    lull.length += piece.span.length();
-    lull.end = piece.span.end;
-    if (lull.length < idle_after) continue;
-    for (GpuHistory::Piece* quiet : lull.unmarked) quiet->doing = Doing::idle;
-    lull.unmarked.clear();
+    if (!is_quiet) return;
+    unmarked_.push_back(&piece);
+    length_ += piece.span.length();
+    end_ = piece.span.end;
+    if (length_ < idle_after) return;
+    for (GpuHistory::Piece* quiet : unmarked_) quiet->doing = Doing::idle;
+    unmarked_.clear();
+  }
+
+ private:
+  std::vector<GpuHistory::Piece*> unmarked_;
+  Time length_ = 0;
+  Time end_ = 0;
+};
+
+// Follows the lulls of each holder, and those of each part, whose holder may change.
+void mark_idle(GpuHistory& history, std::size_t parts, Time idle_after) {
+  std::vector<Lull> of_holders(history.holders.size());
+  std::vector<Lull> of_parts(parts);
+  for (GpuHistory::Piece& piece : history.pieces) {
+    of_holders[piece.holder].add(piece, idle_after);
+    // The pieces of holders who share a part overlap, so their times must not be added up.
+    if (!piece.is_shared || piece.doing == Doing::active)
+      of_parts[history.holders[piece.holder].part].add(piece, idle_after);
   }
 }
 
@@ -229,7 +250,7 @@ void mark_idle(GpuHistory& history, Time idle_after) {
 
 GpuHistory history_of(const SampleStore& store, const SampleStore::Gpu& gpu, Time idle_after) {
   GpuHistory history = Sweep(store, gpu).run();
-  if (store.has_hours()) mark_idle(history, idle_after);
+  if (store.has_hours()) mark_idle(history, gpu.parts.size(), idle_after);
   return history;
 }
 

@@ -10,6 +10,9 @@
 namespace infill::fleet {
 
 /// What a holder does with its share of a GPU. The last three all count as working.
+///
+/// Logs that have only activity cannot show a process that waits. There, an assigned GPU without
+/// activity is `idle` or `quiet`, and never `unused`.
 enum class Doing : std::uint8_t {
   free,    ///< Nobody holds it.
   unused,  ///< It is assigned, and has no process.
@@ -42,6 +45,8 @@ struct GpuHistory {
     double share = 1;
     std::uint32_t holder = 0;
     Doing doing = Doing::free;
+    bool has_process = false;
+    bool is_shared = false;  ///< Whether others held the same part at that time.
   };
   /// A `Stretch` is a span in which these facts about the GPU as a whole stay the same.
   struct Stretch {
@@ -61,8 +66,8 @@ struct GpuHistory {
   }
 };
 
-/// Returns a GPU's history. A process is idle from the start of any stretch without activity that
-/// lasts for `idle_after`.
+/// Returns a GPU's history. A holder is idle from the start of any stretch without activity that
+/// lasts for `idle_after`, even if its pods or processes are replaced meanwhile.
 [[nodiscard]] GpuHistory history_of(const SampleStore& store, const SampleStore::Gpu& gpu,
                                     Time idle_after);
 

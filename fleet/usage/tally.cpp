@@ -30,29 +30,43 @@ Span extent_of(const SampleStore& store) {
 
 // Sums up one holder's pieces.
 struct HolderSums {
-  Usage usage;             // The time for which it held the GPU, which leaves out free time.
-  Time wasted_lately = 0;  // The wasted time since it last worked.
+  Usage usage;
+  // These times are on the clock, whatever the holder's share of the GPU.
+  Time held = 0;
   Time wasted = 0;
+  Time wasted_lately = 0;  // The wasted time since it last worked.
   Time last_seen = 0;
   std::optional<Time> last_active;
+  bool was_idle = false;
 
   void add(const GpuHistory::Piece& piece, Span span) {
-    if (piece.doing == Doing::free) return;
     const double time = piece.share * static_cast<double>(span.length());
     const State state = state_of(piece.doing);
     usage.seen += time;
     usage.states[state] += time;
-    if (state != State::unused) usage.occupied += time;
+    if (piece.has_process) usage.occupied += time;
     if (piece.doing == Doing::unjudged) usage.unjudged += time;
     if (piece.doing == Doing::active) last_active = span.end;
-    if (state != State::working) {
-      wasted += span.length();
-      wasted_lately += span.length();
-    } else if (piece.doing == Doing::active || span.length() > one_minute) {
-      // The moment before a process appears or after it has gone is no sign of work.
-      wasted_lately = 0;
-    }
     last_seen = span.end;
+    held += span.length();
+    // A sample that lacks its activity, as a cut-off last one does, does not wake an idle process.
+    if (piece.doing == Doing::unjudged && was_idle) return;
+    was_idle = state == State::held_idle;
+    const bool is_waste = was_idle || state == State::unused;
+    wasted += is_waste ? span.length() : 0;
+    wasted_lately = is_waste ? wasted_lately + span.length() : 0;
+  }
+
+  // Returns `Holding::spare_for`. `gpu_seen` is the time for which the logs show the GPU.
+  [[nodiscard]] Time spare_for(Time idle_after, Time gpu_seen) const {
+    // An hour's pause after days of work is no reason to give a GPU back.
+    const bool has_stopped =
+        wasted_lately >= std::max(idle_after, std::min(24 * one_hour, held / 4));
+    // A pod that is still starting has wasted all of its time too, so that time must be long. In a
+    // log that is too short for that, half of the log is enough.
+    const bool is_hardly_used =
+        wasted >= std::min(idle_after, gpu_seen / 2) && 10 * wasted >= 9 * held;
+    return has_stopped || is_hardly_used ? wasted_lately : 0;
   }
 };
 
@@ -79,7 +93,8 @@ class PeriodTally {
     for (const GpuHistory::Piece& piece : history.pieces) {
       const Span span = piece.span.within(period_);
       if (span.length() == 0) continue;
-      sums[piece.holder].add(piece, span);
+      if (piece.doing != Doing::free || history.holders[piece.holder].owner != nullptr)
+        sums[piece.holder].add(piece, span);
       const double time = piece.share * static_cast<double>(span.length());
       row.usage.states[state_of(piece.doing)] += time;
       if (piece.doing == Doing::unjudged) row.usage.unjudged += time;
@@ -138,20 +153,16 @@ class PeriodTally {
                    std::optional<double> price) {
     if (sums.usage.seen == 0) return;
     sums.usage.set_costs(price);
-    // A pod that is still starting has wasted all of its time too, so the time must be long.
-    const bool is_long =
-        sums.wasted >= options_.idle_after || static_cast<double>(sums.wasted) >= gpu_seen / 2;
-    const bool is_hardly_used = is_long && sums.usage.wasted() >= 0.9 * sums.usage.seen;
-    holdings_.push_back({.gpu = report_.gpus.size(),
-                         .part = holder.part,
-                         .owner = holder.owner,
-                         .usage = sums.usage,
-                         .last_seen = sums.last_seen,
-                         .last_active = sums.last_active,
-                         // The series of one scrape may end a moment apart.
-                         .has_ended = sums.last_seen + one_minute < gpu_last_seen,
-                         .is_spare = (is_hardly_used && sums.wasted_lately > 0) ||
-                                     sums.wasted_lately >= options_.idle_after});
+    holdings_.push_back(
+        {.gpu = report_.gpus.size(),
+         .part = holder.part,
+         .owner = holder.owner,
+         .usage = sums.usage,
+         .last_seen = sums.last_seen,
+         .last_active = sums.last_active,
+         // A log's last scrape may lack some series.
+         .has_ended = gpu_last_seen - sums.last_seen > 3 * store_.usual_step() / 2,
+         .spare_for = sums.spare_for(options_.idle_after, static_cast<Time>(gpu_seen))});
   }
 
   void count_instances(const SampleStore::Gpu& gpu, const GpuHistory& history, double gpu_seen) {

@@ -17,13 +17,21 @@ std::vector<std::string> each_once(const fleet::FleetReport& report, const fleet
   return {texts.begin(), texts.end()};
 }
 
+std::string length_in_words(fleet::Time length) {
+  if (length >= 48 * fleet::one_hour)
+    return fmt::format("{} days", length / (24 * fleet::one_hour));
+  if (length >= fleet::one_hour) return fmt::format("{} h", length / fleet::one_hour);
+  return fmt::format("{} min", length / fleet::one_minute);
+}
+
 std::string reason_for(const fleet::OwnerRow& owner) {
   const fleet::Usage& usage = owner.usage;
   switch (owner.action) {
     case fleet::Action::give_back:
-      return usage.states[fleet::State::held_idle] > usage.states[fleet::State::unused]
-                 ? "process is idle"
-                 : "no process";
+      return (usage.states[fleet::State::held_idle] > usage.states[fleet::State::unused]
+                  ? "idle"
+                  : "no process") +
+             (owner.spare_for ? " for " + length_in_words(*owner.spare_for) : "");
     case fleet::Action::give_back_when_idle:
       return fmt::format("unused {} of the time", percent(usage.wasted() / usage.seen));
     case fleet::Action::ask_for_fewer:

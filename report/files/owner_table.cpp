@@ -34,7 +34,7 @@ void write_owners(OutputFile& csv, const FleetResult& result) {
         number(figures.wasted_cost),
         text(action_of(owner)),
         text(advice_for(owner)),
-        std::to_string(owner.gpus.size()),
+        std::to_string(owner.held),
         list(hosts_of(report, owner, true)),
         list(cards_of(report, owner)),
         owner.last_active && report.has_dates ? result.clock.format(*owner.last_active) : "",

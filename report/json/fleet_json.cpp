@@ -43,7 +43,8 @@ Json encode_activity(const fleet::Activity& activity) {
 Json encode_owner(const FleetReport& report, const fleet::OwnerRow& owner) {
   Json json = {{"name", owner.name}, {"gpus", owner.gpus.size()}};
   json.update(encode_usage(report, owner.usage));
-  json.update(Json{{"members", owner.members},
+  json.update(Json{{"held", owner.held},
+                   {"members", owner.members},
                    {"hosts", hosts_of(report, owner, false)},
                    {"cards", cards_of(report, owner)},
                    {"last_activity", encode_time(report, owner.last_active)},

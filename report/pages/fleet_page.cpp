@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/input/numbers.hpp"
 #include "base/text.hpp"
 #include "report/pages/fleet_pictures.hpp"
 #include "report/text/formatting.hpp"
@@ -34,6 +35,7 @@ std::string name_in_list(const FleetResult& result, const OwnerRow& owner) {
     return "unknown, on " +
            (device.index.empty() ? printable(device.id, 15) : "GPU " + printable(device.index, 8));
   }
+  if (!result.is_by_label && parse_double(owner.name)) return "job " + printable(owner.name, 60);
   if (result.is_by_label) return printable(owner.name, 60);
   if (owner.members.size() == 1) return printable(owner.members[0], 60);
   return fmt::format("{} ({} pods)", printable(owner.name, 60), owner.members.size());
@@ -53,9 +55,8 @@ Row owner_cells(const FleetResult& result, const OwnerRow& owner) {
                                               ? hours_or_dash(figures.wasted)
                                               : share_or_dash(owner.usage.occupancy())};
   if (report.has_prices) row.push_back(cost_or_dash(figures.wasted_cost));
-  row.insert(row.end(),
-             {std::to_string(owner.gpus.size()), first_and_count(cards),
-              first_and_count(hosts_of(report, owner, true)), last_active, advice_for(owner)});
+  row.insert(row.end(), {advice_for(owner), std::to_string(owner.held), first_and_count(cards),
+                         first_and_count(hosts_of(report, owner, true)), last_active});
   return row;
 }
 
@@ -70,18 +71,23 @@ void add_top_rows(Page& page, Table table, std::size_t top) {
 void add_owners(Page& page, const FleetResult& result) {
   const FleetReport& report = result.reports[0];
   Table table{{{"owner", report.has_hours ? "wasted GPU-hours" : "occupancy"}},
-              report.has_prices ? "lrrrl" : "lrrl"};
+              report.has_prices ? "lrrlrl" : "lrlrl"};
   if (report.has_prices) table.rows[0].emplace_back("cost");
   table.rows[0].insert(table.rows[0].end(),
-                       {"GPUs", "card", "host", "last activity", "what to do"});
+                       {"what to do", "GPUs", "card", "host", "last activity"});
   for (const OwnerRow& owner : result.list()) {
     // Every pod or job is listed, but processes and GPUs only if there is something to say.
     const bool is_assigned = !owner.name.empty() && !owner.is_process;
     if (is_assigned || owner.usage.wasted() > 0 || owner.action != fleet::Action::none)
       table.rows.push_back(owner_cells(result, owner));
   }
-  if (table.rows.size() == 1) return;
-  page.add_heading("Who holds GPUs, the most waste first");
+  if (table.rows.size() == 1) {
+    if (report.has_hours) page.add(std::string("Nobody is listed, since the logs show no waste."));
+    return;
+  }
+  page.add_heading(FleetFigures(report, report.all).wasted_cost
+                       ? "Who holds GPUs, the costliest waste first"
+                       : "Who holds GPUs, the most waste first");
   add_top_rows(page, std::move(table), result.top);
 }
 
@@ -95,6 +101,9 @@ void add_namespaces(Page& page, const FleetResult& result) {
                           cost_or_dash(figures.wasted_cost), hours_or_dash(figures.hours),
                           std::to_string(space.members.size())});
   }
+  if (!report.has_prices) {
+    for (Row& row : table.rows) row.erase(row.begin() + 2);
+  }
   if (result.is_by_label || !report.has_hours || table.rows.size() <= 2) return;
   page.add_heading("By namespace");
   add_top_rows(page, std::move(table), result.top);
@@ -104,13 +113,12 @@ void add_sharing(Page& page, const FleetReport& report) {
   std::vector<std::string> lines;
   for (const auto& [model, gpus, fit_on] : report.sharing) {
     const std::string card = model.empty() ? "GPU" : printable(model, 60);
-    lines.push_back(gpus == 1 ? fmt::format("1 x {} has room for more", card)
-                              : fmt::format("{} x {} might fit on {}", gpus, card, fit_on));
+    lines.push_back(fmt::format("{} x {} might fit on {}", gpus, card, fit_on));
   }
   if (lines.empty()) return;
   lines.emplace_back(
-      "This is a guess from mean activity and peak memory. `infill plan` tests it against latency "
-      "targets.");
+      "This is a guess from mean activity and peak memory. To test it against latency "
+      "targets, run infill plan.");
   page.add_list("Working GPUs with little activity and memory", lines);
 }
 

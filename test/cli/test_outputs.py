@@ -263,7 +263,7 @@ class Content(OutputTest):
             (self.folder / node).mkdir()
             logs.append(self.write(f"{node}/smi.csv", "index, memory.used [MiB]\n0, 900 MiB\n"))
         names = [gpu["name"] for gpu in self.document("fleet", *logs, logs[0])["devices"]]
-        self.assertCountEqual(names, ["0 in smi.csv", "0 in node2/smi.csv"])
+        self.assertCountEqual(names, ["0 in node1/smi.csv", "0 in node2/smi.csv"])
 
     def test_a_name_is_no_formula_in_the_table(self):
         self.write("s.toml", '[[tenant]]\nname = "=1+1"\nworkload = "builtin:saxpy-tiny"')

@@ -32,6 +32,7 @@ TEST(FleetNames, TheExportersPodIsNoOwner) {
 
 bool are_one_machine(const char* first, const char* second) {
   FileNames names;
+  names.expect(std::vector<std::string>{first, second});
   return names.of_machine(first) == names.of_machine(second);
 }
 

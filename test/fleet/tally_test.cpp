@@ -71,7 +71,7 @@ TEST(FleetTally, OccupancyAgreesWithCountingMinuteByMinute) {
 }
 
 // Adds a GPU that goes through random phases under random owners, and returns its true minutes in
-// each state. A quiet phase ends with a minute of activity, so that two never join.
+// each state. A phase with a process ends with a minute of activity, so that two lulls never join.
 ByState add_random_phases(SampleStore& store, std::mt19937& random, std::size_t idle_minutes) {
   ByState truth;
   std::size_t minute = 0;

@@ -30,7 +30,7 @@ def gpu_exporter(seconds, gpus):
         text += f'nvidia_smi_utilization_gpu_ratio{{uuid="{index}"}} {gpu.utilization / 100}\n'
         for pid, kind, name, *_ in gpu.processes:
             labels = f'pid="{pid}",process_name="{name}",uuid="{index}"'
-            text += f"nvidia_smi_compute_app_info{{{labels}}} 1\n" * (kind != "G")
+            text += f"nvidia_smi_compute_app_info{{{labels}}} 1\n" * ("G" not in kind)
     return text
 
 
@@ -57,7 +57,7 @@ class Formats(FleetTest):
 
     def test_presence_is_not_use(self):
         gpus = (
-            Gpu(450, 0, (XORG, Process(7, "G", "firefox", 100))),
+            Gpu(450, 0, (XORG, Process(7, "G", "firefox", 100), Process(6, "C+G", "nautilus", 40))),
             Gpu(130, 0, (MPS,)),
             Gpu(600, 0),  # The driver's own memory.
             Gpu(9130, 50, (MPS, Process(100, "M+C", "server", 9000))),
@@ -109,6 +109,14 @@ class Formats(FleetTest):
         report = self.fleet(log_of(smi_logs.pmon, PLAIN[2:]))
         self.assert_has(report, occupancy=1, held_idle_gpu_hours=None)
 
+    def test_a_busy_desktop_hides_no_idle_process_from_pmon(self):
+        log = log_of(smi_logs.pmon, (Gpu(9300, 0, (XORG, *PLAIN[2].processes)),))
+        self.assert_states(self.fleet(log.replace("G  -", "G  2")), 0, 0, 2, 0)
+
+    def test_a_logger_may_be_started_again_with_a_longer_interval(self):
+        log = log_of(smi_logs.table_of_values, PLAIN, [*range(60), *range(60, 600, 5)])
+        self.assert_states(self.fleet(log), 10, 0, 10, 10)
+
     def test_xml_loads_no_outside_entity(self):
         secret = self.write("secret", "classified")
         log = smi_logs.xml(0, PLAIN).replace(H100, "&x;")
@@ -125,13 +133,20 @@ class CutLogs(FleetTest):
         last = form(180, PLAIN)
         cuts = range(1, len(last), max(1, len(last) // 250))
         logs = [
-            self.write(f"cut-{cut}", (whole + last[:cut] + ending).replace("GPU-", f"GPU-{cut}-"))
+            self.write(
+                f"cut-{cut}",
+                (whole + last[:cut] + ending)
+                .replace("GPU-", f"GPU-{cut}-")
+                .replace('uuid="', f'uuid="{cut}-'),
+            )
             for cut in cuts
         ]
         # --from refuses any sample that has lost its time.
         report = self.document("fleet", *logs, "--from=2026-01-01")
         self.assertEqual(report["gpus"], 3 * len(cuts))
         self.assert_warns(report, "dropped")
+        programs = {owner["name"].split(" in ")[0] for owner in report["owners"]}
+        self.assertLessEqual(programs, {"python (pid 100", "jupyter (pid 101"})
         return report["devices"]
 
     def assert_unharmed(self, devices):
@@ -139,12 +154,12 @@ class CutLogs(FleetTest):
         self.assertEqual(found, {(1, 0.9), (0, 0), (1, 0)})
 
     def test_a_log_may_end_anywhere(self):
-        for form in set(FORMATS) - {gpu_exporter}:
+        for form in FORMATS:
             with self.subTest(form.__name__):
                 self.assert_unharmed(self.read_cuts(form))
 
     def test_a_new_logger_may_continue_it(self):
-        for form in set(FORMATS) - {gpu_exporter}:
+        for form in FORMATS:
             with self.subTest(form.__name__):
                 self.assert_unharmed(self.read_cuts(form, form(600, PLAIN)))
 

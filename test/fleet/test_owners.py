@@ -54,6 +54,7 @@ class Week(FleetTest):
         )
         rows = self.named(report["workloads"])
         self.assert_has(rows["ml/hung"], last_activity=NOON + 86400, hosts=["node-0"], cards=[H100])
+        self.assert_has(rows["ml/hung"], advice="give back: idle for 6 days")
         self.assert_has(rows["lab/notebook"], last_activity=None, gpus=2)
         self.assert_has(rows["ml/train"], advice="ask for fewer: uses 1 of 3")
         self.assertEqual(len(rows["ml/embed"]["members"]), 28)
@@ -95,7 +96,7 @@ class Week(FleetTest):
         rows = self.named(report["workloads"])
         self.assertEqual((report["wasted_cost"], rows["ml/hung"]["wasted_cost"]), (None, 360))
         self.assert_warns(report, "none for NVIDIA L4")
-        self.assert_warns(report, "no GPU in the logs is a t4")
+        self.assert_warns(report, "fits the name t4")
         report = self.document("fleet", self.log, "--price=h100=2.5", "--price=1")
         self.assert_has(report, wasted_cost=2040 + 168)
 
@@ -175,13 +176,50 @@ class States(FleetTest):
             return gpu_series(0, 0, 0, hpc_job=job)
 
         owners = self.named(self.fleet(scrapes(range(240), scrape))["owners"])
-        self.assert_has(owners["12"], ended=True, advice="give back sooner: no process (has ended)")
+        self.assert_has(
+            owners["12"], ended=True, advice="give back sooner: no process for 2 h (has ended)"
+        )
         self.assert_has(owners["13"], ended=False, action=None)
 
     def test_memory_that_many_gpus_never_go_below_is_warned_of(self):
         log = scrapes(range(60), lambda _: gpu_series(0, 450, 0) + gpu_series(1, 450, 0))
         self.assert_warns(self.fleet(log), "--idle-memory 460Mi")
         self.assert_states(self.fleet(log, "--idle-memory=460Mi"), 2, 0, 0, 0)
+
+    def test_listing_by_a_label_of_every_gpu_leaves_the_states_alone(self):
+        scrape = gpu_series(0, 9000, 80, host="a", pod="p") + gpu_series(1, 0, 0, host="a")
+        report = self.fleet(scrapes(range(120), lambda _: scrape), "--by=host")
+        for row in (report, *report["owners"]):
+            self.assert_states(row, 2, 0, 0, 2)
+        self.assert_has(report["owners"][0], name="a", occupancy=0.5, action=None)
+
+    def test_a_workload_that_keeps_restarting_is_idle(self):
+        def scrape(minute):
+            pod = f"crash-7d9f8b6c5-x7k2{'bcdfghjklm'[minute // 30]}"
+            return gpu_series(0, 3000 * (minute % 30 > 4), 0, pod=pod)
+
+        report = self.fleet(scrapes(range(300), scrape))
+        self.assert_states(report, 0, 50 / 60, 250 / 60, 0)
+        self.assert_has(report["workloads"][0], name="crash", action="give back")
+
+    def test_a_short_pause_at_the_end_is_no_reason_to_give_back(self):
+        log = scrapes(range(0, 1440, 5), lambda m: gpu_series(0, 9000, 90 * (m < 1380), pod="a"))
+        self.assert_has(self.fleet(log)["owners"][0], wasted_gpu_hours=1, action=None)
+
+    def test_an_incomplete_last_scrape_changes_no_advice(self):
+        log = scrapes(range(180), lambda _: gpu_series(0, 9000, 0, pod="a"))
+        for last in (series("DEV_FB_USED", 9000, pod="a"), series("DEV_FB_USED", 9000)):
+            report = self.fleet(log + scrapes([180], lambda _, last=last: last))
+            self.assert_has(report["owners"][0], advice="give back: idle for 3 h")
+
+    def test_with_only_utilisation_a_quiet_server_still_works(self):
+        def scrape(minute):
+            quiet = series("DEV_GPU_UTIL", 5 * (minute % 10 == 0), 0, pod="quiet")
+            return quiet + series("DEV_GPU_UTIL", 0, 1, pod="dead")
+
+        owners = self.named(self.fleet(scrapes(range(120), scrape))["owners"])
+        self.assert_has(owners["quiet"], wasted_gpu_hours=0, occupancy=0.1, action=None)
+        self.assert_has(owners["dead"], wasted_gpu_hours=2, advice="give back: idle for 2 h")
 
     def test_names_stay_text(self):
         log = scrapes(range(60), lambda _: gpu_series(0, 0, 0, pod="=1+1", Hostname="a\x1b[2Jb"))

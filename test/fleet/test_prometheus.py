@@ -182,6 +182,12 @@ class OtherServers(FleetTest):
             )
         self.assertEqual(visits, [])
 
+    def test_a_busy_server_is_asked_again(self):
+        replies = [(503, {}, "busy")]
+        empty = (200, {}, '{"data":{"result":[]}}')
+        address = self.serve(lambda _: replies.pop() if replies else empty)
+        self.assert_refused(["fleet", "--prometheus", address, *HOUR], "no samples", env=DIRECT)
+
     def test_bad_options_are_refused(self):
         closed = free_address()
         for arguments, phrase in (

@@ -25,6 +25,15 @@ std::string url_part(const Url& url, CURLUPart part) {
   return text;
 }
 
+// Returns an address without the parts that may hold a secret, so that messages can show it.
+std::string without_secrets(const Url& url) {
+  const Url shown(curl().url_dup(url.get()), curl().url_cleanup);
+  for (const CURLUPart part :
+       {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_FRAGMENT})
+    curl().url_set(shown.get(), part, nullptr, 0);
+  return url_part(shown, CURLUPART_URL);
+}
+
 }  // namespace
 
 struct HttpClient::Handles {
@@ -41,11 +50,7 @@ HttpClient::HttpClient(const std::string& url, const std::string& token)
   if (curl().url_set(base.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK ||
       !url_part(base, CURLUPART_SCHEME).starts_with("http"))
     throw InputError("give an address like http://localhost:9090");
-  const Url shown(curl().url_dup(base.get()), curl().url_cleanup);
-  for (const CURLUPart part :
-       {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_FRAGMENT})
-    curl().url_set(shown.get(), part, nullptr, 0);
-  name_ = url_part(shown, CURLUPART_URL);
+  name_ = without_secrets(base);
   if (name_.ends_with('/')) name_.pop_back();
 
   curl().easy_setopt(easy, CURLOPT_ERRORBUFFER, handles_->error.data());
@@ -92,11 +97,9 @@ HttpClient::Reply HttpClient::get(std::string_view path, const Parameters& param
   curl().easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
   curl().easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);
   if (redirect == nullptr) return reply;
-  // The address may repeat the password and the query.
   const Url target(curl().url(), curl().url_cleanup);
   curl().url_set(target.get(), CURLUPART_URL, redirect, 0);
-  reply.redirect = fmt::format("{}://{}{}", url_part(target, CURLUPART_SCHEME),
-                               url_part(target, CURLUPART_HOST), url_part(target, CURLUPART_PATH));
+  reply.redirect = without_secrets(target);
   return reply;
 }
 

@@ -41,7 +41,7 @@ std::string workload_of(std::string_view pod) {
       "|(?:-[0-9]{1,4})?-(?![0-9]{5})" + random + "{5}$" +
       // A StatefulSet adds a number, and a training operator a role before that.
       "|(?:-(?:master|worker|chief|launcher|ps))?-[0-9]{1,4}$");
-  // No pod has a longer name, and the library's stack grows with the text.
+  // No real pod has a longer name, and std::regex could overflow the stack on a very long text.
   if (pod.size() > 253) return std::string(pod);
   const std::string name = std::regex_replace(std::string(pod), suffixes, "");
   return name.empty() ? std::string(pod) : name;
@@ -56,7 +56,10 @@ Owner owner_of(const Labels& labels, const std::string& label, bool has_pods) {
   // The plain `job` label is never an owner, since Prometheus always adds that one.
   const std::string job = first_of(labels, {"hpc_job", "exported_job"});
 
-  Owner owner{.member = job, .workload = job};
+  const std::string user = first_of(labels, {"user", "exported_user", "hpc_user", "username"});
+
+  Owner owner{.member = job.empty() ? user : job};
+  owner.workload = owner.member;
   if (!pod.empty()) {
     owner.space = first_of(labels, {"exported_namespace", "namespace", "pod_namespace"});
     owner.member = in_namespace(owner.space, pod);
@@ -74,10 +77,12 @@ Owner owner_of(const Labels& labels, const std::string& label, bool has_pods) {
     owner.name = is_exporter ? "" : first_of(labels, {"exported_" + label, label, "pod_" + label});
   } else {
     owner.is_named_after_pod = false;
-    owner.name = label == "job" ? job
-                 : label == "user"
-                     ? first_of(labels, {"user", "exported_user", "hpc_user", "username"})
-                     : first_of(labels, {"exported_" + label, label});
+    if (label == "job")
+      owner.name = job;
+    else if (label == "user")
+      owner.name = user;
+    else
+      owner.name = first_of(labels, {"exported_" + label, label});
   }
   return owner;
 }

@@ -1,5 +1,8 @@
 #include "fleet/logs/exporters/prometheus_server.hpp"
 
+#include <chrono>
+#include <thread>
+
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
@@ -57,7 +60,9 @@ class PrometheusServer {
     return url.substr(0, std::min(url.find("/api/v1", path), url.find("/graph?", path)));
   }
 
-  // Returns false if the page was too much for the server, and makes later pages smaller.
+  // Returns false if the page must be asked for again: smaller if it was too much for the server,
+  // or
+  // a moment later if the server was busy.
   bool read_page(const KnownMetric& metric, Span page) {
     const HttpClient::Reply reply =
         http_.get("/api/v1/query_range",
@@ -74,18 +79,25 @@ class PrometheusServer {
       points_ = points / 4;
       return false;
     }
+    if ((reply.status == 429 || reply.status == 503) && retries_ < 2) {
+      std::this_thread::sleep_for(std::chrono::seconds(++retries_));
+      return false;
+    }
+    retries_ = 0;
     if (reply.status != 200 || !start.starts_with('{')) explain(reply, start);
     read_replies(input, reader_, metric.name, query_.step);
     return true;
   }
 
-  // Throws for a reply that is not Prometheus's own, which `read_replies` explains.
+  // Throws with the cause of a failed request. It returns only if the body is an error in
+  // Prometheus's own format, for which `read_replies` throws.
   void explain(const HttpClient::Reply& reply, std::string_view body) const {
     if (reply.status == 401 || reply.status == 403) {
       throw InputError(fmt::format(
           query_.token.empty()
-              ? fmt::runtime("the server wants to know who asks (HTTP {}). Put a token in {}, or a "
-                             "user and password in the address")
+              ? fmt::runtime(
+                    "the server refused the request (HTTP {}). Put a token in {}, or the right "
+                    "user and password in the address")
               : fmt::runtime("the server refused the token (HTTP {}). Check {}"),
           reply.status, token_variable));
     }
@@ -129,6 +141,7 @@ class PrometheusServer {
   TemporaryFolder folder_;
   std::filesystem::path file_ = folder_ / "reply";
   Time points_ = most_points_in_a_page;
+  int retries_ = 0;
 };
 
 }  // namespace

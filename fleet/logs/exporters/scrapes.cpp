@@ -46,7 +46,7 @@ bool may_be_cut(std::string_view line) {
   if (metric == nullptr || !metric->metric) return false;
   const std::string_view value = line.substr(end + 2);
   if (value == "0") return metric->scale == 1 && is_activity(*metric->metric);
-  return value.size() != 8 || value[1] != '.';
+  return !metric->name.starts_with("DCGM_FI_PROF") || value.size() != 8;
 }
 
 class ScrapeReader {

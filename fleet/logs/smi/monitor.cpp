@@ -112,14 +112,18 @@ class MonitorReader {
     std::optional<double> activity = fraction(cell("sm"));
     measures_ |= activity.has_value();
     if (measures_) activity = activity.value_or(0);
-    if (activity) gpu.utilization = std::min(1.0, gpu.utilization.value_or(0) + *activity);
+    if (activity) gpu.utilization = gpu.utilization.value_or(0);
     if (!gpu.processes) gpu.processes.emplace();
+    if (has("fb")) gpu.used_mib = gpu.used_mib.value_or(0);
     if (cell("pid") == "-") return;
     gpu.processes->push_back({.pid = std::string(cell("pid")),
                               .name = std::string(cell("command")),
                               .type = std::string(cell("type")),
                               .used_mib = quantity(cell("fb"), "MB"),
                               .utilization = activity});
+    // A desktop's activity would hide an idle process beside it.
+    if (activity && is_user(gpu.processes->back()))
+      gpu.utilization = std::min(1.0, gpu.utilization.value_or(0) + *activity);
     if (const std::optional<double> own = gpu.processes->back().used_mib)
       gpu.used_mib = gpu.used_mib.value_or(0) + *own;
   }

@@ -67,16 +67,16 @@ class QueryTextReader {
 
   void end_gpu() {
     if (!gpu_) return;
-    // A section that has less than the one before it was cut off between two lines.
+    // A GPU that lacks fields which earlier ones had was cut off at the end of a line.
     const bool has_processes = gpu_->processes && !gpu_->processes->empty();
-    const bool has_names = has_processes && !gpu_->processes->back().name.empty();
+    const bool has_whole_process = has_processes && has_last_field_;
     const bool is_cut = (!has_list_ && (had_list_ || (had_memory_ && !gpu_->used_mib))) ||
-                        (had_names_ && has_processes && !has_names);
+                        (had_whole_process_ && has_processes && !has_whole_process);
     if (is_cut || !(has_list_ || gpu_->used_mib || gpu_->utilization)) {
       reader_.drop(line_);
     } else {
       had_list_ = has_list_;
-      had_names_ |= has_names;
+      had_whole_process_ |= has_whole_process;
       had_memory_ = gpu_->used_mib.has_value();
       reader_.identify(gpu_->device, uuid_, bus_);
       writer_.add(*gpu_, when_);
@@ -148,8 +148,10 @@ class QueryTextReader {
       if (!gpu.processes) gpu.processes.emplace();
       gpu.processes->push_back({.pid = std::string(value), .instance = instance_});
       has_list_ = true;
+      has_last_field_ = false;
     } else if (gpu.processes && !gpu.processes->empty()) {
       Process& process = gpu.processes->back();
+      has_last_field_ = key == "Used GPU Memory" && !value.empty();
       if (key == "Type") process.type = value;
       if (key == "Name") process.name = value;
       if (key == "Used GPU Memory") process.used_mib = quantity(value, "MiB");
@@ -166,12 +168,13 @@ class QueryTextReader {
   std::string uuid_;
   std::string section_;
   std::string subsection_;
-  std::string instance_;   // The MIG instance of the process that comes next.
-  bool has_list_ = false;  // Whether the GPU's "Processes" has said anything, if only "N/A".
-                           // These say what earlier GPUs had.
+  std::string instance_;         // The MIG instance of the process that comes next.
+  bool has_list_ = false;        // Whether the GPU's "Processes" has said anything, if only "N/A".
+  bool has_last_field_ = false;  // Whether the last process has been read up to its memory.
+                                 // These say what earlier GPUs had.
   bool had_list_ = false;
   bool had_memory_ = false;
-  bool had_names_ = false;
+  bool had_whole_process_ = false;
   std::string error_;
   bool has_failed_ = false;
 };

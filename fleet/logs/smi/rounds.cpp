@@ -27,7 +27,7 @@ Rounds::Rounds(std::span<const Time> times) {
     ++size;
   }
   ++rounds_by_size[size];
-  // The size must be that of most rows' round, or else the rows are one GPU's, with outages.
+  // Over half of the rows must be in rounds of one size. If not, they are one GPU's, with outages.
   for (const auto& [rows, rounds] : rounds_by_size) {
     if (rows <= most_gpus && 2 * rows * rounds > times.size()) gpus_ = rows;
   }

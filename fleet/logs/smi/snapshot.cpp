@@ -32,8 +32,9 @@ bool is_daemon(const Process& process) {
                                         "nvidia-persist", "nv-fabricmanag"});
 }
 
-// Returns the memory in use that could be a user's. Displays explain their own, unless it is not
-// given. MPS's server explains none, since before Volta it holds that of its clients.
+// Returns the memory in use, less that of listed processes which are no users. If such a process
+// has no figure, as on Windows, all memory is taken to be its. The daemons' memory is not taken
+// off, since before Volta, MPS's server holds the memory of its clients.
 std::optional<double> users_memory(const Snapshot& snapshot) {
   if (!snapshot.used_mib || !snapshot.processes || snapshot.processes->empty() ||
       std::ranges::any_of(*snapshot.processes, is_user))
@@ -65,9 +66,11 @@ Snapshot instance_of(const Snapshot& whole, const Snapshot::Instance& first) {
 
 bool is_user(const Process& process) {
   if (is_display(process) || is_daemon(process)) return false;
-  // Windows gives most programs of its desktop the type C+G, and no figure for their memory.
-  const bool only_draws =
-      process.type == "G" || (process.type == "C+G" && process.name.ends_with(".exe"));
+  // Newer drivers give a desktop's programs the type C+G. On Windows they have no figure for
+  // memory.
+  const bool is_desktops =
+      process.used_mib ? *process.used_mib < 300 : process.name.ends_with(".exe");
+  const bool only_draws = process.type == "G" || (process.type == "C+G" && is_desktops);
   return !only_draws || process.used_mib > most_unexplained_mib || process.utilization > 0.25;
 }
 
