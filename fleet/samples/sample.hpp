@@ -68,10 +68,11 @@ struct Device {
 
 /// Says who holds a GPU: a pod, job or user that it is assigned to, or else a process on it.
 struct Owner {
-  std::string name{};      ///< The name under --by. It is empty if that label is missing.
-  std::string member{};    ///< The pod with its namespace, the job, the user, or the process.
-  std::string workload{};  ///< What the pod belongs to, such as a Deployment. Otherwise `member`.
-  std::string space{};     ///< The pod's namespace.
+  std::string name{};    ///< The name under --by. It is empty if that label is missing.
+  std::string member{};  ///< The pod with its namespace, the job, the user, or the process.
+  /// What members are rolled up to: a pod's Deployment or the like, or a program on one GPU.
+  std::string workload{};
+  std::string space{};  ///< The pod's namespace.
   bool is_process = false;
   /// The Prometheus job that scraped the series, if the pod could be the exporter's own. See
   /// `SampleStore::disown`.

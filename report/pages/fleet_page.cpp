@@ -38,7 +38,8 @@ std::string name_in_list(const FleetResult& result, const OwnerRow& owner) {
   if (!result.is_by_label && parse_double(owner.name)) return "job " + printable(owner.name, 60);
   if (result.is_by_label) return printable(owner.name, 60);
   if (owner.members.size() == 1) return printable(owner.members[0], 60);
-  return fmt::format("{} ({} pods)", printable(owner.name, 60), owner.members.size());
+  return fmt::format("{} ({} {})", printable(owner.name, 60), owner.members.size(),
+                     owner.is_process ? "processes" : "pods");
 }
 
 Row owner_cells(const FleetResult& result, const OwnerRow& owner) {
@@ -82,7 +83,11 @@ void add_owners(Page& page, const FleetResult& result) {
       table.rows.push_back(owner_cells(result, owner));
   }
   if (table.rows.size() == 1) {
-    if (report.has_hours) page.add(std::string("Nobody is listed, since the logs show no waste."));
+    if (!report.has_hours) return;
+    page.add(std::string(
+        report.all.is_unjudged()
+            ? "Nobody is listed, since logs without activity cannot show an idle process."
+            : "Nobody is listed, since no waste was found."));
     return;
   }
   page.add_heading(FleetFigures(report, report.all).wasted_cost

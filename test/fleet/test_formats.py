@@ -109,6 +109,12 @@ class Formats(FleetTest):
         report = self.fleet(log_of(smi_logs.pmon, PLAIN[2:]))
         self.assert_has(report, occupancy=1, held_idle_gpu_hours=None)
 
+    def test_the_processes_of_a_program_that_keeps_restarting_are_rolled_up(self):
+        gpus = [(Gpu(9000, 0, (Process(100 + i // 3, "C", "python", 9000),)),) for i in range(12)]
+        report = self.fleet("".join(smi_logs.text(600 * i, gpu) for i, gpu in enumerate(gpus)))
+        (row,) = report["workloads"]
+        self.assert_has(row, name="python on GPU-0", held_idle_gpu_hours=2, action="give back")
+
     def test_a_busy_desktop_hides_no_idle_process_from_pmon(self):
         log = log_of(smi_logs.pmon, (Gpu(9300, 0, (XORG, *PLAIN[2].processes)),))
         self.assert_states(self.fleet(log.replace("G  -", "G  2")), 0, 0, 2, 0)

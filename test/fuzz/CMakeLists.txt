@@ -4,5 +4,5 @@ target_sources(host_tests PRIVATE
 
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(infill-fuzz fuzz_readers.cpp)
-  target_link_libraries(infill-fuzz PRIVATE infill::bench infill_options -fsanitize=fuzzer)
+  target_link_libraries(infill-fuzz PRIVATE infill::bench infill::fleet infill_options -fsanitize=fuzzer)
 endif()

@@ -9,6 +9,8 @@
 #include "base/text.hpp"
 #include "bench/scenario/scenario_file.hpp"
 #include "bench/traffic/traffic_file.hpp"
+#include "fleet/logs/log_reader.hpp"
+#include "fleet/usage/tally.hpp"
 #include "model/replay.hpp"
 #include "profiler/cards/gpu_table.hpp"
 #include "profiler/kernel_name.hpp"
@@ -55,6 +57,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       exercise(*profile);
   }
   unless_refused([&] { return read_traffic({path}); });
+  unless_refused([&] {
+    fleet::SampleStore store;
+    fleet::LogReader(store, {}).read({&path, 1});
+    store.finish();
+    return tally(store, {});
+  });
   // Text that may name a file of arrivals or a profile is skipped, since that file would be opened.
   if (text.find("arrivals") == std::string_view::npos)
     unless_refused([&] { return parse_scenario(text, folder / ""); });

@@ -90,13 +90,15 @@ std::optional<double> fraction(std::string_view text) {
 }
 
 Owner owner_of_process(const Process& process, const Device& device, const ReadOptions& options) {
-  const std::string_view program = program_of(process);
-  const std::string name =
-      fmt::format("{} (pid {} {})", program.empty() ? "a process" : program, process.pid,
-                  device.host.empty() ? "in " + device.log : "on " + device.host);
+  std::string_view program = program_of(process);
+  if (program.empty()) program = "a process";
+  const std::string place = device.host.empty() ? "in " + device.log : "on " + device.host;
+  const std::string name = fmt::format("{} (pid {} {})", program, process.pid, place);
   return {.name = options.owner_label.empty() ? name : "",
           .member = name,
-          .workload = name,
+          .workload = device.id.starts_with("GPU-")
+                          ? fmt::format("{} on {}", program, device.id)
+                          : fmt::format("{} on GPU {}", program, device.id),
           .is_process = true};
 }
 
