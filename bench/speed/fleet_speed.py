@@ -1,16 +1,16 @@
 """Times `infill fleet` on a month of one-minute samples for 1,000 GPUs, and takes its peak memory.
 
-With --before, another build of infill reads the same logs in the same run, and the ratios are shown.
+With --before, another build of infill reads the same logs, and the ratios are shown.
 This needs GNU time, and 4 GB of space for temporary files.
 """
 
 import argparse
+import json
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-
 
 START = 1_782_864_000  # 2026-07-01 00:00:00 UTC.
 MINUTES = 30 * 1440
@@ -33,12 +33,16 @@ def reply(gpus: int, change_every: int, pod_minutes: int) -> Iterator[str]:
         for first in range(0, MINUTES, pod_minutes):
             values = ",".join(samples[first : first + pod_minutes])
             for gpu in range(gpus):
-                yield (
-                    f'{comma}{{"metric":{{"__name__":"{name}","UUID":"{uuid(gpu)}","gpu":"{gpu % 8}",'
-                    f'"modelName":"NVIDIA H100 80GB HBM3","Hostname":"node-{gpu // 8}",'
-                    f'"namespace":"team-{gpu % 20}","pod":"job{first}x{gpu // 8}-worker-{gpu % 8}"}},'
-                    f'"values":[{values}]}}'
-                )
+                labels = {
+                    "__name__": name,
+                    "UUID": uuid(gpu),
+                    "gpu": str(gpu % 8),
+                    "modelName": "NVIDIA H100 80GB HBM3",
+                    "Hostname": f"node-{gpu // 8}",
+                    "namespace": f"team-{gpu % 20}",
+                    "pod": f"job{first}x{gpu // 8}-worker-{gpu % 8}",
+                }
+                yield f'{comma}{{"metric":{json.dumps(labels)},"values":[{values}]}}'
                 comma = ","
     yield "]}}"
 
@@ -84,7 +88,8 @@ def main() -> None:
             line = f"{name}: {seconds:.1f} s, {megabytes:.0f} MB"
             if options.before:
                 before = measure(options.before, log)
-                line += f"; {seconds / before[0]:.2f}x the time, {megabytes / before[1]:.2f}x the memory"
+                line += f"; {seconds / before[0]:.2f}x the time"
+                line += f", {megabytes / before[1]:.2f}x the memory"
             print(line, flush=True)
 
 

@@ -145,7 +145,7 @@ def dmon(seconds, gpus):
 
 
 def table_of_values(seconds, gpus):
-    """Returns the CSV of --query-gpu with nounits, in which nothing shows that a number is whole."""
+    """Returns the CSV of --query-gpu with nounits, where a cut number looks whole."""
     lines = [] if seconds % 600 else ["timestamp, uuid, utilization.gpu [%], memory.used [MiB]"]
     for index, gpu in enumerate(gpus):
         lines += [f"{stamp(seconds)}.000, GPU-{index}, {gpu.utilization}, {gpu.used}"]

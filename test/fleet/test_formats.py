@@ -1,4 +1,4 @@
-"""Tests that `infill fleet` gives one answer from every format, however a log was cut or rotated."""
+"""Tests that `infill fleet` gives one answer from every format, also if cut or rotated."""
 
 import gzip
 
@@ -39,7 +39,10 @@ WITH_PROCESSES = (*WITH_MIG, smi_logs.old_table, smi_logs.pmon, gpu_exporter)
 FORMATS = (*WITH_PROCESSES, smi_logs.dmon, smi_logs.table_of_values, scrape)
 
 
-def log_of(form, gpus, minutes=range(0, 120, 10)):
+TWO_HOURS = range(0, 120, 10)
+
+
+def log_of(form, gpus, minutes=TWO_HOURS):
     return "".join(form(60 * minute, gpus) for minute in minutes)
 
 
@@ -90,6 +93,12 @@ class Formats(FleetTest):
             with self.subTest(header):
                 log = f"hostname, index, {header}\na, 0, {busy}\nb, 0, {free}\n"
                 self.assert_has(self.fleet(log), gpus=2, occupancy=0.5)
+
+    def test_csv_as_a_spreadsheet_saves_it(self):
+        log = log_of(smi_logs.table_of_values, PLAIN)
+        for saved in (log.replace("\n", ",\n"), "\ufeff" + log.replace(", ", ";")):
+            self.assert_states(self.fleet(saved), 2, 0, 2, 2)
+        self.assert_refused(["fleet", self.write("log", log.replace("GPU-1", ""))], "which GPU")
 
     def test_a_new_header_may_change_the_columns(self):
         log = "timestamp, uuid, memory.used, utilization.gpu\n"
@@ -177,7 +186,7 @@ class CutLogs(FleetTest):
 
 class RotatedLogs(FleetTest):
     def day(self, number, step=600):
-        """Returns rows without UUIDs, in which the GPU idles for 40 minutes around each midnight."""
+        """Returns rows without UUIDs, of a GPU that idles 40 minutes either side of midnight."""
         seconds = range(86400 * number - 43200, 86400 * number + 43200, step)
         idle = (abs(second % 86400 - 43200 + 1) < 2400 for second in seconds)
         return "".join(

@@ -1,4 +1,4 @@
-"""Tests `infill fleet` against a real Prometheus, and against servers that fail, all on loopback."""
+"""Tests `infill fleet` against a real Prometheus, and servers that fail, all on loopback."""
 
 import http.server
 import os
@@ -17,10 +17,11 @@ from harness import ROOT
 
 TOOLS = os.pathsep.join([str(ROOT / ".tools" / "bin"), os.environ["PATH"]])
 DIRECT = {"no_proxy": "*", "INFILL_PROMETHEUS_TOKEN": ""}
+EACH_MINUTE = range(0, 3600, 60)
 HOUR = ("--from", "2026-07-03T12:00:00", "--to", "2026-07-03T13:00:00")
 
 
-def samples(metric, gpu, value_at, seconds=range(0, 3600, 60), **labels):
+def samples(metric, gpu, value_at, seconds=EACH_MINUTE, **labels):
     lines = (f"{series(metric, value_at(s), gpu, **labels)[:-1]} {NOON + s}\n" for s in seconds)
     return "".join(lines)
 

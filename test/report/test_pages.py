@@ -143,7 +143,8 @@ class Pages(CommandTest):
 
     def test_a_fleet_has_dates_and_a_strip_of_states_for_each_gpu(self):
         rows = (
-            f"2026/07/{1 + hour // 24:02} {hour % 24:02}:00:00, {gpu}, 9000, {50 * (gpu or hour < 24)}\n"
+            f"2026/07/{1 + hour // 24:02} {hour % 24:02}:00:00, {gpu}, 9000, "
+            f"{50 * (gpu or hour < 24)}\n"
             for hour in range(96)
             for gpu in (0, 1)
         )

@@ -26,8 +26,8 @@ class CsvColumns {
 
   [[nodiscard]] std::string_view time() const { return cell(time_); }
   [[nodiscard]] std::string_view uuid() const { return cell(uuid_); }
-  /// Returns the GPU's index, or else its bus or its serial number.
-  [[nodiscard]] std::string_view number() const { return cell(number_); }
+  /// Returns the GPU's index, or else its bus, its serial number or its UUID.
+  [[nodiscard]] std::string_view number() const { return cell(number_ ? number_ : uuid_); }
 
   /// Sets all that a row can give of a snapshot, but for its device's `id` and `log`.
   /// @throws InputError for a cell that is not what its column needs.

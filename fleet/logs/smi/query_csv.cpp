@@ -53,10 +53,9 @@ class QueryCsvReader {
   // Returns whether the row is a header. A logger that is started again writes one, perhaps with
   // other columns, and perhaps at the end of the row at which it was killed.
   bool take_header() {
-    const std::size_t last = table_.cell_count() - 1;
+    const std::string_view last = table_.text(table_.cell_count() - 1);
     if (!CsvColumns::is_heading(table_.text(0)) && !CsvColumns::is_heading(table_.text(1)) &&
-        !CsvColumns::is_heading(table_.text(last)) &&
-        table_.text(last) != trimmed(table_.header().back()))
+        !CsvColumns::is_heading(last) && (last.empty() || last != trimmed(table_.header().back())))
       return false;
     const std::string_view first = table_.text(0);
     if (table_.has_open_end() || (!first.empty() && first.front() <= '9') ||
@@ -72,7 +71,9 @@ class QueryCsvReader {
   // Returns whether the row may be what is left of a longer one.
   bool is_cut() {
     const std::size_t cells = table_.cell_count();
-    const std::size_t wanted = table_.header().size();
+    // A spreadsheet may end the header with a separator.
+    const std::size_t wanted =
+        table_.header().size() - (trimmed(table_.header().back()).empty() ? 1 : 0);
     // A process's name may hold commas.
     if (cells < wanted ||
         (cells > wanted && !columns_.lists_processes() && !table_.text(wanted).empty())) {
@@ -101,12 +102,15 @@ class QueryCsvReader {
       stamp_ = columns_.time();
     }
     columns_.read(gpu_);
+    if (columns_.names_gpus() && columns_.uuid().empty() && columns_.number().empty())
+      throw InputError(
+          "the row does not say which GPU it is about. Give the file as nvidia-smi wrote it");
     if (columns_.names_gpus() || columns_.lists_processes() || !columns_.has_times()) {
       if (!columns_.names_gpus() && rows_ == 0) {
         reader_.warn("it has no column uuid or index, so its rows are taken to be of one GPU");
       }
       reader_.identify(gpu_.device, columns_.uuid(),
-                       columns_.number().empty() ? "0" : columns_.number());
+                       columns_.names_gpus() ? columns_.number() : "0");
       if (columns_.lists_processes())
         return writer_.add_process(gpu_.device, columns_.process(), when_);
       return writer_.add(gpu_, when_);
