@@ -28,22 +28,24 @@ void write_owners(OutputFile& csv, const FleetResult& result) {
     std::vector<std::string> devices;
     devices.reserve(owner.gpus.size());
     for (const std::size_t gpu : owner.gpus) devices.push_back(report.gpus[gpu].device.id);
-    const std::vector<std::string> cells = {
-        text(owner.name),
-        number(figures.wasted),
-        number(figures.wasted_cost),
-        text(action_of(owner)),
-        text(advice_for(owner)),
-        std::to_string(owner.held),
-        list(hosts_of(report, owner, true)),
-        list(cards_of(report, owner)),
-        owner.last_active && report.has_dates ? result.clock.format(*owner.last_active) : "",
-        number(figures.hours),
-        number(figures.unused),
-        number(figures.held_idle),
-        number(figures.working),
-        list(owner.members),
-        list(devices)};
+    std::string last_active;
+    if (owner.last_active && report.has_dates)
+      last_active = result.clock.format(*owner.last_active);
+    const std::vector<std::string> cells = {text(owner.name),
+                                            number(figures.wasted),
+                                            number(figures.wasted_cost),
+                                            text(action_of(owner)),
+                                            text(advice_for(owner)),
+                                            std::to_string(owner.held),
+                                            list(hosts_of(report, owner, true)),
+                                            list(cards_of(report, owner)),
+                                            last_active,
+                                            number(figures.hours),
+                                            number(figures.unused),
+                                            number(figures.held_idle),
+                                            number(figures.working),
+                                            list(owner.members),
+                                            list(devices)};
     csv.write(fmt::format("{}\n", fmt::join(cells, ",")));
   }
 }

@@ -77,9 +77,9 @@ void add_owners(Page& page, const FleetResult& result) {
   table.rows[0].insert(table.rows[0].end(),
                        {"what to do", "GPUs", "card", "host", "last activity"});
   for (const OwnerRow& owner : result.list()) {
-    // Every pod or job is listed, but processes and GPUs only if there is something to say.
-    const bool is_assigned = !owner.name.empty() && !owner.is_process;
-    if (is_assigned || owner.usage.wasted() > 0 || owner.action != fleet::Action::none)
+    // Every pod or job is listed. Over a long log, processes and GPUs are too many for that.
+    const bool is_always_listed = !owner.name.empty() && (!owner.is_process || !report.has_hours);
+    if (is_always_listed || owner.usage.wasted() > 0 || owner.action != fleet::Action::none)
       table.rows.push_back(owner_cells(result, owner));
   }
   if (table.rows.size() == 1) {

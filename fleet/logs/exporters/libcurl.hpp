@@ -9,7 +9,7 @@
 namespace infill::fleet {
 
 /// The functions of libcurl that infill calls. The library is loaded on first use, because it
-/// brings some twenty others, which would add half to the memory of every command.
+/// brings some twenty others, which would add over 4 MB to the memory of every command.
 struct Libcurl {
   /// @throws InputError if the library is not installed.
   [[nodiscard]] static const Libcurl& get() {
@@ -18,23 +18,29 @@ struct Libcurl {
   }
 
   void* library = open();
-#define INFILL_CURL(name) \
-  decltype(&curl_##name) name = find_function<decltype(&curl_##name)>(library, "curl_" #name)
-  INFILL_CURL(easy_init);
-  INFILL_CURL(easy_cleanup);
-  INFILL_CURL(easy_setopt);
-  INFILL_CURL(easy_perform);
-  INFILL_CURL(easy_getinfo);
-  INFILL_CURL(easy_strerror);
-  INFILL_CURL(url);
-  INFILL_CURL(url_cleanup);
-  INFILL_CURL(url_dup);
-  INFILL_CURL(url_get);
-  INFILL_CURL(url_set);
-  INFILL_CURL(free);
-#undef INFILL_CURL
+  decltype(&curl_easy_init) easy_init = find<decltype(&curl_easy_init)>("curl_easy_init");
+  decltype(&curl_easy_cleanup) easy_cleanup =
+      find<decltype(&curl_easy_cleanup)>("curl_easy_cleanup");
+  decltype(&curl_easy_setopt) easy_setopt = find<decltype(&curl_easy_setopt)>("curl_easy_setopt");
+  decltype(&curl_easy_perform) easy_perform =
+      find<decltype(&curl_easy_perform)>("curl_easy_perform");
+  decltype(&curl_easy_getinfo) easy_getinfo =
+      find<decltype(&curl_easy_getinfo)>("curl_easy_getinfo");
+  decltype(&curl_easy_strerror) easy_strerror =
+      find<decltype(&curl_easy_strerror)>("curl_easy_strerror");
+  decltype(&curl_url) url = find<decltype(&curl_url)>("curl_url");
+  decltype(&curl_url_cleanup) url_cleanup = find<decltype(&curl_url_cleanup)>("curl_url_cleanup");
+  decltype(&curl_url_dup) url_dup = find<decltype(&curl_url_dup)>("curl_url_dup");
+  decltype(&curl_url_get) url_get = find<decltype(&curl_url_get)>("curl_url_get");
+  decltype(&curl_url_set) url_set = find<decltype(&curl_url_set)>("curl_url_set");
+  decltype(&curl_free) free = find<decltype(&curl_free)>("curl_free");
 
  private:
+  template <class Pointer>
+  [[nodiscard]] Pointer find(const char* name) const noexcept {
+    return find_function<Pointer>(library, name);
+  }
+
   static void* open() {
     void* const loaded = dlopen("libcurl.so.4", RTLD_NOW);
     if (loaded == nullptr || dlsym(loaded, "curl_url") == nullptr)
