@@ -27,6 +27,20 @@ std::vector<std::string> date_formats() {
   return formats;
 }
 
+// Returns whether the text has a number of over five digits, other than a fraction. As a year, that
+// would overflow the time in cctz.
+bool has_huge_number(std::string_view text) {
+  int digits = 0;
+  bool is_fraction = false;
+  for (const char letter : text) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    digits = is_digit ? digits + 1 : 0;
+    if (!is_digit) is_fraction = letter == '.';
+    if (digits > 5 && !is_fraction) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<Seconds> parse_date(std::string_view text) {
@@ -35,6 +49,7 @@ std::optional<Seconds> parse_date(std::string_view text) {
 }
 
 std::optional<WrittenDate> parse_written_date(std::string_view text) {
+  if (has_huge_number(text)) return std::nullopt;
   static const std::vector<std::string> formats = date_formats();
   // A file has millions of dates in one format, so the one that fitted last is tried first.
   thread_local std::size_t last = 0;

@@ -72,7 +72,7 @@ TEST(FleetClock, RefusesDatesAndTimesThatDoNotExist) {
 TEST(FleetClock, RefusesOtherForms) {
   for (const char* text : {"07/03/2026 12:00", "26/07/03 12:00:00", "26-07-03", "2026-07-03 noon",
                            "2026-07-03T12:00:00Z tomorrow", "2026-07-03T12:00", "infinite-future",
-                           "infinite-past", ""}) {
+                           "infinite-past", "1782026/07/01 08:05:00", ""}) {
     EXPECT_THAT(time_refusal(text), testing::HasSubstr("year first")) << text;
   }
   for (const char* text : {"1783080000000", "20260-07-03", "1999-12-31", "nan"}) {
