@@ -18,6 +18,7 @@ infill_add_library(fleet
   logs/smi/rounds.cpp
   logs/smi/snapshot.cpp
   samples/mig.cpp
+  samples/reserved_memory.cpp
   samples/sample_store.cpp
   samples/timeline.cpp
   usage/findings.cpp

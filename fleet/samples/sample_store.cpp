@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "fleet/samples/mig.hpp"
+#include "fleet/samples/reserved_memory.hpp"
 
 namespace infill::fleet {
 namespace {
@@ -201,6 +202,7 @@ void SampleStore::finish() {
   by_key_ = {};
   finish_timelines();
   drop_disowned();
+  find_reserved_memory(gpus_);
   for (Gpu& gpu : gpus_) {
     settle_evidence(gpu);
     // Readers take a missing utilisation for MIG, but old cards lack it too.

@@ -15,6 +15,9 @@ namespace infill::fleet {
 /// MiB of an H200 or an L40S, which some tools count as used.
 inline constexpr double most_unexplained_mib = 1024;
 
+/// How much the memory of a GPU without a process varies.
+inline constexpr float reserved_slack_mib = 10;
+
 struct StoreOptions {
   /// The most memory that a GPU without a process may have in use. A free GPU shows up to 55 MiB,
   /// and a CUDA context takes over 100.
@@ -81,6 +84,7 @@ class SampleStore {
     /// The best evidence of a process that the GPU has: a list, its memory, or else activity.
     Metric evidence = Metric::other_activity;
     bool has_memory = false;  ///< Whether any of its series shows the memory in use.
+    float reserved_mib = 0;   ///< The driver's own memory, if the logs count it as used.
                               /// The time that `evidence` covers, or nullopt if it has no times.
     std::optional<Span> extent{};
   };
@@ -122,12 +126,22 @@ class SampleStore {
   /// snapshots of a GPU without times follow each other from time 0.
   template <class Visit>
   void for_each_run(const Channel& channel, Visit visit) const {
-    if (gpus_[channel.gpu].extent) return channel.timed.for_each_run(visit);
-    if (!channel.untimed) return;
-    channel.untimed->for_each_run([&](Span span, Level level) {
-      visit(Span{span.start / one_minute * snapshot_step_, span.end / one_minute * snapshot_step_},
-            level);
-    });
+    const Gpu& gpu = gpus_[channel.gpu];
+    // In a series that goes down to the driver's own memory, a low level is that memory.
+    const bool has_reserved = gpu.reserved_mib > 0 && channel.part == 0 &&
+                              channel.lowest <= gpu.reserved_mib + reserved_slack_mib;
+    const auto corrected = [&](Level level) {
+      return has_reserved && level == Level::low ? Level::none : level;
+    };
+    if (gpu.extent) {
+      channel.timed.for_each_run([&](Span span, Level level) { visit(span, corrected(level)); });
+    } else if (channel.untimed) {
+      channel.untimed->for_each_run([&](Span span, Level level) {
+        visit(
+            Span{span.start / one_minute * snapshot_step_, span.end / one_minute * snapshot_step_},
+            corrected(level));
+      });
+    }
   }
 
  private:

@@ -22,6 +22,7 @@ void Findings::add(const SampleStore::Gpu& gpu, const GpuHistory& history, const
   const bool has_full_list = gpu.evidence == Metric::processes;
   from_memory_.add_if(!has_full_list && history.time_of(Finding::from_memory) > 0, name);
   from_activity_.add_if(history.time_of(Finding::from_activity) > 0, name);
+  reserved_.add_if(gpu.reserved_mib > 0, name);
   hidden_.add_if(is_frequent(Finding::hidden_process), name);
   stray_.add_if(is_frequent(Finding::stray_activity), name);
   disagreeing_.add_if(
@@ -44,6 +45,8 @@ void Findings::explain(FleetReport& report, double idle_mib, Time idle_after) co
   infer(from_memory_, fmt::format("no processes are listed, so a process was inferred from over "
                                   "{:g} MiB of memory in use",
                                   idle_mib));
+  infer(reserved_,
+        "the memory that unassigned GPUs of their model show was taken to be the driver's own");
   infer(from_activity_,
         "no processes are listed, so a process was inferred from activity, which misses a process "
         "that is waiting");

@@ -34,6 +34,7 @@ class Findings {
 
   Examples from_memory_;
   Examples from_activity_;
+  Examples reserved_;
   Examples hidden_;
   Examples stray_;
   Examples disagreeing_;

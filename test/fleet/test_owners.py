@@ -186,6 +186,16 @@ class States(FleetTest):
         self.assert_warns(self.fleet(log), "--idle-memory 460Mi")
         self.assert_states(self.fleet(log, "--idle-memory=460Mi"), 2, 0, 0, 0)
 
+    def test_memory_that_unassigned_gpus_share_is_the_drivers(self):
+        scrape = gpu_series(0, 610, 0) + gpu_series(1, 610, 0)
+        scrape += gpu_series(2, 612, 0, pod="empty") + gpu_series(3, 950, 0, pod="notebook")
+        report = self.fleet(scrapes(range(60), lambda _: scrape))
+        self.assert_states(report, 2, 1, 1, 0)
+        self.assertIn("driver's own", report["inferred"][1])
+        # A GPU that shows less proves that the others have a process.
+        report = self.fleet(scrapes(range(60), lambda _: scrape + gpu_series(4, 0, 0)))
+        self.assert_states(report, 1, 0, 4, 0)
+
     def test_listing_by_a_label_of_every_gpu_leaves_the_states_alone(self):
         scrape = gpu_series(0, 9000, 80, host="a", pod="p") + gpu_series(1, 0, 0, host="a")
         report = self.fleet(scrapes(range(120), lambda _: scrape), "--by=host")
