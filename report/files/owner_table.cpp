@@ -23,14 +23,14 @@ void write_owners(OutputFile& csv, const FleetResult& result) {
   const auto number = [](std::optional<double> value) {
     return value ? fmt::format("{:.4f}", *value) : "";
   };
+  const auto date = [&](std::optional<fleet::Time> time) {
+    return time && report.has_dates ? result.clock.format(time.value_or(0)) : "";
+  };
   for (const fleet::OwnerRow& owner : result.list()) {
     const FleetFigures figures(report, owner.usage);
     std::vector<std::string> devices;
     devices.reserve(owner.gpus.size());
     for (const std::size_t gpu : owner.gpus) devices.push_back(report.gpus[gpu].device.id);
-    std::string last_active;
-    if (owner.last_active && report.has_dates)
-      last_active = result.clock.format(*owner.last_active);
     const std::vector<std::string> cells = {text(owner.name),
                                             number(figures.wasted),
                                             number(figures.wasted_cost),
@@ -39,7 +39,7 @@ void write_owners(OutputFile& csv, const FleetResult& result) {
                                             std::to_string(owner.held),
                                             list(hosts_of(report, owner, true)),
                                             list(cards_of(report, owner)),
-                                            last_active,
+                                            date(owner.last_active),
                                             number(figures.hours),
                                             number(figures.unused),
                                             number(figures.held_idle),
