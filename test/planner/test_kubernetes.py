@@ -154,6 +154,23 @@ class Kubernetes(PlanTest):
         self.cluster.wait_until(are_bound, f"a pod of {case}")
         return self.cluster.get("pods", case)
 
+    def apply_with_dra(self, case, mix, mode):
+        """Returns the namespace and the pods of a try in which no device went to two claims.
+
+        No manifest can ask for that, but the scheduler of 1.34.3 does it now and then, by a race
+        that kubernetes/kubernetes#136269 mends. conda-forge has no later build.
+        """
+        for attempt in range(3):
+            name = f"{case}-try{attempt}"
+            pods = self.apply(name, mix, mode)
+            owners = defaultdict(set)
+            for claim in self.cluster.get("resourceclaims", name):
+                for given in claim["status"]["allocation"]["devices"]["results"]:
+                    owners[given["pool"], given["device"]].add(claim["metadata"]["name"])
+            if all(len(claims) == 1 for claims in owners.values()):
+                return name, pods
+        self.fail(f"a device of {case} went to two claims three times")
+
     def tenants_of(self, pod):
         """Returns the planned replicas that the pod runs."""
         if name := pod["metadata"].get("annotations", {}).get("infill/tenant"):
@@ -197,15 +214,15 @@ class Kubernetes(PlanTest):
         self.assertEqual(len(nodes), 3)
 
     def test_two_gpus_land_on_one_node_without_labels(self):
-        pods = self.apply("two-gpus", TWO_GPUS, "time-slicing")
+        case, pods = self.apply_with_dra("two-gpus", TWO_GPUS, "time-slicing")
         self.assertEqual((len(pods), self.planned["gpus"]), (7, 2))
-        self.assert_planned_groups("two-gpus", pods)
+        self.assert_planned_groups(case, pods)
 
     def test_every_pod_lands_in_its_planned_group(self):
         for mode in MODES:
             with self.subTest(mode):
-                pods = self.apply(f"dra-{mode}", SEVERAL_NODES, mode)
-                self.assert_planned_groups(f"dra-{mode}", pods)
+                case, pods = self.apply_with_dra(f"dra-{mode}", SEVERAL_NODES, mode)
+                self.assert_planned_groups(case, pods)
                 self.assert_spread(pods)
 
     def test_with_the_device_plugin_every_pod_lands_on_its_planned_node(self):
