@@ -8,8 +8,7 @@ namespace {
 using Channel = SampleStore::Channel;
 
 bool is_assigned(const Channel* channel) {
-  const Owner* const owner = channel->owner;
-  return owner != nullptr && !owner->is_process && !owner->is_only_label();
+  return channel->owner != nullptr && channel->owner->is_assigned();
 }
 
 bool is_whole_memory(const Channel* channel) {

@@ -31,6 +31,11 @@ struct Span {
   friend auto operator<=>(const Span&, const Span&) = default;
 };
 
+/// Returns the shortest span that holds `more` and, if there is one, `span`.
+[[nodiscard]] inline Span hull(std::optional<Span> span, Span more) noexcept {
+  return span ? Span{std::min(span->start, more.start), std::max(span->end, more.end)} : more;
+}
+
 inline constexpr Span all_time = {0, std::numeric_limits<Time>::max()};
 
 enum class Metric : std::uint8_t {
@@ -82,6 +87,8 @@ struct Owner {
   [[nodiscard]] bool is_nobody() const noexcept { return name.empty() && member.empty(); }
   /// Returns whether only --by names it, by a label such as a host's name. It then holds nothing.
   [[nodiscard]] bool is_only_label() const noexcept { return member.empty(); }
+  /// Returns whether it is a pod, job or user that the GPU is assigned to.
+  [[nodiscard]] bool is_assigned() const noexcept { return !is_process && !is_only_label(); }
 
   friend auto operator<=>(const Owner&, const Owner&) = default;
 };

@@ -65,8 +65,7 @@ void settle_evidence(SampleStore::Gpu& gpu) {
   for (const SampleStore::Channel* channel : gpu.channels) {
     const std::optional<Span> own = channel->timed.extent();
     if (!own || (is_activity(channel->metric) && !is_activity(gpu.evidence))) continue;
-    const Span before = gpu.extent.value_or(*own);
-    gpu.extent = {std::min(before.start, own->start), std::max(before.end, own->end)};
+    gpu.extent = hull(gpu.extent, *own);
   }
 }
 

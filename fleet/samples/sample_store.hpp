@@ -83,10 +83,9 @@ class SampleStore {
     // `finish` sets the rest.
     /// The best evidence of a process that the GPU has: a list, its memory, or else activity.
     Metric evidence = Metric::other_activity;
-    bool has_memory = false;  ///< Whether any of its series shows the memory in use.
-    float reserved_mib = 0;   ///< The driver's own memory, if the logs count it as used.
-                              /// The time that `evidence` covers, or nullopt if it has no times.
-    std::optional<Span> extent{};
+    bool has_memory = false;       ///< Whether any of its series shows the memory in use.
+    float reserved_mib = 0;        ///< The driver's own memory, if the logs count it as used.
+    std::optional<Span> extent{};  ///< The time that `evidence` covers, if it has times.
   };
 
   explicit SampleStore(const StoreOptions& options = {}) : options_(options) {}

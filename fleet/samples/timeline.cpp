@@ -86,7 +86,7 @@ void Timeline::record(Sample sample) {
 
 void Timeline::change(Time time, Level level) {
   level_ = level;
-  extent_ = {std::min(extent_.start, time), std::max(extent_.end, time)};
+  extent_ = hull(extent_, {time, time});
   const Time delta = time - std::exchange(changed_, time);
   const auto pack = [&](Time count, unsigned unit) {
     return (static_cast<std::uint64_t>(count) << 4U) | (unit << 2U) | static_cast<unsigned>(level);

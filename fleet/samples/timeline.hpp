@@ -53,9 +53,7 @@ class Timeline {
   void finish(Time step);
 
   /// Returns the span from the first sample to the end of the last, after `finish`.
-  [[nodiscard]] std::optional<Span> extent() const {
-    return changes_.empty() ? std::nullopt : std::optional(extent_);
-  }
+  [[nodiscard]] std::optional<Span> extent() const { return extent_; }
 
   /// Calls `visit(span, level)` for each span that has samples of one level, after `finish`.
   template <class Visit>
@@ -98,7 +96,7 @@ class Timeline {
   bool has_had_step_ = false;  // Whether `last_step_` is more than a snapshot's second.
   Level level_ = Level::unknown;
   Time changed_ = 0;
-  Span extent_ = {all_time.end, 0};
+  std::optional<Span> extent_;
   // One varint for each change. The two lowest bits are the new level, the next two choose one of
   // `units` in timeline.cpp, and the rest are the time since the previous change in that unit.
   std::vector<std::uint8_t> changes_;

@@ -52,11 +52,12 @@ class Sweep {
   struct PartNow {
     int slices = 1;
     Evidence evidence{};
-    // The holders that have a series at this moment.
+    // The holders that have a series at this moment, by their kind. The first list that is not
+    // empty says who holds the part.
     std::vector<std::uint32_t> assigned{};
     std::vector<std::uint32_t> labels{};
     std::vector<std::uint32_t> processes{};
-    std::optional<bool> has_process{};
+    std::optional<bool> has_process{};  // This is nullopt while the logs do not show the part.
   };
   struct HolderNow {
     Evidence evidence{};
@@ -96,9 +97,9 @@ class Sweep {
       if (event.to != Level::unknown) evidence->count(event.metric, event.to, 1);
     }
     if (owner == nullptr || own.empty() == was_absent) return;
-    std::vector<std::uint32_t>& present = owner->is_process        ? part.processes
-                                          : owner->is_only_label() ? part.labels
-                                                                   : part.assigned;
+    std::vector<std::uint32_t>& present = owner->is_assigned() ? part.assigned
+                                          : owner->is_process  ? part.processes
+                                                               : part.labels;
     if (was_absent) return present.push_back(event.holder);
     std::erase(present, event.holder);
   }
@@ -110,16 +111,16 @@ class Sweep {
       PartNow& part = parts_[i];
       part.has_process = part.evidence.has_process(
           {is_activity(gpu_.evidence), gpu_.has_memory, i == 0 && gpu_.device.has_mig});
-      if (i > 0 && part.has_process) slices += part.slices;
+      if (i > 0 && part.has_process.has_value()) slices += part.slices;
     }
-    if (slices == 0 && !parts_[0].has_process) return;
+    if (slices == 0 && !parts_[0].has_process.has_value()) return;
     GpuHistory::Stretch now{span};
     if (slices == 0) {
       divide_part(0, 1, now);
     } else {
       const double whole = std::max(slices, card_slices_);
       for (std::uint32_t i = 1; i < parts_.size(); ++i) {
-        if (parts_[i].has_process) divide_part(i, parts_[i].slices / whole, now);
+        if (parts_[i].has_process.has_value()) divide_part(i, parts_[i].slices / whole, now);
       }
       if (slices < card_slices_) add_piece({span, (whole - slices) / whole, 0, Doing::free});
     }
@@ -208,8 +209,8 @@ class Sweep {
 };
 
 // A `Lull` is a run of pieces without activity. Its quiet pieces are marked as idle once they add
-// up to `idle_after`. Time without samples or without a process does not count towards that, and
-// ends the run only if it is as long, so that a missed sample or a restart hides nothing.
+// up to `idle_after`. Time without samples, or assigned without a process, does not count towards
+// that, and ends the run only if it is as long, so that a missed sample or a restart hides nothing.
 class Lull {
  public:
   void add(GpuHistory::Piece& piece, Time idle_after) {

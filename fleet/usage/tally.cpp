@@ -21,9 +21,7 @@ Activity activity_of(const Means& means) {
 Span extent_of(const SampleStore& store) {
   std::optional<Span> all;
   for (const SampleStore::Gpu& gpu : store.gpus()) {
-    if (!gpu.extent) continue;
-    const Span before = all.value_or(*gpu.extent);
-    all = {std::min(before.start, gpu.extent->start), std::max(before.end, gpu.extent->end)};
+    if (gpu.extent) all = hull(all, *gpu.extent);
   }
   return all.value_or(Span{});
 }

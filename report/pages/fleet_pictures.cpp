@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "profiler/occupancy.hpp"
 
 namespace infill {
 namespace {
@@ -26,7 +27,7 @@ std::vector<Tick> date_ticks(fleet::Span period, const fleet::Clock& clock) {
   const fleet::Time start =
       fleet::time_at(clock.zone().to_clock(Seconds(fleet::in_seconds(period.start))).count());
   std::vector<Tick> ticks;
-  for (Time at = (start + step - 1) / step * step; at <= start + period.length(); at += step) {
+  for (Time at = ceil_div(start, step) * step; at <= start + period.length(); at += step) {
     const Seconds reading(fleet::in_seconds(at));
     const Time time = fleet::time_at(clock.zone().to_utc(reading, {}).count());
     // A date is like "2026-07-03 08:33:53".

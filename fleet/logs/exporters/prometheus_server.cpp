@@ -11,6 +11,7 @@
 #include "fleet/logs/exporters/http.hpp"
 #include "fleet/logs/exporters/metrics.hpp"
 #include "fleet/logs/formats.hpp"
+#include "profiler/occupancy.hpp"
 
 namespace infill::fleet {
 namespace {
@@ -42,8 +43,8 @@ class PrometheusServer {
     for (std::size_t i = 0; i < metrics.size(); ++i) {
       for (Time start = period.start; start < period.end;) {
         if (progress) {
-          const double done = 1.0 * static_cast<double>(start - period.start) /
-                              static_cast<double>(period.length());
+          const double done =
+              static_cast<double>(start - period.start) / static_cast<double>(period.length());
           progress((static_cast<double>(i) + done) / static_cast<double>(metrics.size()));
         }
         const Span page = period.within({start, start + (points_ * query_.step)});
@@ -61,8 +62,7 @@ class PrometheusServer {
   }
 
   // Returns false if the page must be asked for again: smaller if it was too much for the server,
-  // or
-  // a moment later if the server was busy.
+  // or a moment later if the server was busy.
   bool read_page(const KnownMetric& metric, Span page) {
     const HttpClient::Reply reply =
         http_.get("/api/v1/query_range",
@@ -73,7 +73,7 @@ class PrometheusServer {
                   file_);
     InputFile input(file_);
     const std::string_view start = input.window().substr(0, 1000);
-    const Time points = (page.length() + query_.step - 1) / query_.step;
+    const Time points = ceil_div(page.length(), query_.step);
     if (reply.status != 200 && points > 60 &&
         (reply.status == 504 || mentions(start, {"too many samples", "timed out", "exceeded"}))) {
       points_ = points / 4;

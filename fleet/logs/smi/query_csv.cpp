@@ -58,6 +58,7 @@ class QueryCsvReader {
         !CsvColumns::is_heading(last) && (last.empty() || last != trimmed(table_.header().back())))
       return false;
     const std::string_view first = table_.text(0);
+    // A header that begins with a date, a number, a UUID or a model has a cut-off row before it.
     if (table_.has_open_end() || (!first.empty() && first.front() <= '9') ||
         first.starts_with("GPU-") || first.starts_with("NVIDIA ")) {
       reader_.drop(table_.line());
@@ -162,15 +163,14 @@ class QueryCsvReader {
 bool read_smi_csv(InputFile& input, LogReader& reader, const std::vector<std::string>& columns) {
   // Rows at the very start belong to the columns that are given, even if a header comes later.
   std::string_view start = input.window();
-  const bool begins_with_rows =
-      !columns.empty() &&
-      !mentions(take_line(start), {"timestamp", "memory.", "utilization.", "pid"});
-  for (const std::string_view heading : {"memory.used", "utilization.gpu", "pid", "timestamp",
-                                         "uuid", "index", "memory.free", "utilization.memory"}) {
-    if (begins_with_rows) break;
-    if (std::optional<CsvReader> table = CsvReader::find_header(input, heading)) {
-      QueryCsvReader(*std::move(table), reader, true).read();
-      return true;
+  if (columns.empty() ||
+      mentions(take_line(start), {"timestamp", "memory.", "utilization.", "pid"})) {
+    for (const std::string_view heading : {"memory.used", "utilization.gpu", "pid", "timestamp",
+                                           "uuid", "index", "memory.free", "utilization.memory"}) {
+      if (std::optional<CsvReader> table = CsvReader::find_header(input, heading)) {
+        QueryCsvReader(*std::move(table), reader, true).read();
+        return true;
+      }
     }
   }
   if (columns.empty()) return false;
