@@ -108,6 +108,8 @@ struct OwnerRow {
   std::optional<Time> last_active{};
   Time last_seen = 0;
   bool has_ended = false;  ///< Whether its GPUs were seen without it afterwards.
+  /// For how long its GPUs had been missing from the logs when these end, if that is long.
+  std::optional<Time> unseen_for{};
   /// The GPUs or MIG instances that it held when it was last seen, and those that it did not use.
   std::size_t held = 0;
   std::size_t spare = 0;

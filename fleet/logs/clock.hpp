@@ -15,7 +15,7 @@ class Clock {
   [[nodiscard]] const TimeZone& zone() const noexcept { return zone_; }
 
   /// Parses a date as `parse_date` does, or seconds since 1970. A date without an offset is in the
-  /// clock's zone. If that zone has the hour twice, the date that was read last decides.
+  /// clock's zone. An hour that the zone has twice is the first of the two, until times go back.
   /// @throws InputError for any other text, and for a date or time that does not exist.
   [[nodiscard]] When read(std::string_view text);
 

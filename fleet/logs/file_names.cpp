@@ -38,7 +38,8 @@ std::string FileNames::of_file(const std::filesystem::path& path) const {
 
 std::string FileNames::of_machine(const std::filesystem::path& path) {
   static const std::regex rotation(R"((\.(?:log|csv|txt|xml|out|prom))\.\d+$)");
-  // In order: 2026-07-01 with any time, 2026-07, 01.07.2026, seconds since 1970, and words.
+  // In order: 2026-07-01 with any time, 2026-07, 01.07.2026, seconds since 1970, "day3" or
+  // "week2", a weekday, and "dmon" or "pmon".
   static const std::regex dates(
       R"([-_.]?(?:)"
       R"(20\d\d[-_./]?(?:0[1-9]|1[0-2])[-_./]?[0-3]\d(?:[-_.t ]?[0-2]\d(?:[-_.:]?[0-5]\d){1,2}z?)?)"

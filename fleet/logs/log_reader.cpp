@@ -84,7 +84,24 @@ bool LogReader::read_format(InputFile& input, bool may_continue) {
 void LogReader::begin(const std::string& name) {
   file_ = machine_ = name;
   clock_ = options_.clock;
+  last_time_ = 0;
   dropped_ = 0;
+}
+
+When LogReader::read_time(std::string_view text) {
+  const When when = clock_.read(text);
+  const Time time = when.time.value_or(0);
+  const Time last = std::exchange(last_time_, time);
+  // Summer time ends by repeating the hour after 1, 2 or 3 at night.
+  const Time hour = time / one_hour;
+  if (when.is_local && time + (20 * one_minute) < last && hour == last / one_hour &&
+      hour % 24 >= 1 && hour % 24 <= 3) {
+    warn(
+        fmt::format("its times go back to {}, as when summer time ends, so one hour is lost. Give "
+                    "the zone of its machine, like --zone Europe/Paris",
+                    clock_.format(hour * one_hour)));
+  }
+  return when;
 }
 
 void LogReader::identify(Device& device, std::string_view uuid, std::string_view number) {

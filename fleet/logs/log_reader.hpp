@@ -41,7 +41,8 @@ class LogReader {
 
   [[nodiscard]] SampleStore& store() noexcept { return store_; }
   [[nodiscard]] const ReadOptions& options() const noexcept { return options_; }
-  [[nodiscard]] When read_time(std::string_view text) { return clock_.read(text); }
+  /// Reads the log's next time, and warns if it shows that clocks went back in an unknown zone.
+  [[nodiscard]] When read_time(std::string_view text);
   [[nodiscard]] std::int64_t next_snapshot() noexcept { return ++snapshots_; }
 
   /// Sets a device's `id` and `log`. Without a UUID, the GPU is known by `number`, which may be its
@@ -66,6 +67,7 @@ class LogReader {
   SampleStore& store_;
   ReadOptions options_;
   Clock clock_;
+  Time last_time_ = 0;
   FileNames names_;
   std::string file_;
   std::string machine_;

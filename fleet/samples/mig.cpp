@@ -1,5 +1,6 @@
 #include "fleet/samples/mig.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -17,6 +18,13 @@ int slices_of_profile(std::string_view profile) noexcept {
 int slices_of_card(std::string_view model) {
   const ListedCard* const card = card_meant_by(model);
   return card != nullptr && !card->mig.empty() ? slices_of_profile(card->mig.back().name) : 7;
+}
+
+double memory_share_of(std::string_view profile, std::string_view model) {
+  const ListedCard* const card = card_meant_by(model);
+  if (card == nullptr) return 0;
+  const auto shape = std::ranges::find(card->mig, profile, &MigShape::name);
+  return shape == card->mig.end() ? 0 : 1.0 * shape->memory_slices / card->mig.back().memory_slices;
 }
 
 bool may_have_mig(std::string_view model) {

@@ -14,6 +14,10 @@ namespace infill::fleet {
 /// Returns the compute slices of a whole card of this model, or 7 if the model is not listed.
 [[nodiscard]] int slices_of_card(std::string_view model);
 
+/// Returns the fraction of a card's memory that an instance of this profile takes, or 0 if the card
+/// or its profile is not listed.
+[[nodiscard]] double memory_share_of(std::string_view profile, std::string_view model);
+
 /// Returns false if the card of this model is known to have no MIG.
 [[nodiscard]] bool may_have_mig(std::string_view model);
 

@@ -75,17 +75,18 @@ struct Device {
 struct Owner {
   std::string name{};    ///< The name under --by. It is empty if that label is missing.
   std::string member{};  ///< The pod with its namespace, the job, the user, or the process.
-  /// What members are rolled up to: a pod's Deployment or the like, or a program on one GPU.
+  /// What members are rolled up to: a pod's Deployment or the like, or a program and its first GPU.
   std::string workload{};
   std::string space{};  ///< The pod's namespace.
   bool is_process = false;
-  /// The Prometheus job that scraped the series, if the pod could be the exporter's own. See
-  /// `SampleStore::disown`.
+  /// The Prometheus job that scraped the series, if the pod could be the exporter's own. A later
+  /// series of that job may show that it is, and `SampleStore::disown` then removes this owner.
   std::string scraped_by{};
   bool is_named_after_pod = false;  ///< Whether `name` comes from one of the pod's labels.
 
   [[nodiscard]] bool is_nobody() const noexcept { return name.empty() && member.empty(); }
-  /// Returns whether only --by names it, by a label such as a host's name. It then holds nothing.
+  /// Returns whether it is no pod, job, user or process, but only a value of the label that --by
+  /// lists, such as a host's name. A GPU with such an owner can still be free.
   [[nodiscard]] bool is_only_label() const noexcept { return member.empty(); }
   /// Returns whether it is a pod, job or user that the GPU is assigned to.
   [[nodiscard]] bool is_assigned() const noexcept { return !is_process && !is_only_label(); }

@@ -16,13 +16,18 @@ constexpr std::array<const char*, metric_count> metric_names = {
     "total memory",  "utilisation",  "engine activity",
     "SM activity",   "SM occupancy", "video or memory activity"};
 
-// The counters of a GPU that does nothing are not quite 0: an idle T4 shows 0.00004.
+// The counters of a GPU that does nothing are not quite 0: an idle T4 shows 0.00004. What NVML
+// gives in whole percent is exactly 0 then, so any of it counts, however small its mean over a long
+// step.
 constexpr float least_activity = 0.001F;
+
+bool is_from_nvml(Metric metric) {
+  return metric == Metric::utilization || metric == Metric::other_activity;
+}
 
 // Returns whether a value is missing. DCGM marks that with a number just under its type's maximum.
 bool is_blank(double value, Metric metric) {
-  const bool was_percent = metric == Metric::utilization || metric == Metric::other_activity;
-  return !std::isfinite(value) || value * (was_percent ? 100 : 1) >= 2'147'483'000;
+  return !std::isfinite(value) || value * (is_from_nvml(metric) ? 100 : 1) >= 2'147'483'000;
 }
 
 Level level_of(double value, const SampleStore::Channel& channel) {
@@ -97,6 +102,17 @@ std::uint32_t SampleStore::part_of(Gpu& gpu, const Device& device) {
   return static_cast<std::uint32_t>(part - gpu.parts.begin());
 }
 
+// Returns the store's own copy of an owner, or null for nobody. A process on several GPUs keeps the
+// workload that it got on the first, so that it has one row in the list.
+const Owner* SampleStore::keep(const Owner& owner) {
+  if (owner.is_nobody()) return nullptr;
+  if (owner.is_process) {
+    const auto known = owners_.lower_bound({.name = owner.name, .member = owner.member});
+    if (known != owners_.end() && known->member == owner.member) return &*known;
+  }
+  return &*owners_.insert(owner).first;
+}
+
 void SampleStore::describe(const Device& device) { part_of(gpus_[gpu_of(device)], device); }
 
 std::size_t SampleStore::open(const Series& series) {
@@ -107,8 +123,7 @@ std::size_t SampleStore::open(const Series& series) {
   if (source == gpu.sources.end()) source = gpu.sources.insert(source, {series.source});
 
   const auto source_index = static_cast<std::uint32_t>(source - gpu.sources.begin());
-  const Owner* const owner =
-      series.owner.is_nobody() ? nullptr : &*owners_.insert(series.owner).first;
+  const Owner* const owner = keep(series.owner);
 
   const auto [found, is_new] =
       by_key_.try_emplace(fmt::format("{} {} {} {} {} {}", index, part, source_index,
@@ -118,7 +133,8 @@ std::size_t SampleStore::open(const Series& series) {
     Channel& channel = channels_.emplace_back();
     channel = {index, part, source_index, owner, series.metric, series.is_partial};
     gpu.channels.push_back(&channel);
-    if (is_activity(series.metric)) channel.none_up_to = least_activity;
+    if (is_activity(series.metric) && !is_from_nvml(series.metric))
+      channel.none_up_to = least_activity;
     if (series.metric == Metric::used_mib) {
       const double overhead =
           part > 0 ? mig_overhead_mib(slices_of_profile(gpu.parts[part].profile)) : 0;
@@ -193,7 +209,7 @@ void SampleStore::drop_disowned() {
     if (owner == nullptr || owner->scraped_by.empty() || !disowned_.contains(owner->scraped_by))
       continue;
     const bool keeps_name = !owner->is_named_after_pod && !owner->name.empty();
-    channel.owner = keeps_name ? &*owners_.insert({.name = owner->name}).first : nullptr;
+    channel.owner = keeps_name ? keep({.name = owner->name}) : nullptr;
   }
 }
 

@@ -146,6 +146,7 @@ class SampleStore {
  private:
   std::uint32_t gpu_of(const Device& device);
   std::uint32_t part_of(Gpu& gpu, const Device& device);
+  const Owner* keep(const Owner& owner);
   void add_untimed(Channel& channel, std::int64_t snapshot, Level level);
   void finish_timelines();
   void drop_disowned();

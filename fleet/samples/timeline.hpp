@@ -21,6 +21,7 @@ enum class Level : std::uint8_t { unknown, none, low, high };
 /// The series' step is the usual time between its samples. A sample holds until the next one, if
 /// that comes within 1.5 steps. A sample before a longer gap holds for one step. The logger may
 /// have been started again with another interval, so the step is learned anew after each gap.
+/// Until the step is known, samples are held back in a list.
 class Timeline {
  public:
   /// Fixes the step for the samples that follow. If it is 0, the samples decide it.
@@ -74,7 +75,7 @@ class Timeline {
     Level level;
   };
 
-  // Rounding times down to seconds can add one to the time between two samples.
+  // Rounding times down to seconds can add a second to the time between two samples.
   [[nodiscard]] bool follows_gap(Time time) const noexcept {
     const Time slack = step_ % one_second == 0 ? one_second : 1;
     return last_step_ > 0 &&
@@ -93,7 +94,7 @@ class Timeline {
   Time last_ = 0;
   Time last_step_ = 0;  // The step when the sample at `last_` was recorded, or 0 before the first.
   bool is_fixed_ = false;
-  bool has_had_step_ = false;  // Whether `last_step_` is more than a snapshot's second.
+  bool has_had_step_ = false;  // Whether the samples before the last gap were a regular log.
   Level level_ = Level::unknown;
   Time changed_ = 0;
   std::optional<Span> extent_;

@@ -38,7 +38,8 @@ class Evidence {
     /// A free GPU can report full utilisation, so activity counts only if there is nothing else.
     bool has_only_activity = false;
     bool has_memory = false;
-    bool is_split = false;  ///< Whether this is a whole GPU under MIG, which holds memory itself.
+    /// Whether this is the whole of a GPU under MIG, where MIG itself shows as memory in use.
+    bool is_split = false;
   };
 
   /// Returns whether there is a process, or nullopt if nothing says.
@@ -49,7 +50,7 @@ class Evidence {
     // An empty list is checked against the memory, since a container hides processes from it.
     if (listed == Level::none && used == Level::unknown && context.has_memory) return std::nullopt;
     if (listed == Level::none) return used == Level::low && activity() == Level::high;
-    // Under MIG there is no utilisation, so a GPU that has one is not split at this moment.
+    // MIG hides utilisation, so a GPU that reports it is not split at this moment.
     if (used == Level::low) return !context.is_split || utilization() != Level::unknown;
     if (used == Level::none) return false;
     if (context.has_only_activity && activity() != Level::unknown) return activity() == Level::high;

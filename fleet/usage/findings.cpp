@@ -68,7 +68,7 @@ void Findings::explain(FleetReport& report, double idle_mib, Time idle_after) co
   };
   warn(hidden_,
        "memory is in use, but no user's process is listed. The process list is hidden, as it is "
-       "inside a container, so this counts as occupied");
+       "inside a container or behind MPS on an old card, so this counts as occupied");
   warn(stray_,
        "there is activity, but no user's process or memory, so this counts as "
        "unoccupied. A desktop or a driver without persistence mode shows such activity");

@@ -10,6 +10,10 @@ namespace {
 // owner's last were held together.
 constexpr Time same_moment = 5 * one_minute;
 
+// A GPU that the logs have not shown for this long is gone, as when its node is given up. Even an
+// hourly logger would have shown it.
+constexpr Time gone_after = 2 * one_hour;
+
 template <class T>
 void keep_each_once(std::vector<T>& items) {
   std::ranges::sort(items);
@@ -25,23 +29,11 @@ Action action_for(const OwnerRow& row, double light, Time idle_after) {
   return light > row.usage.states[State::working] / 2 ? Action::share : Action::none;
 }
 
-OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdings,
-                const FleetReport& report, Time idle_after) {
-  OwnerRow row{.name = std::string(name), .is_process = true, .has_ended = true};
-  double light = 0;
-  for (const Holding* holding : holdings) {
-    const Owner* const owner = holding->owner;
-    if (owner != nullptr && !owner->member.empty()) row.members.push_back(owner->member);
-    row.is_process &= owner != nullptr && owner->is_process;
-    row.gpus.push_back(holding->gpu);
-    row.usage += holding->usage;
-    row.last_active = std::max(row.last_active, holding->last_active);
-    row.last_seen = std::max(row.last_seen, holding->last_seen);
-    row.has_ended &= holding->has_ended;
-    if (report.gpus[holding->gpu].might_share) light += holding->usage.states[State::working];
-  }
-  keep_each_once(row.members);
-  keep_each_once(row.gpus);
+// Sets the row's `has_ended`, `held`, `spare` and `spare_for`, from what it held when last seen.
+void count_spare(OwnerRow& row, std::vector<const Holding*> holdings, Time idle_after) {
+  std::erase_if(holdings,
+                [&](const Holding* one) { return one->last_seen + gone_after < row.last_seen; });
+  row.has_ended = std::ranges::all_of(holdings, &Holding::has_ended);
 
   // Pods that are replaced again and again are each too young to judge, but their owner is not.
   const bool is_hardly_used =
@@ -60,6 +52,28 @@ OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdin
   }
   row.held = is_spare.size();
   for (const auto& entry : is_spare) row.spare += entry.second ? 1 : 0;
+}
+
+OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdings,
+                const FleetReport& report, Time idle_after) {
+  OwnerRow row{.name = std::string(name), .is_process = true};
+  double light = 0;
+  for (const Holding* holding : holdings) {
+    const Owner* const owner = holding->owner;
+    if (owner != nullptr && !owner->member.empty()) row.members.push_back(owner->member);
+    row.is_process &= owner != nullptr && owner->is_process;
+    row.gpus.push_back(holding->gpu);
+    row.usage += holding->usage;
+    row.last_active = std::max(row.last_active, holding->last_active);
+    row.last_seen = std::max(row.last_seen, holding->last_seen);
+    if (report.gpus[holding->gpu].might_share) light += holding->usage.states[State::working];
+  }
+  keep_each_once(row.members);
+  keep_each_once(row.gpus);
+  count_spare(row, holdings, idle_after);
+  if (report.period && !row.has_ended && row.last_seen > report.period->start &&
+      row.last_seen + gone_after < report.period->end)
+    row.unseen_for = report.period->end - row.last_seen;
   if (report.has_hours) row.action = action_for(row, light, idle_after);
   return row;
 }

@@ -17,6 +17,10 @@ struct Edge {
   bool begins;
 };
 
+bool is_owned(const Channel& channel) {
+  return channel.owner != nullptr && !channel.owner->is_only_label();
+}
+
 void add_edges(const SampleStore& store, const Channel& channel, Span period,
                std::vector<Edge>& edges) {
   const std::size_t first = edges.size();
@@ -38,13 +42,20 @@ std::optional<double> mean_in(const Channel& channel, Span period) {
   return mean.value();
 }
 
-// Returns the mean of one metric of one GPU or MIG instance, from all of its series. While a series
-// without an owner exists, it gives the total, and each owner's series only that owner's share.
-// Without one, each owner's series repeats the total.
+// Returns the mean of one metric of one GPU or MIG instance, from all of its series. Where only
+// owners have series, each repeats the total. Where there is also one without an owner, either:
+// - that one is the total, and each owner's series is only that owner's share, or
+// - one has replaced the other, which Prometheus repeats for a while. Then the newer one holds.
+// The two are told apart by their sums, since a total is no less than a share.
 Mean mean_of_series(std::vector<Edge> edges, Span period) {
-  std::ranges::stable_sort(edges, {}, &Edge::time);
-  Mean total;
-  std::vector<const Channel*> present;
+  // Of two series that begin together, an owner's counts as the newer.
+  std::ranges::stable_sort(edges, {},
+                           [](Edge edge) { return std::pair(edge.time, is_owned(*edge.channel)); });
+  Mean if_total;
+  Mean if_replaced;
+  double unowned_sum = 0;
+  double overlapping_sum = 0;  // The owners' activity while there is a series without an owner.
+  std::vector<const Channel*> present;  // These are in the order in which they began.
   for (std::size_t i = 0; i + 1 < edges.size(); ++i) {
     if (edges[i].begins) {
       present.push_back(edges[i].channel);
@@ -52,14 +63,25 @@ Mean mean_of_series(std::vector<Edge> edges, Span period) {
       present.erase(std::ranges::find(present, edges[i].channel));
     }
     std::array<Mean, 2> now{};  // The series without an owner, and those with one.
+    std::size_t newest = 0;
     for (const Channel* channel : present) {
-      const bool is_owned = channel->owner != nullptr && !channel->owner->is_only_label();
-      if (const auto mean = mean_in(*channel, period)) now.at(is_owned ? 1 : 0).add(*mean, 1);
+      const std::optional<double> mean = mean_in(*channel, period);
+      if (!mean) continue;
+      newest = is_owned(*channel) ? 1 : 0;
+      now.at(newest).add(*mean, 1);
     }
-    if (const auto mean = now[0].weight > 0 ? now[0].value() : now[1].value())
-      total.add(*mean, static_cast<double>(edges[i + 1].time - edges[i].time));
+    const std::optional<double> of_newest = now.at(newest).value();
+    if (!of_newest) continue;
+    const auto length = static_cast<double>(edges[i + 1].time - edges[i].time);
+    const std::optional<double> unowned = now[0].value();
+    if_total.add(unowned.value_or(*of_newest), length);
+    if_replaced.add(*of_newest, length);
+    if (!unowned) continue;
+    unowned_sum += *unowned * length;
+    overlapping_sum += now[1].value().value_or(0) * length;
   }
-  return total;
+  // Totals and shares are sampled apart, so the test leaves a wide margin.
+  return 2 * unowned_sum >= overlapping_sum ? if_total : if_replaced;
 }
 
 }  // namespace

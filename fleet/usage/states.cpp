@@ -33,7 +33,9 @@ class Sweep {
     // unknown. These come first, so that each has the same index as its part.
     for (std::uint32_t part = 0; part < gpu.parts.size(); ++part) {
       holder_for({part, nullptr});
-      parts_.push_back({.slices = slices_of_profile(gpu.parts[part].profile)});
+      const std::string& profile = gpu.parts[part].profile;
+      parts_.push_back({.slices = slices_of_profile(profile),
+                        .memory = part > 0 ? memory_share_of(profile, gpu.device.model) : 0});
     }
     for (const SampleStore::Channel* channel : gpu.channels) add_events(store, *channel);
   }
@@ -51,6 +53,7 @@ class Sweep {
  private:
   struct PartNow {
     int slices = 1;
+    double memory = 0;  // The fraction of the card's memory that it takes.
     Evidence evidence{};
     // The holders that have a series at this moment, by their kind. The first list that is not
     // empty says who holds the part.
@@ -107,22 +110,26 @@ class Sweep {
   // Divides the GPU among its MIG instances by their slices, if it has any at this moment.
   void divide(Span span) {
     int slices = 0;
+    double memory = 0;
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       PartNow& part = parts_[i];
       part.has_process = part.evidence.has_process(
           {is_activity(gpu_.evidence), gpu_.has_memory, i == 0 && gpu_.device.has_mig});
-      if (i > 0 && part.has_process.has_value()) slices += part.slices;
+      if (i == 0 || !part.has_process.has_value()) continue;
+      slices += part.slices;
+      memory += part.memory;
     }
     if (slices == 0 && !parts_[0].has_process.has_value()) return;
     GpuHistory::Stretch now{span};
     if (slices == 0) {
       divide_part(0, 1, now);
     } else {
-      const double whole = std::max(slices, card_slices_);
+      // Once all memory is taken, nobody can use the slices that are left, so they are not free.
+      const double whole = memory >= 1 ? slices : std::max(slices, card_slices_);
       for (std::uint32_t i = 1; i < parts_.size(); ++i) {
         if (parts_[i].has_process.has_value()) divide_part(i, parts_[i].slices / whole, now);
       }
-      if (slices < card_slices_) add_piece({span, (whole - slices) / whole, 0, Doing::free});
+      if (slices < whole) add_piece({span, (whole - slices) / whole, 0, Doing::free});
     }
     add_stretch(now);
   }
@@ -209,8 +216,8 @@ class Sweep {
 };
 
 // A `Lull` is a run of pieces without activity. Its quiet pieces are marked as idle once they add
-// up to `idle_after`. Time without samples, or assigned without a process, does not count towards
-// that, and ends the run only if it is as long, so that a missed sample or a restart hides nothing.
+// up to `idle_after`. A pause, in which there are no samples or no process, adds nothing. It ends
+// the lull only if it lasts for `idle_after`, so that a missed sample or a restart hides nothing.
 class Lull {
  public:
   void add(GpuHistory::Piece& piece, Time idle_after) {

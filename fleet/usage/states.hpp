@@ -5,7 +5,8 @@
 
 #include "fleet/samples/sample_store.hpp"
 
-// Works out from one GPU's series who held it at each moment, and what they did with it.
+// Works out from one GPU's series who held it at each moment, and what they did with it. A
+// part is the whole GPU or one of its MIG instances, and a share is a fraction of the whole GPU.
 
 namespace infill::fleet {
 
@@ -66,7 +67,7 @@ struct GpuHistory {
   }
 };
 
-/// Returns a GPU's history. A holder is idle from the start of any stretch without activity that
+/// Returns a GPU's history. A holder is idle from the start of any time without activity that
 /// lasts for `idle_after`, even if its pods or processes are replaced meanwhile.
 [[nodiscard]] GpuHistory history_of(const SampleStore& store, const SampleStore::Gpu& gpu,
                                     Time idle_after);

@@ -17,7 +17,7 @@ Activity activity_of(const Means& means) {
           mean(Metric::sm_occupancy)};
 }
 
-// Returns the time that the GPUs with times cover.
+// Returns the span from the first sample of any GPU to the last. Snapshots are left out.
 Span extent_of(const SampleStore& store) {
   std::optional<Span> all;
   for (const SampleStore::Gpu& gpu : store.gpus()) {
@@ -55,7 +55,8 @@ struct HolderSums {
     wasted_lately = is_waste ? wasted_lately + span.length() : 0;
   }
 
-  // Returns `Holding::spare_for`. `gpu_seen` is the time for which the logs show the GPU.
+  // Returns for how long the holder has not used the GPU, or 0 if that is too short to ask for it
+  // back. `gpu_seen` is the time for which the logs show the GPU.
   [[nodiscard]] Time spare_for(Time idle_after, Time gpu_seen) const {
     // An hour's pause after days of work is no reason to give a GPU back.
     const bool has_stopped =

@@ -18,10 +18,10 @@ std::vector<std::string> each_once(const fleet::FleetReport& report, const fleet
 }
 
 std::string length_in_words(fleet::Time length) {
-  if (length >= 48 * fleet::one_hour)
-    return fmt::format("{} days", length / (24 * fleet::one_hour));
-  if (length >= fleet::one_hour) return fmt::format("{} h", length / fleet::one_hour);
-  return fmt::format("{} min", length / fleet::one_minute);
+  const double hours = static_cast<double>(length) / fleet::one_hour;
+  if (hours >= 48) return fmt::format("{:.0f} days", hours / 24);
+  if (hours >= 2) return fmt::format("{:.0f} h", hours);
+  return length == fleet::one_hour ? "1 h" : fmt::format("{:.0f} min", hours * 60);
 }
 
 std::string reason_for(const fleet::OwnerRow& owner) {
@@ -88,8 +88,12 @@ std::string advice_for(const fleet::OwnerRow& owner) {
   if (owner.action == fleet::Action::none) return {};
   const bool is_for_later = owner.action == fleet::Action::give_back_when_idle ||
                             (owner.action == fleet::Action::give_back && owner.has_ended);
-  return fmt::format("{}{}: {}{}", action_of(owner), is_for_later ? " sooner" : "",
-                     reason_for(owner), owner.has_ended ? " (has ended)" : "");
+  std::string advice =
+      fmt::format("{}{}: {}", action_of(owner), is_for_later ? " sooner" : "", reason_for(owner));
+  if (owner.has_ended) advice += " (has ended)";
+  if (owner.unseen_for)
+    advice += fmt::format(" (then unseen for {})", length_in_words(*owner.unseen_for));
+  return advice;
 }
 
 }  // namespace infill

@@ -90,9 +90,11 @@ void add_owners(Page& page, const FleetResult& result) {
             : "Nobody is listed, since no waste was found."));
     return;
   }
-  page.add_heading(FleetFigures(report, report.all).wasted_cost
-                       ? "Who holds GPUs, the costliest waste first"
-                       : "Who holds GPUs, the most waste first");
+  std::string heading = "Who holds GPUs";
+  if (report.has_hours)
+    heading += FleetFigures(report, report.all).wasted_cost ? ", the costliest waste first"
+                                                            : ", the most waste first";
+  page.add_heading(heading);
   add_top_rows(page, std::move(table), result.top);
 }
 

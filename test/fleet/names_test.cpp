@@ -15,7 +15,8 @@ TEST(FleetNames, APodLosesTheSuffixOfItsController) {
 }
 
 TEST(FleetNames, APodThatSomeoneNamedKeepsItsName) {
-  for (const char* pod : {"jupyter-alice", "llama-70b", "bert-training-large", "run-24567", "-0"})
+  for (const char* pod : {"jupyter-alice", "jupyter-jsmth", "jupyter-1042", "llama-70b",
+                          "bert-training-large", "run-24567", "-0"})
     EXPECT_EQ(workload_of(pod), pod);
 }
 

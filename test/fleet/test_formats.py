@@ -124,6 +124,56 @@ class Formats(FleetTest):
         (row,) = report["workloads"]
         self.assert_has(row, name="python on GPU-0", held_idle_gpu_hours=2, action="give back")
 
+    def test_a_process_on_several_gpus_is_one_owner(self):
+        trainer = (Process(100, "C", "python", 9000),)
+        gpus = [Gpu(9000, utilization, trainer) for utilization in (0, 90, 0, 0)]
+        for form in WITH_PROCESSES:
+            with self.subTest(form.__name__):
+                (row,) = self.fleet(log_of(form, gpus))["workloads"]
+                self.assert_has(row, advice="ask for fewer: uses 1 of 4")
+
+    def test_programs_in_different_folders_are_different_owners(self):
+        idle = Gpu(9000, 0, (Process(100, "C", "/a/bin/python", 9000),))
+        busy = Gpu(9000, 90, (Process(200, "C", "/b/bin/python", 9000),))
+        log = log_of(smi_logs.text, [idle]) + log_of(smi_logs.text, [busy], range(120, 240, 10))
+        actions = {row["name"]: row["action"] for row in self.fleet(log)["workloads"]}
+        self.assertEqual(
+            actions, {"/a/bin/python on GPU-0": "give back", "/b/bin/python on GPU-0": None}
+        )
+
+    def test_the_work_of_an_mps_server_is_that_of_its_clients(self):
+        log = log_of(smi_logs.pmon, (Gpu(9130, 90, (MPS, Process(100, "M+C", "client", 9000))),))
+        report = self.fleet(log.replace("M+C  90", "M+C  -"))
+        self.assert_has(report, utilization=0.9)
+        self.assert_states(report["owners"][0], 0, 0, 0, 2)
+
+    def test_the_time_of_a_gpu_that_reports_an_error_is_unknown(self):
+        for form, value, error in (
+            (smi_logs.table, "77%", "ERR!"),
+            (smi_logs.text, "77 %", "GPU requires reset"),
+            (smi_logs.xml, "77 %", "GPU is lost"),
+            (smi_logs.table_of_values, "77", "[GPU requires reset]"),
+        ):
+            with self.subTest(form.__name__):
+                broken = log_of(form, [PLAIN[0], Gpu(0, 77)], range(120, 240, 10))
+                report = self.fleet(log_of(form, PLAIN[:2]) + broken.replace(value, error))
+                self.assert_states(report, 2, 0, 0, 4)
+                self.assert_has(report, unknown_gpu_hours=2)
+                self.assert_warns(report, "shows an error")
+
+    def test_a_gpu_without_any_figure_is_counted_and_named(self):
+        gpus = [PLAIN[0], Gpu("[Insufficient Permissions]", "[N/A]")]
+        report = self.fleet(log_of(smi_logs.table_of_values, gpus))
+        self.assert_has(report, gpus=2, gpu_hours=2, unknown_gpu_hours=2)
+        self.assert_warns(report, "GPU-1 shows neither memory nor activity")
+
+    def test_the_hour_that_repeats_when_summer_time_ends_needs_the_zone(self):
+        times = (f"{hour}:{minute}0" for hour in (1, 2, 2, 3) for minute in range(6))
+        log = "timestamp, uuid, memory.used\n"
+        log += "".join(f"2026/10/25 0{time}:00, GPU-0, 9000\n" for time in times)
+        self.assert_warns(self.fleet(log), "summer time")
+        self.assert_has(self.fleet(log, "--zone=Europe/Paris"), gpu_hours=4, warnings=[])
+
     def test_a_busy_desktop_hides_no_idle_process_from_pmon(self):
         log = log_of(smi_logs.pmon, (Gpu(9300, 0, (XORG, *PLAIN[2].processes)),))
         self.assert_states(self.fleet(log.replace("G  -", "G  2")), 0, 0, 2, 0)

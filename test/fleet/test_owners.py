@@ -121,6 +121,7 @@ class States(FleetTest):
             ("PROF_GR_ENGINE_ACTIVE", 0.000039, 1),
             ("PROF_GR_ENGINE_ACTIVE", 0.004, 0),
             ("DEV_ENC_UTIL", 40, 0),
+            ("DEV_DEC_UTIL", 0.04, 0),  # The mean of one short burst over a long step.
         ):
             scrape = gpu_series(0, 9000, 0) + series(metric, value)
             report = self.fleet(scrapes(range(60), lambda _, scrape=scrape: scrape))
@@ -160,6 +161,44 @@ class States(FleetTest):
         self.assert_states(report, 1, 1, 2, 3)
         self.assert_has(report, occupancy=1, engine_activity=0.3)
         self.assert_has(report["owners"][0], name="hung", wasted_cost=2.0, action="give back")
+
+    def test_a_mig_card_whose_memory_is_all_taken_has_nothing_free(self):
+        def scrape(count):
+            labels = {"GPU_I_PROFILE": "1g.20gb", "modelName": H100, "pod": "empty"}
+            return "".join(series("DEV_FB_USED", 0, GPU_I_ID=i, **labels) for i in range(count))
+
+        self.assert_states(self.fleet(scrapes(range(420), lambda _: scrape(4))), 0, 7, 0, 0)
+        self.assert_states(self.fleet(scrapes(range(420), lambda _: scrape(3))), 4, 3, 0, 0)
+
+    def test_a_series_that_prometheus_repeats_does_not_change_the_utilisation(self):
+        # Jobs run for 10 minutes in 20, and each series goes on for 5 after it was replaced.
+        def scrape(minute):
+            job = gpu_series(0, 9000, 90, pod=f"job{minute // 20}") * (minute % 20 < 15)
+            return job + gpu_series(0, 0, 0) * (not 5 <= minute % 20 < 10)
+
+        self.assert_has(self.fleet(scrapes(range(360), scrape)), utilization=0.45, sharing=[])
+
+    def test_a_total_counts_once_beside_a_pod_that_comes_and_goes(self):
+        def scrape(minute):
+            is_there = minute < 60
+            return gpu_series(0, 9000, 80 * is_there) + gpu_series(0, 9000, 80, pod="a") * is_there
+
+        self.assert_has(self.fleet(scrapes(range(240), scrape)), utilization=0.2)
+
+    def test_job_0_is_no_job(self):
+        report = self.fleet(scrapes(range(120), lambda _: gpu_series(0, 0, 0, hpc_job="0")))
+        self.assert_states(report, 2, 0, 0, 0)
+
+    def test_a_gpu_that_has_left_the_logs_is_no_longer_held(self):
+        # A server starts on a node that is given up after 6 hours, beside an idle notebook.
+        def scrape(minute):
+            if minute < 360:
+                return gpu_series(0, 9000, 0, pod="web-0") + gpu_series(1, 9000, 0, pod="notebook")
+            return gpu_series(2, 9000, 90, pod="web-1")
+
+        rows = self.named(self.fleet(scrapes(range(0, 3 * DAY, 15), scrape))["workloads"])
+        self.assert_has(rows["web"], gpus=2, held=1, action=None)
+        self.assert_has(rows["notebook"], advice="give back: idle for 6 h (then unseen for 3 days)")
 
     def test_a_gpu_that_is_free_for_one_sample_between_jobs(self):
         def scrape(minute):

@@ -43,6 +43,8 @@ std::string workload_of(std::string_view pod) {
       "|(?:-(?:master|worker|chief|launcher|ps))?-[0-9]{1,4}$");
   // No real pod has a longer name, and std::regex could overflow the stack on a very long text.
   if (pod.size() > 253) return std::string(pod);
+  // JupyterHub names each pod after its user, and a name like "jsmth" could pass for a suffix.
+  if (pod.starts_with("jupyter-") && std::ranges::count(pod, '-') == 1) return std::string(pod);
   const std::string name = std::regex_replace(std::string(pod), suffixes, "");
   return name.empty() ? std::string(pod) : name;
 }
@@ -54,7 +56,8 @@ Owner owner_of(const Labels& labels, const std::string& label, bool has_pods) {
   const bool is_exporter = !has_pods || (!is_renamed && is_exporters_pod(labels, pod));
   if (is_exporter) pod.clear();
   // The plain `job` label is never an owner, since Prometheus always adds that one.
-  const std::string job = first_of(labels, {"hpc_job", "exported_job"});
+  std::string job = first_of(labels, {"hpc_job", "exported_job"});
+  if (job == "0") job.clear();  // Slurm's jobs start at 1, and some sites write 0 for a free GPU.
 
   const std::string user = first_of(labels, {"user", "exported_user", "hpc_user", "username"});
 

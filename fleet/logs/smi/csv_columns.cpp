@@ -39,7 +39,7 @@ void CsvColumns::read(Snapshot& gpu) const {
   if (pid_) return;
   gpu.total_mib = quantity(cell(total_), "MiB");
   gpu.used_mib = used_memory(gpu.total_mib);
-  gpu.utilization = fraction(cell(utilization_));
+  gpu.read_utilization(cell(utilization_));
   gpu.other_activity =
       std::max({fraction(cell(encoder_)), fraction(cell(decoder_)), fraction(cell(traffic_))});
   // A GPU under MIG has no utilisation.

@@ -30,6 +30,18 @@ std::vector<std::string> monitor_columns(std::string_view line) {
                                                                  : std::vector<std::string>();
 }
 
+// pmon may show the work of MPS's clients, whose type has an "M", on their server's row. Nothing
+// says which of them did it, so it counts for each.
+void credit_mps_clients(Snapshot& gpu) {
+  if (!gpu.processes) return;
+  const auto server = std::ranges::find_if(*gpu.processes, is_mps_server);
+  if (server == gpu.processes->end()) return;
+  for (Process& process : *gpu.processes) {
+    if (process.type.starts_with('M'))
+      process.utilization = std::max(process.utilization, server->utilization);
+  }
+}
+
 class MonitorReader {
  public:
   MonitorReader(LogReader& reader, std::vector<std::string> columns)
@@ -71,6 +83,7 @@ class MonitorReader {
 
   void flush() {
     if (!gpu_) return;
+    credit_mps_clients(*gpu_);
     reader_.identify(gpu_->device, "", gpu_->device.index);
     writer_.add(*gpu_, when_);
     gpu_.reset();
@@ -122,7 +135,7 @@ class MonitorReader {
                               .used_mib = quantity(cell("fb"), "MB"),
                               .utilization = activity});
     // A desktop's activity would hide an idle process beside it.
-    if (activity && is_user(gpu.processes->back()))
+    if (activity && (is_user(gpu.processes->back()) || is_mps_server(gpu.processes->back())))
       gpu.utilization = std::min(1.0, gpu.utilization.value_or(0) + *activity);
     if (const std::optional<double> own = gpu.processes->back().used_mib)
       gpu.used_mib = gpu.used_mib.value_or(0) + *own;

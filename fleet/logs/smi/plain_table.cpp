@@ -137,8 +137,9 @@ class PlainTableReader {
       row_->device.model = fmt::format("{}", fmt::join(first.begin() + 1, first.end() - 1, " "));
     } else if (row_ != nullptr && !first.empty()) {
       read_sizes(*row_, cells[1]);
-      if (const Words third = words_of(cells[2]); !third.empty() && third[0].ends_with('%'))
-        row_->utilization = fraction(third[0]);
+      const Words third = words_of(cells[2]);
+      if (!third.empty() && (third[0].ends_with('%') || third[0] == "ERR!"))
+        row_->read_utilization(third[0]);
     } else if (row_ != nullptr) {
       row_->device.has_mig = trimmed(cells[2]).starts_with("Enabled");
     }

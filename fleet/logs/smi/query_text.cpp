@@ -72,7 +72,7 @@ class QueryTextReader {
     const bool has_whole_process = has_processes && has_last_field_;
     const bool is_cut = (!has_list_ && (had_list_ || (had_memory_ && !gpu_->used_mib))) ||
                         (had_whole_process_ && has_processes && !has_whole_process);
-    if (is_cut || !(has_list_ || gpu_->used_mib || gpu_->utilization)) {
+    if (is_cut || !(has_list_ || gpu_->used_mib || gpu_->utilization || gpu_->has_failed)) {
       reader_.drop(line_);
     } else {
       had_list_ = has_list_;
@@ -118,7 +118,7 @@ class QueryTextReader {
     if (section_ == "MIG Mode" && key == "Current") gpu.device.has_mig = value == "Enabled";
     if (section_ == "FB Memory Usage") read_memory(gpu, key, value);
     if (section_ != "Utilization") return;
-    if (lowercase(key) == "gpu") gpu.utilization = fraction(value);
+    if (lowercase(key) == "gpu") gpu.read_utilization(value);
     if (key == "Encoder" || key == "Decoder")
       gpu.other_activity = std::max(gpu.other_activity, fraction(value));
   }
@@ -171,7 +171,8 @@ class QueryTextReader {
   std::string instance_;         // The MIG instance of the process that comes next.
   bool has_list_ = false;        // Whether the GPU's "Processes" has said anything, if only "N/A".
   bool has_last_field_ = false;  // Whether the last process has been read up to its memory.
-                                 // These say what earlier GPUs had.
+
+  // These say what earlier GPUs had.
   bool had_list_ = false;
   bool had_memory_ = false;
   bool had_whole_process_ = false;

@@ -66,7 +66,7 @@ class XmlElements {
     if (path == "/mig_mode/current_mig") gpu_.device.has_mig = text == "Enabled";
     if (path == "/fb_memory_usage/used") gpu_.used_mib = quantity(text, "MiB");
     if (path == "/fb_memory_usage/total") gpu_.total_mib = quantity(text, "MiB");
-    if (path == "/utilization/gpu_util") gpu_.utilization = fraction(text);
+    if (path == "/utilization/gpu_util") gpu_.read_utilization(text);
     if (path == "/utilization/encoder_util" || path == "/utilization/decoder_util")
       gpu_.other_activity = std::max(gpu_.other_activity, fraction(text));
     // A card that cannot list its processes says "N/A" here.

@@ -1,5 +1,7 @@
 #include "fleet/logs/smi/snapshot.hpp"
 
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include <infill/error.hpp>
@@ -11,11 +13,15 @@
 namespace infill::fleet {
 namespace {
 
+// Returns a process's name without its arguments.
+std::string_view path_of(const Process& process) {
+  return std::string_view(process.name).substr(0, process.name.find(" -"));
+}
+
 // Returns a process's name without its folders and arguments.
 std::string_view program_of(const Process& process) {
-  std::string_view name = process.name;
-  name = name.substr(0, name.find(" -"));
-  return name.substr(name.find_last_of("/\\") + 1);
+  const std::string_view path = path_of(process);
+  return path.substr(path.find_last_of("/\\") + 1);
 }
 
 // The table and pmon shorten long names, so these lists hold parts of names.
@@ -28,8 +34,9 @@ bool is_display(const Process& process) {
 }
 
 bool is_daemon(const Process& process) {
-  return mentions(program_of(process), {"cuda-mps", "mps-server", "nv-hostengine", "dcgm-exporter",
-                                        "nvidia-persist", "nv-fabricmanag"});
+  return is_mps_server(process) ||
+         mentions(program_of(process),
+                  {"nv-hostengine", "dcgm-exporter", "nvidia-persist", "nv-fabricmanag"});
 }
 
 // Returns the memory in use, less that of listed processes which are no users. If such a process
@@ -74,6 +81,15 @@ bool is_user(const Process& process) {
   return !only_draws || process.used_mib > most_unexplained_mib || process.utilization > 0.25;
 }
 
+bool is_mps_server(const Process& process) {
+  return mentions(program_of(process), {"cuda-mps", "mps-server"});
+}
+
+void Snapshot::read_utilization(std::string_view text) {
+  utilization = fraction(text);
+  has_failed = !utilization && mentions(text, {"ERR!", "requires reset", "is lost"});
+}
+
 std::optional<double> quantity(std::string_view text, std::string_view unit) {
   const std::size_t digits = text.size() - (text.ends_with(unit) ? unit.size() : 0);
   if (const auto value = parse_double(trimmed(text.substr(0, digits)))) return value;
@@ -92,13 +108,14 @@ std::optional<double> fraction(std::string_view text) {
 Owner owner_of_process(const Process& process, const Device& device, const ReadOptions& options) {
   std::string_view program = program_of(process);
   if (program.empty()) program = "a process";
+  // The folders tell apart the programs of different people, such as each one's own Python.
+  const std::string_view path = process.name.empty() ? program : path_of(process);
   const std::string place = device.host.empty() ? "in " + device.log : "on " + device.host;
   const std::string name = fmt::format("{} (pid {} {})", program, process.pid, place);
   return {.name = options.owner_label.empty() ? name : "",
           .member = name,
-          .workload = device.id.starts_with("GPU-")
-                          ? fmt::format("{} on {}", program, device.id)
-                          : fmt::format("{} on GPU {}", program, device.id),
+          .workload = device.id.starts_with("GPU-") ? fmt::format("{} on {}", path, device.id)
+                                                    : fmt::format("{} on GPU {}", path, device.id),
           .is_process = true};
 }
 
@@ -121,6 +138,14 @@ void SnapshotWriter::add_part(const Snapshot& snapshot, When when) {
     if (!handle) handle = store.open({.device = device, .metric = metric, .source = source_});
     store.add(*handle, when, *value);
   };
+  if (snapshot.has_failed || !(snapshot.used_mib || snapshot.utilization ||
+                               snapshot.other_activity || snapshot.processes)) {
+    reader_.warn(fmt::format("{}{} shows {} in some samples, so that time counts as unknown",
+                             device.id.starts_with("GPU-") ? "" : "GPU ", device.id,
+                             snapshot.has_failed ? "an error" : "neither memory nor activity"));
+    // A missing value still makes the GPU count as one of the fleet's.
+    return add_value(Metric::used_mib, std::nan(""));
+  }
   add_value(Metric::used_mib, users_memory(snapshot));
   add_value(Metric::total_mib, snapshot.total_mib);
   add_value(Metric::utilization, snapshot.utilization);

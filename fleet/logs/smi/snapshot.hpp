@@ -22,6 +22,9 @@ struct Process {
 /// only draws, such as a browser.
 [[nodiscard]] bool is_user(const Process& process);
 
+/// Returns whether the process is MPS's server, which runs the kernels of its clients.
+[[nodiscard]] bool is_mps_server(const Process& process);
+
 /// What nvidia-smi said about one GPU at one moment. Activity is in fractions.
 struct Snapshot {
   /// nvidia-smi lists each compute instance, with the ID and the memory of its GPU instance.
@@ -39,6 +42,11 @@ struct Snapshot {
   std::optional<double> other_activity{};
   std::optional<std::vector<Process>> processes{};  ///< This is nullopt without a list.
   std::vector<Instance> instances{};
+  bool has_failed = false;  ///< Whether the GPU reports an error, so that its figures mean nothing.
+
+  /// Sets `utilization` from a text such as "90 %", and `has_failed` if the text is an error.
+  /// @throws InputError as `fraction` does.
+  void read_utilization(std::string_view text);
 };
 
 /// Parses a value such as "538 MiB", or "538" under --format=csv,nounits. Returns nullopt for
