@@ -129,16 +129,17 @@ TEST_F(Tenants, NamesAreUniqueTextAndAGroupHasOneWeight) {
 
 TEST_F(Tenants, TenSubmittingThreadsGetNoLargerShareThanOne) {
   Scheduler scheduler;
-  // Each kernel is profiled to fill the device for an hour, so the next is launched only when one
-  // ends.
+  // Shares are of time, so the kernels take as long as their profiles say. If they ended at once,
+  // the number of launches would follow the noise of the host.
+  constexpr Duration length = 4ms;
   const Geometry filling{{10'000}, {256}};
-  const auto profile = [](const char* name) {
-    return profile_of(shape(10'000, 256), 1h, 1, {}, name);
+  const auto profile = [&](const char* name) {
+    return profile_of(shape(10'000, 256), length, 1, {}, name);
   };
   Tenant many = scheduler.add_tenant({.profile = profile("many")});
   Tenant one = scheduler.add_tenant({.profile = profile("one")});
-  const KernelLaunch of_many = plain_kernel("many", filling);
-  const KernelLaunch of_one = plain_kernel("one", filling);
+  const KernelLaunch of_many{define_kernel({.name = "many", .duration = length}), filling};
+  const KernelLaunch of_one{define_kernel({.name = "one", .duration = length}), filling};
   {
     const Hold hold("many");
     std::vector<std::jthread> threads;
