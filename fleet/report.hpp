@@ -86,7 +86,7 @@ struct GpuRow {
   std::optional<double> peak_mib{};
   std::optional<double> total_mib{};
   bool might_share = false;
-  /// The state that the GPU was mostly in during each part of `FleetReport::history`.
+  /// The state that the GPU was mostly in during each span of `FleetReport::history`.
   std::vector<std::optional<State>> strip{};
 };
 
@@ -149,7 +149,7 @@ struct FleetReport {
   std::vector<OwnerRow> namespaces{};
   std::vector<Sharing> sharing{};
   std::vector<MigCount> mig{};
-  /// The mean number of GPUs in each state, in equal parts of the period.
+  /// The mean number of GPUs in each state, in equal spans of the period.
   std::vector<ByState> history{};
   /// Sentences that say what the logs did not show, and what was concluded in its place.
   std::vector<std::string> inferred{};

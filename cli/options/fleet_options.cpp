@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
+#include "base/input/dates.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -20,8 +21,10 @@ fleet::Time length_called(const char* option, const std::string& text) {
 
 fleet::StoreOptions chosen_store_options(const Options& options, const fleet::Clock& clock) {
   const auto time_of = [&](const char* option, const std::string& text, fleet::Time fallback) {
-    return text.empty() ? fallback
-                        : with_context(option, [&] { return fleet::Clock(clock).time_of(text); });
+    if (text.empty()) return fallback;
+    // People may leave the seconds out. A log may not, since its samples would fall together.
+    const std::string whole = !parse_date(text) && parse_date(text + ":00") ? text + ":00" : text;
+    return with_context(option, [&] { return fleet::Clock(clock).time_of(whole); });
   };
   fleet::StoreOptions store;
   store.window = {time_of("--from", options.from, store.window.start),

@@ -23,8 +23,8 @@ When Clock::read(std::string_view text) {
   const std::optional<WrittenDate> date = parse_written_date(text);
   if (!date) {
     throw InputError(
-        fmt::format("\"{}\" is not a time, or names a day or an hour that does not exist. Write it "
-                    "like 2026-07-03T08:30:00, with the year first and the seconds",
+        fmt::format("\"{}\" is not a time with the year first and the seconds, like "
+                    "2026-07-03T08:30:00, or it names a day or an hour that does not exist",
                     printable(text, 60)));
   }
   previous_ = date->has_offset ? date->time : zone_.to_utc(date->time, previous_);

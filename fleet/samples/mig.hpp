@@ -26,7 +26,7 @@ namespace infill::fleet {
 [[nodiscard]] std::string profile_of_size(double sms, double total_mib);
 
 /// Returns the most memory that MIG itself holds in an instance of this many slices. An A100 80GB
-/// shows 36 MiB for each slice.
+/// shows 36 MiB for each slice, and the rest is a margin for other cards.
 [[nodiscard]] constexpr double mig_overhead_mib(int slices) noexcept {
   return 10 + (40.0 * slices);
 }

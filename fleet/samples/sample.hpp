@@ -39,7 +39,7 @@ struct Span {
 inline constexpr Span all_time = {0, std::numeric_limits<Time>::max()};
 
 enum class Metric : std::uint8_t {
-  processes,  ///< The number of users' processes in a list of processes.
+  processes,  ///< The number of users' processes in a list of processes, or `only_desktop`.
   used_mib,
   free_mib,
   total_mib,
@@ -51,6 +51,11 @@ enum class Metric : std::uint8_t {
   other_activity,  ///< Video coding or memory traffic, which show work that runs no kernel.
 };
 inline constexpr std::size_t metric_count = 9;
+
+/// The value of `Metric::processes` for a list that has no user, and whose other processes, such as
+/// a desktop's, account for the memory in use. It is more than 0, since an empty list proves less:
+/// a container hides processes from it.
+inline constexpr double only_desktop = 0.5;
 
 [[nodiscard]] constexpr std::size_t index_of(Metric metric) noexcept {
   return static_cast<std::size_t>(metric);

@@ -16,9 +16,8 @@ constexpr std::array<const char*, metric_count> metric_names = {
     "total memory",  "utilisation",  "engine activity",
     "SM activity",   "SM occupancy", "video or memory activity"};
 
-// The counters of a GPU that does nothing are not quite 0: an idle T4 shows 0.00004. What NVML
-// gives in whole percent is exactly 0 then, so any of it counts, however small its mean over a long
-// step.
+// DCGM's profiling counters count as activity only above this, since an idle T4 shows 0.00004.
+// NVML's percentages need no such threshold, as they are exactly 0 on an idle GPU.
 constexpr float least_activity = 0.001F;
 
 bool is_from_nvml(Metric metric) {
@@ -32,6 +31,7 @@ bool is_blank(double value, Metric metric) {
 
 Level level_of(double value, const SampleStore::Channel& channel) {
   if (value <= channel.none_up_to) return Level::none;
+  if (channel.metric == Metric::processes && value == only_desktop) return Level::low;
   return channel.metric == Metric::used_mib && value <= most_unexplained_mib ? Level::low
                                                                              : Level::high;
 }
@@ -43,9 +43,10 @@ void fill_in(std::string& known, const std::string& more) {
   if (known.empty()) known = more;
 }
 
-// Returns the step for the samples that a channel holds back, or 0. A series exists only while its
-// labels apply, so one for a GPU that is free between hourly jobs has hourly samples, each of which
-// holds for one scrape. The other series from the same source show how long that is.
+// Returns the step for the samples that a channel holds back, or 0. The channel's own samples can
+// mislead: if a GPU is free for one scrape between hourly jobs, its series without a job has one
+// sample an hour, yet each lasts only until the next scrape. So a much shorter step of another
+// series from the same source wins.
 Time step_for(const SampleStore::Channel& channel, SampleStore::Gpu& gpu) {
   Time& known = gpu.sources[channel.source].step;
   Time step = channel.timed.step();
@@ -220,7 +221,7 @@ void SampleStore::finish() {
   find_reserved_memory(gpus_);
   for (Gpu& gpu : gpus_) {
     settle_evidence(gpu);
-    // Readers take a missing utilisation for MIG, but old cards lack it too.
+    // Readers see a missing utilisation as a sign of MIG, but old cards lack it too.
     gpu.device.has_mig =
         gpu.parts.size() > 1 || (gpu.device.has_mig && may_have_mig(gpu.device.model));
   }

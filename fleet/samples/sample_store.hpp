@@ -24,7 +24,7 @@ struct StoreOptions {
   double idle_mib = 100;
   Time step = 0;           ///< The time between samples, or 0 to infer it.
   Span window = all_time;  ///< Samples with a time outside this span are ignored.
-  /// The time that divides the samples into two parts, which are then also reported apart.
+  /// The time that divides the samples into two periods, which are then also reported apart.
   std::optional<Time> split{};
 };
 
@@ -126,8 +126,10 @@ class SampleStore {
   template <class Visit>
   void for_each_run(const Channel& channel, Visit visit) const {
     const Gpu& gpu = gpus_[channel.gpu];
-    // In a series that goes down to the driver's own memory, a low level is that memory.
-    const bool has_reserved = gpu.reserved_mib > 0 && channel.part == 0 &&
+    // If a series of memory goes down to what the driver reserves, its small amounts (`Level::low`)
+    // are taken to be the driver's, and so no process.
+    const bool has_reserved = gpu.reserved_mib > 0 && channel.metric == Metric::used_mib &&
+                              channel.part == 0 &&
                               channel.lowest <= gpu.reserved_mib + reserved_slack_mib;
     const auto corrected = [&](Level level) {
       return has_reserved && level == Level::low ? Level::none : level;

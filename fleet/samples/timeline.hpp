@@ -7,8 +7,9 @@
 
 namespace infill::fleet {
 
-/// All that is kept of a sample's value. Only memory can be `low`: more than a free GPU shows, but
-/// little enough that a desktop or the driver could hold it.
+/// All that is kept of a sample's value. Memory is `low` if it is more than a free GPU shows, but
+/// little enough that a desktop or the driver could hold it. A list of processes is `low` if it is
+/// `only_desktop`. Activity is never `low`.
 enum class Level : std::uint8_t { unknown, none, low, high };
 
 /// Returns the median time between samples that were taken at `times`, or 0 if they are too few or
@@ -28,7 +29,7 @@ class Timeline {
   void set_step(Time step);
 
   /// Adds a sample. Samples should mostly come in order of time: a jump backwards is treated like a
-  /// gap. Returns true once enough are held back to tell the step, and `settle_step` is due.
+  /// gap. Returns true once enough are held back to tell the step. Then call `settle_step`.
   [[nodiscard]] bool add(Time time, Level level) {
     if (step_ == 0 || (!is_fixed_ && follows_gap(time))) return hold_back({time, level});
     record({time, level});
@@ -94,7 +95,8 @@ class Timeline {
   Time last_ = 0;
   Time last_step_ = 0;  // The step when the sample at `last_` was recorded, or 0 before the first.
   bool is_fixed_ = false;
-  bool has_had_step_ = false;  // Whether the samples before the last gap were a regular log.
+  bool has_had_step_ =
+      false;  // Whether the samples before the last gap had a step, and were no snapshots.
   Level level_ = Level::unknown;
   Time changed_ = 0;
   std::optional<Span> extent_;

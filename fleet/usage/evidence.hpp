@@ -26,32 +26,37 @@ class Evidence {
     return std::max(utilization(), highest(Metric::other_activity));
   }
 
-  /// Returns whether one series shows much memory in use and another shows none.
+  /// Returns whether one series shows much memory in use, and another shows none, or only the
+  /// little that a listed desktop holds.
   [[nodiscard]] bool contradicts_itself() const noexcept {
-    const auto& memory = counts_[kind_of(Metric::used_mib)];
-    return memory[static_cast<std::size_t>(Level::none)] > 0 &&
-           memory[static_cast<std::size_t>(Level::high)] > 0;
+    const auto shows = [&](Level level) {
+      return counts_[kind_of(Metric::used_mib)][static_cast<std::size_t>(level)] > 0;
+    };
+    return shows(Level::high) &&
+           (shows(Level::none) || (shows(Level::low) && processes() == Level::low));
   }
 
-  /// Says what a GPU's logs hold at other moments, which decides what counts at this one.
+  /// What is known of the GPU from all of its logs, and not only from this moment.
   struct Context {
-    /// A free GPU can report full utilisation, so activity counts only if there is nothing else.
+    /// Whether its logs never show memory or a list of processes. Only then is activity taken for a
+    /// process, since a free GPU can report full utilisation.
     bool has_only_activity = false;
-    bool has_memory = false;
-    /// Whether this is the whole of a GPU under MIG, where MIG itself shows as memory in use.
-    bool is_split = false;
+    bool has_memory = false;  ///< Whether any of its logs shows the memory in use.
+    /// Whether these series are of a whole card with MIG, where MIG itself shows as memory in use.
+    bool is_mig_card = false;
   };
 
   /// Returns whether there is a process, or nullopt if nothing says.
   [[nodiscard]] std::optional<bool> has_process(Context context) const noexcept {
     const Level listed = processes();
     const Level used = memory();
+    if (listed == Level::low) return false;  // A desktop accounts for the memory in use.
     if (listed == Level::high || used == Level::high) return true;
     // An empty list is checked against the memory, since a container hides processes from it.
     if (listed == Level::none && used == Level::unknown && context.has_memory) return std::nullopt;
     if (listed == Level::none) return used == Level::low && activity() == Level::high;
-    // MIG hides utilisation, so a GPU that reports it is not split at this moment.
-    if (used == Level::low) return !context.is_split || utilization() != Level::unknown;
+    // MIG hides utilisation, so a GPU that reports it has no instances at this moment.
+    if (used == Level::low) return !context.is_mig_card || utilization() != Level::unknown;
     if (used == Level::none) return false;
     if (context.has_only_activity && activity() != Level::unknown) return activity() == Level::high;
     return std::nullopt;

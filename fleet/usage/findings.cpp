@@ -30,8 +30,13 @@ void Findings::add(const SampleStore::Gpu& gpu, const GpuHistory& history, const
   only_listed_.add_if(std::ranges::all_of(gpu.channels, &SampleStore::Channel::is_partial), name);
   unjudged_.add_if(usage.unjudged > usage.seen / 20, name);
   if (!has_full_list && usage.occupied == usage.seen && usage.states[State::held_idle] > 0 &&
-      memory.lowest_mib && *memory.lowest_mib <= most_unexplained_mib)
-    floors_[*memory.lowest_mib].add_if(true, name);
+      memory.lowest_mib && *memory.lowest_mib <= most_unexplained_mib) {
+    Floor& floor = floors_[*memory.lowest_mib];
+    floor.gpus.add_if(true, name);
+    floor.lacks_owner |= std::ranges::all_of(history.holders, [](GpuHistory::Holder holder) {
+      return holder.owner == nullptr || holder.owner->is_only_label();
+    });
+  }
   if (std::isnan(usage.wasted_cost + usage.free_cost))
     unpriced_.insert(gpu.device.model.empty() ? "GPUs of unknown model" : gpu.device.model);
 }
@@ -55,6 +60,13 @@ void Findings::explain(FleetReport& report, double idle_mib, Time idle_after) co
           "no activity is logged, so every process counts as working. To find idle ones, log "
           "utilisation or, under MIG, engine activity");
   }
+  // Each snapshot counts for a second, so more time than that means a series of them.
+  if (!report.has_hours &&
+      report.all.seen > static_cast<double>(std::ssize(report.gpus) * one_second)) {
+    report.inferred.emplace_back(
+        "the samples have no times or are over an hour apart, so they are snapshots. For hours and "
+        "advice, give the time between them, like --interval 2h");
+  }
   if (report.period && report.period->length() < idle_after) {
     report.inferred.emplace_back(
         "the logs are shorter than --idle-after, so every process counts as working");
@@ -70,19 +82,25 @@ void Findings::explain(FleetReport& report, double idle_mib, Time idle_after) co
        "memory is in use, but no user's process is listed. The process list is hidden, as it is "
        "inside a container or behind MPS on an old card, so this counts as occupied");
   warn(stray_,
-       "there is activity, but no user's process or memory, so this counts as "
+       "there is activity, but no user's process, so this counts as "
        "unoccupied. A desktop or a driver without persistence mode shows such activity");
   warn(disagreeing_,
        "two logs disagree on when its memory was in use. Check --zone and the clocks");
   warn(only_listed_,
        "--query-compute-apps shows a GPU only while it has a process, which overstates occupancy. "
        "Add a log of --query-gpu with its uuid column");
-  for (const auto& [mib, gpus] : floors_) {
-    if (gpus.count < 2) continue;
-    warn(gpus, fmt::format("memory never goes below {0:g} MiB, which counts as an idle process. If "
-                           "the driver or a desktop holds it, give --idle-memory {1:g}Mi",
-                           mib, std::ceil(mib) + 10));
+  Examples doubtful;
+  double most_mib = 0;
+  for (const auto& [mib, floor] : floors_) {
+    // An amount that only one pod or job shows is most likely its own.
+    if (floor.gpus.count < 2 && !floor.lacks_owner) continue;
+    doubtful = {doubtful.count + floor.gpus.count, floor.gpus.first};
+    most_mib = mib;
   }
+  warn(doubtful,
+       fmt::format("memory never goes below {0:g} MiB, which counts as an idle process. If "
+                   "the driver or a desktop holds it, give --idle-memory {1:g}Mi",
+                   most_mib, std::ceil(most_mib) + reserved_slack_mib));
   if (!report.has_prices) return;
   for (const std::string& model : unpriced_) {
     report.warnings.push_back(

@@ -32,16 +32,23 @@ class Findings {
     void add_if(bool holds, const std::string& name);
   };
 
+  // The GPUs that seem to be held idle, and never go below one small amount of memory.
+  struct Floor {
+    Examples gpus;
+    bool lacks_owner = false;  // Whether the logs name no holder for one of them.
+  };
+
+  // The GPUs for which a `Finding` of a like name held.
   Examples from_memory_;
   Examples from_activity_;
-  Examples reserved_;
   Examples hidden_;
   Examples stray_;
   Examples disagreeing_;
-  Examples only_listed_;
-  Examples unjudged_;
-  // The GPUs that seem to be held idle, by the small amount of memory that they never go below.
-  std::map<double, Examples> floors_;
+
+  Examples reserved_;               // Those whose logs count the driver's own memory as used.
+  Examples only_listed_;            // Those that the logs show only while they have a process.
+  Examples unjudged_;               // Those whose logs have no activity.
+  std::map<double, Floor> floors_;  // The key is the amount, in MiB.
   std::set<std::string> unpriced_;
 };
 

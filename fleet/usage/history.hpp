@@ -13,8 +13,8 @@ namespace infill::fleet {
   return doing == Doing::idle ? State::held_idle : State::working;
 }
 
-/// Divides `period` into the equal parts in which a page draws it, and adds one GPU to the fleet's
-/// `history`. Returns the state that the GPU was mostly in during each part, or nullopt for a part
+/// Divides `period` into the equal spans in which a page draws it, and adds one GPU to the fleet's
+/// `history`. Returns the state that the GPU was mostly in during each span, or nullopt for a span
 /// that is mostly without samples.
 [[nodiscard]] std::vector<std::optional<State>> add_to_history(std::vector<ByState>& history,
                                                                Span period, const GpuHistory& gpu);

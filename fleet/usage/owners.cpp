@@ -2,12 +2,13 @@
 
 #include <map>
 #include <string_view>
+#include <utility>
 
 namespace infill::fleet {
 namespace {
 
-// Loggers on different hosts stop a little apart, so holdings that end within this time of an
-// owner's last were held together.
+// Loggers on different hosts stop a little apart, so an owner that has ended held together all the
+// GPUs on which it was seen within this time of its end.
 constexpr Time same_moment = 5 * one_minute;
 
 // A GPU that the logs have not shown for this long is gone, as when its node is given up. Even an
@@ -78,6 +79,25 @@ OwnerRow row_of(std::string_view name, const std::vector<const Holding*>& holdin
   return row;
 }
 
+// Adds the row of one program's processes. Different people's programs may all be called "python",
+// so a process that could give back all it holds gets a row of its own, unless all of them could.
+void add_program(std::vector<OwnerRow>& rows, OwnerRow all, std::vector<const Holding*> holdings,
+                 const FleetReport& report, Time idle_after) {
+  if (all.action == Action::give_back) return rows.push_back(std::move(all));
+  std::map<std::string_view, std::vector<const Holding*>> by_process;
+  for (const Holding* holding : std::exchange(holdings, {}))
+    by_process[holding->owner->member].push_back(holding);
+  for (const auto& [process, own] : by_process) {
+    OwnerRow row = row_of(process, own, report, idle_after);
+    if (row.action == Action::give_back && !row.has_ended) {
+      rows.push_back(std::move(row));
+    } else {
+      holdings.insert(holdings.end(), own.begin(), own.end());
+    }
+  }
+  if (!holdings.empty()) rows.push_back(row_of(all.name, holdings, report, idle_after));
+}
+
 }  // namespace
 
 std::vector<OwnerRow> roll_up(std::span<const Holding> holdings, std::string Owner::* field,
@@ -91,7 +111,14 @@ std::vector<OwnerRow> roll_up(std::span<const Holding> holdings, std::string Own
   }
   std::vector<OwnerRow> rows;
   rows.reserve(groups.size());
-  for (const auto& [key, own] : groups) rows.push_back(row_of(key.first, own, report, idle_after));
+  for (const auto& [key, own] : groups) {
+    OwnerRow row = row_of(key.first, own, report, idle_after);
+    if (row.is_process && row.members.size() > 1 && !row.name.empty()) {
+      add_program(rows, std::move(row), own, report, idle_after);
+    } else {
+      rows.push_back(std::move(row));
+    }
+  }
   const bool by_cost = report.has_prices && !std::isnan(report.all.wasted_cost);
   std::ranges::stable_sort(rows, std::greater(), [&](const OwnerRow& row) {
     return std::tuple(by_cost ? row.usage.wasted_cost : 0, row.usage.wasted(), row.action);

@@ -42,11 +42,14 @@ std::optional<double> mean_in(const Channel& channel, Span period) {
   return mean.value();
 }
 
-// Returns the mean of one metric of one GPU or MIG instance, from all of its series. Where only
-// owners have series, each repeats the total. Where there is also one without an owner, either:
-// - that one is the total, and each owner's series is only that owner's share, or
-// - one has replaced the other, which Prometheus repeats for a while. Then the newer one holds.
-// The two are told apart by their sums, since a total is no less than a share.
+// Returns the mean of one metric of one GPU or MIG instance, from all of its series. Three pods on
+// a GPU at 90% may each have a series that shows 90%, so owners' series are averaged and not added.
+// Where a series without an owner overlaps them, there are two cases:
+// - It is the GPU's total, 90%, and each pod's series is that pod's share, 30%. The total holds.
+// - It is the free GPU's old series, 0%, which Prometheus repeats for 5 minutes after a pod has
+//   started, or the other way round. The newer series holds.
+// A total is never less than a share, so the second case shows where, over all the overlaps, the
+// series without an owner has much less activity than the owners' have.
 Mean mean_of_series(std::vector<Edge> edges, Span period) {
   // Of two series that begin together, an owner's counts as the newer.
   std::ranges::stable_sort(edges, {},
@@ -80,7 +83,7 @@ Mean mean_of_series(std::vector<Edge> edges, Span period) {
     unowned_sum += *unowned * length;
     overlapping_sum += now[1].value().value_or(0) * length;
   }
-  // Totals and shares are sampled apart, so the test leaves a wide margin.
+  // Totals and shares are sampled apart, so a total may seem to be as little as half a share.
   return 2 * unowned_sum >= overlapping_sum ? if_total : if_replaced;
 }
 

@@ -57,8 +57,8 @@ class Sweep {
     Evidence evidence{};
     // The holders that have a series at this moment, by their kind. The first list that is not
     // empty says who holds the part.
-    std::vector<std::uint32_t> assigned{};
-    std::vector<std::uint32_t> labels{};
+    std::vector<std::uint32_t> assigned{};  // Pods, jobs and users.
+    std::vector<std::uint32_t> labels{};    // Values of the label of --by, such as a host's name.
     std::vector<std::uint32_t> processes{};
     std::optional<bool> has_process{};  // This is nullopt while the logs do not show the part.
   };
@@ -154,8 +154,8 @@ class Sweep {
            has_process});
     }
     for (const std::uint32_t holder : present) {
-      // Exporters can measure utilisation and memory for each owner, but only repeat the GPU's
-      // counters. An owner without a series of its own is judged by the GPU's.
+      // Exporters can measure utilisation and memory for each owner, but their engine and SM
+      // activity is always the whole GPU's. An owner without its own series is judged by the GPU's.
       const Evidence& own = holders_[holder].evidence;
       const Level activity =
           own.utilization() != Level::unknown ? own.utilization() : part.evidence.activity();
@@ -248,7 +248,8 @@ void mark_idle(GpuHistory& history, std::size_t parts, Time idle_after) {
   std::vector<Lull> of_parts(parts);
   for (GpuHistory::Piece& piece : history.pieces) {
     of_holders[piece.holder].add(piece, idle_after);
-    // The pieces of holders who share a part overlap, so their times must not be added up.
+    // The pieces of holders who share a part overlap, so their times must not be added up. But
+    // activity by any of them ends the part's lull.
     if (!piece.is_shared || piece.doing == Doing::active)
       of_parts[history.holders[piece.holder].part].add(piece, idle_after);
   }

@@ -24,13 +24,18 @@ std::string length_in_words(fleet::Time length) {
   return length == fleet::one_hour ? "1 h" : fmt::format("{:.0f} min", hours * 60);
 }
 
+// Returns how an owner leaves its GPUs unused.
+std::string kind_of_waste(const fleet::Usage& usage) {
+  const double idle = usage.states[fleet::State::held_idle];
+  if (idle > usage.states[fleet::State::unused]) return "idle";
+  return idle > 0 ? "unused" : "no process";
+}
+
 std::string reason_for(const fleet::OwnerRow& owner) {
   const fleet::Usage& usage = owner.usage;
   switch (owner.action) {
     case fleet::Action::give_back:
-      return (usage.states[fleet::State::held_idle] > usage.states[fleet::State::unused]
-                  ? "idle"
-                  : "no process") +
+      return kind_of_waste(usage) +
              (owner.spare_for ? " for " + length_in_words(*owner.spare_for) : "");
     case fleet::Action::give_back_when_idle:
       return fmt::format("unused {} of the time", percent(usage.wasted() / usage.seen));

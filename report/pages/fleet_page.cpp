@@ -219,7 +219,8 @@ void add_headline(Page& page, const FleetResult& result) {
         fmt::format("{} GPU-hours were free{}.", hours_or_dash(figures.free),
                     figures.free_cost ? ", at a cost of " + cost_or_dash(figures.free_cost) : ""));
   }
-  if (result.reports.size() > 1) {
+  if (result.reports.size() > 1 && result.reports[1].all.occupancy() &&
+      result.reports[2].all.occupancy()) {
     page.qualifiers.push_back(fmt::format("Occupancy went from {} to {}.",
                                           share_or_dash(result.reports[1].all.occupancy()),
                                           share_or_dash(result.reports[2].all.occupancy())));

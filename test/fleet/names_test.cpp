@@ -20,6 +20,14 @@ TEST(FleetNames, APodThatSomeoneNamedKeepsItsName) {
     EXPECT_EQ(workload_of(pod), pod);
 }
 
+TEST(FleetNames, JupyterHubsNumberedUsersAreNoStatefulSet) {
+  const auto workload = [](const char* container) {
+    return owner_of({{"pod", "jupyter-student-1"}, {"container", container}}, "", true).workload;
+  };
+  EXPECT_EQ(workload("notebook"), "jupyter-student-1");
+  EXPECT_EQ(workload("jupyter-student"), "jupyter-student");
+}
+
 TEST(FleetNames, TheExportersPodIsNoOwner) {
   for (const Labels& labels :
        {Labels{{"pod", "nvidia-dcgm-exporter-x7k2p"}},

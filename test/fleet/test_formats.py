@@ -141,6 +141,34 @@ class Formats(FleetTest):
             actions, {"/a/bin/python on GPU-0": "give back", "/b/bin/python on GPU-0": None}
         )
 
+    def test_an_idle_process_is_not_hidden_by_a_busy_one_of_its_name(self):
+        both = (Process(7, "C", "python", 9000), Process(8, "C", "python", 9000))
+        log = log_of(smi_logs.pmon, [Gpu(18000, 90, both)]).replace("8  C  90", "8  C  -")
+        idle, busy = self.fleet(log)["workloads"]
+        self.assertRegex(idle["name"], r"^python \(pid 8 ")
+        self.assert_has(idle, wasted_gpu_hours=1, advice="give back: idle for 2 h")
+        self.assert_has(busy, working_gpu_hours=1, action=None)
+
+    def test_a_listed_desktop_is_no_process_in_a_second_log_either(self):
+        for used in (450, 1300):
+            gpus = [Gpu(used, 3, (XORG._replace(used=used - 400),))]
+            for listed, other in (
+                (("pmon.log", smi_logs.pmon), ("dmon.log", smi_logs.dmon)),
+                (("q.xml", smi_logs.xml), ("gpu.csv", smi_logs.table_of_values)),
+                (("q.txt", smi_logs.text), ("dcgm.prom", scrape)),
+                (("q.txt", smi_logs.text), ("exporter.prom", gpu_exporter)),
+            ):
+                with self.subTest(used=used, other=other[0]):
+                    logs = (self.write(name, log_of(form, gpus)) for name, form in (listed, other))
+                    report = self.document("fleet", *logs, env={"TZ": "UTC"})
+                    self.assert_states(report, 2, 0, 0, 0)
+                    self.assertNotRegex("".join(report["warnings"]), "hidden|disagree")
+
+    def test_a_desktop_does_not_hide_that_two_logs_disagree(self):
+        desktop = self.write("q.txt", log_of(smi_logs.text, [Gpu(450, 0, (XORG,))]))
+        busy = self.write("dcgm.prom", log_of(scrape, PLAIN[:1]))
+        self.assert_refused(["fleet", desktop, busy], "disagree", "--zone", env={"TZ": "UTC"})
+
     def test_the_work_of_an_mps_server_is_that_of_its_clients(self):
         log = log_of(smi_logs.pmon, (Gpu(9130, 90, (MPS, Process(100, "M+C", "client", 9000))),))
         report = self.fleet(log.replace("M+C  90", "M+C  -"))

@@ -225,6 +225,28 @@ class States(FleetTest):
         self.assert_warns(self.fleet(log), "--idle-memory 460Mi")
         self.assert_states(self.fleet(log, "--idle-memory=460Mi"), 2, 0, 0, 0)
 
+    def test_a_little_memory_on_one_gpu_is_warned_of_unless_it_has_an_owner(self):
+        lone = gpu_series(0, 450, 0) + gpu_series(1, 300, 0)
+        (warning,) = self.fleet(scrapes(range(60), lambda _: lone))["warnings"]
+        self.assertRegex(warning, "^GPU-0 and 1 more: .* --idle-memory 460Mi")
+        owned = gpu_series(0, 450, 0, pod="a")
+        self.assert_has(self.fleet(scrapes(range(60), lambda _: owned)), warnings=[])
+
+    def test_a_pod_that_has_a_process_now_and_then_is_not_said_to_have_none(self):
+        log = scrapes(range(300), lambda m: gpu_series(0, 3000 * (m % 10 < 4), 0, pod="crash"))
+        self.assert_has(self.fleet(log)["owners"][0], advice="give back: unused for 5 h")
+
+    def test_samples_over_an_hour_apart_point_to_the_interval(self):
+        def log(minutes):
+            return scrapes(minutes, lambda _: gpu_series(0, 9000, 0, pod="a"))
+
+        self.assertIn("--interval 2h", "".join(self.fleet(log(range(0, DAY, 120)))["inferred"]))
+        self.assertNotIn("--interval", "".join(self.fleet(log([0]))["inferred"]))
+
+    def test_a_typed_time_needs_no_seconds(self):
+        log = scrapes(range(120), lambda _: gpu_series(0, 9000, 90))
+        self.assert_has(self.fleet(log, "--from=2026-07-03T12:30"), gpu_hours=1.5)
+
     def test_memory_that_unassigned_gpus_share_is_the_drivers(self):
         scrape = gpu_series(0, 610, 0) + gpu_series(1, 610, 0)
         scrape += gpu_series(2, 612, 0, pod="empty") + gpu_series(3, 950, 0, pod="notebook")

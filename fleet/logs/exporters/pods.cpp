@@ -31,7 +31,7 @@ std::string first_of(const Labels& labels, std::initializer_list<std::string_vie
   return {};
 }
 
-std::string workload_of(std::string_view pod) {
+std::string workload_of(std::string_view pod, const Labels& labels) {
   // Kubernetes draws random suffixes from these characters, so that they spell no words.
   const std::string random = "[bcdfghjklmnpqrstvwxz2456789]";
   static const std::regex suffixes(
@@ -43,8 +43,11 @@ std::string workload_of(std::string_view pod) {
       "|(?:-(?:master|worker|chief|launcher|ps))?-[0-9]{1,4}$");
   // No real pod has a longer name, and std::regex could overflow the stack on a very long text.
   if (pod.size() > 253) return std::string(pod);
-  // JupyterHub names each pod after its user, and a name like "jsmth" could pass for a suffix.
-  if (pod.starts_with("jupyter-") && std::ranges::count(pod, '-') == 1) return std::string(pod);
+  // JupyterHub names each pod after its user, and a name like "jsmth" or "student-1" could pass for
+  // a suffix. It calls the container "notebook", but not every log has that label.
+  const bool is_notebook = first_of(labels, {"exported_container", "container"}) == "notebook";
+  if (pod.starts_with("jupyter-") && (is_notebook || std::ranges::count(pod, '-') == 1))
+    return std::string(pod);
   const std::string name = std::regex_replace(std::string(pod), suffixes, "");
   return name.empty() ? std::string(pod) : name;
 }
@@ -66,7 +69,7 @@ Owner owner_of(const Labels& labels, const std::string& label, bool has_pods) {
   if (!pod.empty()) {
     owner.space = first_of(labels, {"exported_namespace", "namespace", "pod_namespace"});
     owner.member = in_namespace(owner.space, pod);
-    owner.workload = in_namespace(owner.space, workload_of(pod));
+    owner.workload = in_namespace(owner.space, workload_of(pod, labels));
     if (!is_renamed && job.empty()) owner.scraped_by = first_of(labels, {"job"});
   }
   owner.is_named_after_pod = true;

@@ -16,7 +16,7 @@ namespace infill::fleet {
 
 /// Returns the name of the Deployment, StatefulSet, Job or the like that made a pod, as far as the
 /// pod's name shows it. Any other pod is its own workload.
-[[nodiscard]] std::string workload_of(std::string_view pod);
+[[nodiscard]] std::string workload_of(std::string_view pod, const Labels& labels = {});
 
 /// Returns the owner that the labels name. `label` is the value of --by. If `has_pods` is false,
 /// the exporter knows no pods, so any pod in the labels is its own.

@@ -39,19 +39,20 @@ bool is_daemon(const Process& process) {
                   {"nv-hostengine", "dcgm-exporter", "nvidia-persist", "nv-fabricmanag"});
 }
 
-// Returns the memory in use, less that of listed processes which are no users. If such a process
-// has no figure, as on Windows, all memory is taken to be its. The daemons' memory is not taken
-// off, since before Volta, MPS's server holds the memory of its clients.
-std::optional<double> users_memory(const Snapshot& snapshot) {
-  if (!snapshot.used_mib || !snapshot.processes || snapshot.processes->empty() ||
-      std::ranges::any_of(*snapshot.processes, is_user))
-    return snapshot.used_mib;
-  double rest = *snapshot.used_mib;
-  for (const Process& process : *snapshot.processes) {
-    if (!is_daemon(process)) rest -= process.used_mib.value_or(rest);
+// Returns the value of `Metric::processes` for a list. A desktop's process without a figure for its
+// memory, as on Windows, may hold all of it. The daemons account for none, since before Volta,
+// MPS's server holds the memory of its clients.
+double users_in(const std::vector<Process>& processes, std::optional<double> used_mib) {
+  const auto users = std::ranges::count_if(processes, is_user);
+  if (users > 0 || processes.empty()) return static_cast<double>(users);
+  double rest = used_mib.value_or(std::numeric_limits<double>::infinity());
+  for (const Process& process : processes) {
+    if (is_daemon(process)) continue;
+    if (!process.used_mib || !used_mib) return only_desktop;
+    rest -= *process.used_mib;
   }
   // A desktop has more memory than its processes are charged with.
-  return rest > most_unexplained_mib ? rest : 0;
+  return rest > most_unexplained_mib ? 0 : only_desktop;
 }
 
 // Returns one MIG instance of a GPU, described as if it were a GPU.
@@ -146,12 +147,12 @@ void SnapshotWriter::add_part(const Snapshot& snapshot, When when) {
     // A missing value still makes the GPU count as one of the fleet's.
     return add_value(Metric::used_mib, std::nan(""));
   }
-  add_value(Metric::used_mib, users_memory(snapshot));
+  add_value(Metric::used_mib, snapshot.used_mib);
   add_value(Metric::total_mib, snapshot.total_mib);
   add_value(Metric::utilization, snapshot.utilization);
   add_value(Metric::other_activity, snapshot.other_activity);
   if (!snapshot.processes) return;
-  add_value(Metric::processes, std::ranges::count_if(*snapshot.processes, is_user));
+  add_value(Metric::processes, users_in(*snapshot.processes, snapshot.used_mib));
   for (const Process& process : *snapshot.processes) {
     if (is_user(process)) add_process(device, process, when);
   }
