@@ -95,8 +95,8 @@ class Timeline {
   Time last_ = 0;
   Time last_step_ = 0;  // The step when the sample at `last_` was recorded, or 0 before the first.
   bool is_fixed_ = false;
-  bool has_had_step_ =
-      false;  // Whether the samples before the last gap had a step, and were no snapshots.
+  // Whether the samples before the last gap came at regular steps, unlike snapshots.
+  bool has_had_step_ = false;
   Level level_ = Level::unknown;
   Time changed_ = 0;
   std::optional<Span> extent_;
