@@ -1,3 +1,6 @@
+#include <memory>
+#include <set>
+
 #include "bench/study/study.hpp"
 #include "runtime/cuda/context.hpp"
 #include "test/support/driver_fixture.hpp"
@@ -14,13 +17,31 @@ Scenario smoke() {
   return scenario;
 }
 
+struct Seen {
+  Report report{};
+  std::set<std::string> kernels{};
+  bool has_narrow_launch = false;
+};
+
+// Runs a scenario, and notes each kernel as it ends. A run lasts a fixed time, in which a fast
+// machine launches more than the test driver's log holds.
+Seen watch(Scenario scenario, const std::vector<std::string>& policies) {
+  const auto seen = std::make_shared<Seen>();
+  test_driver::observe([seen](const test_driver::Launch& launch, std::uint64_t, std::uint64_t) {
+    seen->kernels.insert(launch.kernel.name);
+    seen->has_narrow_launch |= !launch.sms.all();
+  });
+  seen->report = run_scenario(scenario, *make_card_platform(scenario), {policies});
+  test_driver::observe(nullptr);
+  return *seen;
+}
+
 TEST_F(CardPlatform, RunsTheHarnessAndNeverCallsTheTestDriverMeasured) {
-  Scenario scenario = smoke();
-  const Report report = run_scenario(scenario, *make_card_platform(scenario), {{"infill"}});
-  EXPECT_EQ(report.source, "test-driver");
-  ASSERT_EQ(report.policies.at(0).tenants.size(), 3);
-  EXPECT_GE(report.policies[0].tenants[1].offered, 2);
-  EXPECT_THAT(launched_names(), testing::Contains("infill_triad"));
+  const Seen seen = watch(smoke(), {"infill"});
+  EXPECT_EQ(seen.report.source, "test-driver");
+  ASSERT_EQ(seen.report.policies.at(0).tenants.size(), 3);
+  EXPECT_GE(seen.report.policies[0].tenants[1].offered, 2);
+  EXPECT_THAT(seen.kernels, testing::Contains("infill_triad"));
 }
 
 TEST_F(CardPlatform, LaunchesOnAGreenContextOnlyIfLanesAreOn) {
@@ -28,9 +49,8 @@ TEST_F(CardPlatform, LaunchesOnAGreenContextOnlyIfLanesAreOn) {
     Scenario scenario = smoke();
     scenario.sweep = true;
     scenario.lanes = lanes;
-    std::ignore = run_scenario(scenario, *make_card_platform(scenario), {{"partition", "infill"}});
-    const auto is_narrow = [](const test_driver::Launch& launch) { return !launch.sms.all(); };
-    EXPECT_EQ(std::ranges::any_of(test_driver::launches(), is_narrow), lanes == GreenLanes::all);
+    EXPECT_EQ(watch(std::move(scenario), {"partition", "infill"}).has_narrow_launch,
+              lanes == GreenLanes::all);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <stdexcept>
 #include <utility>
 
 namespace infill::test_driver {
@@ -211,6 +212,8 @@ void fault_in(const std::string& name, CUresult error) {
 
 std::vector<Launch> launches() {
   const std::scoped_lock lock(state_mutex());
+  if (state().has_dropped_launches)
+    throw std::length_error("there were more launches than TEST_DRIVER_LOG. Use `observe`");
   return state().launches;
 }
 

@@ -157,6 +157,7 @@ struct State {
   /// empty name matches any function.
   std::map<std::string, std::pair<int, CUresult>, std::less<>> failures;
   std::vector<Launch> launches;
+  bool has_dropped_launches = false;  ///< Whether a launch found `launches` full.
   std::vector<std::string> violations;
   std::function<void(const Launch&, std::uint64_t, std::uint64_t)> observer;
   std::function<void(const std::string&, std::uint32_t)> wait_observer;

@@ -165,6 +165,8 @@ void enqueue(CUstream stream, Operation operation) {
   static const auto launches_kept = static_cast<std::size_t>(setting("TEST_DRIVER_LOG", 100'000));
   if (operation.launch && state().launches.size() < launches_kept) {
     state().launches.push_back(*operation.launch);
+  } else if (operation.launch) {
+    state().has_dropped_launches = true;
   }
   target.queue.push_back(std::move(operation));
 }

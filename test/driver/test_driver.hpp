@@ -129,7 +129,8 @@ struct Counts {
 /// Makes `error` the context's sticky error when a kernel of this name runs.
 void fault_in(const std::string& name, CUresult error);
 
-/// Returns the kernel launches so far, in the order of the calls.
+/// Returns the kernel launches so far, in the order of the calls. Throws if there were more than
+/// TEST_DRIVER_LOG, so that no test judges by a part of them.
 [[nodiscard]] std::vector<Launch> launches();
 
 /// Calls `observer` as each kernel ends, with its start and end times in nanoseconds.
