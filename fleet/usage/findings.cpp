@@ -98,7 +98,7 @@ void Findings::explain(FleetReport& report, double idle_mib, Time idle_after) co
     most_mib = mib;
   }
   warn(doubtful,
-       fmt::format("memory never goes below {0:g} MiB, which counts as an idle process. If "
+       fmt::format("up to {0:g} MiB of memory is never freed, which counts as an idle process. If "
                    "the driver or a desktop holds it, give --idle-memory {1:g}Mi",
                    most_mib, std::ceil(most_mib) + reserved_slack_mib));
   if (!report.has_prices) return;

@@ -35,7 +35,7 @@ class Findings {
   // The GPUs that seem to be held idle, and never go below one small amount of memory.
   struct Floor {
     Examples gpus;
-    bool lacks_owner = false;  // Whether the logs name no holder for one of them.
+    bool lacks_owner = false;  // Whether the logs name no owner for one of them.
   };
 
   // The GPUs for which a `Finding` of a like name held.
@@ -47,7 +47,7 @@ class Findings {
 
   Examples reserved_;               // Those whose logs count the driver's own memory as used.
   Examples only_listed_;            // Those that the logs show only while they have a process.
-  Examples unjudged_;               // Those whose logs have no activity.
+  Examples unjudged_;               // Those whose activity is often not logged.
   std::map<double, Floor> floors_;  // The key is the amount, in MiB.
   std::set<std::string> unpriced_;
 };

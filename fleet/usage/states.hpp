@@ -28,8 +28,8 @@ enum class Finding : std::uint8_t {
   from_memory,
   from_activity,
   hidden_process,  ///< The list of processes is empty, but memory and activity show one.
-  stray_activity,  ///< There is activity, but no process and no memory in use.
-  logs_disagree,   ///< One series shows memory in use, and another at that time shows none.
+  stray_activity,  ///< There is activity, but no user's process.
+  logs_disagree,   ///< One series shows much memory in use, and another none but a desktop's.
 };
 inline constexpr std::size_t finding_count = 5;
 

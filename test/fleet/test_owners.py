@@ -228,7 +228,7 @@ class States(FleetTest):
     def test_a_little_memory_on_one_gpu_is_warned_of_unless_it_has_an_owner(self):
         lone = gpu_series(0, 450, 0) + gpu_series(1, 300, 0)
         (warning,) = self.fleet(scrapes(range(60), lambda _: lone))["warnings"]
-        self.assertRegex(warning, "^GPU-0 and 1 more: .* --idle-memory 460Mi")
+        self.assertRegex(warning, "^GPU-0 and 1 more: up to 450 MiB .* --idle-memory 460Mi")
         owned = gpu_series(0, 450, 0, pod="a")
         self.assert_has(self.fleet(scrapes(range(60), lambda _: owned)), warnings=[])
 
