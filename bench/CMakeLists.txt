@@ -3,6 +3,8 @@ infill_add_library(bench
   card/monitor.cpp
   hosts/channel.cpp
   hosts/hosts.cpp
+  platform/gated_process.cpp
+  platform/gated_processes.cpp
   platform/model_platform.cpp
   platform/time_slices.cpp
   scenario/mixes.cpp

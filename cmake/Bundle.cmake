@@ -13,6 +13,8 @@ set(bundled infill infill-card-benchmark infill-probe infill-gpu-tests infill-th
 install(TARGETS ${bundled} RUNTIME_DEPENDENCY_SET libraries
   RUNTIME DESTINATION bin COMPONENT bundle EXCLUDE_FROM_ALL
   LIBRARY DESTINATION lib COMPONENT bundle EXCLUDE_FROM_ALL)
+install(TARGETS infill_proxy infill_nvml_proxy
+  LIBRARY DESTINATION lib/infill COMPONENT bundle EXCLUDE_FROM_ALL)
 # Every library that the programs need is copied except glibc's, which must match the host's loader.
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib COMPONENT bundle EXCLUDE_FROM_ALL
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")

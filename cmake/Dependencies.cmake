@@ -37,9 +37,7 @@ infill_find_files(rapidjson rapidjson/reader.h)
 # base/libraries/ compiles these two from their headers.
 infill_find_files(fmt_headers fmt/format-inl.h)
 infill_find_files(toml_headers toml++/toml.h)
-if(INFILL_HAS_CUDA)
-  infill_find_files(microhttpd microhttpd.h microhttpd)
-endif()
+infill_find_files(microhttpd microhttpd.h microhttpd)
 
 if(INFILL_PROGRAM)
   infill_find_files(cctz cctz/time_zone.h cctz)

@@ -31,6 +31,10 @@ if(INFILL_HAS_CUDA)
   set(plugins infill_inject infill_thrust)
 endif()
 install(TARGETS infill ${plugins} RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+if(INFILL_HAS_CUDA)
+  install(TARGETS infill_proxy infill_nvml_proxy LIBRARY DESTINATION lib/infill)
+  install(TARGETS infill_proxy infill_nvml_proxy LIBRARY DESTINATION lib/infill COMPONENT wheel EXCLUDE_FROM_ALL)
+endif()
 
 # The `wheel` component goes inside the Python package. A wheel cannot hold symbolic links, so the
 # library is installed as one file, under its soname.

@@ -3,6 +3,7 @@ infill_add_library(planner
   advice/smaller_card.cpp
   choice.cpp
   export/cluster.cpp
+  export/daemon_set.cpp
   export/deployments.cpp
   export/device_plugin.cpp
   export/dra.cpp

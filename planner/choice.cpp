@@ -72,8 +72,8 @@ std::string why_it_lost(const ModePlan& loser, const Placement& own, const ModeP
                : "its batch work gets less done";
   }
   if (goodput_of(loser) < 0.98 * goodput_of(winner)) return "it takes less load";
-  const bool isolates_less = winner.mode->isolates_faults() != loser.mode->isolates_faults() ||
-                             winner.mode->isolates_memory() != loser.mode->isolates_memory();
+  const bool isolates_less = (winner.mode->isolates_faults() && !loser.mode->isolates_faults()) ||
+                             (winner.mode->isolates_memory() && !loser.mode->isolates_memory());
   return fmt::format("it does about as well as {}, {}", winner.mode->name,
                      isolates_less ? "and isolates less" : "which is simpler to run");
 }

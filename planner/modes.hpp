@@ -8,7 +8,7 @@
 namespace infill {
 
 /// `Sharing` says how the tenants on one card or MIG instance share it.
-enum class Sharing : std::uint8_t { in_turn, mps, capped_mps, sized_mps, infill };
+enum class Sharing : std::uint8_t { in_turn, gated, mps, capped_mps, sized_mps, infill };
 
 /// A `Mode` is a way to share GPUs. "Modes" in docs/planning.md describes each one.
 struct Mode {
@@ -26,7 +26,7 @@ struct Mode {
   /// Returns whether services must be rewritten to run in one process.
   [[nodiscard]] constexpr bool changes_code() const noexcept { return sharing == Sharing::infill; }
   [[nodiscard]] constexpr bool uses_mps() const noexcept {
-    return sharing != Sharing::in_turn && sharing != Sharing::infill;
+    return sharing == Sharing::mps || sharing == Sharing::capped_mps || sharing == Sharing::sized_mps;
   }
 };
 
@@ -39,6 +39,7 @@ inline constexpr auto modes = std::to_array<Mode>({
     {.name = "mps-sized", .sharing = Sharing::sized_mps, .limits_memory = true},
     {.name = "time-slicing"},
     {.name = "mig-time-slicing", .uses_mig = true},
+    {.name = "run", .sharing = Sharing::gated, .limits_memory = true},
     {.name = "mps", .sharing = Sharing::mps},
     {.name = "infill", .sharing = Sharing::infill},
 });

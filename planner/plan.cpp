@@ -9,6 +9,7 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "bench/platform/gated_processes.hpp"
 #include "bench/platform/time_slices.hpp"
 #include "bench/scenario/timeline.hpp"
 #include "planner/choice.hpp"
@@ -245,6 +246,7 @@ std::vector<std::string> assumptions_of(const Plan& plan, const PlanOptions& opt
                   100 * options.trials.least_share),
       "unmodified programs keep their recorded host gaps, and have the CPUs that they had then",
       describe_time_slices(plan.scenario.calibration.conditions.costs),
+      describe_gate(),
       ("MPS clients overlap as streams do, with batch work on the lower priority; "
        "capped ones never share an SM"),
       ("a MIG instance has its part of the SMs, bandwidth and L2, and kernels follow their "

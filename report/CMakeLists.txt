@@ -29,6 +29,7 @@ infill_add_library(report
   pages/profile_page.cpp
   pages/study_page.cpp
   pages/syntix_tables.cpp
+  pages/top_page.cpp
   text/formatting.cpp
   text/messages.cpp
   text/text_page.cpp)

@@ -24,6 +24,10 @@ target_link_libraries(infill_dispatch
   PUBLIC infill::packer
   PRIVATE nlohmann_json::nlohmann_json infill::toml)
 
+# The daemon of node/ serves its metrics with this too.
+infill_add_library(http metrics/http_server.cpp)
+target_link_libraries(infill_http PRIVATE infill::base infill_microhttpd)
+
 if(NOT INFILL_HAS_CUDA)
   return()
 endif()
@@ -91,4 +95,4 @@ infill_add_library(runtime
   warm_up/recording.cpp)
 target_link_libraries(infill_runtime
   PUBLIC infill::dispatch Threads::Threads
-  PRIVATE infill::cupti infill_cuda_headers infill_microhttpd)
+  PRIVATE infill::cupti infill::http infill_cuda_headers)

@@ -41,7 +41,7 @@ if(INFILL_HAS_CUDA)
 endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-foreach(folder base profiler packer runtime model kernels bench planner fleet cli compatibility fuzz pytorch onnx)
+foreach(folder base profiler packer runtime node model kernels bench planner fleet cli compatibility fuzz pytorch onnx)
   add_subdirectory(${folder})
 endforeach()
 

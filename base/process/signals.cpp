@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <semaphore.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -65,6 +66,16 @@ void clean_up_on_signals() {
     handle_signal(signal, wake_cleaner);
   // Unlike SIG_IGN, an empty handler is not passed on to subprocesses.
   handle_signal(SIGXFSZ, [](int /*signal*/, siginfo_t* /*info*/, void* /*context*/) {});
+}
+
+int descriptor_for_stop_signals() {
+  static const int descriptor = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  for (const int signal : stop_signals) {
+    handle_signal(signal, [](int /*signal*/, siginfo_t* /*info*/, void* /*context*/) {
+      ::eventfd_write(descriptor, 1);
+    });
+  }
+  return descriptor;
 }
 
 void reserve_standard_descriptors() {

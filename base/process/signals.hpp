@@ -14,6 +14,10 @@ inline constexpr std::array stop_signals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 /// half-written output. A file that outgrows `ulimit -f` becomes an error, and not a signal.
 void clean_up_on_signals();
 
+/// Returns a descriptor that becomes readable when a stop signal arrives. From now on, those
+/// signals do nothing else.
+[[nodiscard]] int descriptor_for_stop_signals();
+
 /// Opens /dev/null in place of any standard stream that is closed. Otherwise an output file could
 /// get descriptor 2, and warnings would land in it.
 void reserve_standard_descriptors();

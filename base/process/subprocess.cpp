@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -16,6 +17,7 @@
 #include <infill/error.hpp>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace infill {
 namespace {
@@ -53,13 +55,22 @@ std::optional<int> wait_or_kill(pid_t pid, std::optional<Duration> limit) {
   return code;
 }
 
-template <class Redirect>
-pid_t spawn(std::vector<std::string> command, const Environment& environment, Redirect redirect) {
+std::vector<std::string> variables_of(const Environment& environment) {
   std::vector<std::string> variables;
   variables.reserve(environment.size());
   for (const auto& [name, value] : environment)
     variables.push_back(fmt::format("{}={}", name, value));
+  return variables;
+}
 
+InputError cannot_run(const std::string& program, int error) {
+  return InputError(fmt::format("{}: cannot be run: {}. Check its name and permissions", printable(program),
+                                system_message(error)));
+}
+
+template <class Redirect>
+pid_t spawn(std::vector<std::string> command, const Environment& environment, Redirect redirect) {
+  std::vector<std::string> variables = variables_of(environment);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   redirect(&actions);
@@ -67,14 +78,43 @@ pid_t spawn(std::vector<std::string> command, const Environment& environment, Re
   const int error = ::posix_spawnp(&pid, command.at(0).c_str(), &actions, nullptr,
                                    pointers_to(command).data(), pointers_to(variables).data());
   ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    throw InputError(fmt::format("{}: cannot be run: {}. Check its name and permissions",
-                                 command.front(), system_message(error)));
-  }
+  if (error != 0) throw cannot_run(command.front(), error);
   return pid;
 }
 
 }  // namespace
+
+void become(std::vector<std::string> command, const Environment& environment) {
+  std::vector<std::string> variables = variables_of(environment);
+  ::execvpe(command.at(0).c_str(), pointers_to(command).data(), pointers_to(variables).data());
+  throw cannot_run(command.front(), errno);
+}
+
+void start_detached(std::vector<std::string> command, const Environment& environment,
+                    const std::vector<int>& passed) {
+  std::vector<std::string> variables = variables_of(environment);
+  const std::vector<char*> arguments = pointers_to(command);
+  const std::vector<char*> settings = pointers_to(variables);
+  const int end = STDERR_FILENO + 1 + static_cast<int>(passed.size());
+  const int beyond = std::max(end, passed.empty() ? 0 : std::ranges::max(passed) + 1);
+  const auto most_files = static_cast<int>(::sysconf(_SC_OPEN_MAX));
+  const pid_t middle = ::fork();
+  if (middle < 0) throw Error("fork: " + system_message(errno));
+  if (middle > 0) return static_cast<void>(::waitpid(middle, nullptr, 0));
+  // The other threads are gone, and may have held locks, so only system calls follow. The middle
+  // process ends at once, which makes the last one an orphan.
+  if (::setsid() < 0 || ::fork() != 0 || ::chdir("/") != 0) ::_exit(0);
+  // The descriptors are first moved out of the way, since one may have another's new number.
+  for (int i = 0; const int descriptor : passed) ::dup2(descriptor, beyond + i++);
+  const int null = ::open("/dev/null", O_RDWR);
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null, standard);
+  for (int number = STDERR_FILENO + 1, i = 0; number < end; ++number) ::dup2(beyond + i++, number);
+  if (::close_range(static_cast<unsigned>(end), ~0U, 0) != 0) {  // Linux has it from 5.9 on.
+    for (int number = end; number < most_files; ++number) ::close(number);
+  }
+  ::execve(arguments.front(), arguments.data(), settings.data());
+  ::_exit(1);
+}
 
 void signal_subprocess(int signal) noexcept {
   if (const pid_t pid = awaited_child; pid > 0) ::kill(pid, signal);

@@ -26,6 +26,15 @@ inline constexpr int timed_out = -1;
                                  const Environment& environment, const std::string& output = {},
                                  std::optional<Duration> limit = {});
 
+/// Replaces this process with `command`, found on PATH.
+/// @throws InputError when the command cannot be started.
+[[noreturn]] void become(std::vector<std::string> command, const Environment& environment);
+
+/// Starts the program at the path `command[0]` in a session of its own, as no child of this process.
+/// It gets `passed` as its descriptors from 3 on, /dev/null as its standard streams, and no others.
+void start_detached(std::vector<std::string> command, const Environment& environment,
+                    const std::vector<int>& passed);
+
 /// Sends a signal to the process that `run_subprocess` is waiting for, if there is one. A signal
 /// handler may call this.
 void signal_subprocess(int signal) noexcept;

@@ -9,7 +9,7 @@
 namespace infill {
 namespace {
 
-// Runs workloads on a card in this process. Only time-slicing uses child processes.
+// Runs workloads on a card in this process. Only time-slicing and `run` use child processes.
 class CardPlatform final : public Platform {
  public:
   CardPlatform(Scenario& scenario, const CardOptions& options)
@@ -63,7 +63,7 @@ class CardPlatform final : public Platform {
 
   [[nodiscard]] std::unique_ptr<Executor> open(
       std::string_view policy, std::span<const Participant> participants) const override {
-    if (policy == time_slicing) return hosts_.open(policy, participants);
+    if (takes_turns(policy)) return hosts_.open(policy, participants);
     std::vector<CardTenant> tenants;
     for (const Participant& who : participants) {
       // The scheduler's queue is unbounded, because `run_load` applies its own limit.

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/output/temporary_folder.hpp"
 #include "base/process/subprocess.hpp"
+#include "base/text.hpp"
 #include "bench/hosts/channel.hpp"
 #include "bench/platform/polled_executor.hpp"
 #include "profiler/profile/profile_ops.hpp"
@@ -242,11 +243,29 @@ Host& Hosts::host_of(std::optional<std::size_t> tenant, const std::filesystem::p
   return *host;
 }
 
+// A target such as "1.2x" differs a little between seeds, and the host keeps the first.
+Host& Hosts::gated_host_of(const Participant& who) {
+  std::unique_ptr<Host>& host = gated_hosts_[who.tenant];
+  if (host) return *host;
+  const TenantSpec& spec = scenario_.tenants[who.tenant];
+  CardOptions options = options_;
+  options.host.insert(options.host.begin(),
+                      {std::filesystem::read_symlink("/proc/self/exe"), "run", "--name=" + printable(spec.name, 60),
+                       who.target ? fmt::format("--p99={}ns", who.target->count())
+                                  : fmt::format("--weight={}", spec.weight),
+                       "--"});
+  host = std::make_unique<Host>(options, std::span(&spec, 1), scenario_.lanes, std::filesystem::path());
+  return *host;
+}
+
 void Hosts::start_recording(const std::filesystem::path& folder) { host_of({}, folder); }
 
 std::set<std::string> Hosts::warnings() const {
   std::set<std::string> all;
   for (const auto& [tenant, host] : hosts_) {
+    if (host) all.insert(host->warnings.begin(), host->warnings.end());
+  }
+  for (const auto& [tenant, host] : gated_hosts_) {
     if (host) all.insert(host->warnings.begin(), host->warnings.end());
   }
   return all;
@@ -265,8 +284,9 @@ std::unique_ptr<Executor> Hosts::open(std::string_view policy,
   auto executor = std::make_unique<HostedExecutor>();
   Host::Message together;
   for (const Participant& who : participants) {
-    if (policy == time_slicing) {
-      executor->add(host_of(who.tenant), direct, Host::Message::array({entry(who, 0)}));
+    if (takes_turns(policy)) {
+      executor->add(policy == under_run ? gated_host_of(who) : host_of(who.tenant), direct,
+                    Host::Message::array({entry(who, 0)}));
     } else {
       together.push_back(entry(who, who.tenant));
     }

@@ -15,8 +15,8 @@ class Hosts {
   Hosts(const Scenario& scenario, CardOptions options);
   ~Hosts();
 
-  /// Prepares one run. Under time-slicing, each participant has its own host. Under any other
-  /// policy, they all use one shared host.
+  /// Prepares one run. Under time-slicing and `run`, each participant has its own host. Under any
+  /// other policy, they all use one shared host.
   [[nodiscard]] std::unique_ptr<Executor> open(std::string_view policy,
                                                std::span<const Participant> participants);
 
@@ -33,10 +33,13 @@ class Hosts {
  private:
   /// Returns the tenant's own host, or the shared host for nullopt, and starts it if necessary.
   Host& host_of(std::optional<std::size_t> tenant, const std::filesystem::path& profiles = {});
+  /// Returns the participant's host under `infill run`, and starts it if necessary.
+  Host& gated_host_of(const Participant& who);
 
   const Scenario& scenario_;
   CardOptions options_;
   std::map<std::optional<std::size_t>, std::unique_ptr<Host>> hosts_;
+  std::map<std::size_t, std::unique_ptr<Host>> gated_hosts_;
 };
 
 }  // namespace infill

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "bench/platform/gated_processes.hpp"
 #include "bench/platform/platform.hpp"
 #include "bench/platform/time_slices.hpp"
 #include "profiler/profile/profile_ops.hpp"
@@ -173,6 +174,19 @@ AllReplays replays_of(const Scenario& scenario, const Conditions& conditions) {
   return all;
 }
 
+// Returns the policy by which the model runs `name`.
+std::string policy_for(std::string_view name, std::span<const Participant> participants) {
+  if (is_policy(name)) return std::string(name);
+  if (name != mps_priorities) return "streams";
+  std::set<Duration> targets;
+  for (const Participant& who : participants) {
+    if (who.target) targets.insert(*who.target);
+  }
+  std::vector<int> classes(targets.size(), 1);
+  classes.push_back(0);
+  return "priority:classes=" + list_text(classes);
+}
+
 class ModelPlatform final : public Platform {
  public:
   ModelPlatform(const Scenario& scenario, const Conditions& conditions, AllReplays replays)
@@ -189,12 +203,14 @@ class ModelPlatform final : public Platform {
             : fmt::format("host costs and interference from a device file ({})",
                           scenario_.calibration.source)};
     if (has_slices_) list.push_back(describe_time_slices(conditions_.costs));
+    if (has_gate_) list.push_back(describe_gate());
+    if (has_mps_) list.emplace_back("that MPS clients overlap as streams do");
     if (std::ranges::count(scenario_.tenants, LaunchMode::graph, &TenantSpec::launch_mode) > 0) {
       list.emplace_back("requests captured as graphs, and cut where no kernels overlapped");
     }
     if (has_unmodified_ && replays_.scheduled != replays_.unmodified) {
       list.emplace_back(
-          "that `direct` and `time-slicing` capture nothing, and so keep the recorded host gaps");
+          "that `direct` and separate processes capture nothing, and so keep the recorded host gaps");
     }
     if (std::ranges::count(scenario_.tenants, LaunchMode::recorded, &TenantSpec::launch_mode) > 1) {
       list.emplace_back(
@@ -268,20 +284,26 @@ class ModelPlatform final : public Platform {
   [[nodiscard]] std::unique_ptr<Executor> open(
       std::string_view policy, std::span<const Participant> participants) const override {
     if (!is_policy(policy)) has_unmodified_ = true;
-    if (policy == time_slicing) {
+    if (takes_turns(policy)) {
       has_slices_ = true;
       std::vector<const Replay*> replays;
       for (const Participant& who : participants)
         replays.push_back(replays_.unmodified[who.tenant].get());
-      return model_time_slices(participants, replays, conditions_);
+      if (policy == time_slicing) return model_time_slices(participants, replays, conditions_);
+      has_gate_ = true;
+      return model_gate(scenario_, participants, replays, conditions_);
     }
-    // `direct` launches as the `streams` policy does, but without the scheduler's costs.
+    // `direct` and MPS launch as one of the policies does, but without the scheduler's costs.
     Conditions conditions = conditions_;
     if (policy == direct) conditions.launcher = Launcher::threads;
+    if (uses_mps(policy)) {
+      conditions.launcher = Launcher::processes;
+      has_mps_ = true;
+    }
     auto executor = std::make_unique<ModelExecutor>(scenario_.gpu, conditions,
-                                                    policy == direct ? "streams" : policy);
+                                                    policy_for(policy, participants));
     executor->join(participants, tenant_configs_of(scenario_, participants),
-                   policy == direct ? replays_.unmodified : replays_.scheduled,
+                   is_policy(policy) ? replays_.scheduled : replays_.unmodified,
                    scenario_.lanes != GreenLanes::off);
     for (std::size_t i = 0; const Participant& who : participants) {
       if (executor->lane_sms(i++) > 0 && who.cap.count == 0) has_lanes_ = true;
@@ -295,6 +317,8 @@ class ModelPlatform final : public Platform {
   AllReplays replays_;
   mutable std::atomic<bool> has_lanes_ = false;
   mutable std::atomic<bool> has_slices_ = false;
+  mutable std::atomic<bool> has_gate_ = false;
+  mutable std::atomic<bool> has_mps_ = false;
   mutable std::atomic<bool> has_unmodified_ = false;
 };
 

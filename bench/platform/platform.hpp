@@ -14,13 +14,24 @@
 
 namespace infill {
 
-// `Platform::open` takes these two names in place of a policy. Both share a card without infill:
-// `direct` gives each tenant a thread and a stream, and `time_slicing` gives each a process.
+// `Platform::open` takes these names in place of a policy. None of them uses infill's scheduler.
+// `direct` gives each tenant a thread and a stream, and the others give each a process.
 inline constexpr std::string_view direct = "direct";
 inline constexpr std::string_view time_slicing = "time-slicing";
+inline constexpr std::string_view under_run = "run";  ///< Time-slicing under `infill run`.
+inline constexpr std::string_view plain_mps = "mps";
+/// MPS with batch work on the lower of its two priorities.
+inline constexpr std::string_view mps_priorities = "mps-priorities";
 
+[[nodiscard]] constexpr bool uses_mps(std::string_view name) noexcept {
+  return name == plain_mps || name == mps_priorities;
+}
+/// Returns whether the tenants are processes that take turns on the GPU.
+[[nodiscard]] constexpr bool takes_turns(std::string_view name) noexcept {
+  return name == time_slicing || name == under_run;
+}
 [[nodiscard]] constexpr bool is_policy(std::string_view name) noexcept {
-  return name != direct && name != time_slicing;
+  return name != direct && !takes_turns(name) && !uses_mps(name);
 }
 
 /// An `Executor` runs some tenants' requests under one policy, for one run. Its members name a
@@ -151,7 +162,7 @@ struct CardOptions {
 
 /// Loads the workloads, which must hold code, onto the card. Each is checked, timed and recorded
 /// alone, and swept if the scenario asks. The resulting profiles replace the tenants' own.
-/// `options.host` is needed only for time-slicing.
+/// `options.host` is needed only for tenants that take turns as processes.
 /// @throws NoGpuError, CudaError
 [[nodiscard]] std::unique_ptr<Platform> make_card_platform(Scenario& scenario,
                                                            const CardOptions& options = {});

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/units.hpp"
+#include "bench/platform/sliced_card.hpp"
 #include "model/noise.hpp"
 
 namespace infill {
@@ -78,12 +79,11 @@ class Process {
   Duration left_{};
 };
 
-// Gives the card to each process that has work queued on it, in round-robin order.
 class TimeSlices final : public Executor {
  public:
   TimeSlices(std::span<const Participant> participants, std::span<const Replay* const> replays,
              const Conditions& conditions)
-      : conditions_(conditions) {
+      : conditions_(conditions), card_(conditions.costs) {
     for (const Participant& who : participants)
       processes_.emplace_back(who.tenant, *replays[processes_.size()], conditions_);
   }
@@ -92,60 +92,22 @@ class TimeSlices final : public Executor {
     for (Process& process : processes_) process.seed(seed);
   }
 
-  [[nodiscard]] Duration now() const override { return now_; }
+  [[nodiscard]] Duration now() const override { return card_.now(); }
 
   void submit(std::size_t participant, std::size_t request) override {
-    processes_[participant].submit(request, now_);
+    processes_[participant].submit(request, now());
   }
 
   void advance(Duration limit, std::vector<End>& ended) override {
-    while (now_ < limit) {
-      if (now_ < switched_at_) {
-        now_ = std::min(switched_at_, limit);
-      } else if (!resident_ || !keeps_card(processes_[*resident_])) {
-        pass_card(limit);
-      } else if (Process& process = processes_[*resident_]; process.ready_at() > now_) {
-        now_ = std::min(process.ready_at(), limit);
-      } else {
-        const Duration step = std::min({process.time_left(), slice_ends_ - now_, limit - now_});
-        now_ += step;
-        if (const std::optional<Duration> submitted = process.run(step, now_)) {
-          ended.push_back({*resident_, *submitted, now_ + conditions_.costs.completion_delay});
-          return;
-        }
-      }
+    while (now() < limit) {
+      if (const std::optional<End> end = card_.step(processes_, limit)) return ended.push_back(*end);
     }
   }
 
  private:
-  // A process whose next launch is already on its way does not count as idle.
-  [[nodiscard]] bool keeps_card(const Process& process) const noexcept {
-    return now_ < slice_ends_ && process.ready_at() <= now_ + conditions_.costs.launch_latency;
-  }
-
-  // Starts the turn of the next process that is ready. If none is, waits for one until `limit`.
-  void pass_card(Duration limit) {
-    const std::size_t first = resident_ ? *resident_ + 1 : 0;
-    for (std::size_t i = first; i < first + processes_.size(); ++i) {
-      const std::size_t next = i % processes_.size();
-      limit = std::min(limit, processes_[next].ready_at());
-      if (limit > now_) continue;
-      switched_at_ =
-          now_ + (resident_ && resident_ != next ? conditions_.costs.process_switch : Duration{});
-      slice_ends_ = switched_at_ + conditions_.costs.time_slice;
-      resident_ = next;
-      return;
-    }
-    now_ = limit;
-    slice_ends_ = {};
-  }
-
   Conditions conditions_;
   std::vector<Process> processes_;
-  std::optional<std::size_t> resident_;  // The process that has the card, or had it last.
-  Duration now_{};
-  Duration switched_at_{};
-  Duration slice_ends_{};
+  SlicedCard card_;
 };
 
 }  // namespace

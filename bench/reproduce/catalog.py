@@ -90,6 +90,9 @@ RESULTS = {
         (*PYTHON, MEASUREMENTS / "check.py", BIN / "infill"),
         needs=(MEASUREMENTS / "check.py", TABLES),
     ),
+    "traces-run": predict(
+        "traces/run", "--device h100 --seeds 3 --policy time-slicing,mps,mps-priorities,run"
+    ),
     "traces-plan": infill("plan", "traces/seven"),
     "traces-ablation": protect(f"--policy {ABLATION}"),
     "traces-slower": protect("--policy infill --profile-error 0.2 --interference 2"),

@@ -145,12 +145,17 @@ std::vector<std::string> policies_on(const Card& card, const Options& options, S
   std::vector<std::string> policies = policies_for(options, scenario);
   if (options.policies.empty())
     policies.insert(policies.begin(), {std::string(time_slicing), std::string(direct)});
-  if (!card.no_time_slicing.empty() && std::erase(policies, time_slicing) > 0) {
+  if (const auto mps = std::ranges::find_if(policies, uses_mps); mps != policies.end()) {
+    throw InputError(fmt::format(
+        "--policy: {} cannot be measured, since infill starts no MPS daemon. Use `infill predict`", *mps));
+  }
+  for (const std::string_view name : {time_slicing, under_run}) {
+    if (card.no_time_slicing.empty() || std::erase(policies, name) == 0) continue;
     if (policies.empty())
       throw NoGpuError("there is no time-slicing here: " + card.no_time_slicing);
-    std::erase(scenario.compared, time_slicing);
+    std::erase(scenario.compared, name);
     scenario.warn(Warning::Code::policy_left_out,
-                  "time-slicing is left out: " + card.no_time_slicing);
+                  fmt::format("{} is left out: {}", name, card.no_time_slicing));
   }
   return policies;
 }

@@ -96,7 +96,7 @@ void add_seeds(CLI::App& command, Options& options, const std::string& help) {
       ->type_name("N");
 }
 
-void add_run_options(CLI::App& command, Options& options) {
+void add_study_options(CLI::App& command, Options& options) {
   command
       .add_option("--policy", options.policies,
                   "The policies to compare, separated by commas. Each may have settings, like "
@@ -174,6 +174,42 @@ void add_record_options(CLI::App& record, Options& options) {
   record.positionals_at_end();
 }
 
+void add_run_options(CLI::App& run, Options& options) {
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    run.add_option(name, value, help)->type_name(type);
+  };
+  add("--name", options.name, "NAME", "The tenant's name (default: the program's)");
+  add("--p99", options.p99, "TIME",
+      "A latency target, like 50ms. Batch work, which has none, is held while this program uses the "
+      "GPU");
+  add("--weight", options.weight, "NUMBER",
+      "Batch work's share of the GPU's time, relative to other batch work (default: 1)");
+  add("--group", options.group, "NAME",
+      "Divide one share among all tenants with this group (default: one share for each user)");
+  add("--memory", options.guarantee, "SIZE", "The GPU memory to guarantee, like 40Gi");
+  add("--memory-limit", options.memory_limit, "SIZE",
+      "The most GPU memory, which the program sees as the card's size (default: --memory, or none)");
+  run.add_option("PROGRAM", options.program, "The program to run and its arguments, after --")
+      ->required();
+  run.positionals_at_end();
+  run.footer("This is cooperative scheduling, and no security boundary. INFILL_SOCKET names the "
+             "daemon's socket.");
+}
+
+void add_daemon_options(CLI::App& daemon, Options& options) {
+  daemon
+      .add_option("--group", options.group,
+                  "Admit the members of this Unix group, as well as the daemon's own user")
+      ->type_name("NAME");
+  daemon
+      .add_option("--metrics", options.metrics,
+                  "Serve /metrics on this port of 127.0.0.1, or at an address like 0.0.0.0:9465")
+      ->type_name("[ADDRESS:]PORT");
+  // --on-demand is hidden: `run` passes it to the daemon that it starts.
+  daemon.add_flag("--on-demand", options.on_demand)->group("");
+  daemon.footer("INFILL_SOCKET names the socket.");
+}
+
 void add_profile_options(CLI::App& profile, Options& options) {
   profile.add_option("FILE", options.files, "Recordings or profiles of one workload")->required();
   profile.add_option("-o,--output", options.output, "Save the profile in this file")
@@ -196,7 +232,7 @@ void add_predict_options(CLI::App& predict, Options& options) {
       ->required();
   add_device(predict, options);
   add_recording_options(predict, options);
-  add_run_options(predict, options);
+  add_study_options(predict, options);
   add_conditions(predict, options);
   predict
       .add_option("--profiles", options.profiles,
@@ -212,7 +248,7 @@ void add_bench_options(CLI::App& bench, Options& options) {
                   "The device file that calibrates the predictions. One from another card is "
                   "ignored, with a warning")
       ->type_name("NAME");
-  add_run_options(bench, options);
+  add_study_options(bench, options);
   bench
       .add_option("--profiles", options.profiles,
                   "Save the workloads' profiles, as timed on the card, in this folder")
@@ -376,6 +412,13 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
     return *app.add_subcommand(name, summary);
   };
 
+  add_run_options(add("run", run_command, "Run an unmodified program as a tenant of a shared GPU"),
+                  options);
+  add_json(add("top", top_command, "Show the tenants of `run`, and the GPUs' other processes"),
+           options);
+  add_daemon_options(
+      add("daemon", daemon_command, "Serve the tenants of `run`, under systemd or Kubernetes"),
+      options);
   add_record_options(
       add("record", record_command, "Record the kernels that an unmodified program launches"),
       options);

@@ -52,6 +52,16 @@ struct Options {
   bool json = false;
   bool force = false;
 
+  // Only `run` and `daemon` have these options.
+  std::optional<std::string> name;
+  std::optional<std::string> p99;
+  std::optional<double> weight;
+  std::optional<std::string> group;
+  std::optional<std::string> guarantee;
+  std::optional<std::string> memory_limit;
+  std::optional<std::string> metrics;
+  bool on_demand = false;
+
   // Only `plan` has these options.
   std::vector<std::string> devices;
   std::string currency = "$";

@@ -7,6 +7,10 @@ namespace infill {
 /// The image of a container whose tenant names none.
 inline constexpr const char* missing_image = "YOUR-IMAGE";
 
+/// These stand for an image that holds infill's bundle, and for a command that a tenant does not give.
+inline constexpr const char* missing_infill_image = "YOUR-INFILL-IMAGE";
+inline constexpr const char* missing_command = "YOUR-COMMAND";
+
 /// A `Cluster` is a placement with the names that its parts have in Kubernetes. Every file of an
 /// export is written from one. It refers to the plan, which must outlive it.
 struct Cluster {
@@ -44,6 +48,12 @@ struct Cluster {
   [[nodiscard]] bool runs_mps(const Gpu& gpu) const noexcept {
     return mode.uses_mps() && gpu.planned->tenants.size() > 1;
   }
+  /// Returns whether the GPU's tenants start under `infill run`.
+  [[nodiscard]] bool runs_gate(const Gpu& gpu) const noexcept {
+    return mode.sharing == Sharing::gated && gpu.planned->tenants.size() > 1;
+  }
+  /// Returns whether the nodes need infill's daemon.
+  [[nodiscard]] bool has_daemon() const noexcept { return mode.sharing == Sharing::gated; }
   /// Returns the memory that each of the GPU's tenants may use under `mps-capped`.
   [[nodiscard]] Bytes memory_cap(const PlannedGpu& gpu) const noexcept {
     return plan.scenario.gpu.memory / std::ssize(gpu.tenants);

@@ -22,15 +22,17 @@ Variables mps_variables(const Cluster& cluster, const PlannedGpu& gpu, const Out
 
 }  // namespace
 
+Json gpu_toleration() {
+  return {{"key", "nvidia.com/gpu"}, {"operator", "Exists"}, {"effect", "NoSchedule"}};
+}
+
 Json deployment_of(const Cluster& cluster, const Cluster::Pod& pod, const TenantFiles& tenants) {
   const Cluster::Gpu& gpu = cluster.gpus[pod.gpu];
   const TenantSpec& program = cluster.program_of(pod);
   Json container = {{"name", pod.name},
                     {"image", program.image.empty() ? missing_image : program.image}};
   if (!program.command.empty()) container["command"] = program.command;
-  const Json toleration = {
-      {"key", "nvidia.com/gpu"}, {"operator", "Exists"}, {"effect", "NoSchedule"}};
-  Json spec = {{"tolerations", Json::array({toleration})}};
+  Json spec = {{"tolerations", Json::array({gpu_toleration()})}};
 
   const Json selector = {{"infill/pod", pod.name}};
   Json metadata = {{"labels", selector}};
@@ -54,6 +56,7 @@ Json deployment_of(const Cluster& cluster, const Cluster::Pod& pod, const Tenant
   for (const auto& [name, value] : variables)
     container["env"].push_back({{"name", name}, {"value", value}});
   spec["containers"][0] = container;
+  if (pod.outcome != nullptr && cluster.runs_gate(gpu)) put_behind_gate(spec, cluster, pod, *pod.outcome);
 
   return {{"apiVersion", "apps/v1"},
           {"kind", "Deployment"},

@@ -55,6 +55,7 @@ void join_mps_daemon(Json& spec) {
 
 Files device_plugin_files(const Cluster& cluster, const TenantFiles& tenants) {
   std::vector<Json> workloads = tenants.config_maps;
+  if (cluster.has_daemon()) workloads.push_back(daemon_set());
   for (const Cluster::Pod& pod : cluster.pods) {
     const Cluster::Gpu& gpu = cluster.gpus[pod.gpu];
     Json& spec =

@@ -78,6 +78,7 @@ Json own_node(const std::string& node) {
 
 FolderEntry dra_workloads(const Cluster& cluster, const TenantFiles& tenants) {
   std::vector<Json> documents = tenants.config_maps;
+  if (cluster.has_daemon()) documents.push_back(daemon_set());
   for (const Cluster::Gpu& gpu : cluster.gpus) {
     documents.push_back(
         {{"apiVersion", "resource.k8s.io/v1"},

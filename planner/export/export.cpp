@@ -93,6 +93,10 @@ std::vector<std::string> warnings_for(const Cluster& cluster) {
     if (program.image.empty())
       warnings.insert(
           fmt::format("some tenants have no `image`, so the export says {}", missing_image));
+    if (program.command.empty() && cluster.runs_gate(cluster.gpus[pod.gpu])) {
+      warnings.insert(fmt::format("`infill run` must be given the program, and some tenants have no "
+                                  "`command`, so the export says {}", missing_command));
+    }
     const auto differs = [&](const Outcome& outcome) {
       const TenantSpec& spec = cluster.spec_of(outcome);
       return !spec.image.empty() &&
@@ -104,6 +108,10 @@ std::vector<std::string> warnings_for(const Cluster& cluster) {
           "under infill one program serves all the tenants of a GPU, and theirs differ: the export "
           "has the first one's `image` and `command`");
     }
+  }
+  if (cluster.has_daemon()) {
+    warnings.insert(fmt::format("the export says {} for an image with infill. Its README.txt says "
+                                "how to build one", missing_infill_image));
   }
   if (!cluster.plan.tests(cluster.placement)) warnings.insert("the exported plan is untested");
   return {warnings.begin(), warnings.end()};
@@ -130,6 +138,7 @@ Export export_plan(const Plan& plan, const Mode& mode, const PlanOptions& option
   for (const Files& more :
        {tenants.files, node_setup(cluster), device_plugin_files(cluster, tenants)})
     files.insert(files.end(), more.begin(), more.end());
+  if (cluster.has_daemon()) files.push_back(infill_dockerfile());
 
   Export result{.warnings = warnings_for(cluster)};
   std::string listing(listing_heading);

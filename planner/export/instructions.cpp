@@ -21,6 +21,18 @@ std::string mig_steps(const Cluster& cluster) {
          label_commands(cluster, "nvidia.com/mig.config");
 }
 
+std::string gate_steps() {
+  return fmt::format(
+      "\nTenants that share a GPU start under `infill run`, and reach their node's daemon through a\n"
+      "hostPath. This is cooperative scheduling, and no security boundary. Both need an image with\n"
+      "infill. In a checkout of infill, with this folder as EXPORT and your own name for IMAGE:\n\n"
+      "  make bundle && docker build -t IMAGE -f EXPORT/setup/Dockerfile dist && docker push IMAGE\n"
+      "  sed -i 's|{}|IMAGE|' EXPORT/workloads.yaml EXPORT/device-plugin/workloads.yaml\n\n"
+      "`infill run` runs in each tenant's own image, whose glibc must be as new as that of the machine\n"
+      "that made the bundle.\n",
+      missing_infill_image);
+}
+
 std::string limits_of_plugin(const Cluster& cluster) {
   const Mode& mode = cluster.mode;
   if (mode.is_exclusive || mode.changes_code())
@@ -65,11 +77,12 @@ FolderEntry instructions(const Cluster& cluster) {
       "\nFirst add NVIDIA's charts to Helm as the repository `nvidia`, as the GPU Operator's guide "
       "says.\n"
       "A claim cannot be changed, so also remove any earlier plan:\n\n"
-      "  kubectl delete deployments,resourceclaims,configmaps -l "
+      "  kubectl delete deployments,daemonsets,resourceclaims,configmaps -l "
       "app.kubernetes.io/managed-by=infill\n";
+  if (cluster.has_daemon()) text += gate_steps();
   constexpr const char* helm = "helm upgrade --install --reuse-values --create-namespace";
   text += fmt::format(
-      "\nWith DRA, on Kubernetes 1.34 or later. The pods meet PodSecurity's level `baseline`, and "
+      "\nWith DRA, on Kubernetes 1.34 or later. The pods meet PodSecurity's level `{4}`, and "
       "the\n"
       "namespaces of the two charts need `privileged`.\n\n"
       "  {0} gpu-operator nvidia/gpu-operator -n gpu-operator -f setup/gpu-operator-values.yaml\n"
@@ -84,7 +97,7 @@ FolderEntry instructions(const Cluster& cluster) {
       "{2}"
       "  kubectl apply -f device-plugin/workloads.yaml\n\n{3}",
       helm, mig_steps(cluster), label_commands(cluster, "nvidia.com/device-plugin.config"),
-      limits_of_plugin(cluster));
+      limits_of_plugin(cluster), cluster.has_daemon() ? "privileged" : "baseline");
   if (cluster.mode.changes_code()) {
     text +=
         "\nEach pod of infill must load the tenants in the file that $INFILL_TENANTS names. To use "

@@ -27,9 +27,23 @@ struct TenantFiles {
 
 // deployments.cpp
 
+/// Returns the toleration that lets a pod run on a node that is kept for GPU work.
+[[nodiscard]] Json gpu_toleration();
+
 /// Returns the pod's Deployment, apart from how it gets its GPU.
 [[nodiscard]] Json deployment_of(const Cluster& cluster, const Cluster::Pod& pod,
                                  const TenantFiles& tenants);
+
+// daemon_set.cpp
+
+/// Returns the DaemonSet of `infill daemon`.
+[[nodiscard]] Json daemon_set();
+
+/// Changes the specification of a tenant's pod so that its command starts under `infill run`.
+void put_behind_gate(Json& spec, const Cluster& cluster, const Cluster::Pod& pod, const Outcome& outcome);
+
+/// Returns the Dockerfile of the image that the DaemonSet and those pods need.
+[[nodiscard]] FolderEntry infill_dockerfile();
 
 // dra.cpp
 

@@ -16,8 +16,9 @@ constexpr double kernels_per_trial = 1.5e6;
 // A close-up may simulate this many times as much, since a target is otherwise untested.
 constexpr double overdraft = 40;
 // A kernel costs this many times as much to simulate under time-slicing, which needs no model of
-// the SMs, and when it is sure to overlap others.
+// the SMs, behind the gate of `infill run`, and when it is sure to overlap others.
 constexpr double cost_in_turn = 0.15;
+constexpr double cost_gated = 0.5;
 constexpr double cost_overlapped = 6;
 
 constexpr std::size_t usual_seeds = 3;
@@ -59,6 +60,7 @@ Schedule::Schedule(const CardModel& card, const Setup& setup, const TrialOptions
   }
   for (const auto& entry : flows) flows_.push_back(entry.second);
   double cost = setup.sharing == Sharing::in_turn ? cost_in_turn : 1;
+  if (setup.sharing == Sharing::gated) cost = cost_gated;
   if (cost == 1 && setup.replicas.size() > 1)
     cost = std::lerp(1, cost_overlapped, std::min(1.0, gpu_load));
   // A card cannot run all the kernels of tenants that would each fill it.

@@ -1,7 +1,6 @@
 #include "planner/trials/trial.hpp"
 
 #include <cmath>
-#include <set>
 
 #include <fmt/format.h>
 
@@ -11,15 +10,11 @@
 namespace infill {
 namespace {
 
-// Returns the policy that models MPS. MPS has two priorities, and batch work gets the lower one.
-std::string mps_policy(std::span<const Participant> participants) {
-  std::set<Duration> targets;
-  for (const Participant& who : participants) {
-    if (who.target) targets.insert(*who.target);
-  }
-  std::vector<int> classes(targets.size(), 1);
-  classes.push_back(0);
-  return "priority:classes=" + list_text(classes);
+// Returns the name by which the model runs this way of sharing.
+std::string_view policy_of(Sharing sharing) {
+  if (sharing == Sharing::in_turn) return time_slicing;
+  if (sharing == Sharing::gated) return under_run;
+  return sharing == Sharing::infill ? "infill" : mps_priorities;
 }
 
 // A `Tally` pools what happened to one replica in a trial's runs.
@@ -144,13 +139,10 @@ class Judge {
 
   // Returns the settings of the next run, which has a seed of its own.
   Trial next_trial(Duration length, double load) {
-    Trial trial{.policy = mps_policy(participants_),
-                .seed = card_.scenario().seed + seeds_used_++,
-                .load = load,
-                .duration = length};
-    if (setup_.sharing == Sharing::in_turn) trial.policy = time_slicing;
-    if (setup_.sharing == Sharing::infill) trial.policy = "infill";
-    return trial;
+    return {.policy = std::string(policy_of(setup_.sharing)),
+            .seed = card_.scenario().seed + seeds_used_++,
+            .load = load,
+            .duration = length};
   }
 
   std::vector<TenantRun> simulate(std::span<const Participant> participants, Duration length,

@@ -56,14 +56,20 @@ void MemoryLedger::Account::credit(Bytes bytes) noexcept {
   set(usage_.used - bytes, usage_.guaranteed);
 }
 
+void MemoryLedger::Account::observe(Bytes used) noexcept {
+  const std::scoped_lock lock(ledger_.mutex_);
+  set(used, usage_.guaranteed);
+}
+
 Bytes MemoryLedger::Account::available() const noexcept {
   return std::max<Bytes>(0, usage_.guaranteed - usage_.used) +
-         (ledger_.capacity_ - ledger_.committed_);
+         std::max<Bytes>(0, ledger_.capacity_ - ledger_.committed_);
 }
 
 Bytes MemoryLedger::Account::room() const {
   const std::scoped_lock lock(ledger_.mutex_);
-  return usage_.limit ? std::min(available(), *usage_.limit - usage_.used) : available();
+  if (!usage_.limit) return available();
+  return std::clamp<Bytes>(*usage_.limit - usage_.used, 0, available());
 }
 
 void MemoryLedger::Account::guarantee(Bytes bytes, Bytes free) {
@@ -96,7 +102,7 @@ void MemoryLedger::Account::guarantee(Bytes bytes, Bytes free) {
                         format_memory(free), format_memory(promised));
   throw InputError(fmt::format("{}: memory: {} cannot be guaranteed. {}. Ask for at most {}",
                                owner_, format_memory(bytes), cause,
-                               format_memory(std::min(by_ledger, by_card))));
+                               format_memory(std::max<Bytes>(0, std::min(by_ledger, by_card)))));
 }
 
 void MemoryLedger::Account::give_up_guarantee() noexcept {

@@ -27,6 +27,9 @@ class MemoryLedger {
     bool charge(Bytes bytes);
     void credit(Bytes bytes) noexcept;
 
+    /// Sets what the account uses, for memory that is found to be taken and cannot be refused.
+    void observe(Bytes used) noexcept;
+
     /// Returns how much more `charge` would accept.
     [[nodiscard]] Bytes room() const;
 

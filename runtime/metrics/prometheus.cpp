@@ -6,6 +6,8 @@
 
 #include <infill/metrics.hpp>
 
+#include "runtime/metrics/label.hpp"
+
 namespace infill {
 namespace {
 
@@ -18,16 +20,6 @@ constexpr std::array<Duration, 18> buckets = {25us,   50us,  100us, 250us,  500u
 // The bounds for the scheduler's own delays, which are far shorter than requests.
 constexpr std::array<Duration, 12> delay_buckets = {1us,   2500ns, 5us,   10us, 25us,   50us,
                                                     100us, 250us,  500us, 1ms,  2500us, 10ms};
-
-// Returns `name="value"`, with the value escaped.
-std::string label(std::string_view name, std::string_view value) {
-  std::string text = fmt::format("{}=\"", name);
-  for (const char c : value) {
-    if (c == '\\' || c == '"' || c == '\n') text += '\\';
-    text += c == '\n' ? 'n' : c;
-  }
-  return text + '"';
-}
 
 // Builds the text one metric family at a time, because the format requires all the series of a
 // family to stand together. `per_gpu` and `per_tenant` each start a family and call `write` for

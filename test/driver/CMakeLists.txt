@@ -10,7 +10,9 @@ endfunction()
 
 add_stand_in(test_driver cuda 1
   compilers.cpp devices.cpp graphs.cpp green_contexts.cpp kernels.cpp memory.cpp module_kernels.cpp
-  shared_card.cpp state.cpp streams.cpp)
+  other_calls.cpp other_memory.cpp shared_card.cpp state.cpp streams.cpp)
+# As in NVIDIA's driver, its calls to itself must not go through the proxy of `infill run`.
+target_link_options(test_driver PRIVATE LINKER:-Bsymbolic-functions)
 target_link_libraries(test_driver PRIVATE infill::catalog ${CMAKE_DL_LIBS})
 
 add_stand_in(test_cupti cupti 13 cupti.cpp)
@@ -27,7 +29,8 @@ set_target_properties(test_cupti_12 PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJEC
 add_stand_in(test_cublas cublas 13 cublas.cpp)
 target_link_libraries(test_cublas PRIVATE test_driver)
 
-add_stand_in(test_nvml nvidia-ml 1 nvml.cpp)
+add_stand_in(test_nvml nvidia-ml 1 nvml.cpp shared_card.cpp)
+target_link_options(test_nvml PRIVATE LINKER:-Bsymbolic-functions)
 
 # The stand-in for the CUDA runtime is preloaded, so the real libraries supply whatever it lacks.
 add_library(test_runtime SHARED

@@ -54,10 +54,27 @@ void inject() {
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
+// Returns the newest version of the function that this library has, or null.
+void* newest_function(const std::string& name, bool is_per_thread) {
+  Dl_info self{};
+  dladdr(&infill_test_driver, &self);
+  void* const library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  for (const char* suffix : {is_per_thread ? "_ptsz" : "_v4", "_v4", "_v3", "_v2", ""}) {
+    if (void* const function = dlsym(library, (name + suffix).c_str())) return function;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-CUresult cuGetProcAddress(const char* symbol, void** pfn, int version, cuuint64_t /*flags*/,
-                          CUdriverProcAddressQueryResult* /*status*/) {
+CUresult cuGetProcAddress(const char* symbol, void** pfn, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult* status) {
+  if (is_lenient()) {
+    *pfn = newest_function(symbol, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0);
+    if (status != nullptr)
+      *status = *pfn != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    return CUDA_SUCCESS;
+  }
   // The cast compiles only if that version's PFN_ type is the signature that cuda.h declares.
 #define INFILL_ENTRY(name, since) \
   {#name, {since, reinterpret_cast<void*>(static_cast<PFN_##name##_v##since>(&(name)))}},
@@ -160,6 +177,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
     Context& retained = state().contexts[*context = primary_context(device)];
     retained.device = device;
     ++retained.references;
+    publish_memory();
   });
 }
 

@@ -258,8 +258,16 @@ CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode* from, const
 }
 
 CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
-  return call("cuGraphMemAllocNodeGetParams", Needs::context,
-              [&] { parameters->bytesize = graph_with(node).nodes.at(node).operation.bytes; });
+  return call("cuGraphMemAllocNodeGetParams", Needs::context, [&] {
+    const Operation& operation = graph_with(node).nodes.at(node).operation;
+    parameters->bytesize = operation.bytes;
+    parameters->dptr = operation.address;
+  });
+}
+
+CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
+  return call("cuGraphMemFreeNodeGetParams", Needs::context,
+              [&] { *address = graph_with(node).nodes.at(node).operation.address; });
 }
 
 CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {

@@ -58,17 +58,16 @@ Block fresh_block(std::size_t bytes) {
   return block;
 }
 
-// Returns what this process has taken from the card: its pools, and its blocks outside them.
+// Returns what this process has taken from the card: its context, its pools, its physical memory,
+// and its blocks outside those.
 std::size_t taken_here() {
-  std::size_t sum = 0;
+  static const auto for_context = static_cast<std::size_t>(setting("TEST_DRIVER_CONTEXT_MIB", 0) * infill::MiB);
+  std::size_t sum = state().contexts.empty() ? 0 : for_context;
+  for (const auto& [handle, memory] : state().physical) sum += memory.on_card;
   for (const auto& [handle, pool] : state().pools) sum += pool.reserved;
   for (const auto& [address, block] : state().memory)
-    sum += block.is_host || state().pools.contains(block.pool) ? 0 : block.size;
+    sum += block.is_host || block.is_virtual || state().pools.contains(block.pool) ? 0 : block.size;
   return sum;
-}
-
-std::size_t free_on_card() {
-  return total_memory - std::min(total_memory, taken_here() + taken_by_others());
 }
 
 // Returns the size of the pool's blocks. `counts_freed` includes those whose frees their streams
@@ -127,12 +126,26 @@ void enqueue_copy(CUstream stream, void* to, const void* from, std::size_t bytes
 
 }  // namespace
 
+std::size_t infill::test_driver::free_on_card() {
+  return total_memory - std::min(total_memory, taken_here() + taken_by_others());
+}
+
+void infill::test_driver::publish_memory() { publish_taken(taken_here()); }
+
+CUdeviceptr infill::test_driver::reserve_addresses(std::size_t bytes) {
+  Block block{.data = host_memory(bytes), .size = bytes, .is_virtual = true};
+  const auto address = reinterpret_cast<CUdeviceptr>(block.data.get());
+  state().memory[address] = std::move(block);
+  return address;
+}
+
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
   return call("cuMemAlloc", Needs::context, [&] {
     require_no_capture();
     require(bytes <= free_on_card(), CUDA_ERROR_OUT_OF_MEMORY, nullptr);
     *address = new_block(bytes);
-    publish_taken(taken_here());
+    state().memory.at(*address).context = current_context();
+    publish_memory();
   });
 }
 
@@ -141,7 +154,7 @@ CUresult cuMemFree(CUdeviceptr address) {
     require_no_capture();
     run_all();  // Freeing waits for the whole device, as it does on a card.
     free_block(address);
-    publish_taken(taken_here());
+    publish_memory();
   });
 }
 
@@ -192,7 +205,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
-  return call("cuMemPoolGetAttribute", Needs::context, [&] {
+  return call("cuMemPoolGetAttribute", Needs::init, [&] {
     const std::size_t reserved = find(state().pools, pool)->second.reserved;
     const bool is_used = attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT;
     require(is_used || attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CUDA_ERROR_NOT_SUPPORTED,
@@ -205,14 +218,14 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, std::size_t kept) {
   return call("cuMemPoolTrimTo", Needs::context, [&] {
     std::size_t& reserved = find(state().pools, pool)->second.reserved;
     reserved = std::min(reserved, std::max(kept, in_blocks(pool, true)));
-    publish_taken(taken_here());
+    publish_memory();
   });
 }
 
 CUresult cuMemPoolDestroy(CUmemoryPool pool) {
   return call("cuMemPoolDestroy", Needs::teardown, [&] {
     state().pools.erase(find(state().pools, pool));
-    publish_taken(taken_here());
+    publish_memory();
   });
 }
 
@@ -221,7 +234,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, std::size_t bytes, CUmemo
                                  CUstream stream) {
   return call("cuMemAllocFromPoolAsync", Needs::context, [&] {
     Pool& settings = find(state().pools, pool)->second;
-    require(settings.keeps_memory && !settings.adds_waits, CUDA_ERROR_INVALID_VALUE,
+    require((settings.keeps_memory && !settings.adds_waits) || is_lenient(), CUDA_ERROR_INVALID_VALUE,
             "the pool's defaults make streams wait");
     if (!find_stream(stream).capture) require_no_capture();
     const std::size_t needed = in_blocks(pool, true) + std::min(bytes, 2 * total_memory);
@@ -229,13 +242,15 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, std::size_t bytes, CUmemo
     *address = new_block(bytes);
     state().memory.at(*address).pool = pool;
     settings.reserved = std::max(settings.reserved, needed);
-    publish_taken(taken_here());
+    publish_memory();
     enqueue(stream, {.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .bytes = bytes});
   });
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   return call("cuMemFreeAsync", Needs::context, [&] {
+    if (find_stream(stream).capture && find(state().memory, address)->second.is_virtual)
+      return enqueue(stream, {.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .address = address});
     require(!find_stream(stream).capture, CUDA_ERROR_INVALID_VALUE,
             "only a graph's own allocation can be freed under capture");
     Block& block = find(state().memory, address)->second;

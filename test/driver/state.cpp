@@ -15,6 +15,13 @@ int setting(const char* variable, int otherwise) {
   return value != nullptr ? std::stoi(value) : otherwise;
 }
 
+bool is_lenient() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  static const bool is_tenant = std::getenv("INFILL_TENANT") != nullptr;
+  static const bool answer = setting("TEST_DRIVER_LENIENT", is_tenant ? 1 : 0) != 0;
+  return answer;
+}
+
 State& state() {
   static auto* const instance = new State;
   return *instance;

@@ -11,12 +11,12 @@
 #include <thread>
 #include <utility>
 
+#include "test/driver/shared_card.hpp"
 #include "test/driver/test_driver.hpp"
 
 namespace infill::test_driver {
 
 inline constexpr int greatest_priority = -5;
-inline constexpr std::size_t total_memory = std::size_t{80} << 30U;
 
 using Clock = std::chrono::steady_clock;
 
@@ -35,6 +35,7 @@ struct Operation {
   std::shared_ptr<const Mark> waits_for{};
   std::shared_ptr<Mark> reaches{};
   std::size_t bytes = 0;         ///< The size, if the operation is an allocation.
+  CUdeviceptr address = 0;       ///< What a graph's node allocates or frees.
   Clock::time_point earliest{};  ///< The earliest start time, set by `enqueue`.
 };
 
@@ -96,6 +97,9 @@ struct Block {
   /// Whether the block is pinned host memory, which copies accept like device memory.
   bool is_host = false;
   CUmemoryPool pool = nullptr;
+  /// Whether the block is only a range of addresses, and takes nothing from the card.
+  bool is_virtual = false;
+  CUcontext context = nullptr;  ///< The context with which it is destroyed, if any.
 };
 
 struct Pool {
@@ -113,6 +117,15 @@ struct Function {
 /// Returns the integer in an environment variable, or `otherwise` if the variable is not set.
 [[nodiscard]] int setting(const char* variable, int otherwise);
 
+/// Returns whether the program may do all that CUDA allows. See TEST_DRIVER_LENIENT.
+[[nodiscard]] bool is_lenient();
+
+/// `Physical` is memory from `cuMemCreate`, which lasts while a handle or a mapping refers to it.
+struct Physical {
+  std::size_t on_card = 0;
+  int references = 1;
+};
+
 struct State {
   bool initialised = false;
   bool is_instant = false;
@@ -121,10 +134,10 @@ struct State {
   /// Whether any work has had a real duration, in which case polls follow the clock.
   bool is_timed = false;
   std::map<int, CUstream> default_streams;  ///< The key is the device.
-  bool lazy_load_stalls = false;
+  bool lazy_load_stalls = is_lenient();
   bool is_loading = false;   ///< Whether a lazy load is stalling all other calls.
   bool green_leaks = false;  ///< Whether kernels on green contexts run on all SMs.
-  int devices = 1;
+  int devices = setting("TEST_DRIVER_DEVICES", 1);
   int withheld_sms = 0;
   Counts counts;
   std::uint32_t correlations = 0;
@@ -144,6 +157,9 @@ struct State {
   std::map<CUdeviceptr, Block> memory;
   std::deque<Block> spare_blocks;  ///< The most recently freed blocks, kept for reuse.
   std::map<CUmemoryPool, Pool> pools;
+  std::map<int, CUmemoryPool> default_pools;  ///< The key is the device.
+  std::map<CUmemGenericAllocationHandle, Physical> physical;
+  std::map<CUdeviceptr, CUmemGenericAllocationHandle> mappings;
   std::map<CUgraph, Graph> graphs;
   std::map<CUgraphExec, Graph> executables;
   std::map<CUuserObject, std::shared_ptr<void>> user_objects;
@@ -243,6 +259,12 @@ void run_kernel(Operation& operation, Clock::time_point start, Clock::duration d
 /// Runs operations from randomly picked streams until `done`. Waits while all streams are blocked.
 void run_until(const std::function<bool()>& done);
 void run_all();
+
+/// Adds a block that is only a range of addresses.
+[[nodiscard]] CUdeviceptr reserve_addresses(std::size_t bytes);
+[[nodiscard]] std::size_t free_on_card();
+/// Tells other processes what this one now takes from the card.
+void publish_memory();
 
 /// Returns the CPU versions of infill's own kernels, which `cuModuleGetFunction` looks up.
 [[nodiscard]] const std::vector<Kernel>& module_kernels();

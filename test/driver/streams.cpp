@@ -129,7 +129,7 @@ bool is_drained(CUstream handle) {
 }
 
 CUstream new_stream(CUcontext context, unsigned flags, int priority) {
-  require(flags == CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE,
+  require(flags == CU_STREAM_NON_BLOCKING || is_lenient(), CUDA_ERROR_INVALID_VALUE,
           "a blocking stream waits for the legacy stream");
   require(priority <= 0 && priority >= greatest_priority, CUDA_ERROR_INVALID_VALUE,
           "the priority would be clamped");
@@ -141,6 +141,8 @@ CUstream new_stream(CUcontext context, unsigned flags, int priority) {
 }  // namespace
 
 Stream& find_stream(CUstream stream) {
+  if (is_lenient() && is_unused_default(stream))
+    state().default_streams[current_device()] = new_stream(current_context(), 0, 0);
   require(!is_unused_default(stream), CUDA_ERROR_INVALID_HANDLE, "work on the legacy stream");
   if (is_default(stream)) stream = state().default_streams.at(current_device());
   Stream& found = find(state().streams, stream)->second;
@@ -204,7 +206,7 @@ CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx green, unsigned fla
 CUresult cuStreamDestroy(CUstream stream) {
   return call("cuStreamDestroy", Needs::teardown, [&] {
     // Waits and recordings touch no memory, so a stream may be destroyed before it reaches them.
-    const bool is_idle = std::ranges::all_of(find_stream(stream).queue, [](const Operation& next) {
+    const bool is_idle = is_lenient() || std::ranges::all_of(find_stream(stream).queue, [](const Operation& next) {
       return next.waits_for || next.reaches;
     });
     // Events that were recorded there must still complete, so the stream stays until they have.
@@ -216,6 +218,10 @@ CUresult cuStreamDestroy(CUstream stream) {
     state().streams.erase(stream);
     require(is_idle, CUDA_SUCCESS, "its work was never seen to end");
   });
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return call("cuStreamGetCtx", Needs::context, [&] { *context = find_stream(stream).context; });
 }
 
 CUresult cuStreamGetPriority(CUstream stream, int* priority) {
@@ -269,7 +275,7 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event_handle, unsigned /*fla
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   return call("cuEventCreate", Needs::context, [&] {
-    require((flags & CU_EVENT_DISABLE_TIMING) != 0, CUDA_ERROR_INVALID_VALUE,
+    require((flags & CU_EVENT_DISABLE_TIMING) != 0 || is_lenient(), CUDA_ERROR_INVALID_VALUE,
             "a timed event slows every record");
     state().events[*event = state().new_handle<CUevent>()] = {current_context()};
   });

@@ -25,6 +25,10 @@
 //   TEST_DRIVER_ZEROS       1 fills new memory with zeros instead of garbage
 //   TEST_DRIVER_LOG         the most launches that `launches` returns; 100,000 by default
 //   TEST_DRIVER_CARD        a file through which several processes share the card's memory
+//   TEST_DRIVER_CONTEXT_MIB the memory that a context takes; 0 by default
+//   TEST_DRIVER_DEVICES     the number of GPUs
+//   TEST_DRIVER_LENIENT     1 allows what is legal but infill's runtime avoids, such as the default
+//                           stream and timed events. This is the default under `infill run`
 
 namespace infill::test_driver {
 

@@ -10,6 +10,7 @@ MODES = (
     "mps-capped",
     "mps-sized",
     "time-slicing",
+    "run",
     "mps",
     "infill",
     "dedicated",

@@ -1,0 +1,127 @@
+// Catches the calls that begin and end contexts, streams and captures, so that the proxy never asks
+// the driver about a handle that is gone or being captured.
+
+#include "node/proxy/hooks/hook.hpp"
+#include "node/proxy/process.hpp"
+
+namespace infill::proxy {
+namespace {
+
+// Returns the seat on the device, which a process takes with its first context there.
+Seat* seat_for_context(CUdevice device) {
+  // A CUDA runtime may start the driver through its private table, and not through `cuInit`.
+  if (Process::get() == nullptr) Process::start();
+  Process* const process = Process::get();
+  Seat* const seat = process != nullptr ? process->seat(device) : nullptr;
+  if (seat != nullptr) seat->note_context();
+  return seat;
+}
+
+CUresult retain_primary(const Call& call, const CUcontext* context, CUdevice device) {
+  const CUresult result = call();
+  if (Seat* const seat = result == CUDA_SUCCESS ? seat_for_context(device) : nullptr)
+    seat->primary_context = *context;
+  return result;
+}
+
+// The device is the last argument in every version.
+constexpr auto create_context = [](const Call& call, auto... arguments) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS)
+    seat_for_context(std::get<sizeof...(arguments) - 1>(std::tuple(arguments...)));
+  return result;
+};
+
+// Makes a call that may destroy the context. `is_gone` says afterwards whether it did.
+template <class IsGone>
+CUresult end_context(const Call& call, CUcontext context, IsGone is_gone) {
+  Process* const process = Process::get();
+  if (process == nullptr || context == nullptr) return call();
+  process->streams().pause();
+  const CUresult result = call();
+  const bool has_ended = result == CUDA_SUCCESS && is_gone();
+  process->streams().resume(has_ended ? context : nullptr);
+  if (has_ended)
+    process->for_each_seat([&](Seat& seat) { seat.holdings().forget_context(context); });
+  return result;
+}
+
+CUresult destroy_context(const Call& call, CUcontext context) {
+  return end_context(call, context, [] { return true; });
+}
+
+CUresult destroy_green_context(const Call& call, CUgreenCtx green) {
+  CUcontext context = nullptr;
+  driver::context_of_green(&context, green);
+  return destroy_context(call, context);
+}
+
+CUcontext primary_context_of(CUdevice device) {
+  CUcontext context = nullptr;
+  if (Process* const process = Process::get()) {
+    process->for_each_seat([&](Seat& seat) {
+      if (seat.device() == device) context = seat.primary_context;
+    });
+  }
+  return context;
+}
+
+CUresult reset_primary(const Call& call, CUdevice device) {
+  return destroy_context(call, primary_context_of(device));
+}
+
+CUresult release_primary(const Call& call, CUdevice device) {
+  return end_context(call, primary_context_of(device), [&] {
+    unsigned flags = 0;
+    int is_active = 0;
+    return driver::primary_state(device, &flags, &is_active) != CUDA_SUCCESS || is_active == 0;
+  });
+}
+
+CUresult destroy_stream(const Call& call, CUstream stream) {
+  if (Process* const process = Process::get()) process->streams().forget(stream);
+  return call();
+}
+
+constexpr auto end_capture = [](const Call& call, CUstream stream, auto...) {
+  const CUresult result = call();
+  if (Process* const process = Process::get()) process->streams().review_capture(call.stream(stream));
+  return result;
+};
+
+constexpr auto begin_capture = [](const Call& call, CUstream stream, auto...) {
+  if (Process* const process = Process::get()) process->streams().begin_capture(call.stream(stream));
+  return end_capture(call, stream);  // This finds that there is no capture if the call fails.
+};
+
+}  // namespace
+
+INFILL_HOOK(cuDevicePrimaryCtxRetain, PFN_cuDevicePrimaryCtxRetain_v7000, 2, retain_primary)
+INFILL_HOOK(cuCtxCreate_v2, PFN_cuCtxCreate_v3020, 3, create_context)
+INFILL_HOOK(cuCtxCreate_v3, PFN_cuCtxCreate_v11040, 5, create_context)
+INFILL_HOOK(cuCtxCreate_v4, PFN_cuCtxCreate_v12050, 4, create_context)
+
+// The first versions of these four have the same signatures as the second.
+INFILL_HOOK(cuDevicePrimaryCtxRelease, PFN_cuDevicePrimaryCtxRelease_v11000, 1, release_primary)
+INFILL_HOOK(cuDevicePrimaryCtxRelease_v2, PFN_cuDevicePrimaryCtxRelease_v11000, 1, release_primary)
+INFILL_HOOK(cuDevicePrimaryCtxReset, PFN_cuDevicePrimaryCtxReset_v11000, 1, reset_primary)
+INFILL_HOOK(cuDevicePrimaryCtxReset_v2, PFN_cuDevicePrimaryCtxReset_v11000, 1, reset_primary)
+INFILL_HOOK(cuCtxDestroy, PFN_cuCtxDestroy_v4000, 1, destroy_context)
+INFILL_HOOK(cuCtxDestroy_v2, PFN_cuCtxDestroy_v4000, 1, destroy_context)
+INFILL_HOOK(cuStreamDestroy, PFN_cuStreamDestroy_v4000, 1, destroy_stream)
+INFILL_HOOK(cuStreamDestroy_v2, PFN_cuStreamDestroy_v4000, 1, destroy_stream)
+
+INFILL_HOOK(cuCtxDetach, PFN_cuCtxDetach_v2000, 1, destroy_context)
+INFILL_HOOK(cuGreenCtxDestroy, PFN_cuGreenCtxDestroy_v12040, 1, destroy_green_context)
+
+// The first version of cuStreamBeginCapture takes only the stream, as cuStreamQuery does.
+INFILL_HOOK(cuStreamBeginCapture, PFN_cuStreamQuery_v2000, 1, begin_capture)
+INFILL_HOOK(cuStreamBeginCapture_ptsz, PFN_cuStreamQuery_v2000, 1, begin_capture)
+INFILL_HOOK(cuStreamBeginCapture_v2, PFN_cuStreamBeginCapture_v10010, 2, begin_capture)
+INFILL_HOOK(cuStreamBeginCapture_v2_ptsz, PFN_cuStreamBeginCapture_v10010, 2, begin_capture)
+INFILL_HOOK(cuStreamBeginCaptureToGraph, PFN_cuStreamBeginCaptureToGraph_v12030, 6, begin_capture)
+INFILL_HOOK(cuStreamBeginCaptureToGraph_ptsz, PFN_cuStreamBeginCaptureToGraph_v12030, 6, begin_capture)
+INFILL_HOOK(cuStreamEndCapture, PFN_cuStreamEndCapture_v10000, 2, end_capture)
+INFILL_HOOK(cuStreamEndCapture_ptsz, PFN_cuStreamEndCapture_v10000, 2, end_capture)
+
+}  // namespace infill::proxy

@@ -1,0 +1,1 @@
+// This builds a library that has only a name. See CMakeLists.txt.

@@ -1,0 +1,61 @@
+#include "node/proxy/process.hpp"
+
+#include <cstdio>
+#include <new>
+#include <tuple>
+
+namespace infill::proxy {
+
+void Process::start() noexcept {
+  static constinit Mutex mutex;
+  const Lock lock(mutex);
+  if (get() != nullptr) return;
+  const std::optional<node::Terms> terms = node::terms_of_environment();
+  void* const place = terms ? std::malloc(sizeof(Process)) : nullptr;
+  if (place == nullptr) return;
+  auto* const process = new (place) Process(*terms);
+  instance = process;
+
+  // CUDA does not work in a child, which must not keep its parent's connections and locks alive.
+  ::pthread_atfork(nullptr, nullptr, [] {
+    if (Process* const parent = instance.exchange(nullptr))
+      parent->for_each_seat([](Seat& seat) { seat.leave_to_parent(); });
+  });
+  // This runs before the exit handlers that the driver registered as it started.
+  std::ignore = std::atexit([] {
+    Process* const ending = get();
+    if (ending == nullptr) return;
+    ending->for_each_seat([](Seat& seat) { seat.holdings().stop(); });
+    ending->streams_.stop();
+  });
+
+  // With several GPUs, the process joins each when it first makes a context there.
+  if (int count = 0; driver::device_count(&count) == CUDA_SUCCESS && count == 1)
+    std::ignore = process->seat(0);
+}
+
+Seat* Process::seat(CUdevice device) noexcept {
+  const auto index = static_cast<std::size_t>(device);
+  if (index >= seats_.size()) return nullptr;
+  if (Seat* const taken = seats_[index].load(std::memory_order_acquire)) return taken;
+  const Lock lock(seats_mutex_);
+  if (std::exchange(has_tried_[index], true)) return seats_[index];
+  seats_[index] = Seat::take(terms_, device, streams_);
+  seats_end_ = std::max(seats_end_.load(), index + 1);
+  if (seats_[index] == nullptr) {
+    std::ignore = ::dprintf(STDERR_FILENO,
+                            "infill: warning: process %d runs unmanaged on GPU %d, because the "
+                            "system gave it no thread or no shared memory\n",
+                            ::getpid(), device);
+  }
+  return seats_[index];
+}
+
+Seat* Process::current_seat() noexcept {
+  CUdevice device = 0;
+  if (current_context() == nullptr || driver::current_device(&device) != CUDA_SUCCESS)
+    return nullptr;
+  return seat(device);
+}
+
+}  // namespace infill::proxy
