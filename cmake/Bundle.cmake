@@ -20,7 +20,7 @@ install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib COMPONENT bundle EXCLUD
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")
 install(PROGRAMS scripts/check-gpu DESTINATION . COMPONENT bundle EXCLUDE_FROM_ALL)
 install(FILES LICENSE examples/pytorch/three_models.py kernels/probes/torch_check.py
-  kernels/probes/torch_probe.py DESTINATION share COMPONENT bundle EXCLUDE_FROM_ALL)
+  kernels/probes/run_check.py kernels/probes/torch_probe.py DESTINATION share COMPONENT bundle EXCLUDE_FROM_ALL)
 install(DIRECTORY bench/check_gpu DESTINATION share COMPONENT bundle EXCLUDE_FROM_ALL
   PATTERN __pycache__ EXCLUDE)
 # check-gpu runs the baselines at the settings to which these predictions tuned them.

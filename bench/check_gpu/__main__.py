@@ -16,9 +16,9 @@ from .visit import Visit
 
 BUNDLE = Path(__file__).absolute().parents[2]
 
-# A visit should fit in 7 minutes. The default leaves a few seconds of those to kill a step that
+# A visit should fit in 8.5 minutes. The default leaves a few seconds of those to kill a step that
 # hangs and to write the last archive.
-DEFAULT_SECONDS = 412
+DEFAULT_SECONDS = 504
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
         type=float,
         default=DEFAULT_SECONDS,
         metavar="N",
-        help="run no step beyond this time (default: just under 7 minutes)",
+        help="run no step beyond this time (default: just under 8.5 minutes)",
     )
     parser.add_argument(
         "--brief", action="store_true", help="tiny workloads, to show only that each step works"

@@ -45,6 +45,10 @@ class Plan:
             self._syntix("syntix-lanes-off", 30, ["direct", "streams", "equal", "infill"], 1, 0),
             self._models("bert-qwen-lanes-off", 40, "bert-qwen", without_lanes),
             self._models("eight-small-lanes-off", 30, "eight-small", ["streams", "infill"]),
+            replace(
+                self._models("run-lanes-off", 80, "bert-training", ["time-slicing", "run"]),
+                modules=(*TRANSFORMERS, "torchvision"),
+            ),
             Step("proof", 8, (self._bin("infill"), "doctor", "--json"), "doctor.json"),
             self._models("bert-qwen", 38, "bert-qwen", with_lanes),
             self._models("eight-small", 33, "eight-small", small),
@@ -66,6 +70,7 @@ class Plan:
             ),
             Step("gpu-tests", 25, (tests, "--gtest_filter=-*Green*")),
             Step("pytorch-tests", 15, self._script("torch_check.py"), modules=TRANSFORMERS),
+            Step("run-tests", 12, self._script("run_check.py", infill), modules=("torch",)),
             Step(
                 "pytorch-example",
                 18,

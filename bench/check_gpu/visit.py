@@ -53,6 +53,7 @@ class Visit:
             "TMPDIR": str(work),  # A killed step's temporary files are deleted with `work`.
             # `infill doctor` caches the lane proof here, so only this visit's proof counts.
             "XDG_CACHE_HOME": str(work / "cache"),
+            "INFILL_SOCKET": str(work / "socket"),  # The visit's tenants join no one else's daemon.
         }
 
     @property

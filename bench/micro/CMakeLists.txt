@@ -8,6 +8,8 @@ endfunction()
 infill_add_benchmark(import infill::profiler)
 if(INFILL_HAS_CUDA)
   infill_add_benchmark(card infill::probes)
+  infill_add_benchmark(node infill::node test_driver)
+  add_dependencies(infill-node-benchmark infill test_nvml)
 endif()
 if(TARGET allocation_count)
   # These two run on the test driver, and count allocations as the tests do.

@@ -11,6 +11,7 @@ PYTHON = (sys.executable, "-B")
 
 # This leaves out `equal`, which differs from `streams` only for elastic kernels.
 NINE = "serial,streams,priority,partition,orion,reef,xsched,laxity,infill"
+PROCESSES = "--device h100 --seeds 3 --policy time-slicing,mps,mps-priorities,run"
 BLIND = "infill:footprints=0,infill:curves=0"
 ABLATION = f"streams,infill,{BLIND},infill:right_sizing=0,infill:slack=0,infill:learning=0"
 
@@ -90,9 +91,8 @@ RESULTS = {
         (*PYTHON, MEASUREMENTS / "check.py", BIN / "infill"),
         needs=(MEASUREMENTS / "check.py", TABLES),
     ),
-    "traces-run": predict(
-        "traces/run", "--device h100 --seeds 3 --policy time-slicing,mps,mps-priorities,run"
-    ),
+    "traces-run": predict("traces/run", PROCESSES),
+    "traces-run-busy": predict("traces/run-busy", PROCESSES),
     "traces-plan": infill("plan", "traces/seven"),
     "traces-ablation": protect(f"--policy {ABLATION}"),
     "traces-slower": protect("--policy infill --profile-error 0.2 --interference 2"),

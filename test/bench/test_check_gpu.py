@@ -28,15 +28,15 @@ class ThePlan(BundleTest):
         self.groups = Plan(self.dist).groups()
         self.steps = {step.name: step for step in choose(self.groups, [])}
 
-    def test_expects_the_headlines_within_4_minutes_and_all_but_the_extras_within_7(self):
+    def test_expects_the_headlines_within_5_and_a_half_minutes_and_all_but_the_extras_within_9(self):
         seconds = {name: sum(s.seconds for s in steps) for name, steps in self.groups.items()}
         self.assertEqual(list(seconds), ["headlines", "tests", "probes", "extras", "hangers"])
-        self.assertLess(seconds["headlines"], 240)
-        self.assertLess(sum(seconds.values()) - seconds["extras"], 412)
+        self.assertLess(seconds["headlines"], 320)
+        self.assertLess(sum(seconds.values()) - seconds["extras"], 504)
 
     def test_every_headline_runs_without_lanes_before_any_is_tried(self):
         names = list(self.steps)
-        self.assertEqual(names.index("proof"), 3)
+        self.assertEqual(names[3:5], ["run-lanes-off", "proof"])
         for name in names[:3]:
             self.assertIn("--lanes=off", self.steps[name].command)
             self.assertIn("--lanes=proved", self.steps[name.removesuffix("-lanes-off")].command)

@@ -23,6 +23,9 @@ class Headlines(BundleTest):
                 self.assertEqual({policy["predicted"] for policy in report["policies"]}, {None})
                 self.assertNotRegex(" ".join(report["warnings"]), "closure|CUPTI|not recorded")
 
+        pair = json.loads(files["results/run-lanes-off.json"])
+        self.assertEqual([policy["name"] for policy in pair["policies"]], ["time-slicing", "run"])
+
         project = self.folder / "project"
         self.assertIn("not measured", self.take(archive, code=2).stderr)
         mixed = self.relabel(archive, but="results/syntix-lanes-off.json")
@@ -33,6 +36,7 @@ class Headlines(BundleTest):
         for name in HEADLINES:
             self.assert_predicted(f"{name}-lanes-off")
             self.assertIn(self.assert_predicted(name)["commit"], archive.name)
+        self.assert_predicted("run-lanes-off")
         device = json.loads((project / "bench/results/measured/device.json").read_text())
         self.assertTrue(all(pair["predicted"] for pair in device["pairs"]))
         profile = json.loads((project / "kernels/profiles/saxpy-tiny.json").read_text())

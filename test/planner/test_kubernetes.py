@@ -19,6 +19,7 @@ MODES = (
     "mps-sized",
     "time-slicing",
     "mig-time-slicing",
+    "run",
     "mps",
     "infill",
 )
@@ -98,7 +99,8 @@ class Kubernetes(PlanTest):
         """Makes the case's namespace and nodes, with the labels that the export's steps give."""
         selector = {"scheduler.alpha.kubernetes.io/node-selector": f"case={case}"}
         level = {"pod-security.kubernetes.io/enforce": "baseline"}
-        if with_plugin and self.planned["name"] in ("mps", "mps-sized"):
+        mode = self.planned["name"]
+        if mode == "run" or (with_plugin and mode in ("mps", "mps-sized")):
             level = {}
         objects = [resource("v1", "Namespace", case, {"annotations": selector, "labels": level})]
         layouts = files.get("setup/mig-parted.yaml", [{}])[0].get("mig-configs", {})

@@ -31,6 +31,26 @@ def vision(name: str, batch: int) -> Example:
     return module.eval(), (torch.randn(batch, 3, 224, 224, device="cuda"),)
 
 
+def training(name: str, batch: int) -> Example:
+    """Builds a whole step of training. Its learning rate is 0, so every step gives one output."""
+    import torch
+
+    with torch.device("cuda"):
+        module = importlib.import_module("torchvision.models").get_model(name, weights=None)
+        inputs = torch.randn(batch, 3, 224, 224), torch.randint(1000, (batch,))
+    optimizer = torch.optim.SGD(module.parameters(), lr=0, momentum=0.9)
+
+    def step(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        with torch.enable_grad():
+            optimizer.zero_grad()
+            loss = torch.nn.functional.cross_entropy(module(images), labels)
+            torch.autograd.backward(loss)
+            optimizer.step()
+        return loss.detach()
+
+    return step, inputs
+
+
 def bert(batch: int) -> Example:
     """Builds BERT-small from PyTorch's own layers: 4 layers of width 512, on 128 tokens."""
     import torch
@@ -104,7 +124,7 @@ TRANSFORMERS: dict[str, Callable[..., Example]] = {
     "vit-base": vit_base,
     "qwen": qwen,
 }
-STOCK = DEFAULT | TRANSFORMERS
+STOCK = DEFAULT | TRANSFORMERS | {"resnet50-training": partial(training, "resnet50")}
 
 
 def make_model(workload: str, layers: int | None = None) -> Example:
