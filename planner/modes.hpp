@@ -26,7 +26,8 @@ struct Mode {
   /// Returns whether services must be rewritten to run in one process.
   [[nodiscard]] constexpr bool changes_code() const noexcept { return sharing == Sharing::infill; }
   [[nodiscard]] constexpr bool uses_mps() const noexcept {
-    return sharing == Sharing::mps || sharing == Sharing::capped_mps || sharing == Sharing::sized_mps;
+    return sharing == Sharing::mps || sharing == Sharing::capped_mps ||
+           sharing == Sharing::sized_mps;
   }
 };
 

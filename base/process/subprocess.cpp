@@ -64,8 +64,8 @@ std::vector<std::string> variables_of(const Environment& environment) {
 }
 
 InputError cannot_run(const std::string& program, int error) {
-  return InputError(fmt::format("{}: cannot be run: {}. Check its name and permissions", printable(program),
-                                system_message(error)));
+  return InputError(fmt::format("{}: cannot be run: {}. Check its name and permissions",
+                                printable(program), system_message(error)));
 }
 
 template <class Redirect>

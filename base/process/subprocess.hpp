@@ -30,8 +30,9 @@ inline constexpr int timed_out = -1;
 /// @throws InputError when the command cannot be started.
 [[noreturn]] void become(std::vector<std::string> command, const Environment& environment);
 
-/// Starts the program at the path `command[0]` in a session of its own, as no child of this process.
-/// It gets `passed` as its descriptors from 3 on, /dev/null as its standard streams, and no others.
+/// Starts the program at the path `command[0]` in a session of its own, as no child of this
+/// process. It gets `passed` as its descriptors from 3 on, /dev/null as its standard streams, and
+/// no others.
 void start_detached(std::vector<std::string> command, const Environment& environment,
                     const std::vector<int>& passed);
 

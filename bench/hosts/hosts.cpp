@@ -249,12 +249,14 @@ Host& Hosts::gated_host_of(const Participant& who) {
   if (host) return *host;
   const TenantSpec& spec = scenario_.tenants[who.tenant];
   CardOptions options = options_;
-  options.host.insert(options.host.begin(),
-                      {std::filesystem::read_symlink("/proc/self/exe"), "run", "--name=" + printable(spec.name, 60),
-                       who.target ? fmt::format("--p99={}ns", who.target->count())
-                                  : fmt::format("--weight={}", spec.weight),
-                       "--"});
-  host = std::make_unique<Host>(options, std::span(&spec, 1), scenario_.lanes, std::filesystem::path());
+  options.host.insert(
+      options.host.begin(),
+      {std::filesystem::read_symlink("/proc/self/exe"), "run", "--name=" + printable(spec.name, 60),
+       who.target ? fmt::format("--p99={}ns", who.target->count())
+                  : fmt::format("--weight={}", spec.weight),
+       "--"});
+  host = std::make_unique<Host>(options, std::span(&spec, 1), scenario_.lanes,
+                                std::filesystem::path());
   return *host;
 }
 

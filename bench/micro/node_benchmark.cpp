@@ -122,7 +122,8 @@ class Child {
   /// Waits for the next thing that it says.
   double reply() const {  // NOLINT(modernize-use-nodiscard)
     double value = 0;
-    if (::read(output_.get(), &value, sizeof value) != sizeof value) throw Error("a child has ended");
+    if (::read(output_.get(), &value, sizeof value) != sizeof value)
+      throw Error("a child has ended");
     return value;
   }
 
@@ -142,7 +143,8 @@ class Child {
 // A `Node` is a daemon on a socket of its own, which every later child uses.
 struct Node {
   Node() {
-    ::setenv(node::socket_variable, (folder / "socket").c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
+    ::setenv(node::socket_variable, (folder / "socket").c_str(),
+             1);  // NOLINT(concurrency-mt-unsafe)
     daemon.emplace(Words{"daemon"}).reply();
   }
   [[nodiscard]] std::size_t clients() const {
@@ -170,8 +172,8 @@ void launch(benchmark::State& state, const char* role, const Words& options, int
   }
 }
 
-// Starts 256 clients, as children of one program or as programs of their own. Every 16th program has
-// a target.
+// Starts 256 clients, as children of one program or as programs of their own. Every 16th program
+// has a target.
 void start_many(std::deque<Child>& clients, bool is_one_program) {
   if (is_one_program) clients.emplace_back("parent", Words());
   for (int i = 0; i < many_clients && !is_one_program; ++i)

@@ -14,9 +14,9 @@ namespace infill {
 /// The assumed time by which a sleeping thread wakes late.
 inline constexpr Duration wake_delay = std::chrono::microseconds(50);
 
-/// A `GatedProcess` models one program under `infill run`, as a process of a `SlicedCard`. It drives
-/// the state machines of packer/gate/ as the proxy does, and knows no true time before it has timed
-/// a launch.
+/// A `GatedProcess` models one program under `infill run`, as a process of a `SlicedCard`. It
+/// drives the state machines of packer/gate/ as the proxy does, and knows no true time before it
+/// has timed a launch.
 ///
 /// The program launches as far ahead as the gate lets it, except that a recorded gap waits for its
 /// time. It never makes up for time that it has lost.
@@ -64,8 +64,8 @@ class GatedProcess {
     Duration ready_at;
     Duration left;
     Duration launched_at;
-    Duration piece{};                  // The estimated time of the piece that it ends, if any.
-    gate::Estimate* timed = nullptr;   // The estimate that its time goes to, if it is timed.
+    Duration piece{};                     // The estimated time of the piece that it ends, if any.
+    gate::Estimate* timed = nullptr;      // The estimate that its time goes to, if it is timed.
     std::optional<Duration> submitted{};  // If it ends a request, when that was submitted.
   };
 

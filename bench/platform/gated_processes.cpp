@@ -65,7 +65,8 @@ class GatedProcesses final : public Executor {
   // Samples the batch processes, and reviews their shares if that is due.
   void sample() {
     bool has_work = false;
-    for (GatedProcess& process : processes_) has_work |= !process.has_target() && process.sample(now());
+    for (GatedProcess& process : processes_)
+      has_work |= !process.has_target() && process.sample(now());
     sample_at_ = has_work ? now() + gate::WorkMeter::interval : Duration::max();
     if (now() >= reviewed_at_ + gate::review_interval)
       gate::review_shares(claims_, now() - std::exchange(reviewed_at_, now()));

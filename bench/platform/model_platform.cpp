@@ -210,7 +210,8 @@ class ModelPlatform final : public Platform {
     }
     if (has_unmodified_ && replays_.scheduled != replays_.unmodified) {
       list.emplace_back(
-          "that `direct` and separate processes capture nothing, and so keep the recorded host gaps");
+          "that `direct` and separate processes capture nothing, and so keep the recorded host "
+          "gaps");
     }
     if (std::ranges::count(scenario_.tenants, LaunchMode::recorded, &TenantSpec::launch_mode) > 1) {
       list.emplace_back(

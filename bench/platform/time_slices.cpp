@@ -100,7 +100,8 @@ class TimeSlices final : public Executor {
 
   void advance(Duration limit, std::vector<End>& ended) override {
     while (now() < limit) {
-      if (const std::optional<End> end = card_.step(processes_, limit)) return ended.push_back(*end);
+      if (const std::optional<End> end = card_.step(processes_, limit))
+        return ended.push_back(*end);
     }
   }
 

@@ -134,10 +134,12 @@ struct Report {
   std::shared_ptr<const Report> prediction{};
 
   [[nodiscard]] const PolicyReport* find(std::string_view name) const noexcept;
-  /// Returns the policy that the report is about: infill if it ran, or else the last policy.
+  /// Returns the policy that the report is about: infill, or else `run`, or else the last.
   [[nodiscard]] const PolicyReport& subject() const noexcept {
-    const PolicyReport* const packed = find("infill");
-    return packed != nullptr ? *packed : policies.back();
+    for (const char* const ours : {"infill", "run"}) {
+      if (const PolicyReport* const found = find(ours)) return *found;
+    }
+    return policies.back();
   }
 
   /// Returns the baselines that ran, other than the subject. A setting of infill is no baseline.

@@ -24,10 +24,11 @@ Endpoint parse_endpoint(const std::string& text) {
     endpoint.address = has_brackets ? text.substr(1, colon - 2) : text.substr(0, colon);
   }
   const char* const end = text.data() + text.size();
-  const auto [rest, error] =
-      std::from_chars(text.data() + (colon != std::string::npos ? colon + 1 : 0), end, endpoint.port);
+  const auto [rest, error] = std::from_chars(
+      text.data() + (colon != std::string::npos ? colon + 1 : 0), end, endpoint.port);
   if (error != std::errc() || rest != end || endpoint.address.empty())
-    throw InputError("--metrics: give a port like 9465, or an address and a port like 0.0.0.0:9465");
+    throw InputError(
+        "--metrics: give a port like 9465, or an address and a port like 0.0.0.0:9465");
   return endpoint;
 }
 
@@ -36,10 +37,10 @@ node::Listener open_listener(const node::DaemonOptions& settings) {
     return {Descriptor(node::inherited_socket), Descriptor(node::inherited_lock)};
   if (auto listener = node::listen_at(settings.socket, settings.group)) return std::move(*listener);
   const pid_t other = node::credentials_of(node::connect_to(settings.socket.c_str()).get(), {}).pid;
-  throw InputError(fmt::format("{}: a daemon is running there already{}. Stop it first, and its "
-                               "tenants will join this one",
-                               printable(settings.socket.string()),
-                               other > 0 ? fmt::format(", as process {}", other) : ""));
+  throw InputError(fmt::format(
+      "{}: a daemon is running there already{}. Stop it first, and its "
+      "tenants will join this one",
+      printable(settings.socket.string()), other > 0 ? fmt::format(", as process {}", other) : ""));
 }
 
 }  // namespace

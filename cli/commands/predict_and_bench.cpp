@@ -147,7 +147,8 @@ std::vector<std::string> policies_on(const Card& card, const Options& options, S
     policies.insert(policies.begin(), {std::string(time_slicing), std::string(direct)});
   if (const auto mps = std::ranges::find_if(policies, uses_mps); mps != policies.end()) {
     throw InputError(fmt::format(
-        "--policy: {} cannot be measured, since infill starts no MPS daemon. Use `infill predict`", *mps));
+        "--policy: {} cannot be measured, since infill starts no MPS daemon. Use `infill predict`",
+        *mps));
   }
   for (const std::string_view name : {time_slicing, under_run}) {
     if (card.no_time_slicing.empty() || std::erase(policies, name) == 0) continue;

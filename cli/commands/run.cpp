@@ -26,14 +26,17 @@ node::Terms terms_of(const Options& options) {
   std::random_device random;
   node::Terms terms{.id = (std::uint64_t{random()} << 32U) | random()};
   const std::string program = std::filesystem::path(options.program.front()).filename();
-  set_text(terms.name, "--name", options.name.value_or(program.empty() ? "program" : printable(program, 60)));
+  set_text(terms.name, "--name",
+           options.name.value_or(program.empty() ? "program" : printable(program, 60)));
   if (options.group) set_text(terms.group, "--group", *options.group);
-  if (options.p99) terms.target = with_context("--p99", [&] { return parse_duration(*options.p99); });
+  if (options.p99)
+    terms.target = with_context("--p99", [&] { return parse_duration(*options.p99); });
   const double weight = options.weight.value_or(1);
   if (!(weight >= 1e-6 && weight <= 1e6))
     throw InputError("--weight: give a number from 0.000001 to 1000000, like 2");
   terms.weight_millionths = std::llround(weight * 1e6);
-  const auto size_of = [](const char* option, const std::optional<std::string>& text, Bytes otherwise) {
+  const auto size_of = [](const char* option, const std::optional<std::string>& text,
+                          Bytes otherwise) {
     return text ? with_context(option, [&] { return parse_memory(*text); }) : otherwise;
   };
   terms.guarantee = size_of("--memory", options.guarantee, 0);
@@ -46,8 +49,8 @@ node::Terms terms_of(const Options& options) {
 }
 
 // Has the daemon admit the tenant. The program runs even without a daemon, and joins the next one.
-void join_node(const Options& options, const node::Terms& terms, const std::filesystem::path& socket,
-               const Environment& for_daemon) {
+void join_node(const Options& options, const node::Terms& terms,
+               const std::filesystem::path& socket, const Environment& for_daemon) {
   node::Hello hello{.kind = node::Hello::Kind::admit, .terms = terms};
   try {
     if (terms.guarantee > 0) node::name_first_gpu(hello);
@@ -61,15 +64,17 @@ void join_node(const Options& options, const node::Terms& terms, const std::file
                                   printable(*options.name), printable(name))});
     }
   } catch (const node::NoDaemonError& error) {
-    print_warnings({fmt::format("{}. The program runs ungated, and with no guarantee, until it can "
-                                "join a daemon",
-                                error.what())});
+    print_warnings(
+        {fmt::format("{}. The program runs ungated, and with no guarantee, until it can "
+                     "join a daemon",
+                     error.what())});
   }
 }
 
 }  // namespace
 
-// This process becomes the program, so signals, the terminal and the exit code are the program's own.
+// This process becomes the program, so signals, the terminal and the exit code are the program's
+// own.
 int run_command(const Options& options) {
   const node::Terms terms = terms_of(options);
   const std::filesystem::path socket = node::socket_path();

@@ -180,7 +180,8 @@ void add_run_options(CLI::App& run, Options& options) {
   };
   add("--name", options.name, "NAME", "The tenant's name (default: the program's)");
   add("--p99", options.p99, "TIME",
-      "A latency target, like 50ms. Batch work, which has none, is held while this program uses the "
+      "A latency target, like 50ms. Batch work, which has none, is held while this program uses "
+      "the "
       "GPU");
   add("--weight", options.weight, "NUMBER",
       "Batch work's share of the GPU's time, relative to other batch work (default: 1)");
@@ -188,12 +189,14 @@ void add_run_options(CLI::App& run, Options& options) {
       "Divide one share among all tenants with this group (default: one share for each user)");
   add("--memory", options.guarantee, "SIZE", "The GPU memory to guarantee, like 40Gi");
   add("--memory-limit", options.memory_limit, "SIZE",
-      "The most GPU memory, which the program sees as the card's size (default: --memory, or none)");
+      "The most GPU memory, which the program sees as the card's size (default: --memory, or "
+      "none)");
   run.add_option("PROGRAM", options.program, "The program to run and its arguments, after --")
       ->required();
   run.positionals_at_end();
-  run.footer("This is cooperative scheduling, and no security boundary. INFILL_SOCKET names the "
-             "daemon's socket.");
+  run.footer(
+      "This is cooperative scheduling, and no security boundary. INFILL_SOCKET names the "
+      "daemon's socket.");
 }
 
 void add_daemon_options(CLI::App& daemon, Options& options) {

@@ -11,7 +11,9 @@ namespace {
 constexpr std::int64_t largest_time = std::int64_t{1} << 56U;
 constexpr std::int64_t largest_count = std::int64_t{1} << 46U;
 
-std::int64_t bounded(std::int64_t count) { return std::clamp<std::int64_t>(count, 0, largest_count); }
+std::int64_t bounded(std::int64_t count) {
+  return std::clamp<std::int64_t>(count, 0, largest_count);
+}
 Duration bounded(Duration time) { return std::clamp(time, Duration{}, Duration(largest_time)); }
 
 }  // namespace
@@ -93,13 +95,15 @@ Duration Client::longest_launch() const noexcept { return bounded(slot_->longest
 void Client::append_bursts(std::vector<Duration>& lengths) const {
   const std::size_t count = std::min<std::uint64_t>(slot_->bursts, slot_->burst_us.size());
   for (std::size_t i = 0; i < count; ++i) {
-    if (const Micros length(slot_->burst_us[i]); length >= Micros{} && length < Duration(largest_time))
+    if (const Micros length(slot_->burst_us[i]);
+        length >= Micros{} && length < Duration(largest_time))
       lengths.push_back(std::chrono::round<Duration>(length));
   }
 }
 
 std::optional<Client::Question> Client::read_memory() noexcept {
-  // The client raises `used` before it clears `asked`. Read in this order, one of them shows a grant.
+  // The client raises `used` before it clears `asked`. Read in this order, one of them shows a
+  // grant.
   const std::uint32_t question = slot_->question;
   const Bytes asked = bounded(slot_->asked);
   allocated_ = bounded(slot_->used);

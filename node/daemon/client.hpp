@@ -18,9 +18,9 @@ struct Tenant {
   std::uint64_t serial = 0;
   uid_t user = 0;
   Terms terms{};
-  std::string name{};  ///< The name in `terms`, made unique.
-  pid_t root = 0;      ///< The process that `infill run` became, while that is known to live.
-  int peers = 0;       ///< Its root and its clients. The tenant ends with the last of them.
+  std::string name{};      ///< The name in `terms`, made unique.
+  pid_t root = 0;          ///< The process that `infill run` became, while that is known to live.
+  int peers = 0;           ///< Its root and its clients. The tenant ends with the last of them.
   bool is_exempt = false;  ///< Whether it has launched on several GPUs, and so is never held.
 };
 
@@ -67,7 +67,7 @@ class Client {
   Tenant& tenant;
   gate::Claim claim;
   std::int64_t seen_launches = 0;  ///< Its launches as of the last review.
-  Bytes overhead = 0;  ///< What NVML shows beyond `allocated`.
+  Bytes overhead = 0;              ///< What NVML shows beyond `allocated`.
 
  private:
   template <class Page>

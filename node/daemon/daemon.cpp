@@ -27,7 +27,7 @@ constexpr Duration accepting_pause = 100ms;
 struct Peer {
   Descriptor socket;
   Credentials who;
-  Descriptor process{};  // A pidfd, which becomes readable when the process ends.
+  Descriptor process{};            // A pidfd, which becomes readable when the process ends.
   std::optional<Hello> waiting{};  // An admission that must wait for `rejoining_time`.
   Roster::Member* member = nullptr;
 };
@@ -60,14 +60,16 @@ class Daemon {
         if (event.data.u64 == stop_key) return;
         handle(event.data.u64);
       }
-      // Deaths are handled before questions are answered, so a dead tenant's memory is free for them.
+      // Deaths are handled before questions are answered, so a dead tenant's memory is free for
+      // them.
       const Duration next = do_chores(now());
       if (now() >= ends_at_) return;
       lock.unlock();
       const auto wait = std::chrono::ceil<std::chrono::milliseconds>(
           std::clamp<Duration>(std::min(next, ends_at_) - now(), {}, 1h));
-      count = static_cast<std::size_t>(std::max(
-          0, ::epoll_wait(events_.get(), events.data(), events.size(), static_cast<int>(wait.count()))));
+      count = static_cast<std::size_t>(
+          std::max(0, ::epoll_wait(events_.get(), events.data(), events.size(),
+                                   static_cast<int>(wait.count()))));
     }
   }
 
@@ -116,7 +118,8 @@ class Daemon {
 
   void accept_peers() {
     for (int left = 64; left > 0; --left) {
-      Descriptor socket(::accept4(listener_.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+      Descriptor socket(
+          ::accept4(listener_.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
       if (!socket.is_open()) {
         if (errno == EAGAIN) return;
         ::epoll_ctl(events_.get(), EPOLL_CTL_DEL, listener_.socket.get(), nullptr);

@@ -14,7 +14,8 @@ struct DaemonOptions {
   std::filesystem::path socket;
   std::optional<gid_t> group{};  ///< The Unix group whose members may connect too.
   std::optional<Endpoint> metrics{};
-  /// Whether `infill run` started the daemon, which then ends once it has had no tenant for a while.
+  /// Whether `infill run` started the daemon, which then ends once it has had no tenant for a
+  /// while.
   bool is_on_demand = false;
   /// This is called once the daemon serves, with the port of its metrics if it has one.
   std::function<void(std::optional<int>)> on_ready{};

@@ -85,8 +85,8 @@ void Gpu::remove(const Tenant& tenant) {
 bool Gpu::has_launches_of(const Tenant& tenant) const {
   const auto stay = stays_.find(tenant.serial);
   return stay != stays_.end() && std::ranges::any_of(stay->second.clients, [](const Client* one) {
-    return one->counts().launches > 0;
-  });
+           return one->counts().launches > 0;
+         });
 }
 
 void Gpu::stir() noexcept {
@@ -148,7 +148,8 @@ void Gpu::review_memory(Duration now) {
   const bool may_refuse = std::ranges::any_of(questions, [&](const auto& open) {
     return open.second.bytes > stay_of(open.first->tenant).account.room();
   });
-  if (now >= card_due_at_ || may_refuse || (!questions.empty() && now > card_read_at_ + card_delay)) {
+  if (now >= card_due_at_ || may_refuse ||
+      (!questions.empty() && now > card_read_at_ + card_delay)) {
     read_card(now);
     questions = read_memory();
   }
@@ -183,7 +184,8 @@ void Gpu::review_memory(Duration now) {
 }
 
 void Gpu::review_counts(Duration now) {
-  const bool has_targets = std::ranges::any_of(flags_, [](const Client* one) { return one != nullptr; });
+  const bool has_targets =
+      std::ranges::any_of(flags_, [](const Client* one) { return one != nullptr; });
   for (auto& [serial, stay] : stays_) {
     const Duration before = std::exchange(stay.counts, stay.departed).worked;
     for (const Client* client : stay.clients) stay.counts += client->counts();
@@ -211,7 +213,8 @@ void Gpu::review_gate(Duration now) {
     // A client that has just been heard from may not have taken its first sample.
     const std::int64_t launches = client->counts().launches;
     const bool is_new = std::exchange(client->seen_launches, launches) != launches;
-    if (is_new || claim.wanting > faded || claim.totals.wanting != claim.reviewed.wanting) ++at_work;
+    if (is_new || claim.wanting > faded || claim.totals.wanting != claim.reviewed.wanting)
+      ++at_work;
   }
   if (now >= shares_reviewed_at_ + gate::review_interval)
     gate::review_shares(claims, now - std::exchange(shares_reviewed_at_, now));
@@ -269,11 +272,14 @@ void Gpu::describe(Status& status, Duration now) {
     if (!stay.guarantee_problem.empty()) status.warnings.push_back(stay.guarantee_problem);
     if (tenant.is_exempt && !tenant.target) warn(" uses several GPUs, so it is never held");
     if (tightest && tenant.longest_launch && *tenant.longest_launch > *tightest / 2) {
-      warn(fmt::format(" has a kernel or graph of {}, which cannot be cut. A burst with a target "
-                       "of {} may have to share the GPU with all of it",
-                       format_time(*tenant.longest_launch), format_time(*tightest)));
+      warn(
+          fmt::format(" has a kernel or graph of {}, which cannot be cut. A burst with a target "
+                      "of {} may have to share the GPU with all of it",
+                      format_time(*tenant.longest_launch), format_time(*tightest)));
     }
-    const auto has_no_flag = [&](const Client* one) { return std::ranges::count(flags_, one) == 0; };
+    const auto has_no_flag = [&](const Client* one) {
+      return std::ranges::count(flags_, one) == 0;
+    };
     if (tenant.target && std::ranges::any_of(stay.clients, has_no_flag))
       warn(fmt::format(" is not protected: only {} processes on one GPU can be", most_flags));
   }

@@ -67,11 +67,11 @@ class Gpu {
   std::string id_;
   const Cards& cards_;
   MemoryLedger ledger_;
-  MemoryLedger::Account outsiders_;  // What NVML shows to be taken, but not by any client.
+  MemoryLedger::Account outsiders_;      // What NVML shows to be taken, but not by any client.
   std::map<std::uint64_t, Stay> stays_;  // The key is the tenant's serial.
   std::vector<Client*> clients_;
   std::vector<const Client*> flags_;  // The clients with a target, each at its position.
-  bool had_targets_ = false;  // Whether `flags_` held anyone at the last review.
+  bool had_targets_ = false;          // Whether `flags_` held anyone at the last review.
   Duration due_at_{};
   Duration card_read_at_{};
   Duration card_due_at_{};

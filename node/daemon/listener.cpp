@@ -21,7 +21,8 @@ namespace {
 
 std::vector<gid_t> groups_of_peer(int socket) {
   socklen_t size = 0;
-  ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);  // This fails, but sets the size.
+  ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr,
+               &size);  // This fails, but sets the size.
   std::vector<gid_t> groups(size / sizeof(gid_t));
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
   return groups;
@@ -32,9 +33,10 @@ std::vector<gid_t> groups_of_peer(int socket) {
 std::optional<Listener> listen_at(const std::filesystem::path& path, std::optional<gid_t> group) {
   const auto check = [&](bool has_worked) {
     if (has_worked) return;
-    throw InputError(fmt::format("{}: the daemon cannot listen there: {}. Set INFILL_SOCKET to a "
-                                 "path in a folder that you may write to",
-                                 printable(path.string()), system_message(errno)));
+    throw InputError(
+        fmt::format("{}: the daemon cannot listen there: {}. Set INFILL_SOCKET to a "
+                    "path in a folder that you may write to",
+                    printable(path.string()), system_message(errno)));
   };
   std::error_code ignored;
   if (const auto status = symlink_status(path, ignored); exists(status) && !is_socket(status)) {
@@ -42,9 +44,9 @@ std::optional<Listener> listen_at(const std::filesystem::path& path, std::option
                      ": it exists, and is no socket. Set INFILL_SOCKET to another path");
   }
   create_directories(path.parent_path(), ignored);
-  Listener listener{
-      Descriptor(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
-      Descriptor(::open((path.string() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))};
+  Listener listener{Descriptor(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
+                    Descriptor(::open((path.string() + ".lock").c_str(),
+                                      O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))};
   check(listener.socket.is_open() && listener.lock.is_open());
   if (::flock(listener.lock.get(), LOCK_EX | LOCK_NB) != 0) {
     check(errno == EWOULDBLOCK);
@@ -56,9 +58,10 @@ std::optional<Listener> listen_at(const std::filesystem::path& path, std::option
   check(::bind(listener.socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
   // No one can connect before `listen`, so the permissions are set in time.
   if (group && ::chown(path.c_str(), static_cast<uid_t>(-1), *group) != 0) {
-    throw InputError(fmt::format("{}: it cannot be given to group {}: {}. Run the daemon as a "
-                                 "member of that group",
-                                 printable(path.string()), *group, system_message(errno)));
+    throw InputError(
+        fmt::format("{}: it cannot be given to group {}: {}. Run the daemon as a "
+                    "member of that group",
+                    printable(path.string()), *group, system_message(errno)));
   }
   check(::chmod(path.c_str(), group ? 0660 : 0600) == 0);
   check(::listen(listener.socket.get(), SOMAXCONN) == 0);
@@ -72,7 +75,8 @@ gid_t find_group(const std::string& name) {
   const char* const end = name.data() + name.size();
   if (const auto [rest, error] = std::from_chars(name.data(), end, number);
       error != std::errc() || rest != end)
-    throw InputError(fmt::format("this machine has no group \"{}\". Give a Unix group's name or number", printable(name)));
+    throw InputError(fmt::format(
+        "this machine has no group \"{}\". Give a Unix group's name or number", printable(name)));
   return number;
 }
 

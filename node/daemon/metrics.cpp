@@ -52,7 +52,8 @@ std::string to_prometheus(const Status& status) {
          [](auto& t) { return seconds_of(t.counts.worked); });
   family("held_seconds_total", "Time for which its processes were held for others.",
          [](auto& t) { return seconds_of(t.counts.held); });
-  family("reclaimed_seconds_total", "Estimated GPU time of batch work beside a tenant with a target.",
+  family("reclaimed_seconds_total",
+         "Estimated GPU time of batch work beside a tenant with a target.",
          [](auto& t) { return seconds_of(t.reclaimed); });
   family("target_seconds", "Its p99 target.", [](auto& t) { return seconds_of(t.target); });
   family("burst_p99_seconds", "The p99 of its recent GPU bursts, without the server's own queue.",
@@ -61,9 +62,11 @@ std::string to_prometheus(const Status& status) {
          [](auto& t) { return if_has_target(t, t.counts.bursts); });
   family("late_bursts_total", "GPU bursts that took longer than its target.",
          [](auto& t) { return if_has_target(t, t.counts.late_bursts); });
-  family("longest_launch_seconds", "Its longest kernel or graph, which a burst may have to wait for.",
+  family("longest_launch_seconds",
+         "Its longest kernel or graph, which a burst may have to wait for.",
          [](auto& t) { return seconds_of(t.longest_launch); });
-  family("memory_used_bytes", "Memory charged to it.", [](auto& t) { return Value(t.memory.used); });
+  family("memory_used_bytes", "Memory charged to it.",
+         [](auto& t) { return Value(t.memory.used); });
   family("memory_guaranteed_bytes", "Memory that no other tenant may take.",
          [](auto& t) { return Value(t.memory.guaranteed); });
   family("memory_limit_bytes", "The most that it may have.",

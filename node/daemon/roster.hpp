@@ -19,7 +19,8 @@ class Roster {
     std::unique_ptr<Client> client{};
   };
 
-  /// Takes in a hello of any kind but `status`. `socket` must stay open while the member is a client.
+  /// Takes in a hello of any kind but `status`. `socket` must stay open while the member is a
+  /// client.
   /// @throws InputError when the hello is malformed, or its guarantee cannot be kept.
   [[nodiscard]] Member& enter(const Hello& hello, const Credentials& who, int socket,
                               Descriptor slot_file);

@@ -30,7 +30,8 @@ struct GpuName {
   std::optional<int> index{};
 };
 
-/// `TenantStatus` describes one tenant on one GPU. "infill top" in docs/daemon.md defines the figures.
+/// `TenantStatus` describes one tenant on one GPU. "infill top" in docs/daemon.md defines the
+/// figures.
 struct TenantStatus {
   std::string name;
   std::string group;

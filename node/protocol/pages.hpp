@@ -58,9 +58,9 @@ struct Orders {
   std::atomic<double> pace;
   std::atomic<Duration> allowance_until;  ///< The two lapse then, in case the daemon is stopped.
 
-  std::atomic<Bytes> ceiling;     ///< How far the ledger would let `Slot::used` grow now.
-  std::atomic<Bytes> overhead;    ///< What NVML shows beyond `Slot::used`, such as the context.
-  std::atomic<Bytes> guaranteed;  ///< What the tenant is guaranteed on this GPU.
+  std::atomic<Bytes> ceiling;       ///< How far the ledger would let `Slot::used` grow now.
+  std::atomic<Bytes> overhead;      ///< What NVML shows beyond `Slot::used`, such as the context.
+  std::atomic<Bytes> guaranteed;    ///< What the tenant is guaranteed on this GPU.
   std::atomic<bool> guards_others;  ///< Whether another tenant has yet to use its guarantee.
   std::atomic<bool> is_granted;     ///< The answer to the question that `answered` names.
   std::atomic<std::uint32_t> answered;  ///< The client sleeps on this as a futex.
@@ -70,6 +70,7 @@ struct Orders {
   std::array<std::atomic<std::uint32_t>, most_flags> flag_ids;
 };
 
-static_assert(std::atomic<Duration>::is_always_lock_free && std::atomic<double>::is_always_lock_free);
+static_assert(std::atomic<Duration>::is_always_lock_free &&
+              std::atomic<double>::is_always_lock_free);
 
 }  // namespace infill::node

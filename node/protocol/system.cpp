@@ -72,7 +72,8 @@ bool send_packet(int socket, const void* data, std::size_t size, int descriptor)
     message.msg_control = attachment.data();
     message.msg_controllen = attachment.size();
     cmsghdr* const header = CMSG_FIRSTHDR(&message);
-    *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    *header = {
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
   }
   return ::sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;

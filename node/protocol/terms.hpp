@@ -23,7 +23,9 @@ struct Terms {
   Text<257> name{};
   Text<257> group{};
 
-  [[nodiscard]] double weight() const noexcept { return static_cast<double>(weight_millionths) / 1e6; }
+  [[nodiscard]] double weight() const noexcept {
+    return static_cast<double>(weight_millionths) / 1e6;
+  }
   [[nodiscard]] bool has_target() const noexcept { return target > Duration{}; }
 };
 

@@ -40,6 +40,7 @@ class Call {
 struct Work {
   std::uint64_t kind = 0;  ///< Launches of one kind are taken to last about as long as each other.
   CUfunction function = nullptr;  ///< This is null for a graph or a copy.
+  bool is_copy = false;
 };
 
 }  // namespace infill::proxy

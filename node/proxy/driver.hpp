@@ -12,7 +12,8 @@ namespace infill::proxy {
 class Symbol {
  public:
   /// `older` names a version with the same signature, for drivers that lack `name`.
-  constexpr explicit Symbol(const char* name, const char* older = nullptr) noexcept : name_(name), older_(older) {}
+  constexpr explicit Symbol(const char* name, const char* older = nullptr) noexcept
+      : name_(name), older_(older) {}
 
   /// Returns the function's address, or null if this driver does not have it.
   [[nodiscard]] void* address() noexcept {
@@ -36,7 +37,8 @@ class Function;
 template <class... Parameters>
 class Function<CUresult (*)(Parameters...)> {
  public:
-  constexpr explicit Function(const char* name, const char* older = nullptr) noexcept : symbol_(name, older) {}
+  constexpr explicit Function(const char* name, const char* older = nullptr) noexcept
+      : symbol_(name, older) {}
 
   CUresult operator()(Parameters... arguments) noexcept {
     const auto function = reinterpret_cast<CUresult (*)(Parameters...)>(symbol_.address());
@@ -68,7 +70,8 @@ inline constinit Function<PFN_cuDevicePrimaryCtxGetState_v7000> primary_state{
 inline constinit Function<PFN_cuDeviceTotalMem_v3020> total_memory{"cuDeviceTotalMem_v2"};
 inline constinit Function<PFN_cuEventCreate_v2000> create_event{"cuEventCreate"};
 inline constinit Function<PFN_cuEventDestroy_v4000> destroy_event{"cuEventDestroy_v2"};
-inline constinit Function<PFN_cuEventElapsedTime_v12080> time_between{"cuEventElapsedTime_v2", "cuEventElapsedTime"};
+inline constinit Function<PFN_cuEventElapsedTime_v12080> time_between{"cuEventElapsedTime_v2",
+                                                                      "cuEventElapsedTime"};
 inline constinit Function<PFN_cuEventQuery_v2000> query_event{"cuEventQuery"};
 inline constinit Function<PFN_cuEventRecord_v2000> record_event{"cuEventRecord"};
 inline constinit Function<PFN_cuFuncGetName_v12030> function_name{"cuFuncGetName"};
@@ -116,7 +119,8 @@ class InContext {
   bool is_pushed_;
 };
 
-/// While a `RelaxedCapture` lives, this thread's calls cannot invalidate a capture of other streams.
+/// While a `RelaxedCapture` lives, this thread's calls cannot invalidate a capture of other
+/// streams.
 class RelaxedCapture {
  public:
   RelaxedCapture() noexcept { driver::exchange_capture_mode(&mode_); }

@@ -19,7 +19,9 @@ class Link {
   /// Returns whether the pages could be made. If not, no other member may be called.
   [[nodiscard]] bool is_usable() const noexcept;
 
-  [[nodiscard]] node::Slot& slot() const noexcept { return *static_cast<node::Slot*>(slot_.address); }
+  [[nodiscard]] node::Slot& slot() const noexcept {
+    return *static_cast<node::Slot*>(slot_.address);
+  }
   [[nodiscard]] const node::Orders& orders() const noexcept { return *orders_; }
 
   /// Calls `visit` with the flag of each client on this GPU that has a target.

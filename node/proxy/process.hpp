@@ -17,7 +17,8 @@ class Process {
   [[nodiscard]] const node::Terms& terms() const noexcept { return terms_; }
   [[nodiscard]] Streams& streams() noexcept { return streams_; }
 
-  /// Returns the seat on the device, which is taken at the first call, or null if there can be none.
+  /// Returns the seat on the device, which is taken at the first call, or null if there can be
+  /// none.
   [[nodiscard]] Seat* seat(CUdevice device) noexcept;
   /// Returns the seat on the device of this thread's context.
   [[nodiscard]] Seat* current_seat() noexcept;

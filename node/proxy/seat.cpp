@@ -26,11 +26,13 @@ Seat* Seat::take(const node::Terms& terms, CUdevice device, Streams& streams) no
   void* const place = std::malloc(sizeof(Seat));
   if (place == nullptr) return nullptr;
   static constinit Symbol test_driver("infill_test_driver");
-  auto* const seat = new (place) Seat({.kind = node::Hello::Kind::join,
-                                       .terms = terms,
-                                       .gpu = node::gpu_id(std::data(uuid.bytes)),
-                                       .gpu_memory = bytes_of(memory), .is_test_driver = test_driver.address() != nullptr ? 1U : 0U},
-                                      device, streams);
+  auto* const seat =
+      new (place) Seat({.kind = node::Hello::Kind::join,
+                        .terms = terms,
+                        .gpu = node::gpu_id(std::data(uuid.bytes)),
+                        .gpu_memory = bytes_of(memory),
+                        .is_test_driver = test_driver.address() != nullptr ? 1U : 0U},
+                       device, streams);
   int error = -1;
   if (seat->link_.is_usable()) {
     seat->link_.join();

@@ -11,7 +11,8 @@ namespace infill::proxy {
 class Seat {
  public:
   /// Returns a new seat that has joined the daemon if there is one, or null if that cannot be made.
-  [[nodiscard]] static Seat* take(const node::Terms& terms, CUdevice device, Streams& streams) noexcept;
+  [[nodiscard]] static Seat* take(const node::Terms& terms, CUdevice device,
+                                  Streams& streams) noexcept;
 
   CUresult launch(const Call& call, const Work& work, CUstream handle, Stream& stream) noexcept {
     return has_target_ ? target_.launch(call, handle, stream) : batch_.launch(call, work, stream);

@@ -24,8 +24,8 @@ std::filesystem::path user_folder() {
                                  path, system_message(errno)));
   }
   struct stat found{};
-  if (::lstat(path.c_str(), &found) != 0 || !S_ISDIR(found.st_mode) || found.st_uid != ::geteuid() ||
-      (found.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+  if (::lstat(path.c_str(), &found) != 0 || !S_ISDIR(found.st_mode) ||
+      found.st_uid != ::geteuid() || (found.st_mode & (S_IWGRP | S_IWOTH)) != 0)
     throw InputError(path + ": it is not a folder that only you can write to. Remove it");
   return path;
 }
@@ -33,11 +33,13 @@ std::filesystem::path user_folder() {
 std::filesystem::path socket_path() {
   std::filesystem::path path = variable(socket_variable);
   if (std::error_code ignored; path.empty())
-    path = (std::filesystem::is_directory(system_folder, ignored) ? system_folder : user_folder()) / "daemon.sock";
+    path = (std::filesystem::is_directory(system_folder, ignored) ? system_folder : user_folder()) /
+           "daemon.sock";
   path = absolute(path).lexically_normal();
   if (constexpr std::size_t most = sizeof(sockaddr_un::sun_path) - 1; path.native().size() > most) {
-    throw InputError(fmt::format("{}: {}: a socket's path may have at most {} bytes. Choose a shorter one",
-                                 socket_variable, printable(path.string()), most));
+    throw InputError(
+        fmt::format("{}: {}: a socket's path may have at most {} bytes. Choose a shorter one",
+                    socket_variable, printable(path.string()), most));
   }
   return path;
 }

@@ -62,7 +62,8 @@ fs::path link_folder(const Proxied& library, const fs::path& real) {
                                      {library.name, proxy}}) {
     create_symlink(target, folder / name, error);
     if (error && error != std::errc::file_exists)
-      throw InputError(fmt::format("{}: cannot be made: {}", (folder / name).string(), error.message()));
+      throw InputError(
+          fmt::format("{}: cannot be made: {}", (folder / name).string(), error.message()));
     // Cleaners of /tmp go by a link's own times.
     ::utimensat(AT_FDCWD, (folder / name).c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
   }

@@ -28,9 +28,10 @@ struct Answer {
 Descriptor connect_or_refuse(const fs::path& socket) {
   Descriptor connection = connect_to(socket.c_str());
   if (!connection.is_open() && errno == EACCES) {
-    throw InputError(fmt::format("{}: you may not use this socket. The daemon admits only its own "
-                                 "user and the members of its --group",
-                                 printable(socket.string())));
+    throw InputError(
+        fmt::format("{}: you may not use this socket. The daemon admits only its own "
+                    "user and the members of its --group",
+                    printable(socket.string())));
   }
   return connection;
 }
@@ -86,18 +87,21 @@ std::string admit(const Hello& hello, const fs::path& socket, const Environment&
     }
     std::this_thread::sleep_for(pause);
   }
-  throw NoDaemonError(printable(socket.string()) + ": no daemon stays up there. To see why, run `infill daemon`");
+  throw NoDaemonError(printable(socket.string()) +
+                      ": no daemon stays up there. To see why, run `infill daemon`");
 }
 
 Json ask_status(const fs::path& socket) {
   const Descriptor connection = connect_or_refuse(socket);
   const auto answer = connection.is_open() ? exchange(connection, {}, socket) : std::nullopt;
   if (!answer) {
-    throw NoDaemonError(fmt::format("{}: no daemon is running there. `infill run` starts one, and "
-                                    "{} names another socket",
-                                    printable(socket.string()), socket_variable));
+    throw NoDaemonError(
+        fmt::format("{}: no daemon is running there. `infill run` starts one, and "
+                    "{} names another socket",
+                    printable(socket.string()), socket_variable));
   }
-  std::string text(static_cast<std::size_t>(std::max<off_t>(::lseek(answer->file.get(), 0, SEEK_END), 0)), '\0');
+  std::string text(
+      static_cast<std::size_t>(std::max<off_t>(::lseek(answer->file.get(), 0, SEEK_END), 0)), '\0');
   if (::pread(answer->file.get(), text.data(), text.size(), 0) != std::ssize(text))
     throw Error("the daemon's status cannot be read: " + system_message(errno));
   return Json::parse(text);

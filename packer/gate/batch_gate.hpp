@@ -101,8 +101,8 @@ class BatchGate {
       credit_ = {};
       return {};
     }
-    const Micros whole_turn = std::min<Micros>(std::min(turn, room_.value_or(turn)),
-                                               *pace_ * Micros(pace_window) / 2);
+    const Micros whole_turn =
+        std::min<Micros>(std::min(turn, room_.value_or(turn)), *pace_ * Micros(pace_window) / 2);
     const Micros lacking = (wait_ == Wait::for_pace ? whole_turn : Micros{}) - credit_;
     if (lacking <= Micros{}) return {};
     return {Wait::for_pace,
@@ -111,7 +111,8 @@ class BatchGate {
 
   Wait wait_ = Wait::none;
   Duration asked_at_{};
-  std::optional<Duration> busy_since_;  // Since when some target has been seen busy without a break.
+  std::optional<Duration>
+      busy_since_;  // Since when some target has been seen busy without a break.
   std::optional<Duration> room_;
   std::optional<double> pace_;
   Micros credit_{};  // The GPU time that the pace has allowed, less what was launched.

@@ -14,7 +14,8 @@ constexpr double clearly_more = 1.1;
 // This keeps a pace from rounding to nothing.
 constexpr double least_part = 1e-4;
 
-// A `Rivals` holds the members of one level: the groups, a group's tenants, or a tenant's processes.
+// A `Rivals` holds the members of one level: the groups, a group's tenants, or a tenant's
+// processes.
 struct Rivals {
   double wanting = 0;   // The sum of the members' `wanting`.
   double weighted = 0;  // The same, with each multiplied by the member's weight.

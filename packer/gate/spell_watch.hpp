@@ -22,7 +22,8 @@ class SpellWatch {
   }
 
   /// Takes in the number of launches so far, and returns whether the spell is over. Asking the
-  /// driver is slow, so `is_drained` is called only if there has been no launch since the last look.
+  /// driver is slow, so `is_drained` is called only if there has been no launch since the last
+  /// look.
   template <class IsDrained>
   bool look(Duration now, std::int64_t launches, IsDrained is_drained) {
     if (std::exchange(launches_, launches) != launches || !is_drained()) {

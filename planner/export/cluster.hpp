@@ -7,7 +7,8 @@ namespace infill {
 /// The image of a container whose tenant names none.
 inline constexpr const char* missing_image = "YOUR-IMAGE";
 
-/// These stand for an image that holds infill's bundle, and for a command that a tenant does not give.
+/// These stand for an image that holds infill's bundle, and for a command that a tenant does not
+/// give.
 inline constexpr const char* missing_infill_image = "YOUR-INFILL-IMAGE";
 inline constexpr const char* missing_command = "YOUR-COMMAND";
 

@@ -60,13 +60,14 @@ Json daemon_set() {
   const Json selector = {{"infill/daemon", "true"}};
   const Json annotations = {{"prometheus.io/scrape", "true"},
                             {"prometheus.io/port", std::to_string(metrics_port)}};
-  return {{"apiVersion", "apps/v1"},
-          {"kind", "DaemonSet"},
-          {"metadata", metadata_of("infill-daemon")},
-          {"spec",
-           {{"selector", {{"matchLabels", selector}}},
-            {"template",
-             {{"metadata", {{"labels", selector}, {"annotations", annotations}}}, {"spec", spec}}}}}};
+  return {
+      {"apiVersion", "apps/v1"},
+      {"kind", "DaemonSet"},
+      {"metadata", metadata_of("infill-daemon")},
+      {"spec",
+       {{"selector", {{"matchLabels", selector}}},
+        {"template",
+         {{"metadata", {{"labels", selector}, {"annotations", annotations}}}, {"spec", spec}}}}}};
 }
 
 void put_behind_gate(Json& spec, const Cluster& cluster, const Cluster::Pod& pod,
@@ -75,11 +76,16 @@ void put_behind_gate(Json& spec, const Cluster& cluster, const Cluster::Pod& pod
   std::vector<std::string> command = {program(), "run", "--name", pod.name};
   // The gate is given the target that the trials gave it, which leaves the headroom.
   if (outcome.bound) {
-    command.insert(command.end(), {"--p99", fmt::format("{}us", std::chrono::ceil<std::chrono::microseconds>(*outcome.bound).count())});
+    command.insert(
+        command.end(),
+        {"--p99",
+         fmt::format("{}us",
+                     std::chrono::ceil<std::chrono::microseconds>(*outcome.bound).count())});
   } else {
     command.insert(command.end(), {"--weight", fmt::to_string(tenant.weight)});
   }
-  command.insert(command.end(), {memory_option(cluster, *cluster.gpus[pod.gpu].planned), fmt::format("{}Mi", ceil_div(tenant.memory, MiB)), "--"});
+  command.insert(command.end(), {memory_option(cluster, *cluster.gpus[pod.gpu].planned),
+                                 fmt::format("{}Mi", ceil_div(tenant.memory, MiB)), "--"});
   command.insert(command.end(), tenant.command.begin(), tenant.command.end());
   if (tenant.command.empty()) command.emplace_back(missing_command);
 

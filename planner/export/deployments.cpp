@@ -56,7 +56,8 @@ Json deployment_of(const Cluster& cluster, const Cluster::Pod& pod, const Tenant
   for (const auto& [name, value] : variables)
     container["env"].push_back({{"name", name}, {"value", value}});
   spec["containers"][0] = container;
-  if (pod.outcome != nullptr && cluster.runs_gate(gpu)) put_behind_gate(spec, cluster, pod, *pod.outcome);
+  if (pod.outcome != nullptr && cluster.runs_gate(gpu))
+    put_behind_gate(spec, cluster, pod, *pod.outcome);
 
   return {{"apiVersion", "apps/v1"},
           {"kind", "Deployment"},

@@ -94,8 +94,10 @@ std::vector<std::string> warnings_for(const Cluster& cluster) {
       warnings.insert(
           fmt::format("some tenants have no `image`, so the export says {}", missing_image));
     if (program.command.empty() && cluster.runs_gate(cluster.gpus[pod.gpu])) {
-      warnings.insert(fmt::format("`infill run` must be given the program, and some tenants have no "
-                                  "`command`, so the export says {}", missing_command));
+      warnings.insert(
+          fmt::format("`infill run` must be given the program, and some tenants have no "
+                      "`command`, so the export says {}",
+                      missing_command));
     }
     const auto differs = [&](const Outcome& outcome) {
       const TenantSpec& spec = cluster.spec_of(outcome);
@@ -110,8 +112,10 @@ std::vector<std::string> warnings_for(const Cluster& cluster) {
     }
   }
   if (cluster.has_daemon()) {
-    warnings.insert(fmt::format("the export says {} for an image with infill. Its README.txt says "
-                                "how to build one", missing_infill_image));
+    warnings.insert(
+        fmt::format("the export says {} for an image with infill. Its README.txt says "
+                    "how to build one",
+                    missing_infill_image));
   }
   if (!cluster.plan.tests(cluster.placement)) warnings.insert("the exported plan is untested");
   return {warnings.begin(), warnings.end()};

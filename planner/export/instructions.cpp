@@ -23,12 +23,16 @@ std::string mig_steps(const Cluster& cluster) {
 
 std::string gate_steps() {
   return fmt::format(
-      "\nTenants that share a GPU start under `infill run`, and reach their node's daemon through a\n"
-      "hostPath. This is cooperative scheduling, and no security boundary. Both need an image with\n"
+      "\nTenants that share a GPU start under `infill run`, and reach their node's daemon through "
+      "a\n"
+      "hostPath. This is cooperative scheduling, and no security boundary. Both need an image "
+      "with\n"
       "infill. In a checkout of infill, with this folder as EXPORT and your own name for IMAGE:\n\n"
-      "  make bundle && docker build -t IMAGE -f EXPORT/setup/Dockerfile dist && docker push IMAGE\n"
+      "  make bundle && docker build -t IMAGE -f EXPORT/setup/Dockerfile dist && docker push "
+      "IMAGE\n"
       "  sed -i 's|{}|IMAGE|' EXPORT/workloads.yaml EXPORT/device-plugin/workloads.yaml\n\n"
-      "`infill run` runs in each tenant's own image, whose glibc must be as new as that of the machine\n"
+      "`infill run` runs in each tenant's own image, whose glibc must be as new as that of the "
+      "machine\n"
       "that made the bundle.\n",
       missing_infill_image);
 }

@@ -40,7 +40,8 @@ struct TenantFiles {
 [[nodiscard]] Json daemon_set();
 
 /// Changes the specification of a tenant's pod so that its command starts under `infill run`.
-void put_behind_gate(Json& spec, const Cluster& cluster, const Cluster::Pod& pod, const Outcome& outcome);
+void put_behind_gate(Json& spec, const Cluster& cluster, const Cluster::Pod& pod,
+                     const Outcome& outcome);
 
 /// Returns the Dockerfile of the image that the DaemonSet and those pods need.
 [[nodiscard]] FolderEntry infill_dockerfile();

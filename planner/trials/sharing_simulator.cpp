@@ -62,7 +62,8 @@ int SharingSimulator::least_percentage(const Replica& replica) const {
 
 PlannedGpu SharingSimulator::run(Sharing sharing, const ReplicaSet& replicas,
                                  const MigProfile* instance) const {
-  // A lone program runs the same under MPS or the gate as without, so those modes use one cached result.
+  // A lone program runs the same under MPS or the gate as without, so those modes use one cached
+  // result.
   if (replicas.size() == 1 && sharing != Sharing::infill) sharing = Sharing::in_turn;
   std::string failure = memory_failure(
       sharing, replicas, (instance != nullptr ? instance->gpu : card_.scenario().gpu).memory);

@@ -24,7 +24,8 @@ std::string memory_cell(const Json& bytes) {
 
 // A GPU that NVML has not numbered goes by the start of its UUID.
 std::string gpu_cell(const Json& entry) {
-  return entry.at("gpu").is_null() ? text_cell(entry.at("uuid")).substr(0, 12) : entry.at("gpu").dump();
+  return entry.at("gpu").is_null() ? text_cell(entry.at("uuid")).substr(0, 12)
+                                   : entry.at("gpu").dump();
 }
 
 std::string pids_cell(const Json& pids) {
@@ -59,22 +60,25 @@ void print_top_page(const Json& status) {
   if (status.at("tenants").empty()) {
     fmt::print("No tenants. Start one with `infill run`.\n");
   } else {
-    fmt::print("{}\n\n", status.at("source") == "measured"
-                             ? "Measured on this node. Batch work's GPU time is estimated from samples."
-                             : "On the test driver: these figures say nothing about a card.");
+    fmt::print("{}\n\n",
+               status.at("source") == "measured"
+                   ? "Measured on this node. Batch work's GPU time is estimated from samples."
+                   : "On the test driver: these figures say nothing about a card.");
     std::vector<Row> rows = {{"tenant", "group", "GPU", "pids", "launches", "share", "burst p99",
                               "target", "held", "reclaimed", "memory", "guaranteed", "limit"}};
     for (const Json& tenant : status.at("tenants")) rows.push_back(tenant_row(tenant));
     print_table(rows, "lllr");
-    fmt::print("\nThe p99 is that of GPU bursts. It leaves out the server's own queue, so it is not the "
-               "p99 that the server's users see.\n");
+    fmt::print(
+        "\nThe p99 is that of GPU bursts. It leaves out the server's own queue, so it is not the "
+        "p99 that the server's users see.\n");
   }
   if (status.at("unmanaged").empty()) return;
   fmt::print("\nGPU processes that infill does not manage:\n");
   std::vector<Row> rows = {{"command", "bypassed tenant", "GPU", "pid", "memory"}};
   for (const Json& process : status.at("unmanaged")) {
     rows.push_back({text_cell(process.at("command")), text_cell(process.at("bypassed_tenant")),
-                    gpu_cell(process), process.at("pid").dump(), memory_cell(process.at("memory"))});
+                    gpu_cell(process), process.at("pid").dump(),
+                    memory_cell(process.at("memory"))});
   }
   print_table(rows, "lllr");
 }

@@ -28,7 +28,9 @@ class ThePlan(BundleTest):
         self.groups = Plan(self.dist).groups()
         self.steps = {step.name: step for step in choose(self.groups, [])}
 
-    def test_expects_the_headlines_within_5_and_a_half_minutes_and_all_but_the_extras_within_9(self):
+    def test_expects_the_headlines_within_5_and_a_half_minutes_and_all_but_the_extras_within_9(
+        self,
+    ):
         seconds = {name: sum(s.seconds for s in steps) for name, steps in self.groups.items()}
         self.assertEqual(list(seconds), ["headlines", "tests", "probes", "extras", "hangers"])
         self.assertLess(seconds["headlines"], 320)

@@ -72,7 +72,8 @@ CUresult cuGetProcAddress(const char* symbol, void** pfn, int version, cuuint64_
   if (is_lenient()) {
     *pfn = newest_function(symbol, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0);
     if (status != nullptr)
-      *status = *pfn != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+      *status =
+          *pfn != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
   }
   // The cast compiles only if that version's PFN_ type is the signature that cuda.h declares.

@@ -61,7 +61,8 @@ Block fresh_block(std::size_t bytes) {
 // Returns what this process has taken from the card: its context, its pools, its physical memory,
 // and its blocks outside those.
 std::size_t taken_here() {
-  static const auto for_context = static_cast<std::size_t>(setting("TEST_DRIVER_CONTEXT_MIB", 0) * infill::MiB);
+  static const auto for_context =
+      static_cast<std::size_t>(setting("TEST_DRIVER_CONTEXT_MIB", 0) * infill::MiB);
   std::size_t sum = state().contexts.empty() ? 0 : for_context;
   for (const auto& [handle, memory] : state().physical) sum += memory.on_card;
   for (const auto& [handle, pool] : state().pools) sum += pool.reserved;
@@ -234,8 +235,8 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, std::size_t bytes, CUmemo
                                  CUstream stream) {
   return call("cuMemAllocFromPoolAsync", Needs::context, [&] {
     Pool& settings = find(state().pools, pool)->second;
-    require((settings.keeps_memory && !settings.adds_waits) || is_lenient(), CUDA_ERROR_INVALID_VALUE,
-            "the pool's defaults make streams wait");
+    require((settings.keeps_memory && !settings.adds_waits) || is_lenient(),
+            CUDA_ERROR_INVALID_VALUE, "the pool's defaults make streams wait");
     if (!find_stream(stream).capture) require_no_capture();
     const std::size_t needed = in_blocks(pool, true) + std::min(bytes, 2 * total_memory);
     require(needed <= settings.reserved + free_on_card(), CUDA_ERROR_OUT_OF_MEMORY, nullptr);

@@ -14,7 +14,8 @@ void empty_context(CUcontext context) {
   std::erase_if(s.memory, is_its);
   std::erase_if(s.events, is_its);
   std::erase_if(s.streams, is_its);
-  std::erase_if(s.default_streams, [&](const auto& entry) { return !s.streams.contains(entry.second); });
+  std::erase_if(s.default_streams,
+                [&](const auto& entry) { return !s.streams.contains(entry.second); });
   s.contexts.erase(context);
   publish_memory();
 }
@@ -78,7 +79,8 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, std::size_t bytes) {
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                                    unsigned grid_z, unsigned x, unsigned y, unsigned z,
                                    unsigned shared, CUstream stream, void** arguments) {
-  return cuLaunchKernel(function, grid_x, grid_y, grid_z, x, y, z, shared, stream, arguments, nullptr);
+  return cuLaunchKernel(function, grid_x, grid_y, grid_z, x, y, z, shared, stream, arguments,
+                        nullptr);
 }
 
 // The test driver has one default stream for each device, which stands for the per-thread ones too.

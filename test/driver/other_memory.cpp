@@ -41,7 +41,8 @@ CUresult cuArray3DCreate(CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
 }
 
 CUresult cuArrayCreate(CUarray* array, const CUDA_ARRAY_DESCRIPTOR* flat) {
-  const CUDA_ARRAY3D_DESCRIPTOR shape{flat->Width, flat->Height, 0, flat->Format, flat->NumChannels};
+  const CUDA_ARRAY3D_DESCRIPTOR shape{flat->Width, flat->Height, 0, flat->Format,
+                                      flat->NumChannels};
   return cuArray3DCreate(array, &shape);
 }
 
@@ -75,7 +76,8 @@ CUresult cuMemAllocAsync(CUdeviceptr* address, std::size_t bytes, CUstream strea
   return cuMemAllocFromPoolAsync(address, bytes, pool, stream);
 }
 
-CUresult cuMemGetAllocationGranularity(std::size_t* bytes, const CUmemAllocationProp* /*properties*/,
+CUresult cuMemGetAllocationGranularity(std::size_t* bytes,
+                                       const CUmemAllocationProp* /*properties*/,
                                        CUmemAllocationGranularity_flags /*option*/) {
   *bytes = granule;
   return CUDA_SUCCESS;
@@ -85,7 +87,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes,
                      const CUmemAllocationProp* properties, unsigned long long /*flags*/) {
   return call("cuMemCreate", Needs::init, [&] {
     require(bytes > 0 && bytes % granule == 0, CUDA_ERROR_INVALID_VALUE, "not whole granules");
-    const std::size_t on_card = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? bytes : 0;
+    const std::size_t on_card =
+        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? bytes : 0;
     require(on_card <= free_on_card(), CUDA_ERROR_OUT_OF_MEMORY, nullptr);
     state().physical[*handle = state().handles += 16] = {on_card};
     publish_memory();

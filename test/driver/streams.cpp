@@ -206,9 +206,10 @@ CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx green, unsigned fla
 CUresult cuStreamDestroy(CUstream stream) {
   return call("cuStreamDestroy", Needs::teardown, [&] {
     // Waits and recordings touch no memory, so a stream may be destroyed before it reaches them.
-    const bool is_idle = is_lenient() || std::ranges::all_of(find_stream(stream).queue, [](const Operation& next) {
-      return next.waits_for || next.reaches;
-    });
+    const bool is_idle =
+        is_lenient() || std::ranges::all_of(find_stream(stream).queue, [](const Operation& next) {
+          return next.waits_for || next.reaches;
+        });
     // Events that were recorded there must still complete, so the stream stays until they have.
     Stream& destroyed = find_stream(stream);
     if (is_idle && !destroyed.queue.empty()) {

@@ -60,7 +60,8 @@ void work(CUcontext context, CUfunction function, unsigned seed) {
     CUstream stream = nullptr;
     check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     for (auto left = random() % 8; left > 0; --left)
-      launch(function, random() % 2 == 0 ? stream : nullptr, 1 + static_cast<unsigned>(random() % 3));
+      launch(function, random() % 2 == 0 ? stream : nullptr,
+             1 + static_cast<unsigned>(random() % 3));
     if (random() % 8 == 0) replay_graph(function, stream);
     if (random() % 8 == 0) allocate_and_free(stream);
     if (random() % 64 == 0) fork_and_wait();

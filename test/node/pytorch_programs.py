@@ -18,7 +18,11 @@ def network():
 
 def serve():
     """Answers a request every 40 ms, in turn eagerly and from a CUDA graph."""
-    model, inputs, graph = network().eval(), torch.ones(8, 64, device="cuda"), torch.cuda.CUDAGraph()
+    model, inputs, graph = (
+        network().eval(),
+        torch.ones(8, 64, device="cuda"),
+        torch.cuda.CUDAGraph(),
+    )
     with torch.no_grad():
         model(inputs)
         with torch.cuda.graph(graph):

@@ -16,7 +16,9 @@ import urllib.request
 from harness import INFILL, ROOT, needs_cuda, needs_pytorch, unsanitized
 from tenants import CLIENT, NodeTest, eventually
 
-VERSION = int(re.search(r"version = (\w+);", (ROOT / "node/protocol/messages.hpp").read_text())[1], 16)
+VERSION = int(
+    re.search(r"version = (\w+);", (ROOT / "node/protocol/messages.hpp").read_text())[1], 16
+)
 JOIN = 2
 REFUSED, JOINED, FLAG = 1, 3, 4
 GPU = b"7e570000-0000-0000-0000-000000000000"
@@ -25,7 +27,9 @@ SLOT_SIZE = 8192
 
 def hello(kind=JOIN, name=b"raw", target=0, weight=10**6, guarantee=0, gpu=GPU, version=VERSION):
     """Returns a `Hello` of node/protocol/messages.hpp."""
-    terms = struct.pack("@Qqqqq257s257s0q", random.getrandbits(64), target, weight, guarantee, guarantee, name, b"")
+    terms = struct.pack(
+        "@Qqqqq257s257s0q", random.getrandbits(64), target, weight, guarantee, guarantee, name, b""
+    )
     return struct.pack("@II", version, kind) + terms + struct.pack("@37sqQ", gpu, 80 << 30, 1)
 
 
@@ -141,7 +145,9 @@ class TheSocket(NodeTest):
         self.assertTrue(self.socket.exists())
         daemon = self.start_daemon()
         self.assertEqual(self.socket.stat().st_mode & 0o777, 0o600)
-        self.assertEqual(self.infill("top", env=self.env).stdout, "No tenants. Start one with `infill run`.\n")
+        self.assertEqual(
+            self.infill("top", env=self.env).stdout, "No tenants. Start one with `infill run`.\n"
+        )
         daemon.send_signal(signal.SIGTERM)
         self.assertEqual(daemon.wait(), 0)
         self.assertFalse(self.socket.exists())
@@ -201,6 +207,10 @@ class Reports(NodeTest):
         eventually(lambda: self.tenants()["tune"]["launches"] > 200)
         top = self.top()
         self.assertEqual(top["source"], "test-driver")
-        self.assertEqual([(p["pid"], p["memory"]) for p in top["unmanaged"]], [(outsider.pid, 1 << 30)])
+        self.assertEqual(
+            [(p["pid"], p["memory"]) for p in top["unmanaged"]], [(outsider.pid, 1 << 30)]
+        )
         self.assertAlmostEqual(top["tenants"][0]["share"], 0.45, delta=0.25)
-        self.assertRegex(self.infill("top", env=self.env).stdout, rf"python +- +0 +{outsider.pid} +1Gi")
+        self.assertRegex(
+            self.infill("top", env=self.env).stdout, rf"python +- +0 +{outsider.pid} +1Gi"
+        )

@@ -149,7 +149,9 @@ class Shares(NodeTest):
         time.sleep(0.7)
         before = self.tenants()
         time.sleep(1.5)
-        return Counter({name: t["launches"] - before[name]["launches"] for name, t in self.tenants().items()})
+        return Counter(
+            {name: t["launches"] - before[name]["launches"] for name, t in self.tenants().items()}
+        )
 
     def test_weights_divide_the_time(self):
         programs = [self.tenant(name, "--weight", name, kernel_us=4000) for name in ("3", "1")]
@@ -159,7 +161,9 @@ class Shares(NodeTest):
     def test_a_group_of_four_gets_what_one_tenant_does(self):
         programs = [self.tenant(name, "--group", "team", kernel_us=4000) for name in "abcd"]
         launches = self.launches_while_all_work([*programs, self.tenant("one", kernel_us=4000)])
-        self.assertAlmostEqual(sum(launches[name] for name in "abcd") / launches["one"], 1, delta=0.35)
+        self.assertAlmostEqual(
+            sum(launches[name] for name in "abcd") / launches["one"], 1, delta=0.35
+        )
 
     def test_ten_processes_get_what_one_does(self):
         line = '"forever(lambda: burst(10)), time.sleep(600)"'

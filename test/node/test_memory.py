@@ -79,7 +79,8 @@ class Limits(NodeTest):
         program = self.tenant("tune", "--memory-limit", "4Gi")
         base = program("int(ok(cu.cuMemAddressReserve(2 * GiB, 0, 0, 0)))")
         for offset in (0, GiB):
-            program(f"(h := physical(GiB), ok(cu.cuMemMap({base + offset}, GiB, 0, h, 0)), ok(cu.cuMemRelease(h)))")
+            mapping = f"ok(cu.cuMemMap({base + offset}, GiB, 0, h, 0))"
+            program(f"(h := physical(GiB), {mapping}, ok(cu.cuMemRelease(h)))")
         program(f"ok(cu.cuMemRelease(ok(cu.cuMemRetainAllocationHandle({base}))))")
         self.assertEqual(self.used("tune"), 2 * GiB)
         program(f"ok(cu.cuMemUnmap({base}, 2 * GiB))")
@@ -92,7 +93,9 @@ class Limits(NodeTest):
 
     def test_a_graph_counts_only_the_largest_allocation_that_it_frees(self):
         program = self.tenant("tune", "--memory-limit", "3Gi")
-        record = "lambda s: [cu.cuMemFreeAsync(ok(cu.cuMemAllocAsync(2 * GiB, s)), s) for _ in 'abc']"
+        record = (
+            "lambda s: [cu.cuMemFreeAsync(ok(cu.cuMemAllocAsync(2 * GiB, s)), s) for _ in 'abc']"
+        )
         for _ in range(2):
             self.assertIsInstance(program(f"ok(cu.cuGraphInstantiate(graph_of({record}), 0))"), int)
         self.assertEqual(self.used("tune"), 2 * GiB)
@@ -107,13 +110,17 @@ class Limits(NodeTest):
 
     def test_a_destroyed_context_takes_its_memory_with_it(self):
         program = self.tenant("tune", "--memory-limit", "3Gi")
-        program("allocate(GiB), ok(cu.cuCtxDestroy([ok(cu.cuCtxCreate(None, 0, 0)), allocate(GiB)][0]))")
+        program(
+            "allocate(GiB), ok(cu.cuCtxDestroy([ok(cu.cuCtxCreate(None, 0, 0)), allocate(GiB)][0]))"
+        )
         self.assertEqual(self.used("tune"), GiB)
         program("ok(cu.cuDevicePrimaryCtxReset(0))")
         self.assertEqual(self.used("tune"), 0)
 
     def test_the_context_counts_once_nvml_has_shown_it(self):
-        program = self.tenant("tune", "--memory-limit", "2Gi", env={"TEST_DRIVER_CONTEXT_MIB": "512"})
+        program = self.tenant(
+            "tune", "--memory-limit", "2Gi", env={"TEST_DRIVER_CONTEXT_MIB": "512"}
+        )
         self.assertEqual(self.used("tune"), 512 * MiB)
         self.assertIsNone(program("allocate(2 * GiB)"))
         self.assertIsNotNone(program("allocate(1536 * MiB)"))

@@ -1,4 +1,4 @@
-"""Puts other people's software on the proxy: PyTorch, NVIDIA's drivers and runtimes, an old glibc."""
+"""Puts other people's software on the proxy: PyTorch, NVIDIA's libraries and an old glibc."""
 
 import re
 import shutil
@@ -21,26 +21,26 @@ from tenants import PROXY, GiB, NodeTest, eventually
 TOOLS = ROOT / ".tools"
 HERE = Path(__file__).parent
 
-# Asks for each function at every version and for both kinds of default stream, from the proxy and
-# from the driver itself. Prints the name of each function of the driver's that the proxy gave as it
-# is, or in place of which it gave another.
+# Asks the proxy and the driver itself for each function, at every version and for both kinds of
+# default stream. For each that the driver gives, prints what the proxy made of it.
 LOOK_UP = """
 import ctypes, sys
 proxy, real = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL(sys.argv[1])
 address_in = lambda library, name: ctypes.cast(getattr(library, name), ctypes.c_void_p).value
 names = {address_in(real, name): name for name in sys.argv[2:] if hasattr(real, name)}
 def find(library, base, version, flags):
-    found = ctypes.c_void_p()
-    library.cuGetProcAddress_v2(base.encode(), ctypes.byref(found), version, ctypes.c_uint64(flags), None)
+    found, flags = ctypes.c_void_p(), ctypes.c_uint64(flags)
+    library.cuGetProcAddress_v2(base.encode(), ctypes.byref(found), version, flags, None)
     return found.value
 for base in sorted({name.split("_")[0] for name in names.values()}):
-    for version in (3020, 7000, 10000, 10010, 11000, 11030, 11040, 12000, 12050, 12080, 13000):
+    for version in (3020, 7000, 10000, 10010, 11000, 11030, 11040, 12000, 12050, 12080, 13020):
         for flags in (1, 2):
             theirs, ours = (find(library, base, version, flags) for library in (real, proxy))
             if theirs in names:
-                print(names[theirs], "hooked" if ours == address_in(proxy, names[theirs]) != theirs else "WRONG")
+                is_ours = ours == address_in(proxy, names[theirs]) != theirs
+                print(names[theirs], "hooked" if is_ours else "wrong")
             elif theirs:
-                print(f"{base}@{version}", "passed" if ours == theirs else "WRONG")
+                print(f"{base}@{version}", "missed")
 """
 
 
@@ -58,14 +58,22 @@ class TheProxy(NodeTest):
 
     def on_real_driver(self, version, *command, env=None):
         folder = self.tool(f"driver-{version}", "cuda-compat")
-        return self.run_tenant("--", *command, env=NO_GPU | {"LD_LIBRARY_PATH": str(folder)} | (env or {}))
+        return self.run_tenant(
+            "--", *command, env=NO_GPU | {"LD_LIBRARY_PATH": str(folder)} | (env or {})
+        )
 
     def test_it_exports_only_the_drivers_names_and_needs_no_library_but_the_driver(self):
-        theirs = self.symbols(self.tool("driver-13", "cuda-compat", "libcuda.so.1"), "--defined-only")
-        self.assertEqual(set(self.symbols(PROXY, "--defined-only")) - set(theirs), {"InitializeInjection"})
+        theirs = self.symbols(
+            self.tool("driver-13", "cuda-compat", "libcuda.so.1"), "--defined-only"
+        )
+        self.assertEqual(
+            set(self.symbols(PROXY, "--defined-only")) - set(theirs), {"InitializeInjection"}
+        )
         for library in PROXY.parent.glob("*_proxy.so"):
             dynamic = self.run_program("readelf", "-d", library).stdout
-            self.assertRegex(" ".join(re.findall(r"NEEDED.*\[(.*)\]", dynamic)), r"^libinfill-real-\w+\.so$")
+            self.assertRegex(
+                " ".join(re.findall(r"NEEDED.*\[(.*)\]", dynamic)), r"^libinfill-real-\w+\.so$"
+            )
 
     def test_glibc_2_17_has_all_that_it_needs(self):
         folder = self.tool("old-glibc", "x86_64-conda-linux-gnu", "sysroot", "lib64")
@@ -82,29 +90,39 @@ class TheProxy(NodeTest):
         hooks = [name for name in self.symbols(PROXY, "--defined-only") if name.startswith("cu")]
         for version in (12, 13):
             real = self.tool(f"driver-{version}", "cuda-compat", "libcuda.so.1")
-            output = self.on_real_driver(version, sys.executable, "-c", LOOK_UP, real, *hooks).stdout
-            outcomes = dict(line.split() for line in output.splitlines())
-            self.assertNotIn("WRONG", output)
-            # Only these are never given out, and so are reached by their names alone.
-            missed = {*hooks} & {*self.symbols(real, "--defined-only")} - outcomes.keys()
-            self.assertEqual(missed, {"cuCtxDestroy", "cuStreamDestroy"} & missed)
-            self.assertEqual({name for name, how in outcomes.items() if how == "passed"}, set())
+            output = self.on_real_driver(
+                version, sys.executable, "-c", LOOK_UP, real, *hooks
+            ).stdout
+            theirs = {*hooks} & {*self.symbols(real, "--defined-only")}
+            self.assertEqual({*output.splitlines()}, {f"{name} hooked" for name in theirs})
 
     def test_nvidias_runtimes_find_the_driver_through_the_proxy_whether_static_or_shared(self):
         cache = (BUILD / "CMakeCache.txt").read_text()
         toolkit = Path(re.search(r"INFILL_NVCC:FILEPATH=(.*)", cache)[1]).resolve().parents[1]
-        runtimes = {12: self.tool("runtime-12", "targets", "x86_64-linux", "lib"), 13: toolkit / "lib64"}
+        runtimes = {
+            12: self.tool("runtime-12", "targets", "x86_64-linux", "lib"),
+            13: toolkit / "lib64",
+        }
         for version, folder in runtimes.items():
-            for link in (("-lcudart_static",), (f"-l:libcudart.so.{version}", f"-Wl,-rpath,{folder}")):
+            for link in (
+                ("-lcudart_static",),
+                (f"-l:libcudart.so.{version}", f"-Wl,-rpath,{folder}"),
+            ):
                 with self.subTest(version=version, link=link[0]):
                     program = self.folder / "program"
                     source = HERE / "resolving_program.c"
                     self.run_program("cc", source, "-o", program, "-L", folder, *link)
-                    alone = self.run_program(program, env=NO_GPU | {"LD_LIBRARY_PATH": str(self.tool(f"driver-{version}", "cuda-compat"))})
+                    alone = self.run_program(
+                        program,
+                        env=NO_GPU
+                        | {"LD_LIBRARY_PATH": str(self.tool(f"driver-{version}", "cuda-compat"))},
+                    )
                     result = self.on_real_driver(version, program, env={"LD_DEBUG": "bindings"})
                     self.assertEqual(result.stdout, alone.stdout)
                     self.assertRegex(result.stdout, f"^{version} ")
-                    self.assertRegex(result.stderr, r"links-\w+/libcuda.so.1 .*`cuGetProcAddress_v2'")
+                    self.assertRegex(
+                        result.stderr, r"links-\w+/libcuda.so.1 .*`cuGetProcAddress_v2'"
+                    )
                     # The proxy looks up the driver's own cuInit only if the runtime has come to it.
                     self.assertRegex(result.stderr, r"libinfill-real-cuda.so .*`cuInit'")
 
@@ -121,7 +139,11 @@ class TheProxy(NodeTest):
 class PyTorch(NodeTest):
     def start_program(self, name, *options, kernel_us):
         run = (WITH_TEST_GPU, INFILL, "run", "--name", name, *options, "--")
-        env = {"TEST_DRIVER_KERNEL_US": str(kernel_us), "LD_LIBRARY_PATH": "", "OMP_NUM_THREADS": "1"}
+        env = {
+            "TEST_DRIVER_KERNEL_US": str(kernel_us),
+            "LD_LIBRARY_PATH": "",
+            "OMP_NUM_THREADS": "1",
+        }
         return self.start(*run, TORCH_PYTHON, "-B", HERE / "pytorch_programs.py", name, env=env)
 
     def test_a_trainer_gives_way_to_a_server_and_each_has_its_own_memory(self):

@@ -95,7 +95,9 @@ class ThePrograms(NodeTest):
     @needs_pytorch
     def test_a_run_inside_another_is_a_tenant_of_its_own(self):
         outer = (INFILL, "run", "--name", "outer", "--memory-limit", "1Gi", "--")
-        inner = self.start(*outer, INFILL, "run", "--name", "inner", "--memory", "8Gi", "--", *CLIENT)
+        inner = self.start(
+            *outer, INFILL, "run", "--name", "inner", "--memory", "8Gi", "--", *CLIENT
+        )
         self.assertEqual(inner("ok(cu.cuDeviceTotalMem(0))"), 8 << 30)
         self.assertEqual(inner("__import__('os').environ['LD_PRELOAD'].count('libcuda')"), 1)
         self.assertEqual(inner.printed(), "")
@@ -127,7 +129,9 @@ class WithoutADaemon(NodeTest):
     def test_runs_that_start_together_start_one_daemon_which_is_not_their_child(self):
         programs = [self.start(INFILL, "run", "--", *CLIENT) for _ in range(4)]
         for program in programs:
-            children = program("open(f'/proc/self/task/{__import__(\"os\").getpid()}/children').read()")
+            children = program(
+                "open(f'/proc/self/task/{__import__(\"os\").getpid()}/children').read()"
+            )
             self.assertEqual((children, program.printed()), ("", ""))
         top = self.top()
         self.addCleanup(self.stop_daemon, top["daemon_pid"])

@@ -59,4 +59,13 @@ class Storm(NodeTest):
             self.await_launches(name, 10)
             self.assertIn(self.used(name), (GiB, 2 * GiB))
         # Beside "chat" and "tune", which have at most 4Gi, the whole card can be promised again.
-        self.start(INFILL, "run", "--name", "last", "--memory", "76Gi", "--", BUILD / "test" / "busy_program").reply()
+        self.start(
+            INFILL,
+            "run",
+            "--name",
+            "last",
+            "--memory",
+            "76Gi",
+            "--",
+            BUILD / "test" / "busy_program",
+        ).reply()

@@ -109,13 +109,16 @@ class GateShares : public testing::Test {
       for (int slices = 1000, before = 0; slices > 0 && slices != before;) {
         before = slices;
         for (std::size_t i = 0; i < got.size(); ++i) {
-          if (got[i] + 1e-9 >= std::min(demands_[i], claims_[i]->allowance.pace.value_or(1))) continue;
+          if (got[i] + 1e-9 >= std::min(demands_[i], claims_[i]->allowance.pace.value_or(1)))
+            continue;
           got[i] += 0.001;
           --slices;
         }
       }
       for (std::size_t i = 0; i < got.size(); ++i) {
-        const auto part = [](double of) { return std::chrono::round<Duration>(of * gate::review_interval); };
+        const auto part = [](double of) {
+          return std::chrono::round<Duration>(of * gate::review_interval);
+        };
         claims_[i]->totals.worked += part(got[i]);
         claims_[i]->totals.wanting += part(got[i] < demands_[i] - 0.002 ? 1 : demands_[i]);
       }

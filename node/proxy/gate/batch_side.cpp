@@ -20,6 +20,8 @@ constexpr Duration spin_time = 120us;
 constexpr Duration watch_time = 200ms;
 // A first launch that takes the host longer than this has loaded its kernel, which spoils a timing.
 constexpr Duration loading_time = 500us;
+// The longest launch is forgotten after this long, as those of a start-up should be.
+constexpr Duration longest_launch_life = 30s;
 // All estimates are dropped beyond this many, for a program whose grids never repeat.
 constexpr std::size_t most_kinds = 1U << 16U;
 
@@ -61,7 +63,8 @@ CUresult BatchSide::launch(const Call& call, const Work& work, Stream& stream) n
 BatchSide::Kind* BatchSide::kind_of(const Work& work) noexcept {
   if (Kind* const known = kinds_.find(work.kind)) return known;
   if (kinds_.size() >= most_kinds) kinds_.erase_if([](auto&&...) { return true; });
-  return kinds_.put(work.kind, {{}, work.function != nullptr && is_collective(work.function)});
+  return kinds_.put(work.kind,
+                    {{}, work.function != nullptr && is_collective(work.function), work.is_copy});
 }
 
 BatchSide::Passage BatchSide::pass(const Work& work, Stream& stream) noexcept {
@@ -162,23 +165,28 @@ void BatchSide::await_own_work(Duration now, Duration waiting_since) noexcept {
   });
 }
 
+void BatchSide::learn(std::uint64_t timed_kind, Duration timing, Duration now) noexcept {
+  Kind* const kind = kinds_.find(timed_kind);
+  if (kind == nullptr) return;
+  const Duration correction = kind->estimate.learn(timing);
+  gate_.charge(correction);
+  meter_.launch(correction);
+  // A first timing may include another process's slice, or the upload of a graph.
+  if (kind->is_copy || !kind->estimate.is_settled()) return;
+  std::atomic<Duration>& longest = link_.slot().longest_launch;
+  if (kind->estimate.time() < longest.load() && now < longest_at_ + longest_launch_life) return;
+  longest = kind->estimate.time();
+  longest_at_ = now;
+}
+
 // Drops the pieces that have ended, and returns whether there were any.
 bool BatchSide::reap(Duration now) noexcept {
-  const auto learn = [&](std::uint64_t timed_kind, Duration timing) {
-    Kind* const kind = kinds_.find(timed_kind);
-    if (kind == nullptr) return;
-    const Duration correction = kind->estimate.learn(timing);
-    gate_.charge(correction);
-    meter_.launch(correction);
-    // A first timing may include another process's slice, or the upload of a graph.
-    std::atomic<Duration>& longest = link_.slot().longest_launch;
-    if (kind->estimate.is_settled()) longest = std::max(longest.load(), kind->estimate.time());
-  };
   bool has_reaped = false;
   streams_.for_each(device_, [&](Stream& stream) {
     if (stream.markers == nullptr || stream.markers->empty() || !streams_.may_query()) return;
     const InContext scope(stream.context);
-    has_reaped |= stream.markers->reap(learn);
+    has_reaped |= stream.markers->reap(
+        [&](std::uint64_t kind, Duration timing) { learn(kind, timing, now); });
   });
   if (has_reaped) reaped_at_ = now;
   return has_reaped;

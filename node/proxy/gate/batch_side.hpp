@@ -26,6 +26,7 @@ class BatchSide {
   struct Kind {
     gate::Estimate estimate;
     bool is_collective;
+    bool is_copy;
   };
   // What `launch` decided before the call, and needs after it.
   struct Passage {
@@ -38,9 +39,11 @@ class BatchSide {
   [[nodiscard]] Kind* kind_of(const Work& work) noexcept;
   [[nodiscard]] Passage pass(const Work& work, Stream& stream) noexcept;
   void follow(const Passage& passage, Stream& stream, bool has_launched) noexcept;
-  [[nodiscard]] gate::Surroundings surroundings(Duration now, const node::Flag*& busy) const noexcept;
+  [[nodiscard]] gate::Surroundings surroundings(Duration now,
+                                                const node::Flag*& busy) const noexcept;
   Duration await_turn() noexcept;
   void await_own_work(Duration now, Duration waiting_since) noexcept;
+  void learn(std::uint64_t timed_kind, Duration timing, Duration now) noexcept;
   bool reap(Duration now) noexcept;
   [[nodiscard]] Duration in_flight() noexcept;
 
@@ -52,7 +55,8 @@ class BatchSide {
   Table<Kind> kinds_;
   int in_calls_ = 0;  // The number of threads that are inside a launch.
   Duration reaped_at_{};
-  Duration active_at_{};  // When the process last launched, or was seen to want the GPU.
+  Duration longest_at_{};  // When `Slot::longest_launch` was last set.
+  Duration active_at_{};   // When the process last launched, or was seen to want the GPU.
   bool is_watching_ = false;
   bool is_announced_ = false;
 };

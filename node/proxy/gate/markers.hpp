@@ -10,10 +10,11 @@ namespace infill::proxy {
 
 /// Records an event on the stream, and first creates it in `owner` if it is null. Returns whether
 /// that worked.
-[[nodiscard]] bool record(CUevent& event, unsigned flags, CUstream stream, CUcontext owner) noexcept;
+[[nodiscard]] bool record(CUevent& event, unsigned flags, CUstream stream,
+                          CUcontext owner) noexcept;
 
-/// `Markers` follows the pieces of batch work on one stream, each by an event behind it. A piece may
-/// also have an event before its last launch, which times that launch.
+/// `Markers` follows the pieces of batch work on one stream, each by an event behind it. A piece
+/// may also have an event before its last launch, which times that launch.
 class Markers {
  public:
   struct Marker {

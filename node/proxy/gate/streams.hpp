@@ -12,8 +12,8 @@ namespace infill::proxy {
 
 /// A `Stream` is one of the program's streams on which it has launched work.
 struct Stream {
-  /// Tells it from every other, since the default streams have the same handles in every context and
-  /// thread. It is 0 while the entry is free.
+  /// Tells it from every other, since the default streams have the same handles in every context
+  /// and thread. It is 0 while the entry is free.
   std::atomic<std::uint64_t> key;
   std::atomic<CUdevice> device;
   std::atomic<std::int64_t> launches;  ///< The number of launches that have returned.
@@ -32,8 +32,8 @@ struct Stream {
 class Streams {
  public:
   /// The proxy asks the driver about a stream or an event only with this held, and only if
-  /// `may_query`. Captures begin and handles are destroyed with it held too, so a question can never
-  /// invalidate a capture or use a stale handle.
+  /// `may_query`. Captures begin and handles are destroyed with it held too, so a question can
+  /// never invalidate a capture or use a stale handle.
   Mutex mutex;
 
   [[nodiscard]] bool may_query() const noexcept { return captures_ == 0 && pauses_ == 0; }

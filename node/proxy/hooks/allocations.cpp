@@ -54,7 +54,9 @@ CUresult allocate_in_context(const Call& call, const Handle* made, Bytes bytes) 
 
 // Managed memory counts in full, wherever its pages are.
 constexpr auto allocate = [](const Call& call, const CUdeviceptr* address, std::size_t size,
-                             auto...) { return allocate_in_context(call, address, bytes_of(size)); };
+                             auto...) {
+  return allocate_in_context(call, address, bytes_of(size));
+};
 
 CUresult allocate_pitched(const Call& call, const CUdeviceptr* address, const std::size_t* pitch,
                           std::size_t width, std::size_t height, unsigned /*element*/) {
@@ -74,7 +76,8 @@ constexpr auto create_array_3d = [](const Call& call, const auto* array,
 
 CUresult create_array(const Call& call, const CUarray* array, const CUDA_ARRAY_DESCRIPTOR* flat) {
   if (flat == nullptr) return call();
-  const CUDA_ARRAY3D_DESCRIPTOR shape{flat->Width, flat->Height, 0, flat->Format, flat->NumChannels};
+  const CUDA_ARRAY3D_DESCRIPTOR shape{flat->Width, flat->Height, 0, flat->Format,
+                                      flat->NumChannels};
   return create_array_3d(call, array, &shape);
 }
 
@@ -130,7 +133,8 @@ CUresult unmap_physical(const Call& call, CUdeviceptr address, std::size_t size)
 
 CUresult create_pool(const Call& call, const CUmemoryPool* pool, const CUmemPoolProps* properties) {
   const CUresult result = call();
-  if (Holdings* const holdings = result == CUDA_SUCCESS ? holdings_at(properties->location) : nullptr)
+  if (Holdings* const holdings =
+          result == CUDA_SUCCESS ? holdings_at(properties->location) : nullptr)
     holdings->add_pool(*pool);
   return result;
 }
@@ -162,7 +166,8 @@ CUresult allocate_from_pool(const Call& call, CUdeviceptr* /*address*/, std::siz
 CUresult allocate_in_stream(const Call& call, CUdeviceptr* address, std::size_t size,
                             CUstream stream) {
   Process* const process = Process::get();
-  const Stream* const known = process != nullptr ? process->streams().find(call.stream(stream)) : nullptr;
+  const Stream* const known =
+      process != nullptr ? process->streams().find(call.stream(stream)) : nullptr;
   CUmemoryPool pool = nullptr;
   if (known == nullptr || driver::current_pool(&pool, known->device) != CUDA_SUCCESS) return call();
   return allocate_from_pool(call, address, size, pool, stream);
@@ -238,7 +243,8 @@ INFILL_HOOK(cuGraphInstantiate, InstantiateWithLog, 5, instantiate)
 INFILL_HOOK(cuGraphInstantiate_v2, InstantiateWithLog, 5, instantiate)
 INFILL_HOOK(cuGraphInstantiateWithFlags, PFN_cuGraphInstantiateWithFlags_v11040, 3, instantiate)
 INFILL_HOOK(cuGraphInstantiateWithParams, PFN_cuGraphInstantiateWithParams_v12000, 3, instantiate)
-INFILL_HOOK(cuGraphInstantiateWithParams_ptsz, PFN_cuGraphInstantiateWithParams_v12000, 3, instantiate)
+INFILL_HOOK(cuGraphInstantiateWithParams_ptsz, PFN_cuGraphInstantiateWithParams_v12000, 3,
+            instantiate)
 INFILL_HOOK(cuGraphExecDestroy, PFN_cuGraphExecDestroy_v10000, 1, destroy_graph)
 
 INFILL_HOOK(cuDeviceTotalMem_v2, PFN_cuDeviceTotalMem_v3020, 2, total_memory)

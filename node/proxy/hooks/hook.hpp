@@ -62,13 +62,13 @@ CUresult run_hook(Hook& hook, bool is_per_thread, Handler handler, Arguments... 
 #define INFILL_LIST(handler, ...) handler __VA_OPT__(, ) __VA_ARGS__
 
 // cuda.h declares most of these names, some as macros, so the function gets its name from `asm`.
-#define INFILL_HOOK(symbol, Pointer, count, handler)                                          \
-  [[gnu::visibility("default")]] CUresult hooked_##symbol(                                    \
-      INFILL_EACH_##count(INFILL_PARAMETER, Pointer)) asm(#symbol);                           \
-  [[gnu::section("infill_hooks"), gnu::used]] ::infill::proxy::Hook hook_##symbol{            \
-      ::infill::proxy::Symbol(#symbol), reinterpret_cast<void (*)()>(&hooked_##symbol)};           \
-  CUresult hooked_##symbol(INFILL_EACH_##count(INFILL_PARAMETER, Pointer)) {                  \
-    return ::infill::proxy::run_hook<Pointer>(                                                \
-        hook_##symbol, ::infill::proxy::is_per_thread(#symbol),                               \
-        INFILL_LIST(handler, INFILL_EACH_##count(INFILL_ARGUMENT, Pointer)));                 \
+#define INFILL_HOOK(symbol, Pointer, count, handler)                                     \
+  [[gnu::visibility("default")]] CUresult hooked_##symbol(                               \
+      INFILL_EACH_##count(INFILL_PARAMETER, Pointer)) asm(#symbol);                      \
+  [[gnu::section("infill_hooks"), gnu::used]] ::infill::proxy::Hook hook_##symbol{       \
+      ::infill::proxy::Symbol(#symbol), reinterpret_cast<void (*)()>(&hooked_##symbol)}; \
+  CUresult hooked_##symbol(INFILL_EACH_##count(INFILL_PARAMETER, Pointer)) {             \
+    return ::infill::proxy::run_hook<Pointer>(                                           \
+        hook_##symbol, ::infill::proxy::is_per_thread(#symbol),                          \
+        INFILL_LIST(handler, INFILL_EACH_##count(INFILL_ARGUMENT, Pointer)));            \
   }

@@ -62,7 +62,9 @@ CUresult launch_graph(const Call& call, CUgraphExec graph, CUstream stream) {
 // Each function copies at its own speed, so `call`'s function is part of the kind.
 CUresult copy(const Call& call, std::size_t bytes, CUstream stream) {
   if (bytes < large_copy) return call();
-  return launch(call, {mix(key_of(call.function()), bytes / large_copy) | 1U}, stream);
+  return launch(call,
+                {.kind = mix(key_of(call.function()), bytes / large_copy) | 1U, .is_copy = true},
+                stream);
 }
 
 // A copy without a stream argument goes to the default stream, and the host may wait for it.
@@ -91,6 +93,11 @@ constexpr auto copy_batch = [](const Call& call, auto, auto, const std::size_t* 
   const std::size_t bytes = sizes != nullptr ? std::reduce(sizes, sizes + count) : 0;
   return copy(call, bytes, std::get<sizeof...(rest) - 1>(std::tuple(rest...)));
 };
+
+constexpr auto copy_with_attributes = [](const Call& call, auto, auto, std::size_t bytes, auto,
+                                         CUstream stream) { return copy(call, bytes, stream); };
+// CUDA 13.2 added this call, so the headers may lack its type.
+using CopyWithAttributes = CUresult (*)(CUdeviceptr, CUdeviceptr, std::size_t, void*, CUstream);
 
 }  // namespace
 
@@ -145,6 +152,8 @@ INFILL_HOOK(cuMemcpyBatchAsync, PFN_cuMemcpyBatchAsync_v12080, 9, copy_batch)
 INFILL_HOOK(cuMemcpyBatchAsync_ptsz, PFN_cuMemcpyBatchAsync_v12080, 9, copy_batch)
 INFILL_HOOK(cuMemcpyBatchAsync_v2, PFN_cuMemcpyBatchAsync_v13000, 8, copy_batch)
 INFILL_HOOK(cuMemcpyBatchAsync_v2_ptsz, PFN_cuMemcpyBatchAsync_v13000, 8, copy_batch)
+INFILL_HOOK(cuMemcpyWithAttributesAsync, CopyWithAttributes, 5, copy_with_attributes)
+INFILL_HOOK(cuMemcpyWithAttributesAsync_ptsz, CopyWithAttributes, 5, copy_with_attributes)
 INFILL_HOOK(cuMemsetD8_v2, PFN_cuMemsetD8_v3020, 3, fill)
 INFILL_HOOK(cuMemsetD8_v2_ptds, PFN_cuMemsetD8_v3020, 3, fill)
 INFILL_HOOK(cuMemsetD8Async, PFN_cuMemsetD8Async_v3020, 4, fill)

@@ -85,14 +85,20 @@ CUresult destroy_stream(const Call& call, CUstream stream) {
 
 constexpr auto end_capture = [](const Call& call, CUstream stream, auto...) {
   const CUresult result = call();
-  if (Process* const process = Process::get()) process->streams().review_capture(call.stream(stream));
+  if (Process* const process = Process::get())
+    process->streams().review_capture(call.stream(stream));
   return result;
 };
 
 constexpr auto begin_capture = [](const Call& call, CUstream stream, auto...) {
-  if (Process* const process = Process::get()) process->streams().begin_capture(call.stream(stream));
+  if (Process* const process = Process::get())
+    process->streams().begin_capture(call.stream(stream));
   return end_capture(call, stream);  // This finds that there is no capture if the call fails.
 };
+
+// The headers lack the types of the first cuStreamBeginCapture, and of the calls from CUDA 13.1.
+using OnStream = CUresult (*)(CUstream);
+using BeginCaptureToCig = CUresult (*)(CUstream, void*);
 
 }  // namespace
 
@@ -114,14 +120,18 @@ INFILL_HOOK(cuStreamDestroy_v2, PFN_cuStreamDestroy_v4000, 1, destroy_stream)
 INFILL_HOOK(cuCtxDetach, PFN_cuCtxDetach_v2000, 1, destroy_context)
 INFILL_HOOK(cuGreenCtxDestroy, PFN_cuGreenCtxDestroy_v12040, 1, destroy_green_context)
 
-// The first version of cuStreamBeginCapture takes only the stream, as cuStreamQuery does.
-INFILL_HOOK(cuStreamBeginCapture, PFN_cuStreamQuery_v2000, 1, begin_capture)
-INFILL_HOOK(cuStreamBeginCapture_ptsz, PFN_cuStreamQuery_v2000, 1, begin_capture)
+INFILL_HOOK(cuStreamBeginCapture, OnStream, 1, begin_capture)
+INFILL_HOOK(cuStreamBeginCapture_ptsz, OnStream, 1, begin_capture)
 INFILL_HOOK(cuStreamBeginCapture_v2, PFN_cuStreamBeginCapture_v10010, 2, begin_capture)
 INFILL_HOOK(cuStreamBeginCapture_v2_ptsz, PFN_cuStreamBeginCapture_v10010, 2, begin_capture)
 INFILL_HOOK(cuStreamBeginCaptureToGraph, PFN_cuStreamBeginCaptureToGraph_v12030, 6, begin_capture)
-INFILL_HOOK(cuStreamBeginCaptureToGraph_ptsz, PFN_cuStreamBeginCaptureToGraph_v12030, 6, begin_capture)
+INFILL_HOOK(cuStreamBeginCaptureToGraph_ptsz, PFN_cuStreamBeginCaptureToGraph_v12030, 6,
+            begin_capture)
 INFILL_HOOK(cuStreamEndCapture, PFN_cuStreamEndCapture_v10000, 2, end_capture)
 INFILL_HOOK(cuStreamEndCapture_ptsz, PFN_cuStreamEndCapture_v10000, 2, end_capture)
+INFILL_HOOK(cuStreamBeginCaptureToCig, BeginCaptureToCig, 2, begin_capture)
+INFILL_HOOK(cuStreamBeginCaptureToCig_ptsz, BeginCaptureToCig, 2, begin_capture)
+INFILL_HOOK(cuStreamEndCaptureToCig, OnStream, 1, end_capture)
+INFILL_HOOK(cuStreamEndCaptureToCig_ptsz, OnStream, 1, end_capture)
 
 }  // namespace infill::proxy

@@ -24,7 +24,8 @@ CUresult start_driver(const Call& call, unsigned /*flags*/) {
 
 // The driver picks the variant for the version and the flags that were asked for. Ours is then
 // found by that variant's address, so the signatures cannot differ.
-constexpr auto find_function = [](const Call& call, const char* /*name*/, void** function, auto...) {
+constexpr auto find_function = [](const Call& call, const char* /*name*/, void** function,
+                                  auto...) {
   is_in_use = true;
   const CUresult result = call();
   if (result != CUDA_SUCCESS || function == nullptr || *function == nullptr) return result;

@@ -17,7 +17,8 @@ Quota::Quota(Link& link, const node::Hello& hello) noexcept
 bool Quota::charge(Bytes bytes) noexcept {
   const Bytes used = used_ + bytes;
   const std::optional<Bytes> of_tenant = enter_within_limit(used);
-  const bool is_granted = of_tenant && (*of_tenant <= link_.orders().guaranteed || may_borrow(used));
+  const bool is_granted =
+      of_tenant && (*of_tenant <= link_.orders().guaranteed || may_borrow(used));
   adjust(is_granted ? bytes : 0);
   return is_granted;
 }
