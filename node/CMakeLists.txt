@@ -11,6 +11,7 @@ infill_add_library(node
   daemon/metrics.cpp
   daemon/roster.cpp
   daemon/status.cpp
+  run/keeper.cpp
   run/paths.cpp
   run/preload.cpp
   run/requests.cpp)

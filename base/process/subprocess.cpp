@@ -107,6 +107,7 @@ void start_detached(std::vector<std::string> command, const Environment& environ
   // The descriptors are first moved out of the way, since one may have another's new number.
   for (int i = 0; const int descriptor : passed) ::dup2(descriptor, beyond + i++);
   const int null = ::open("/dev/null", O_RDWR);
+  if (null < 0) ::_exit(1);
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null, standard);
   for (int number = STDERR_FILENO + 1, i = 0; number < end; ++number) ::dup2(beyond + i++, number);
   if (::close_range(static_cast<unsigned>(end), ~0U, 0) != 0) {  // Linux has it from 5.9 on.

@@ -102,8 +102,9 @@ class Child {
     std::ignore = ::pipe2(ends.data(), O_CLOEXEC);
     output_ = Descriptor(ends[0]);
     const Descriptor theirs(ends[1]);
-    if ((pid_ = ::vfork()) != 0) return;  // NOLINT(*vfork): only system calls follow.
-    ::setpgid(0, 0);                      // NOLINT(*Vfork)
+    pid_ = ::fork();
+    if (pid_ != 0) return;
+    ::setpgid(0, 0);
     ::dup2(ends[1], STDOUT_FILENO);
     if (arguments[1] == "daemon") ::dup2(ends[1], STDERR_FILENO);
     ::execv(pointers[0], pointers.data());
@@ -143,8 +144,8 @@ class Child {
 // A `Node` is a daemon on a socket of its own, which every later child uses.
 struct Node {
   Node() {
-    ::setenv(node::socket_variable, (folder / "socket").c_str(),
-             1);  // NOLINT(concurrency-mt-unsafe)
+    // NOLINTNEXTLINE(concurrency-mt-unsafe)
+    ::setenv(node::socket_variable, (folder / "socket").c_str(), 1);
     daemon.emplace(Words{"daemon"}).reply();
   }
   [[nodiscard]] std::size_t clients() const {
@@ -159,12 +160,12 @@ struct Node {
   std::optional<Child> daemon;
 };
 
-const Words with_target = {"--p99", "1ms"};
+Words target_options() { return {"--p99", "1ms"}; }
 
 void launch(benchmark::State& state, const char* role, const Words& options, int idle_targets) {
   const Node machine;
   std::deque<Child> neighbours;
-  for (int i = 0; i < idle_targets; ++i) neighbours.emplace_back("idler", with_target).reply();
+  for (int i = 0; i < idle_targets; ++i) neighbours.emplace_back("idler", target_options()).reply();
   while (state.KeepRunning()) {
     const Child client(role, options);
     state.counters["direct_ns"] = client.reply();
@@ -177,7 +178,7 @@ void launch(benchmark::State& state, const char* role, const Words& options, int
 void start_many(std::deque<Child>& clients, bool is_one_program) {
   if (is_one_program) clients.emplace_back("parent", Words());
   for (int i = 0; i < many_clients && !is_one_program; ++i)
-    clients.emplace_back("idler", i % 16 == 0 ? with_target : Words());
+    clients.emplace_back("idler", i % 16 == 0 ? target_options() : Words());
   for (std::size_t i = 0; i < many_clients; ++i) clients[i % clients.size()].reply();
 }
 
@@ -219,7 +220,7 @@ void stall_after(benchmark::State& state, int signal) {
   worker.reply();
   double longest = 0;
   while (state.KeepRunning()) {
-    const Child hog("hog", with_target);
+    const Child hog("hog", target_options());
     hog.reply();
     std::this_thread::sleep_for(20ms);
     const Seconds start = now();
@@ -234,8 +235,9 @@ void once(benchmark::internal::Benchmark* run) {
   run->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 }
 
-BENCHMARK_CAPTURE(launch, with_target, "launcher", with_target, 0)->Apply(once);
-BENCHMARK_CAPTURE(launch, with_target_after_a_rest, "rare-launcher", with_target, 0)->Apply(once);
+BENCHMARK_CAPTURE(launch, with_target, "launcher", target_options(), 0)->Apply(once);
+BENCHMARK_CAPTURE(launch, with_target_after_a_rest, "rare-launcher", target_options(), 0)
+    ->Apply(once);
 BENCHMARK_CAPTURE(launch, batch_alone, "launcher", {}, 0)->Apply(once);
 BENCHMARK_CAPTURE(launch, batch_beside_a_target, "launcher", {}, 1)->Apply(once);
 BENCHMARK_CAPTURE(launch, batch_beside_32_targets, "launcher", {}, 32)->Apply(once);

@@ -15,7 +15,7 @@ void GatedProcess::submit(std::size_t index, Duration now) {
   if (jobs_.size() == 1) plan_launch(now);
 }
 
-// Sets when the program comes to its next launch, which is not before `earliest`.
+// Sets `launch_at_`, the time at which the program next calls the proxy, to `earliest` or later.
 void GatedProcess::plan_launch(Duration earliest) {
   // An eager program reads one request's result before it begins the next.
   if (jobs_.empty() || (is_eager() && next_ == 0 && !queue_.empty())) {
@@ -39,15 +39,16 @@ bool GatedProcess::act(Duration now, const gate::Surroundings& around) {
     if (may_launch(now, around)) launch(now);
     return false;
   }
+  gate::SpellWatch& spell = *spell_;
   if (launch_at_ > now) {
-    const bool is_over = spell_->look(now, launches_, [&] { return queue_.empty(); });
-    look_at_ = is_over ? Duration::max() : spell_->next_look(now) + wake_delay;
+    const bool is_over = spell.look(now, launches_, [&] { return queue_.empty(); });
+    look_at_ = is_over ? Duration::max() : spell.next_look(now) + wake_delay;
     return is_over;
   }
   launch(now);
   ++launches_;
   if (look_at_ != Duration::max()) return false;
-  spell_->begin(now);
+  spell.begin(now);
   look_at_ = now + wake_delay;
   return true;
 }
@@ -125,7 +126,8 @@ void GatedProcess::follow(Launched& launched, gate::Estimate& estimate) {
 }
 
 std::optional<Duration> GatedProcess::run(Duration time, Duration now) {
-  if ((queue_.front().left -= time) > Duration{}) return std::nullopt;
+  queue_.front().left -= time;
+  if (queue_.front().left > Duration{}) return std::nullopt;
   const Launched ended = queue_.front();
   queue_.pop_front();
   // As on a card, a timing includes any slices that other processes had meanwhile.

@@ -15,11 +15,11 @@ namespace infill {
 inline constexpr Duration wake_delay = std::chrono::microseconds(50);
 
 /// A `GatedProcess` models one program under `infill run`, as a process of a `SlicedCard`. It
-/// drives the state machines of packer/gate/ as the proxy does, and knows no true time before it
-/// has timed a launch.
+/// drives the state machines of packer/gate/ as the proxy does, so it too must time a kernel before
+/// it knows how long that takes.
 ///
-/// The program launches as far ahead as the gate lets it, except that a recorded gap waits for its
-/// time. It never makes up for time that it has lost.
+/// The program launches as far ahead as the gate lets it, but a launch that followed a gap in the
+/// recording is not made before its recorded time. It never makes up for time that it has lost.
 class GatedProcess {
  public:
   /// The replay and the conditions must outlive the process.
@@ -38,7 +38,8 @@ class GatedProcess {
 
   /// Returns when the process's threads next have something to do.
   [[nodiscard]] Duration acts_at() const noexcept { return std::min(launch_at_, look_at_); }
-  /// Does that. Returns whether a busy spell has begun or ended.
+  /// Makes the launch or the look that is due at `acts_at`. Returns whether a busy spell has begun
+  /// or ended.
   bool act(Duration now, const gate::Surroundings& around);
   /// Makes a process that is held ask again by `time`.
   void wake(Duration time) noexcept;

@@ -9,6 +9,7 @@
 
 #include "base/errors.hpp"
 #include "base/output/output_folder.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "bench/card/machine.hpp"
 #include "bench/scenario/mixes.hpp"
@@ -27,13 +28,37 @@
 namespace infill::cli {
 namespace {
 
+void check_policy(const std::string& text) {
+  if (!is_policy(text)) return;
+  const std::string name = text.substr(0, text.find(':'));
+  if (!is_policy(name)) throw InputError(name + " has no settings");
+  std::vector<std::string_view> names(policy_names().begin(), policy_names().end());
+  if (std::ranges::count(names, name) == 0) {
+    names.insert(names.end(), {direct, time_slicing, under_run, plain_mps, mps_priorities});
+    throw InputError(unknown_name("policy", name, names));
+  }
+  std::ignore = make_policy(text);
+}
+
+// Where `run` or MPS is studied and no scheduler is, nothing could capture a recording as a graph.
+// Its time alone and its target are then those of the program as it is.
+void keep_programs_unmodified(Scenario& scenario, const std::vector<std::string>& policies) {
+  const auto is_run_or_mps = [](std::string_view name) {
+    return name == under_run || uses_mps(name);
+  };
+  if (std::ranges::any_of(policies, is_policy) || std::ranges::none_of(policies, is_run_or_mps))
+    return;
+  for (TenantSpec& tenant : scenario.tenants) {
+    if (!has_code(tenant.workload) && !tenant.has_host_workload() && !tenant.launch)
+      tenant.launch = LaunchMode::recorded;
+  }
+}
+
 std::vector<std::string> chosen_policies(const Options& options) {
   if (options.policies.empty()) return {policy_names().begin(), policy_names().end()};
   std::vector<std::string> chosen;
   for (const std::string& name : options.policies) {
-    with_context("--policy", [&] {
-      if (is_policy(name)) std::ignore = make_policy(name);
-    });
+    with_context("--policy", [&] { check_policy(name); });
     if (std::ranges::count(chosen, name) == 0) chosen.push_back(name);
   }
   return chosen;
@@ -193,6 +218,7 @@ int predict_command(const Options& options) {
   const std::vector<std::string> policies = policies_for(options, scenario);
   const Conditions conditions = chosen_conditions(options, scenario);
   scenario.saved_profiles = options.profiles;
+  keep_programs_unmodified(scenario, policies);
   ReportFiles files(options, output_rule(options, scenario.input_files()));
   load_workloads(scenario, load_options(options));
   check_study(options, scenario);

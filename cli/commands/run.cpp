@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
+#include "node/run/keeper.hpp"
 #include "node/run/paths.hpp"
 #include "node/run/preload.hpp"
 #include "node/run/requests.hpp"
@@ -16,6 +17,7 @@ namespace infill::cli {
 namespace {
 
 void set_text(node::Text<257>& field, const char* option, const std::string& text) {
+  if (text == "--") throw InputError(fmt::format("{}: its value is missing before --", option));
   if (text.empty() || text.size() >= field.size() || valid_utf8(text) != text)
     throw InputError(fmt::format("{}: give UTF-8 text of 1 to {} bytes", option, field.size() - 1));
   field = {};
@@ -48,26 +50,24 @@ node::Terms terms_of(const Options& options) {
   return terms;
 }
 
-// Has the daemon admit the tenant. The program runs even without a daemon, and joins the next one.
-void join_node(const Options& options, const node::Terms& terms,
-               const std::filesystem::path& socket, const Environment& for_daemon) {
-  node::Hello hello{.kind = node::Hello::Kind::admit, .terms = terms};
+// Asks the daemon to admit the tenant. The program runs even without a daemon, and joins the next
+// one.
+node::Admission join_node(const Options& options, const node::Hello& hello,
+                          const Descriptor& lifeline, const std::filesystem::path& socket,
+                          const Environment& for_daemon) {
   try {
-    if (terms.guarantee > 0) node::name_first_gpu(hello);
-  } catch (const NoGpuError& error) {
-    print_warnings({fmt::format("{}, so no memory is guaranteed yet", error.what())});
-  }
-  try {
-    const std::string name = node::admit(hello, socket, for_daemon);
-    if (options.name && name != *options.name) {
+    node::Admission admission = node::admit(hello, lifeline, socket, for_daemon);
+    if (options.name && admission.name != *options.name) {
       print_warnings({fmt::format(R"(another tenant is called "{}", so this one is "{}")",
-                                  printable(*options.name), printable(name))});
+                                  printable(*options.name), printable(admission.name))});
     }
+    return admission;
   } catch (const node::NoDaemonError& error) {
     print_warnings(
         {fmt::format("{}. The program runs ungated, and with no guarantee, until it can "
                      "join a daemon",
                      error.what())});
+    return {"", Descriptor()};
   }
 }
 
@@ -78,11 +78,14 @@ void join_node(const Options& options, const node::Terms& terms,
 int run_command(const Options& options) {
   const node::Terms terms = terms_of(options);
   const std::filesystem::path socket = node::socket_path();
-  if (terms.has_target() && options.weight)
-    print_warnings({"--weight has no effect beside --p99: only batch work is held"});
+  if (terms.has_target() && (options.weight || options.group))
+    print_warnings(
+        {"--weight and --group divide only batch work's time, which --p99 is no part of"});
   // The environment is copied first, because starting the driver sets a variable.
   Environment plain = current_environment();
+  // Inside another `infill run`, this process leaves that tenant.
   node::remove_proxy(plain);
+  node::close_lifeline();
   Environment environment = plain;
   try {
     node::preload_proxy(environment, terms, socket);
@@ -90,7 +93,18 @@ int run_command(const Options& options) {
     print_warnings({fmt::format("{}. The program runs unmanaged", error.what())});
     become(options.program, plain);
   }
-  join_node(options, terms, socket, plain);
+  node::Hello hello{.kind = node::Hello::Kind::admit, .terms = terms};
+  Descriptor lifeline;
+  try {
+    if (terms.guarantee > 0) {
+      node::name_first_gpu(hello);
+      lifeline = node::make_lifeline(environment);
+    }
+  } catch (const NoGpuError& error) {
+    print_warnings({fmt::format("{}, so no memory is guaranteed yet", error.what())});
+  }
+  const node::Admission admission = join_node(options, hello, lifeline, socket, plain);
+  if (lifeline.is_open()) node::start_keeper(hello, socket, lifeline, admission.connection, plain);
   become(options.program, environment);
 }
 

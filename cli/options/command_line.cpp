@@ -100,7 +100,8 @@ void add_study_options(CLI::App& command, Options& options) {
   command
       .add_option("--policy", options.policies,
                   "The policies to compare, separated by commas. Each may have settings, like "
-                  "xsched:depth=4 (default: all)")
+                  "xsched:depth=4 (default: all of one process). `run`, `time-slicing`, `mps` and "
+                  "`mps-priorities` give each tenant a process")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("A,B");
@@ -184,7 +185,8 @@ void add_run_options(CLI::App& run, Options& options) {
       "the "
       "GPU");
   add("--weight", options.weight, "NUMBER",
-      "Batch work's share of the GPU's time, relative to other batch work (default: 1)");
+      "Batch work's share of the GPU's time (default: 1). With --group, it divides only that "
+      "group's share");
   add("--group", options.group, "NAME",
       "Divide one share among all tenants with this group (default: one share for each user)");
   add("--memory", options.guarantee, "SIZE", "The GPU memory to guarantee, like 40Gi");
@@ -208,7 +210,8 @@ void add_daemon_options(CLI::App& daemon, Options& options) {
       .add_option("--metrics", options.metrics,
                   "Serve /metrics on this port of 127.0.0.1, or at an address like 0.0.0.0:9465")
       ->type_name("[ADDRESS:]PORT");
-  // --on-demand is hidden: `run` passes it to the daemon that it starts.
+  // These two are hidden: `run` passes them to the processes that it starts.
+  daemon.add_flag("--keeper", options.keeper)->group("");
   daemon.add_flag("--on-demand", options.on_demand)->group("");
   daemon.footer("INFILL_SOCKET names the socket.");
 }

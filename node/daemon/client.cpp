@@ -102,8 +102,8 @@ void Client::append_bursts(std::vector<Duration>& lengths) const {
 }
 
 std::optional<Client::Question> Client::read_memory() noexcept {
-  // The client raises `used` before it clears `asked`. Read in this order, one of them shows a
-  // grant.
+  // The client raises `used` before it clears `asked`. So memory that has been granted always shows
+  // in one of the two, if they are read in this order.
   const std::uint32_t question = slot_->question;
   const Bytes asked = bounded(slot_->asked);
   allocated_ = bounded(slot_->used);

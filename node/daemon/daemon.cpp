@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <mutex>
 
@@ -28,6 +27,7 @@ struct Peer {
   Descriptor socket;
   Credentials who;
   Descriptor process{};            // A pidfd, which becomes readable when the process ends.
+  Descriptor lifeline{};           // See run/keeper.hpp.
   std::optional<Hello> waiting{};  // An admission that must wait for `rejoining_time`.
   Roster::Member* member = nullptr;
 };
@@ -80,20 +80,38 @@ class Daemon {
   }
 
  private:
-  // A peer's socket has an even key from 2 up, and its pidfd the odd one after that.
+  // A peer's key is a multiple of `per_peer`, and is that of its socket. Its other two descriptors
+  // have the keys that follow.
+  enum KeyOffset : std::uint8_t { of_socket, of_process, of_lifeline, per_peer };
   static constexpr std::uint64_t stop_key = 0;
   static constexpr std::uint64_t listener_key = 1;
 
-  void watch(int descriptor, std::uint64_t key) const {
-    epoll_event event{EPOLLIN, {.u64 = key}};
+  void watch(int descriptor, std::uint64_t key, std::uint32_t wanted = EPOLLIN) const {
+    epoll_event event{wanted, {.u64 = key}};
     ::epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event);
   }
 
   void handle(std::uint64_t key) {
     if (key == listener_key) return accept_peers();
-    const std::uint64_t socket_key = key - (key % 2);
-    const auto peer = peers_.find(socket_key);
-    if (peer != peers_.end() && (key != socket_key || !read(key, peer->second))) drop(socket_key);
+    const auto found = peers_.find(key - (key % per_peer));
+    if (found == peers_.end()) return;
+    Peer& peer = found->second;
+    if (key % per_peer == of_socket) {
+      if (read(key, peer)) return;
+      close(peer.socket);
+    } else {
+      close(key % per_peer == of_process ? peer.process : peer.lifeline);
+    }
+    const bool is_admitted = peer.member != nullptr && peer.member->kind == Hello::Kind::admit;
+    if (is_admitted && key % per_peer == of_process) peer.member->tenant->root = 0;
+    // The socket of `infill run` closes as it becomes the program, and the tenant stays.
+    if (!is_admitted || !(peer.process.is_open() || peer.lifeline.is_open())) drop(found->first);
+  }
+
+  // epoll goes on reporting a closed descriptor while any other process has a copy of it.
+  void close(Descriptor& descriptor) const {
+    ::epoll_ctl(events_.get(), EPOLL_CTL_DEL, descriptor.get(), nullptr);
+    descriptor = Descriptor();
   }
 
   // Does what is due, and returns when more will be.
@@ -107,7 +125,7 @@ class Daemon {
       std::vector<std::uint64_t> refused;
       for (auto& [key, peer] : peers_) {
         const std::optional<Hello> hello = std::exchange(peer.waiting, std::nullopt);
-        if (hello && !greet(key, peer, *hello, Descriptor())) refused.push_back(key);
+        if (hello && !greet(key, peer, *hello, std::move(peer.lifeline))) refused.push_back(key);
       }
       for (const std::uint64_t key : refused) drop(key);
     }
@@ -132,7 +150,7 @@ class Daemon {
         notify(peer, Notice::Kind::refused, "the daemon admits only its own user and its --group");
         continue;
       }
-      watch(peer.socket.get(), last_key_ += 2);
+      watch(peer.socket.get(), last_key_ += per_peer);
       peers_.emplace(last_key_, std::move(peer));
     }
   }
@@ -144,12 +162,7 @@ class Daemon {
       Hello hello;
       Packet packet = receive_packet(peer.socket.get(), &hello, sizeof hello);
       if (packet.state == Packet::State::none_yet) break;
-      if (packet.state == Packet::State::closed) {
-        // The socket of `infill run` closes as it becomes the program, which keeps its place.
-        peer.socket = Descriptor();
-        return peer.member != nullptr && peer.member->kind == Hello::Kind::admit &&
-               peer.process.is_open();
-      }
+      if (packet.state == Packet::State::closed) return false;
       if (peer.member != nullptr || peer.waiting) {
         if (packet.size != sizeof nudge || peer.member == nullptr || peer.member->gpu == nullptr)
           return false;
@@ -171,24 +184,39 @@ class Daemon {
         if (hello.kind == Hello::Kind::status) send_status(peer);
         return false;
       }
-      if (hello.kind == Hello::Kind::admit && hello.terms.guarantee > 0 &&
-          admit_at_ != Duration::max()) {
+      const bool is_new_program = hello.kind == Hello::Kind::admit && hello.is_repeated == 0;
+      if (hello.kind == Hello::Kind::admit) peer.lifeline = std::exchange(file, Descriptor());
+      if (is_new_program && hello.terms.guarantee > 0 && admit_at_ != Duration::max()) {
         peer.waiting = hello;
         return true;
       }
+      if (is_new_program) drop_earlier_admission(peer.who.pid);
       peer.member = &roster_.enter(hello, peer.who, peer.socket.get(), std::move(file));
     } catch (const Error& error) {
       notify(peer, Notice::Kind::refused, error.what());
       return false;
     }
-    // Without a pidfd, as before Linux 5.3, the end of the connection stands for the process's.
-    peer.process = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, peer.who.pid, 0)));
-    watch(peer.process.get(), key + 1);
+    // Where there is no pidfd, the end of a client's connection stands for the process's.
+    peer.process = watch_process(peer.who.pid);
+    watch(peer.process.get(), key + of_process);
+    watch(peer.lifeline.get(), key + of_lifeline, EPOLLHUP);
     if (hello.kind == Hello::Kind::admit) {
       roster_.review(now());  // The others know of the guarantee before the program starts.
       notify(peer, Notice::Kind::admitted, peer.member->tenant->name);
     }
     return true;
+  }
+
+  // A program that becomes `infill run` again has left its first tenant.
+  void drop_earlier_admission(pid_t pid) {
+    const auto earlier = std::ranges::find_if(peers_, [&](const auto& entry) {
+      const Peer& peer = entry.second;
+      return peer.member != nullptr && peer.member->kind == Hello::Kind::admit &&
+             peer.process.is_open() && peer.who.pid == pid;
+    });
+    if (earlier == peers_.end()) return;
+    notify(earlier->second, Notice::Kind::replaced, "");
+    drop(earlier->first);
   }
 
   // The status goes in a file, which can have any size and never makes the daemon wait.
@@ -201,7 +229,9 @@ class Daemon {
   }
 
   void drop(std::uint64_t key) {
-    if (Roster::Member* const member = peers_.at(key).member) roster_.leave(*member);
+    Peer& peer = peers_.at(key);
+    if (peer.member != nullptr) roster_.leave(*peer.member);
+    close(peer.lifeline);
     peers_.erase(key);
   }
 

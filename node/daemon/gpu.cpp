@@ -48,12 +48,19 @@ Gpu::Stay& Gpu::stay_of(const Tenant& tenant) {
 void Gpu::guarantee(Stay& stay) {
   Bytes free = ledger_.capacity() - outsiders_.usage().used;
   for (const auto& [serial, one] : stays_) free -= one.account.usage().used;
-  stay.account.guarantee(stay.tenant.terms.guarantee, std::max<Bytes>(free, 0));
+  try {
+    stay.account.guarantee(stay.tenant.terms.guarantee, std::max<Bytes>(free, 0));
+  } catch (const InputError& error) {
+    if (outsiders_.usage().used == 0) throw;
+    throw InputError(
+        fmt::format("{}. What is borrowed includes {} that is taken outside `infill run`",
+                    error.what(), format_memory(outsiders_.usage().used)));
+  }
 }
 
-void Gpu::admit(const Tenant& tenant) {
+void Gpu::admit(const Tenant& tenant, bool is_new) {
   read_card(now());
-  guarantee(stay_of(tenant));
+  if (Stay& stay = stay_of(tenant); is_new) guarantee(stay);
   stir();
 }
 
@@ -210,7 +217,7 @@ void Gpu::review_gate(Duration now) {
     if (client->has_target()) continue;
     gate::Claim& claim = *claims.emplace_back(&client->claim);
     claim.totals = client->totals();
-    // A client that has just been heard from may not have taken its first sample.
+    // A client that has only just begun to launch may not show it in its totals yet.
     const std::int64_t launches = client->counts().launches;
     const bool is_new = std::exchange(client->seen_launches, launches) != launches;
     if (is_new || claim.wanting > faded || claim.totals.wanting != claim.reviewed.wanting)

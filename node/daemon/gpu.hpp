@@ -15,9 +15,10 @@ class Gpu {
   /// `cards` must outlive it.
   Gpu(std::string id, Bytes memory, const Cards& cards);
 
-  /// Guarantees the tenant its memory here.
-  /// @throws InputError when that is not free.
-  void admit(const Tenant& tenant);
+  /// Guarantees the tenant its memory here. If that is not free, a tenant that runs already gets it
+  /// as soon as it is.
+  /// @throws InputError when a new tenant's memory is not free.
+  void admit(const Tenant& tenant, bool is_new);
 
   void add(Client& client);
   void remove(const Client& client);

@@ -21,7 +21,8 @@ namespace {
 
 std::vector<gid_t> groups_of_peer(int socket) {
   socklen_t size = 0;
-  ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr,
+  gid_t none = 0;
+  ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &none,
                &size);  // This fails, but sets the size.
   std::vector<gid_t> groups(size / sizeof(gid_t));
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
@@ -47,7 +48,7 @@ std::optional<Listener> listen_at(const std::filesystem::path& path, std::option
   Listener listener{Descriptor(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
                     Descriptor(::open((path.string() + ".lock").c_str(),
                                       O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))};
-  check(listener.socket.is_open() && listener.lock.is_open());
+  check(listener.lock.is_open());
   if (::flock(listener.lock.get(), LOCK_EX | LOCK_NB) != 0) {
     check(errno == EWOULDBLOCK);
     return std::nullopt;
@@ -55,7 +56,8 @@ std::optional<Listener> listen_at(const std::filesystem::path& path, std::option
   ::unlink(path.c_str());
   sockaddr_un address{.sun_family = AF_UNIX};
   path.native().copy(std::data(address.sun_path), sizeof address.sun_path - 1);
-  check(::bind(listener.socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
+  check(listener.socket.get() >= 0 &&
+        ::bind(listener.socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
   // No one can connect before `listen`, so the permissions are set in time.
   if (group && ::chown(path.c_str(), static_cast<uid_t>(-1), *group) != 0) {
     throw InputError(

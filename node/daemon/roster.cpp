@@ -50,14 +50,14 @@ Roster::Member& Roster::enter(const Hello& hello, const Credentials& who, int so
   ++tenant.peers;
   try {
     if (hello.kind == Hello::Kind::admit) {
-      tenant.root = who.pid;
-      if (hello.gpu[0] != '\0') gpu_of(hello).admit(tenant);
+      if (hello.is_repeated == 0) tenant.root = who.pid;
+      if (hello.gpu[0] != '\0') gpu_of(hello).admit(tenant, hello.is_repeated == 0);
     } else if (hello.kind == Hello::Kind::join) {
       member.client =
           std::make_unique<Client>(++serials_, who.pid, tenant, socket, std::move(slot_file));
       member.gpu = &gpu_of(hello);
       member.gpu->add(*member.client);
-      is_test_driver_ |= hello.is_test_driver != 0;
+      is_test_driver_ = is_test_driver_.value_or(false) || hello.is_test_driver != 0;
     }
   } catch (...) {
     leave(member);

@@ -44,7 +44,7 @@ class Roster {
   std::map<std::string, Gpu> gpus_;
   std::list<Member> members_;
   std::uint32_t serials_ = 0;
-  bool is_test_driver_ = false;
+  std::optional<bool> is_test_driver_;
 };
 
 }  // namespace infill::node

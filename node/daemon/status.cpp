@@ -56,8 +56,11 @@ Json encode(const Status& status) {
                          {"bypassed_tenant", or_null(process.tenant)}});
     unmanaged.back().update(gpu_keys(process.gpu));
   }
+  Json source;
+  if (status.is_test_driver)
+    source = *status.is_test_driver ? "test-driver" : to_string(Source::measured);
   return {{"warnings", status.warnings},
-          {"source", status.is_test_driver ? "test-driver" : to_string(Source::measured)},
+          {"source", source},
           {"latency_of", "GPU bursts, which leave out the server's own queue"},
           {"daemon_pid", status.daemon},
           {"tenants", tenants},

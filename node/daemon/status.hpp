@@ -60,7 +60,7 @@ struct Outsider {
 
 struct Status {
   pid_t daemon = 0;
-  bool is_test_driver = false;
+  std::optional<bool> is_test_driver{};  ///< This is not known until a client has joined.
   std::vector<TenantStatus> tenants{};
   std::vector<Outsider> unmanaged{};
   std::vector<std::string> warnings{};

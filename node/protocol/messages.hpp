@@ -14,7 +14,7 @@ inline constexpr std::uint32_t protocol_version = 0x1F110001;
 /// A `Hello` is the first message on every connection.
 struct Hello {
   enum class Kind : std::uint32_t {
-    admit = 1,  ///< `infill run` is about to become the tenant's program.
+    admit = 1,  ///< `infill run` is about to become the program. It may send a lifeline.
     join,       ///< A process has begun to use a GPU. It sends its `Slot`.
     bypass,     ///< A process has started the driver without going through the proxy.
     status,     ///< `infill top` asks what is going on.
@@ -26,7 +26,10 @@ struct Hello {
   /// For `join`, the GPU. For `admit`, the GPU on which to guarantee the memory, if any.
   GpuId gpu{};
   Bytes gpu_memory = 0;
-  std::uint64_t is_test_driver = 0;  ///< If it is, no figure says anything about a card.
+  // These two are numbers, since a `bool` may hold no other value than 0 or 1.
+  std::uint32_t is_test_driver = 0;  ///< If it is, no figure says anything about a card.
+  /// Whether a keeper sends this `admit` for a program that runs already. See run/keeper.hpp.
+  std::uint32_t is_repeated = 0;
 };
 
 /// After `join`, a client's only message is this byte. It asks the daemon to read the slot now.
@@ -40,6 +43,7 @@ struct Notice {
     joined,       ///< It carries the client's `Orders`.
     flag,         ///< It carries the `Slot` of the client `id`, whose flag belongs at `position`.
     status,       ///< It carries a file of JSON.
+    replaced,     ///< The admitted program has become another `infill run`, and so another tenant.
   };
 
   Kind kind = Kind::refused;

@@ -54,9 +54,10 @@ struct Orders {
   std::atomic<bool> has_daemon;
   std::atomic<bool> is_exempt;  ///< Whether the client must never be held.
   std::atomic<bool> has_batch_rivals;
-  std::atomic<double> part;  ///< See `gate::Allowance`. A pace of 0 is none.
+  std::atomic<double> part;  ///< See `gate::Allowance`. A pace of 0 means no limit.
   std::atomic<double> pace;
-  std::atomic<Duration> allowance_until;  ///< The two lapse then, in case the daemon is stopped.
+  std::atomic<Duration>
+      allowance_until;  ///< `part` and `pace` lapse then, in case the daemon is stopped.
 
   std::atomic<Bytes> ceiling;       ///< How far the ledger would let `Slot::used` grow now.
   std::atomic<Bytes> overhead;      ///< What NVML shows beyond `Slot::used`, such as the context.

@@ -59,7 +59,8 @@ Descriptor connect_to(const char* path) noexcept {
   sockaddr_un address{.sun_family = AF_UNIX};
   std::strncpy(std::data(address.sun_path), path, sizeof address.sun_path - 1);
   Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
+  if (socket.get() < 0 ||
+      ::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
     return Descriptor();
   return socket;
 }
@@ -99,6 +100,10 @@ Packet receive_packet(int socket, void* data, std::size_t size) noexcept {
     std::memcpy(&descriptor, CMSG_DATA(header), sizeof(int));
   return {received > 0 ? Packet::State::read : Packet::State::closed,
           static_cast<std::size_t>(received), Descriptor(descriptor)};
+}
+
+Descriptor watch_process(pid_t pid) noexcept {
+  return Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
 }
 
 Descriptor memory_file() noexcept {

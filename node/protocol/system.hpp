@@ -37,6 +37,9 @@ struct Packet {
 };
 [[nodiscard]] Packet receive_packet(int socket, void* data, std::size_t size) noexcept;
 
+/// Returns a pidfd, which can be read once the process has ended. Linux has these from 5.3 on.
+[[nodiscard]] Descriptor watch_process(pid_t pid) noexcept;
+
 /// Returns a new, empty file in memory.
 [[nodiscard]] Descriptor memory_file() noexcept;
 

@@ -1,6 +1,9 @@
 #include "node/protocol/terms.hpp"
 
+#include <unistd.h>
+
 #include <charconv>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -28,6 +31,19 @@ std::optional<Terms> terms_of_environment() noexcept {
   std::strncpy(terms.name.data(), variable(name_variable), terms.name.size() - 1);
   std::strncpy(terms.group.data(), variable(group_variable), terms.group.size() - 1);
   return terms;
+}
+
+void close_lifeline() noexcept {
+  const char* const text = variable(lifeline_variable);
+  int number = -1;
+  const char* const space = std::from_chars(text, text + std::strlen(text), number).ptr;
+  // The program may have closed it, and used the number for something else.
+  Text<64> link{};
+  Text<64> name{};
+  if (*space == ' ' && std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", number) > 0 &&
+      ::readlink(link.data(), name.data(), name.size() - 1) > 0 &&
+      std::strcmp(name.data(), space + 1) == 0)
+    ::close(number);
 }
 
 GpuId gpu_id(const char* sixteen_bytes) noexcept {

@@ -33,8 +33,10 @@ struct Terms {
 inline constexpr const char* terms_variable = "INFILL_TENANT";
 inline constexpr const char* name_variable = "INFILL_TENANT_NAME";
 inline constexpr const char* group_variable = "INFILL_TENANT_GROUP";
-/// Names the file in which the tenant's processes add up their memory, less the GPU's UUID.
+/// Holds the start of the path of the tenant's `Tally` files. Each GPU's UUID completes one.
 inline constexpr const char* tally_variable = "INFILL_TENANT_TALLY";
+/// Holds the number of the lifeline that run/keeper.hpp describes, a space, and its name in /proc.
+inline constexpr const char* lifeline_variable = "INFILL_TENANT_LIFELINE";
 inline constexpr const char* socket_variable = "INFILL_SOCKET";
 
 /// Returns the value of an environment variable, or "" if it is not set.
@@ -42,6 +44,9 @@ inline constexpr const char* socket_variable = "INFILL_SOCKET";
 
 /// Returns the terms that this process runs under, if any.
 [[nodiscard]] std::optional<Terms> terms_of_environment() noexcept;
+
+/// Closes this process's copy of its tenant's lifeline, if it has one.
+void close_lifeline() noexcept;
 
 /// A GPU's UUID as NVIDIA's tools print it, but without the "GPU-" or "MIG-" in front.
 using GpuId = Text<37>;

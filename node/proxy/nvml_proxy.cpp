@@ -24,7 +24,7 @@ Bytes used_by_tenant(nvml::Device device) {
   static constinit Symbol get_uuid("nvmlDeviceGetUUID");
   node::Text<nvml::uuid_size> uuid{};
   if (call_real(get_uuid, device, uuid.data(), nvml::uuid_size) != nvml::success) return 0;
-  // This tally has no entry of its own, so the others include this process's.
+  // A `Tally` that has set no entry counts all of them as others', this process's too.
   return Tally(uuid.data() + std::strlen("GPU-")).others();
 }
 

@@ -11,7 +11,8 @@ void Process::start() noexcept {
   const Lock lock(mutex);
   if (get() != nullptr) return;
   const std::optional<node::Terms> terms = node::terms_of_environment();
-  void* const place = terms ? std::malloc(sizeof(Process)) : nullptr;
+  if (!terms) return;
+  void* const place = std::malloc(sizeof(Process));
   if (place == nullptr) return;
   auto* const process = new (place) Process(*terms);
   instance = process;
@@ -42,7 +43,10 @@ Seat* Process::seat(CUdevice device) noexcept {
   if (std::exchange(has_tried_[index], true)) return seats_[index];
   seats_[index] = Seat::take(terms_, device, streams_);
   seats_end_ = std::max(seats_end_.load(), index + 1);
-  if (seats_[index] == nullptr) {
+  if (seats_[index] != nullptr) {
+    // The client now keeps the tenant alive. Its forked workers cannot use the GPU, and should not.
+    node::close_lifeline();
+  } else {
     std::ignore = ::dprintf(STDERR_FILENO,
                             "infill: warning: process %d runs unmanaged on GPU %d, because the "
                             "system gave it no thread or no shared memory\n",

@@ -23,7 +23,7 @@ class Seat {
     if (has_target_) target_.note_wait();
   }
 
-  /// Has the daemon ask NVML soon what the process's new context takes.
+  /// Tells the daemon of a new context, whose memory it then soon learns from NVML.
   void note_context() noexcept { link_.nudge(); }
 
   [[nodiscard]] CUdevice device() const noexcept { return device_; }

@@ -15,7 +15,7 @@ namespace infill::node {
 // TMPDIR is not used, since it often differs between jobs that must find one daemon. Nor is
 // XDG_RUNTIME_DIR, which is removed at logout while programs run on.
 std::filesystem::path user_folder() {
-  const std::string path = fmt::format("/tmp/infill-{}", ::geteuid());
+  std::string path = fmt::format("/tmp/infill-{}", ::geteuid());
   if (::mkdir(path.c_str(), 0700) == 0) {
     // A program that changes its user must still be able to load the proxy, and warn.
     ::chmod(path.c_str(), 0711);

@@ -64,7 +64,7 @@ fs::path link_folder(const Proxied& library, const fs::path& real) {
     if (error && error != std::errc::file_exists)
       throw InputError(
           fmt::format("{}: cannot be made: {}", (folder / name).string(), error.message()));
-    // Cleaners of /tmp go by a link's own times.
+    // Programs that clean /tmp remove what is old, so the link is made to look new.
     ::utimensat(AT_FDCWD, (folder / name).c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
   }
   return folder;
@@ -103,7 +103,7 @@ void preload_proxy(Environment& environment, const Terms& terms, const fs::path&
   if (!exists(bundled_library(cuda.proxy)))
     throw NoGpuError("this infill was built without a CUDA toolkit, and so has no proxy");
   put_in_front(environment, cuda, *driver);
-  // A profiler may have set this already, and then keeps it.
+  // The driver then calls the proxy even if it is bypassed. A profiler's value is left as it is.
   environment.try_emplace(injection_variable, link_folder(cuda, *driver) / "libcuda.so.1");
   environment[socket_variable] = socket;
   environment[terms_variable] = fmt::format("{} {} {} {} {}", terms.id, terms.target.count(),
@@ -118,7 +118,8 @@ void preload_proxy(Environment& environment, const Terms& terms, const fs::path&
 
 void remove_proxy(Environment& environment) {
   if (environment.erase(terms_variable) == 0) return;
-  for (const char* name : {name_variable, group_variable, tally_variable}) environment.erase(name);
+  for (const char* name : {name_variable, group_variable, tally_variable, lifeline_variable})
+    environment.erase(name);
   for (const char* name : {"LD_PRELOAD", "LD_LIBRARY_PATH", injection_variable}) {
     std::istringstream list(environment[name]);
     std::vector<std::string> kept;

@@ -17,7 +17,9 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 // A daemon answers at once, unless it is stopped or is still waiting for NVML to start.
-constexpr Duration answering_time = 5s;
+// A program without a guarantee loses nothing by starting without the answer.
+constexpr Duration long_wait = 5s;
+constexpr Duration short_wait = 2s;
 
 struct Answer {
   Notice notice;
@@ -38,9 +40,10 @@ Descriptor connect_or_refuse(const fs::path& socket) {
 
 // Returns the daemon's answer, or nullopt if it has hung up.
 std::optional<Answer> exchange(const Descriptor& connection, const Hello& hello,
-                               const fs::path& socket) {
-  send_packet(connection.get(), &hello, sizeof hello);
-  if (!await_input(connection.get(), -1, answering_time)) {
+                               const fs::path& socket, int file = -1) {
+  send_packet(connection.get(), &hello, sizeof hello, file);
+  const bool is_needed = hello.kind == Hello::Kind::status || hello.terms.guarantee > 0;
+  if (!await_input(connection.get(), -1, is_needed ? long_wait : short_wait)) {
     throw NoDaemonError(fmt::format("{}: the daemon does not answer. See whether it is stopped",
                                     printable(socket.string())));
   }
@@ -72,7 +75,8 @@ void start_daemon(const fs::path& socket, Environment environment) {
 
 }  // namespace
 
-std::string admit(const Hello& hello, const fs::path& socket, const Environment& environment) {
+Admission admit(const Hello& hello, const Descriptor& lifeline, const fs::path& socket,
+                const Environment& environment) {
   // A daemon may end just as it is reached, or be about to listen, so there are several attempts.
   for (Duration pause = 1ms; pause < 2s; pause *= 2) {
     Descriptor connection = connect_or_refuse(socket);
@@ -80,11 +84,9 @@ std::string admit(const Hello& hello, const fs::path& socket, const Environment&
       start_daemon(socket, environment);
       connection = connect_or_refuse(socket);
     }
-    const auto answer = connection.is_open() ? exchange(connection, hello, socket) : std::nullopt;
-    if (answer) {
-      std::ignore = connection.release();  // It closes when this process becomes the program.
-      return answer->notice.text.data();
-    }
+    const auto answer =
+        connection.is_open() ? exchange(connection, hello, socket, lifeline.get()) : std::nullopt;
+    if (answer) return {answer->notice.text.data(), std::move(connection)};
     std::this_thread::sleep_for(pause);
   }
   throw NoDaemonError(printable(socket.string()) +

@@ -24,11 +24,16 @@ class NoDaemonError : public InputError {
 inline constexpr int inherited_socket = 3;
 inline constexpr int inherited_lock = 4;
 
-/// Has the daemon admit the tenant, and returns the name that it gave it. If there is no daemon,
-/// one is started with `environment`. The tenant lasts at least as long as this process.
+struct Admission {
+  std::string name;  ///< The name that the daemon gave the tenant.
+  Descriptor connection;
+};
+
+/// Asks the daemon to admit the tenant, which then lasts while this process lives or `lifeline` is
+/// open. If there is no daemon, one is started with `environment`.
 /// @throws NoDaemonError, or InputError if the daemon refuses.
-[[nodiscard]] std::string admit(const Hello& hello, const std::filesystem::path& socket,
-                                const Environment& environment);
+[[nodiscard]] Admission admit(const Hello& hello, const Descriptor& lifeline,
+                              const std::filesystem::path& socket, const Environment& environment);
 
 /// Returns what `encode` makes of the daemon's status.
 /// @throws NoDaemonError, or InputError if the daemon refuses.

@@ -26,7 +26,7 @@ struct Surroundings {
   void leave_room(Duration most) noexcept { room = std::min(room.value_or(most), most); }
 };
 
-/// Decides whether a batch process may make its next launch.
+/// Decides whether a batch process may make its next launch. constants.hpp explains the words.
 class BatchGate {
  public:
   enum class Wait : std::uint8_t {
@@ -76,7 +76,8 @@ class BatchGate {
   [[nodiscard]] Duration yielded() const noexcept { return yielded_; }
 
  private:
-  // Adds up the time since the last question. Credit does not grow while a target holds everyone.
+  // Adds up the time since `ask` was last called. Credit does not grow while a target holds
+  // everyone.
   void account(Duration now) noexcept {
     const Duration elapsed = std::max(now - asked_at_, Duration{});
     asked_at_ = now;
@@ -84,7 +85,7 @@ class BatchGate {
     if (is_held() && busy_since_) yielded_ += elapsed;
     if (pace_ && wait_ != Wait::for_target)
       credit_ = std::min(credit_ + (*pace_ * Micros(elapsed)), *pace_ * Micros(pace_window));
-    // The spell that was last seen may have ended while the process was not asking.
+    // After so long without a launch, a busy target may well be in another spell than the last.
     if (elapsed > longest_hold) busy_since_.reset();
   }
 

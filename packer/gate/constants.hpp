@@ -2,7 +2,12 @@
 
 #include <infill/units.hpp>
 
-// The numbers of the gate between processes. Each comment says what changing one does.
+// The numbers of the gate between processes, and the words that it uses:
+//
+//   spell   a stretch of time in which a program with a target is busy, and batch work is held
+//   room    the most batch work, by its estimated time, that may be launched and unfinished
+//   piece   some launches on one stream, with an event behind them that shows when they have ended
+//   pace    the most GPU time that a batch process may launch in each second, as a part of a second
 
 namespace infill::gate {
 
@@ -24,8 +29,8 @@ inline constexpr Duration latest_look = 1ms;
 /// that a stopped program can hold the others.
 inline constexpr Duration lease = 40ms;
 
-/// The room is how much batch work may be in flight when a burst begins. It is this part of what
-/// the target leaves over, within these bounds. With less room, batch work stalls between launches.
+/// A target less its program's longest recent spell is its spare time. The room is that divided by
+/// this number, within these bounds. With less room, batch work stalls between launches.
 inline constexpr int rooms_per_spare_time = 4;
 inline constexpr Duration least_room = 300us;
 inline constexpr Duration most_room = 10ms;
@@ -40,7 +45,7 @@ inline constexpr double spell_memory = 0.99;
 inline constexpr Duration longest_hold = 250ms;
 inline constexpr double trickle = 0.05;
 
-/// A process may save up its pace over this long, and spend it at once.
+/// A process that launches less than its pace allows may make up for this much of the past.
 inline constexpr Duration pace_window = 50ms;
 /// A process that has outrun its pace waits until it may launch this much again. Smaller turns
 /// would make the GPU switch between processes more often.

@@ -51,13 +51,13 @@ class Estimate {
   }
 
  private:
-  // This bounds the sums if timings never arrive.
+  // This keeps the early charges from overflowing, if no timing ever arrives.
   static constexpr int most_early_launches = 4096;
 
   Duration time_{};
   Duration latest_{};
+  int early_launches_ = 0;  // The launches before the first timings, and what they were charged.
   Duration early_charges_{};
-  int early_launches_ = 0;
   int asked_ = 0;
   int timings_ = 0;
   int untimed_ = 0;  // The launches since the last one that was timed.

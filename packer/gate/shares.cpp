@@ -28,7 +28,8 @@ struct Rivals {
   }
   // Returns the part of the time for which any member wants the GPU.
   [[nodiscard]] double joint_wanting() const { return std::min(wanting, 1.0); }
-  // Returns the part that a member gets when it wants the GPU.
+  // Returns a member's weight as a part of all the weights that it meets when it wants the GPU. Its
+  // own counts in full, and each other's for the part of the time that that one wants it.
   [[nodiscard]] double part_of(double weight, double member_wanting) const {
     return weight / (weight + std::max(0.0, weighted - (weight * member_wanting)));
   }

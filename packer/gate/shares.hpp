@@ -25,7 +25,7 @@ struct Claim {
   Allowance allowance{};
   Totals reviewed{};
   double wanting = 0;  ///< The recent part of the time for which the process wanted the GPU.
-  double working = 0;  ///< Its recent GPU time, for each unit of time that no target took.
+  double working = 0;  ///< Its recent GPU time, over the time in which no target held it.
 };
 
 /// Gives each process its allowance. `elapsed` is the time since the last review.

@@ -86,7 +86,7 @@ FolderEntry instructions(const Cluster& cluster) {
   if (cluster.has_daemon()) text += gate_steps();
   constexpr const char* helm = "helm upgrade --install --reuse-values --create-namespace";
   text += fmt::format(
-      "\nWith DRA, on Kubernetes 1.34 or later. The pods meet PodSecurity's level `{4}`, and "
+      "\nWith DRA, on Kubernetes 1.34 or later. The pods {4}, and "
       "the\n"
       "namespaces of the two charts need `privileged`.\n\n"
       "  {0} gpu-operator nvidia/gpu-operator -n gpu-operator -f setup/gpu-operator-values.yaml\n"
@@ -101,7 +101,9 @@ FolderEntry instructions(const Cluster& cluster) {
       "{2}"
       "  kubectl apply -f device-plugin/workloads.yaml\n\n{3}",
       helm, mig_steps(cluster), label_commands(cluster, "nvidia.com/device-plugin.config"),
-      limits_of_plugin(cluster), cluster.has_daemon() ? "privileged" : "baseline");
+      limits_of_plugin(cluster),
+      cluster.has_daemon() ? "need PodSecurity's level `privileged`"
+                           : "meet PodSecurity's level `baseline`");
   if (cluster.mode.changes_code()) {
     text +=
         "\nEach pod of infill must load the tenants in the file that $INFILL_TENANTS names. To use "

@@ -60,10 +60,10 @@ void print_top_page(const Json& status) {
   if (status.at("tenants").empty()) {
     fmt::print("No tenants. Start one with `infill run`.\n");
   } else {
-    fmt::print("{}\n\n",
-               status.at("source") == "measured"
-                   ? "Measured on this node. Batch work's GPU time is estimated from samples."
-                   : "On the test driver: these figures say nothing about a card.");
+    if (status.at("source") == "measured")
+      fmt::print("Measured on this node. Batch work's GPU time is estimated from samples.\n\n");
+    if (status.at("source") == "test-driver")
+      fmt::print("On the test driver: these figures say nothing about a card.\n\n");
     std::vector<Row> rows = {{"tenant", "group", "GPU", "pids", "launches", "share", "burst p99",
                               "target", "held", "reclaimed", "memory", "guaranteed", "limit"}};
     for (const Json& tenant : status.at("tenants")) rows.push_back(tenant_row(tenant));

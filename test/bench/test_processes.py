@@ -53,6 +53,16 @@ class Processes(CommandTest):
         for sliced, gated in zip(*ways.values(), strict=True):
             self.assertAlmostEqual(gated["share"], sliced["share"], delta=0.02)
 
+    @needs_corpus
+    def test_without_a_scheduler_a_recording_is_compared_with_itself_as_recorded(self):
+        bert = CORPUS / "kineto" / "h100_bert_small_infer.json.gz"
+        (alone,) = self.predict(bert, "run", "--duration=100ms")["run"]
+        self.assertAlmostEqual(alone["share"], 1, delta=0.02)
+
+    def test_mistakes_in_their_names_are_explained(self):
+        self.assert_refused(("predict", "builtin:smoke", "--policy=run:x=1"), "has no settings")
+        self.assert_refused(("predict", "builtin:smoke", "--policy=rnu"), "time-slicing, run, mps")
+
     def test_none_of_them_runs_unless_it_is_named(self):
         report = self.document("predict", "builtin:smoke")
         self.assertFalse({policy["name"] for policy in report["policies"]} & {*WAYS.split(",")})

@@ -54,4 +54,18 @@ def train():
             optimizer.step()
 
 
-{"serve": serve, "train": train}[sys.argv[1]]()
+def allocate():
+    """Says whether each of several sizes fits, and then keeps a GiB."""
+    outcomes = []
+    for gibibytes in (1, 3, 1):
+        try:
+            kept = None
+            kept = torch.empty(gibibytes << 30, dtype=torch.uint8, device="cuda")
+        except torch.OutOfMemoryError:
+            torch.cuda.empty_cache()
+        outcomes.append(kept is not None)
+    say(outcomes)
+    input()
+
+
+{"allocate": allocate, "serve": serve, "train": train}[sys.argv[1]]()

@@ -30,7 +30,7 @@ def hello(kind=JOIN, name=b"raw", target=0, weight=10**6, guarantee=0, gpu=GPU, 
     terms = struct.pack(
         "@Qqqqq257s257s0q", random.getrandbits(64), target, weight, guarantee, guarantee, name, b""
     )
-    return struct.pack("@II", version, kind) + terms + struct.pack("@37sqQ", gpu, 80 << 30, 1)
+    return struct.pack("@II", version, kind) + terms + struct.pack("@37sqII", gpu, 80 << 30, 1, 0)
 
 
 def slot_file(size=SLOT_SIZE, seals=fcntl.F_SEAL_SHRINK):

@@ -1,6 +1,7 @@
 """Checks guarantees and limits, with clients on cuda.bindings that share one card's memory."""
 
 import json
+import os
 import signal
 import sys
 
@@ -162,13 +163,40 @@ class Guarantees(NodeTest):
         eventually(lambda: "slow" in self.tenants())
         self.assertIsNone(self.tenant("tune")("allocate(11 * GiB)"))
 
+    def test_a_guarantee_outlasts_a_launcher_and_a_daemon_and_ends_with_the_last_process(self):
+        launcher = ("sh", "-c", "sleep 600 & echo $!")
+        program = self.start(INFILL, "run", "--name", "slow", "--memory", "70Gi", "--", *launcher)
+        server = int(program.stdout.readline())
+        try:
+            program.wait()
+            for _ in range(2):
+                self.run_tenant("--memory", "11Gi", "--", "true", code=2)
+                self.daemon.end()
+                self.daemon = self.start_daemon()
+                eventually(lambda: "slow" in self.tenants())
+        finally:
+            os.kill(server, signal.SIGKILL)
+        eventually(lambda: not self.tenants())
+
+    def test_a_guarantee_is_taken_from_a_daemon_that_starts_later(self):
+        later = {"INFILL_SOCKET": str(self.write("folder", "") / "socket")}
+        program = self.start(INFILL, "run", "--memory", "70Gi", "--", "sleep", "600", env=later)
+        eventually(lambda: "runs ungated" in program.printed())
+        (self.folder / "folder").unlink()
+        self.env |= later
+        self.start_daemon()
+        eventually(lambda: [t["memory"]["guaranteed"] for t in self.top()["tenants"]] == [70 * GiB])
+
     def test_a_guarantee_that_cannot_be_kept_is_refused_before_the_program_starts(self):
         self.tenant("chat", "--memory", "50Gi")
         outsider = self.start(*CLIENT)
         outsider("allocate(10 * GiB)")
         result = self.run_tenant("--name", "late", "--memory", "30Gi", "--", "echo", "ran", code=2)
         self.assertEqual(result.stdout, "")
-        self.assertRegex(result.stderr, '"late": memory: 30Gi cannot be guaranteed.*at most 20Gi')
+        self.assertRegex(
+            result.stderr,
+            '"late": memory: 30Gi cannot be guaranteed.*at most 20Gi.*10Gi that is taken outside',
+        )
         self.assertEqual(list(self.tenants()), ["chat"])
 
     def test_a_killed_tenant_gives_back_its_memory_and_a_stopped_one_keeps_it(self):

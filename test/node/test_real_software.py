@@ -146,6 +146,15 @@ class PyTorch(NodeTest):
         }
         return self.start(*run, TORCH_PYTHON, "-B", HERE / "pytorch_programs.py", name, env=env)
 
+    def test_the_limit_holds_under_its_other_allocators(self):
+        for setting in ("expandable_segments:True", "backend:cudaMallocAsync"):
+            with self.subTest(setting):
+                self.env["PYTORCH_CUDA_ALLOC_CONF"] = setting
+                program = self.start_program("allocate", "--memory-limit", "2Gi", kernel_us=5)
+                self.assertEqual(program.reply(), [True, False, True])
+                self.assertAlmostEqual(self.used("allocate") / GiB, 1, delta=0.05)
+                program.end()
+
     def test_a_trainer_gives_way_to_a_server_and_each_has_its_own_memory(self):
         server = self.start_program("serve", "--p99", "20ms", "--memory", "40Gi", kernel_us=500)
         trainer = self.start_program("train", "--memory-limit", "2Gi", kernel_us=500)

@@ -26,6 +26,7 @@ class Options(NodeTest):
             (("--weight", "nan"), "--weight"),
             (("--name", "x" * 257), "--name"),
             (("--group", ""), "--group"),
+            (("--name",), "its value is missing"),
         ]:
             self.assert_refused(("run", *options, "--", "echo", "ran"), phrase, env=self.env)
         self.assert_refused(("run",), "PROGRAM", env=self.env)
@@ -94,13 +95,14 @@ class ThePrograms(NodeTest):
 
     @needs_pytorch
     def test_a_run_inside_another_is_a_tenant_of_its_own(self):
-        outer = (INFILL, "run", "--name", "outer", "--memory-limit", "1Gi", "--")
+        outer = (INFILL, "run", "--name", "outer", "--memory", "75Gi", "--")
         inner = self.start(
             *outer, INFILL, "run", "--name", "inner", "--memory", "8Gi", "--", *CLIENT
         )
         self.assertEqual(inner("ok(cu.cuDeviceTotalMem(0))"), 8 << 30)
         self.assertEqual(inner("__import__('os').environ['LD_PRELOAD'].count('libcuda')"), 1)
         self.assertEqual(inner.printed(), "")
+        self.assertEqual(list(self.tenants()), ["inner"])
 
     @needs_pytorch
     def test_a_forked_child_neither_clears_its_parents_place_nor_keeps_it(self):

@@ -157,7 +157,8 @@ void BatchSide::await_own_work(Duration now, Duration waiting_since) noexcept {
     if (gives_up) stream.markers->write_off();
   });
   if (gives_up) return;
-  // The estimate may be wrong either way, so no sleep covers more than half the distance to it.
+  // The estimate may be wrong either way, so the thread polls the more often the nearer it is to
+  // the expected end, whether before or after.
   const Duration distance = std::chrono::abs(expected - now);
   unlocked(streams_.mutex, [&] {
     if (distance <= spin_time) return static_cast<void>(::sched_yield());

@@ -14,7 +14,7 @@ bool record(CUevent& event, unsigned flags, CUstream stream, CUcontext owner) no
 
 Markers::Marker* Markers::begin_timing(std::uint64_t kind, CUstream stream,
                                        CUcontext owner) noexcept {
-  // A quarter of the ring is kept for plain pieces, on which the bound depends.
+  // A quarter of the ring is kept for untimed pieces. Without them, work in flight goes uncounted.
   if (cannot_time_ || last_ - first_ >= ring_.size() * 3 / 4) return nullptr;
   cannot_time_ = !record(ring_[last_ % ring_.size()].start, CU_EVENT_DEFAULT, stream, owner);
   if (cannot_time_) return nullptr;

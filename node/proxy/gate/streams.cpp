@@ -126,7 +126,7 @@ void Streams::resume(CUcontext destroyed) noexcept {
 
 void Streams::stop() noexcept {
   ++pauses_;
-  // A question may be under way. The wait is limited, since a signal handler may have called `exit`
+  // A query may be under way. The wait is limited, since a signal handler may have called `exit`
   // on a thread that holds the mutex.
   for (int attempt = 0; attempt < 200; ++attempt, ::usleep(500)) {
     if (mutex.try_lock()) return mutex.unlock();

@@ -32,8 +32,8 @@ struct Stream {
 class Streams {
  public:
   /// The proxy asks the driver about a stream or an event only with this held, and only if
-  /// `may_query`. Captures begin and handles are destroyed with it held too, so a question can
-  /// never invalidate a capture or use a stale handle.
+  /// `may_query`. Captures begin and handles are destroyed with it held too, so a query can never
+  /// invalidate a capture or use a stale handle.
   Mutex mutex;
 
   [[nodiscard]] bool may_query() const noexcept { return captures_ == 0 && pauses_ == 0; }
@@ -59,12 +59,12 @@ class Streams {
   void review_capture(CUstream handle) noexcept;
   void forget(CUstream handle) noexcept;
 
-  /// Stops all questions during a call that may destroy a context. Pass `resume` the context if the
+  /// Stops all queries during a call that may destroy a context. Pass `resume` the context if the
   /// call did so, and null otherwise.
   void pause() noexcept;
   void resume(CUcontext destroyed) noexcept;
 
-  /// Ends all questions, because the driver is about to be torn down.
+  /// Ends all queries, because the driver is about to be torn down.
   void stop() noexcept;
 
  private:

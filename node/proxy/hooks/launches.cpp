@@ -72,7 +72,7 @@ CUresult copy(const Call& call, std::size_t bytes) {
   return after_wait(copy(call, bytes, nullptr));
 }
 
-// In these, `stream` is either one argument or none.
+// Each of these serves both a blocking call, for which `stream` is empty, and its Async form.
 constexpr auto copy_linear = [](const Call& call, auto, auto, std::size_t bytes, auto... stream) {
   return copy(call, bytes, stream...);
 };

@@ -83,7 +83,8 @@ CUresult destroy_stream(const Call& call, CUstream stream) {
   return call();
 }
 
-constexpr auto end_capture = [](const Call& call, CUstream stream, auto...) {
+// Makes the call, and then asks the driver whether the stream is being captured.
+constexpr auto review_capture = [](const Call& call, CUstream stream, auto...) {
   const CUresult result = call();
   if (Process* const process = Process::get())
     process->streams().review_capture(call.stream(stream));
@@ -93,7 +94,7 @@ constexpr auto end_capture = [](const Call& call, CUstream stream, auto...) {
 constexpr auto begin_capture = [](const Call& call, CUstream stream, auto...) {
   if (Process* const process = Process::get())
     process->streams().begin_capture(call.stream(stream));
-  return end_capture(call, stream);  // This finds that there is no capture if the call fails.
+  return review_capture(call, stream);  // The call may fail, and begin none.
 };
 
 // The headers lack the types of the first cuStreamBeginCapture, and of the calls from CUDA 13.1.
@@ -127,11 +128,11 @@ INFILL_HOOK(cuStreamBeginCapture_v2_ptsz, PFN_cuStreamBeginCapture_v10010, 2, be
 INFILL_HOOK(cuStreamBeginCaptureToGraph, PFN_cuStreamBeginCaptureToGraph_v12030, 6, begin_capture)
 INFILL_HOOK(cuStreamBeginCaptureToGraph_ptsz, PFN_cuStreamBeginCaptureToGraph_v12030, 6,
             begin_capture)
-INFILL_HOOK(cuStreamEndCapture, PFN_cuStreamEndCapture_v10000, 2, end_capture)
-INFILL_HOOK(cuStreamEndCapture_ptsz, PFN_cuStreamEndCapture_v10000, 2, end_capture)
+INFILL_HOOK(cuStreamEndCapture, PFN_cuStreamEndCapture_v10000, 2, review_capture)
+INFILL_HOOK(cuStreamEndCapture_ptsz, PFN_cuStreamEndCapture_v10000, 2, review_capture)
 INFILL_HOOK(cuStreamBeginCaptureToCig, BeginCaptureToCig, 2, begin_capture)
 INFILL_HOOK(cuStreamBeginCaptureToCig_ptsz, BeginCaptureToCig, 2, begin_capture)
-INFILL_HOOK(cuStreamEndCaptureToCig, OnStream, 1, end_capture)
-INFILL_HOOK(cuStreamEndCaptureToCig_ptsz, OnStream, 1, end_capture)
+INFILL_HOOK(cuStreamEndCaptureToCig, OnStream, 1, review_capture)
+INFILL_HOOK(cuStreamEndCaptureToCig_ptsz, OnStream, 1, review_capture)
 
 }  // namespace infill::proxy

@@ -102,7 +102,7 @@ CUresult Holdings::allocate_from(CUmemoryPool pool, const Call& call, Bytes byte
     const Bytes in_use = pool_bytes(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
     return std::max<Bytes>(in_use + bytes - known->reserved, 0);
   };
-  // A charge that is refused at first trims the pool, which must then grow by more.
+  // `charge` may trim this very pool to make room. The pool must then grow by more, hence the loop.
   Bytes charged = 0;
   for (Bytes needed = growth(); needed > charged; needed = growth()) {
     if (!charge(needed - charged)) {
@@ -165,7 +165,7 @@ Bytes Holdings::room() noexcept {
 }
 
 void Holdings::refresh() noexcept {
-  // A thread that holds the mutex may be waiting for the daemon, whose notices the caller reads.
+  // The proxy's own thread calls this, and must not wait behind an allocation.
   if (!mutex_.try_lock()) return;
   if (!is_exiting_) settle();
   quota_.refresh();

@@ -30,7 +30,7 @@ void Quota::adjust(Bytes change) noexcept {
 }
 
 Bytes Quota::room() noexcept {
-  // The answer to any question brings the ceiling up to date.
+  // This asks for nothing more, only so that the daemon brings the ceiling up to date.
   if (!has_target_ && link_.orders().has_daemon) std::ignore = ask(used_);
   adjust(0);
   Bytes room = limit_ - entered_ - tally_.others();

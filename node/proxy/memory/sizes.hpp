@@ -26,7 +26,8 @@ inline constexpr Bytes too_large = Bytes{1} << 52U;
 /// `GraphNeed` is the least memory that a graph's allocation nodes take when it runs.
 struct GraphNeed {
   Bytes kept = 0;  ///< The sum of the allocations that the graph does not free.
-  /// The largest one that it does free. Those can reuse each other's memory, and other graphs'.
+  /// The largest one that it does free. Only the largest counts, since the driver reuses freed
+  /// memory within a graph and between graphs.
   Bytes passing = 0;
 };
 [[nodiscard]] GraphNeed need_of(CUgraph graph) noexcept;

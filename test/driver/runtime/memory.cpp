@@ -37,6 +37,27 @@ cudaError_t cudaFree(void* pointer) {
   return pointer != nullptr ? forward(cuMemFree, address_of(pointer)) : cudaSuccess;
 }
 
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  return forward(cuMemAllocAsync, reinterpret_cast<CUdeviceptr*>(pointer), bytes,
+                 driver_stream(stream));
+}
+
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  return forward(cuMemFreeAsync, address_of(pointer), driver_stream(stream));
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
+  return forward(cuDeviceGetDefaultMemPool, pool, device);
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  return forward(cuMemPoolSetAttribute, pool, static_cast<CUmemPool_attribute>(attribute), value);
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, std::size_t kept) {
+  return forward(cuMemPoolTrimTo, pool, kept);
+}
+
 cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
   return forward(cuMemHostAlloc, pointer, bytes, flags);
 }
