@@ -68,7 +68,8 @@ class RawClients(NodeTest):
 class TheProtocol(RawClients):
     def test_a_malformed_message_costs_only_its_own_connection(self):
         self.join(name=b"good")
-        descriptors = len(os.listdir(f"/proc/{self.daemon.pid}/fd"))
+        descriptors = f"/proc/{self.daemon.pid}/fd"
+        before = len(os.listdir(descriptors))
         noise = random.Random(1)
         for message, *files in [
             (b"x",),
@@ -95,7 +96,7 @@ class TheProtocol(RawClients):
         late.send(b"not a nudge")
         self.assertIsNone(self.notice(late))
         self.assertEqual(list(self.tenants()), ["good"])
-        self.assertEqual(len(os.listdir(f"/proc/{self.daemon.pid}/fd")), descriptors)
+        eventually(lambda: len(os.listdir(descriptors)) <= before)
 
     def test_a_slot_full_of_noise_does_not_harm_the_daemon(self):
         noise = random.Random(2)

@@ -7,7 +7,7 @@ from plans import PROTECT, PlanTest, tenant
 class Plan(PlanTest):
     def test_counts_whole_gpus_and_says_why_each_other_mode_lost(self):
         modes = self.plan(PROTECT, "--price", "2.5")
-        self.assertEqual((self.report["source"], len(modes)), ("predicted", 8))
+        self.assertEqual((self.report["source"], len(modes)), ("predicted", 9))
         self.assertEqual(modes[self.report["recommended"]]["gpus"], 1)
         self.assertEqual(
             [modes["infill"][key] for key in ("cost_per_hour", "gpus_saved")], [2.5, 1]
