@@ -7,6 +7,7 @@ namespace infill::cli {
 // Each function runs one command of `infill`, and returns the program's exit code.
 int record_command(const Options& options);
 int run_command(const Options& options);
+int keeper_command(const Options& options);
 int daemon_command(const Options& options);
 int top_command(const Options& options);
 int profile_command(const Options& options);

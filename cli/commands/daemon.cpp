@@ -9,7 +9,6 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "node/protocol/system.hpp"
-#include "node/run/keeper.hpp"
 #include "node/run/paths.hpp"
 #include "node/run/requests.hpp"
 
@@ -47,10 +46,6 @@ node::Listener open_listener(const node::DaemonOptions& settings) {
 }  // namespace
 
 int daemon_command(const Options& options) {
-  if (options.keeper) {
-    node::run_keeper(node::socket_path());
-    return 0;
-  }
   node::DaemonOptions settings{.socket = node::socket_path(), .is_on_demand = options.on_demand};
   if (options.group)
     settings.group = with_context("--group", [&] { return node::find_group(*options.group); });

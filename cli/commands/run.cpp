@@ -104,8 +104,18 @@ int run_command(const Options& options) {
     print_warnings({fmt::format("{}, so no memory is guaranteed yet", error.what())});
   }
   const node::Admission admission = join_node(options, hello, lifeline, socket, plain);
+  // The tenant keeps the name that it was given, whatever the order in which a new daemon meets it.
+  if (!admission.name.empty() && admission.name.size() < terms.name.size()) {
+    set_text(hello.terms.name, "--name", admission.name);
+    environment[node::name_variable] = admission.name;
+  }
   if (lifeline.is_open()) node::start_keeper(hello, socket, lifeline, admission.connection, plain);
   become(options.program, environment);
+}
+
+int keeper_command(const Options& /*options*/) {
+  node::run_keeper(node::socket_path());
+  return 0;
 }
 
 }  // namespace infill::cli

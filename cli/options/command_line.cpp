@@ -210,8 +210,7 @@ void add_daemon_options(CLI::App& daemon, Options& options) {
       .add_option("--metrics", options.metrics,
                   "Serve /metrics on this port of 127.0.0.1, or at an address like 0.0.0.0:9465")
       ->type_name("[ADDRESS:]PORT");
-  // These two are hidden: `run` passes them to the processes that it starts.
-  daemon.add_flag("--keeper", options.keeper)->group("");
+  // --on-demand is hidden: `run` passes it to the daemon that it starts.
   daemon.add_flag("--on-demand", options.on_demand)->group("");
   daemon.footer("INFILL_SOCKET names the socket.");
 }
@@ -445,11 +444,14 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
   add_doctor_options(
       add("doctor", doctor_command, "Check which of infill's features work on this machine"),
       options);
+  // This command is hidden, since only `run` starts it.
+  add("keeper", keeper_command, "Renew a tenant's guarantee with each new daemon").group("");
 
   if (argc > 1 && argv[1][0] != '-' && !commands.contains(argv[1])) {
     std::vector<std::string_view> names;
     names.reserve(commands.size());
     for (const auto& command : commands) names.push_back(command.first);
+    std::erase(names, "keeper");
     throw InputError(unknown_name("command", argv[1], names));
   }
   try {

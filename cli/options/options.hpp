@@ -61,7 +61,6 @@ struct Options {
   std::optional<std::string> memory_limit;
   std::optional<std::string> metrics;
   bool on_demand = false;
-  bool keeper = false;
 
   // Only `plan` has these options.
   std::vector<std::string> devices;

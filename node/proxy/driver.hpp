@@ -67,6 +67,10 @@ inline constinit Function<PFN_cuDeviceGraphMemTrim_v11040> trim_graph_memory{
     "cuDeviceGraphMemTrim"};
 inline constinit Function<PFN_cuDevicePrimaryCtxGetState_v7000> primary_state{
     "cuDevicePrimaryCtxGetState"};
+inline constinit Function<PFN_cuDevicePrimaryCtxRelease_v11000> release_primary{
+    "cuDevicePrimaryCtxRelease_v2"};
+inline constinit Function<PFN_cuDevicePrimaryCtxRetain_v7000> retain_primary{
+    "cuDevicePrimaryCtxRetain"};
 inline constinit Function<PFN_cuDeviceTotalMem_v3020> total_memory{"cuDeviceTotalMem_v2"};
 inline constinit Function<PFN_cuEventCreate_v2000> create_event{"cuEventCreate"};
 inline constinit Function<PFN_cuEventDestroy_v4000> destroy_event{"cuEventDestroy_v2"};

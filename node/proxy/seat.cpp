@@ -10,8 +10,7 @@ namespace infill::proxy {
 using namespace std::chrono_literals;
 
 Seat::Seat(const node::Hello& hello, CUdevice device, Streams& streams) noexcept
-    : device_(device),
-      has_target_(hello.terms.has_target()),
+    : has_target_(hello.terms.has_target()),
       link_(hello),
       target_(link_, streams, device, hello.terms.target),
       batch_(link_, streams, device),

@@ -26,19 +26,15 @@ class Seat {
   /// Tells the daemon of a new context, whose memory it then soon learns from NVML.
   void note_context() noexcept { link_.nudge(); }
 
-  [[nodiscard]] CUdevice device() const noexcept { return device_; }
   [[nodiscard]] Holdings& holdings() noexcept { return holdings_; }
 
   /// Closes the descriptors in a child that was just forked.
   void leave_to_parent() noexcept;
 
-  std::atomic<CUcontext> primary_context = nullptr;
-
  private:
   Seat(const node::Hello& hello, CUdevice device, Streams& streams) noexcept;
   [[noreturn]] void watch() noexcept;
 
-  CUdevice device_;
   bool has_target_;
   Link link_;
   TargetSide target_;

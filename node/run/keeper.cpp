@@ -49,8 +49,8 @@ void start_keeper(const Hello& hello, const std::filesystem::path& socket,
   const Descriptor self = watch_process(::getpid());
   const auto or_ended = [&](const Descriptor& one) { return (one.is_open() ? one : ended).get(); };
   environment[socket_variable] = socket;
-  start_detached({std::filesystem::read_symlink("/proc/self/exe"), "daemon", "--keeper"},
-                 environment, {file.get(), lifeline.get(), or_ended(self), or_ended(connection)});
+  start_detached({std::filesystem::read_symlink("/proc/self/exe"), "keeper"}, environment,
+                 {file.get(), lifeline.get(), or_ended(self), or_ended(connection)});
 }
 
 void run_keeper(const std::filesystem::path& socket) {

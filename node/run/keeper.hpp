@@ -21,7 +21,7 @@ namespace infill::node {
 /// Makes the lifeline, names its writing end in `environment`, and returns its reading end.
 [[nodiscard]] Descriptor make_lifeline(Environment& environment);
 
-/// Starts the keeper of this process's tenant, as `infill daemon --keeper`. `connection` is the one
+/// Starts the keeper of this process's tenant, as `infill keeper`. `connection` is the one
 /// on which the tenant was admitted, if it was.
 void start_keeper(const Hello& hello, const std::filesystem::path& socket,
                   const Descriptor& lifeline, const Descriptor& connection,

@@ -188,7 +188,10 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   const auto release = [&] {
     const auto context = state().contexts.find(primary_context(device));
     require(context != state().contexts.end(), CUDA_ERROR_INVALID_CONTEXT, "it was not retained");
-    if (--context->second.references == 0) state().contexts.erase(context);
+    if (--context->second.references > 0) return;
+    // What infill's runtime leaves behind must stay, so that `reset` finds the leak.
+    if (is_lenient()) return destroy_context(context->first);
+    state().contexts.erase(context);
   };
   return on_device("cuDevicePrimaryCtxRelease", device, release, Needs::release);
 }

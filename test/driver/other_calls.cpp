@@ -5,10 +5,7 @@
 
 using namespace infill::test_driver;
 
-namespace {
-
-// Destroys all that belongs to the context, and the context.
-void empty_context(CUcontext context) {
+void infill::test_driver::destroy_context(CUcontext context) {
   State& s = state();
   const auto is_its = [&](const auto& entry) { return entry.second.context == context; };
   std::erase_if(s.memory, is_its);
@@ -19,6 +16,8 @@ void empty_context(CUcontext context) {
   s.contexts.erase(context);
   publish_memory();
 }
+
+namespace {
 
 CUresult then_wait(CUresult result) {
   return result == CUDA_SUCCESS ? cuStreamSynchronize(nullptr) : result;
@@ -40,7 +39,7 @@ CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*parameters*/, unsi
 
 CUresult cuCtxDestroy(CUcontext context) {
   return call("cuCtxDestroy", Needs::release, [&] {
-    empty_context(find(state().contexts, context)->first);
+    destroy_context(find(state().contexts, context)->first);
     std::erase(this_thread().contexts, context);
   });
 }
@@ -49,7 +48,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   CUcontext context = nullptr;
   const CUresult found = cuDevicePrimaryCtxRetain(&context, device);
   if (found != CUDA_SUCCESS) return found;
-  return call("cuDevicePrimaryCtxReset", Needs::release, [&] { empty_context(context); });
+  return call("cuDevicePrimaryCtxReset", Needs::release, [&] { destroy_context(context); });
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {

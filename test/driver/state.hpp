@@ -260,6 +260,9 @@ void run_kernel(Operation& operation, Clock::time_point start, Clock::duration d
 void run_until(const std::function<bool()>& done);
 void run_all();
 
+/// Destroys the context with all that belongs to it.
+void destroy_context(CUcontext context);
+
 /// Adds a block that is only a range of addresses.
 [[nodiscard]] CUdeviceptr reserve_addresses(std::size_t bytes);
 [[nodiscard]] std::size_t free_on_card();

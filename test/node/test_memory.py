@@ -115,8 +115,12 @@ class Limits(NodeTest):
             "allocate(GiB), ok(cu.cuCtxDestroy([ok(cu.cuCtxCreate(None, 0, 0)), allocate(GiB)][0]))"
         )
         self.assertEqual(self.used("tune"), GiB)
-        program("ok(cu.cuDevicePrimaryCtxReset(0))")
-        self.assertEqual(self.used("tune"), 0)
+        program("use(0), ok(cu.cuDevicePrimaryCtxRelease(0))")  # It is still retained once.
+        self.assertEqual(self.used("tune"), GiB)
+        for end in ("cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxReset"):
+            program(f"ok(cu.{end}(0))")
+            self.assertEqual(self.used("tune"), 0)
+            program("use(0), allocate(GiB)")
 
     def test_the_context_counts_once_nvml_has_shown_it(self):
         program = self.tenant(

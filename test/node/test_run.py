@@ -162,6 +162,14 @@ class WithoutADaemon(NodeTest):
         self.assertEqual([self.tenants()["tune"][key] for key in ("launches", "held_s")], [5, 0])
         eventually(lambda: batch("burst()") or self.tenants()["tune"]["held_s"] > 0)
 
+    def test_a_name_that_was_made_unique_stays_with_its_tenant(self):
+        daemon = self.start_daemon()
+        first, second = self.tenant("twin"), self.tenant("twin")
+        first.end()
+        daemon.end()
+        self.start_daemon()
+        self.assertEqual(eventually(self.tenants)["twin-2"]["pids"], [second.pid])
+
     def test_a_program_runs_with_its_limit_where_no_daemon_can_start(self):
         program = self.tenant("tune", "--memory", "1Gi", env={"INFILL_SOCKET": "/proc/none/sock"})
         self.assertEqual(program("burst(), allocate(2 * GiB)"), [None, None])

@@ -7,28 +7,16 @@
 namespace infill::proxy {
 namespace {
 
-// Returns the seat on the device, which a process takes with its first context there.
-Seat* seat_for_context(CUdevice device) {
-  // A CUDA runtime may start the driver through its private table, and not through `cuInit`.
-  if (Process::get() == nullptr) Process::start();
-  Process* const process = Process::get();
-  Seat* const seat = process != nullptr ? process->seat(device) : nullptr;
-  if (seat != nullptr) seat->note_context();
-  return seat;
-}
-
-CUresult retain_primary(const Call& call, const CUcontext* context, CUdevice device) {
-  const CUresult result = call();
-  if (Seat* const seat = result == CUDA_SUCCESS ? seat_for_context(device) : nullptr)
-    seat->primary_context = *context;
-  return result;
-}
-
-// The device is the last argument in every version.
+// A process takes its seat on a device with its first context there. The device is the last
+// argument of every call that makes one.
 constexpr auto create_context = [](const Call& call, auto... arguments) {
   const CUresult result = call();
-  if (result == CUDA_SUCCESS)
-    seat_for_context(std::get<sizeof...(arguments) - 1>(std::tuple(arguments...)));
+  if (result != CUDA_SUCCESS) return result;
+  // A CUDA runtime may start the driver through its private table, and not through `cuInit`.
+  if (Process::get() == nullptr) Process::start();
+  const CUdevice device = std::get<sizeof...(arguments) - 1>(std::tuple(arguments...));
+  Process* const process = Process::get();
+  if (Seat* const seat = process != nullptr ? process->seat(device) : nullptr) seat->note_context();
   return result;
 };
 
@@ -56,13 +44,17 @@ CUresult destroy_green_context(const Call& call, CUgreenCtx green) {
   return destroy_context(call, context);
 }
 
+bool has_primary_context(CUdevice device) {
+  unsigned flags = 0;
+  int is_active = 0;
+  return driver::primary_state(device, &flags, &is_active) == CUDA_SUCCESS && is_active != 0;
+}
+
+// Returns null if the context does not exist, since retaining it would then create it.
 CUcontext primary_context_of(CUdevice device) {
   CUcontext context = nullptr;
-  if (Process* const process = Process::get()) {
-    process->for_each_seat([&](Seat& seat) {
-      if (seat.device() == device) context = seat.primary_context;
-    });
-  }
+  if (has_primary_context(device) && driver::retain_primary(&context, device) == CUDA_SUCCESS)
+    driver::release_primary(device);
   return context;
 }
 
@@ -71,11 +63,8 @@ CUresult reset_primary(const Call& call, CUdevice device) {
 }
 
 CUresult release_primary(const Call& call, CUdevice device) {
-  return end_context(call, primary_context_of(device), [&] {
-    unsigned flags = 0;
-    int is_active = 0;
-    return driver::primary_state(device, &flags, &is_active) != CUDA_SUCCESS || is_active == 0;
-  });
+  return end_context(call, primary_context_of(device),
+                     [&] { return !has_primary_context(device); });
 }
 
 CUresult destroy_stream(const Call& call, CUstream stream) {
@@ -103,7 +92,7 @@ using BeginCaptureToCig = CUresult (*)(CUstream, void*);
 
 }  // namespace
 
-INFILL_HOOK(cuDevicePrimaryCtxRetain, PFN_cuDevicePrimaryCtxRetain_v7000, 2, retain_primary)
+INFILL_HOOK(cuDevicePrimaryCtxRetain, PFN_cuDevicePrimaryCtxRetain_v7000, 2, create_context)
 INFILL_HOOK(cuCtxCreate_v2, PFN_cuCtxCreate_v3020, 3, create_context)
 INFILL_HOOK(cuCtxCreate_v3, PFN_cuCtxCreate_v11040, 5, create_context)
 INFILL_HOOK(cuCtxCreate_v4, PFN_cuCtxCreate_v12050, 4, create_context)
