@@ -48,6 +48,8 @@ std::optional<Listener> listen_at(const std::filesystem::path& path, std::option
   Listener listener{Descriptor(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
                     Descriptor(::open((path.string() + ".lock").c_str(),
                                       O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600))};
+  const int socket = listener.socket.get();
+  if (socket < 0) throw Error("socket: " + system_message(errno));
   check(listener.lock.is_open());
   if (::flock(listener.lock.get(), LOCK_EX | LOCK_NB) != 0) {
     check(errno == EWOULDBLOCK);
@@ -56,8 +58,7 @@ std::optional<Listener> listen_at(const std::filesystem::path& path, std::option
   ::unlink(path.c_str());
   sockaddr_un address{.sun_family = AF_UNIX};
   path.native().copy(std::data(address.sun_path), sizeof address.sun_path - 1);
-  check(listener.socket.get() >= 0 &&
-        ::bind(listener.socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
+  check(::bind(socket, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
   // No one can connect before `listen`, so the permissions are set in time.
   if (group && ::chown(path.c_str(), static_cast<uid_t>(-1), *group) != 0) {
     throw InputError(
@@ -66,7 +67,7 @@ std::optional<Listener> listen_at(const std::filesystem::path& path, std::option
                     printable(path.string()), *group, system_message(errno)));
   }
   check(::chmod(path.c_str(), group ? 0660 : 0600) == 0);
-  check(::listen(listener.socket.get(), SOMAXCONN) == 0);
+  check(::listen(socket, SOMAXCONN) == 0);
   return listener;
 }
 

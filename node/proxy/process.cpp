@@ -1,10 +1,31 @@
 #include "node/proxy/process.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <climits>
 #include <cstdio>
+#include <cstring>
 #include <new>
 #include <tuple>
 
 namespace infill::proxy {
+namespace {
+
+// systemd removes old files from /tmp, but leaves alone a folder that is locked. This locks the one
+// that holds the proxy's links and the tallies, which a server's children may need weeks from now.
+void lock_user_folder() noexcept {
+  Dl_info self{};
+  if (dladdr(reinterpret_cast<void*>(&lock_user_folder), &self) == 0) return;
+  const char* const links = std::strstr(self.dli_fname, "/links-");
+  node::Text<PATH_MAX> path{};
+  if (links == nullptr) return;
+  std::memcpy(path.data(), self.dli_fname, static_cast<std::size_t>(links - self.dli_fname));
+  const int folder = ::open(path.data(), O_RDONLY | O_CLOEXEC);
+  if (folder >= 0) ::flock(folder, LOCK_SH | LOCK_NB);
+}
+
+}  // namespace
 
 void Process::start() noexcept {
   static constinit Mutex mutex;
@@ -16,6 +37,7 @@ void Process::start() noexcept {
   if (place == nullptr) return;
   auto* const process = new (place) Process(*terms);
   instance = process;
+  lock_user_folder();
 
   // CUDA does not work in a child, which must not keep its parent's connections and locks alive.
   ::pthread_atfork(nullptr, nullptr, [] {

@@ -94,6 +94,13 @@ class ThePrograms(NodeTest):
         self.assertIn("bypasses the proxy", program.printed())
 
     @needs_pytorch
+    def test_a_client_locks_the_folder_of_links_against_cleaners_of_tmp(self):
+        program = self.tenant("tune")
+        inode = os.stat(f"/tmp/infill-{os.geteuid()}").st_ino
+        with open("/proc/locks") as locks:
+            self.assertRegex(locks.read(), rf"FLOCK +ADVISORY +READ +{program.pid} \S+:{inode} ")
+
+    @needs_pytorch
     def test_a_run_inside_another_is_a_tenant_of_its_own(self):
         outer = (INFILL, "run", "--name", "outer", "--memory", "75Gi", "--")
         inner = self.start(
