@@ -95,6 +95,16 @@ fs::path tally_folder() {
   return folder;
 }
 
+// Calls a function of the driver's, and returns whether it succeeded. This file is built without
+// cuda.h too, so it uses plain types of the same sizes, which a sanitizer would take for wrong
+// ones.
+template <class... Arguments>
+__attribute__((no_sanitize("undefined"))) bool call_works(void* driver, const char* name,
+                                                          Arguments... arguments) {
+  const auto function = find_function<int (*)(Arguments...)>(driver, name);
+  return function != nullptr && function(arguments...) == 0;
+}
+
 }  // namespace
 
 void preload_proxy(Environment& environment, const Terms& terms, const fs::path& socket) {
@@ -137,14 +147,11 @@ void name_first_gpu(Hello& hello) {
   // Under an outer `infill run`, this process must neither join that tenant nor see its limit.
   ::unsetenv(terms_variable);  // NOLINT(concurrency-mt-unsafe): no other thread reads variables.
   void* const driver = file ? dlopen(file->c_str(), RTLD_LAZY) : nullptr;
-  const auto works = [&](const char* name, auto... arguments) {
-    const auto function = find_function<int (*)(decltype(arguments)...)>(driver, name);
-    return function != nullptr && function(arguments...) == 0;
-  };
   std::array<char, 16> uuid{};
   std::size_t memory = 0;
-  if (driver == nullptr || !works("cuInit", 0U) || !works("cuDeviceGetUuid_v2", uuid.data(), 0) ||
-      !works("cuDeviceTotalMem_v2", &memory, 0))
+  if (driver == nullptr || !call_works(driver, "cuInit", 0U) ||
+      !call_works(driver, "cuDeviceGetUuid_v2", uuid.data(), 0) ||
+      !call_works(driver, "cuDeviceTotalMem_v2", &memory, 0))
     throw NoGpuError("the driver shows no GPU");
   hello.gpu = gpu_id(uuid.data());
   hello.gpu_memory = static_cast<Bytes>(memory);
