@@ -216,7 +216,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 }
 
 CUresult cuMemPoolTrimTo(CUmemoryPool pool, std::size_t kept) {
-  return call("cuMemPoolTrimTo", Needs::context, [&] {
+  return call("cuMemPoolTrimTo", Needs::init, [&] {
     std::size_t& reserved = find(state().pools, pool)->second.reserved;
     reserved = std::min(reserved, std::max(kept, in_blocks(pool, true)));
     publish_memory();

@@ -109,6 +109,16 @@ class Limits(NodeTest):
         self.assertIsNotNone(program("allocate(3 * GiB)"))
         self.assertEqual(self.tenants()["tune"]["memory"]["refused"], 0)
 
+    def test_a_pool_that_outgrows_the_limit_is_trimmed_and_its_excess_cannot_be_used(self):
+        program = self.tenant("tune", "--memory-limit", "3Gi", kernel_us=300_000)
+        allocation = "ok(cu.cuMemAllocAsync(2 * GiB, 0))"
+        # The free waits behind a kernel, so the pool cannot reuse that memory for the next block.
+        program(f"(first := {allocation}, launch(), cu.cuMemFreeAsync(first, 0))")
+        self.assertIsInstance(program(allocation), int)
+        self.assertEqual(program(allocation), NO_MEMORY)
+        program("sync()")
+        eventually(lambda: self.used("tune") == 2 * GiB)
+
     def test_a_destroyed_context_takes_its_memory_with_it(self):
         program = self.tenant("tune", "--memory-limit", "3Gi")
         program(

@@ -57,7 +57,7 @@ class Storm(NodeTest):
         eventually(lambda: self.tenants().keys() == stayers.keys())
         for name in stayers:
             self.await_launches(name, 10)
-            self.assertIn(self.used(name), (GiB, 2 * GiB))
+            eventually(lambda name=name: self.used(name) in (GiB, 2 * GiB))
         # Beside "chat" and "tune", which have at most 4Gi, the whole card can be promised again.
         self.start(
             INFILL,

@@ -97,6 +97,8 @@ CUresult Holdings::allocate_from(CUmemoryPool pool, const Call& call, Bytes byte
   const Lock lock(mutex_);
   Pool* const known = pools_.find(key_of(pool));
   if (known == nullptr) return call();
+  shed_excess();
+  if (has_excess_ && !fits_in_use(*known, bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
   const auto growth = [&] {
     const RelaxedCapture relaxed;
     const Bytes in_use = pool_bytes(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
@@ -114,8 +116,30 @@ CUresult Holdings::allocate_from(CUmemoryPool pool, const Call& call, Bytes byte
   const CUresult result = call();
   const RelaxedCapture relaxed;
   const Bytes before = std::exchange(known->reserved, reserved_by(pool));
-  quota_.adjust(known->reserved - before - charged);
+  // The pool may grow by more than was charged, when it cannot yet reuse what was freed on another
+  // stream. The program has its memory by then, so the excess is counted, and trimmed later.
+  const Bytes extra = known->reserved - before - charged;
+  if (extra > 0 && quota_.charge(extra)) return result;
+  has_excess_ |= extra > 0;
+  quota_.adjust(extra);
   return result;
+}
+
+void Holdings::shed_excess() noexcept {
+  if (!has_excess_) return;
+  trim();
+  has_excess_ = !quota_.charge(0);
+}
+
+// Returns whether the quota would allow `bytes` more if the pool kept nothing unused.
+bool Holdings::fits_in_use(const Pool& pool, Bytes bytes) noexcept {
+  const RelaxedCapture relaxed;
+  const Bytes unused = pool.reserved - pool_bytes(pool.handle, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+  quota_.adjust(-unused);
+  const bool fits = quota_.charge(bytes);
+  quota_.adjust(fits ? unused - bytes : unused);
+  if (!fits) quota_.count_refusal();
+  return fits;
 }
 
 void Holdings::forget_pool(CUmemoryPool pool) noexcept {
@@ -167,7 +191,10 @@ Bytes Holdings::room() noexcept {
 void Holdings::refresh() noexcept {
   // The proxy's own thread calls this, and must not wait behind an allocation.
   if (!mutex_.try_lock()) return;
-  if (!is_exiting_) settle();
+  if (!is_exiting_) {
+    settle();
+    if (has_excess_) trim();
+  }
   quota_.refresh();
   mutex_.unlock();
 }
@@ -176,14 +203,18 @@ void Holdings::refresh() noexcept {
 bool Holdings::charge(Bytes bytes) noexcept {
   if (quota_.charge(bytes)) return true;
   if (pools_.size() > 0 || for_graphs_ > 0) {
-    const RelaxedCapture relaxed;
-    pools_.for_each([](const Pool& pool) { driver::trim_pool(pool.handle, 0); });
-    if (for_graphs_ > 0) driver::trim_graph_memory(device_);
-    settle();
+    trim();
     if (quota_.charge(bytes)) return true;
   }
   quota_.count_refusal();
   return false;
+}
+
+void Holdings::trim() noexcept {
+  const RelaxedCapture relaxed;
+  pools_.for_each([](const Pool& pool) { driver::trim_pool(pool.handle, 0); });
+  if (for_graphs_ > 0) driver::trim_graph_memory(device_);
+  settle();
 }
 
 // Makes the charges for pools and graphs agree with the driver.

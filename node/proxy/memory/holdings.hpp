@@ -70,6 +70,9 @@ class Holdings {
 
   [[nodiscard]] bool charge(Bytes bytes) noexcept;
   void release(std::uint64_t key) noexcept;
+  void shed_excess() noexcept;
+  [[nodiscard]] bool fits_in_use(const Pool& pool, Bytes bytes) noexcept;
+  void trim() noexcept;
   void settle() noexcept;
   [[nodiscard]] Bytes graphs_need() noexcept;
 
@@ -80,7 +83,8 @@ class Holdings {
   Table<Mapping> mappings_;
   Table<Pool> pools_;
   Table<GraphNeed> graphs_;
-  Bytes for_graphs_ = 0;  // What the graphs are charged.
+  Bytes for_graphs_ = 0;     // What the graphs are charged.
+  bool has_excess_ = false;  // Whether a pool has grown beyond what the quota allows.
   std::atomic<bool> is_exiting_ = false;
 };
 
