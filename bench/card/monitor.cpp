@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/process/shared_library.hpp"
-
 namespace infill {
 namespace {
 
@@ -17,34 +15,23 @@ constexpr unsigned long long slowdowns = 0x4U | 0x8U | 0x20U | 0x40U | 0x80U;
 
 }  // namespace
 
-template <class... Arguments>
-bool CardMonitor::call(const char* name, Arguments... arguments) const {
-  const auto function =
-      library_ != nullptr ? find_function<int (*)(Arguments...)>(library_, name) : nullptr;
-  return function != nullptr && function(arguments...) == 0;
-}
-
-CardMonitor::CardMonitor(const std::string& uuid, std::string cuda)
-    : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW)), record_{std::move(cuda)} {
-  if (!call("nvmlInit_v2")) library_ = nullptr;
+CardMonitor::CardMonitor(const std::string& uuid, std::string cuda) : record_{std::move(cuda)} {
   std::array<char, 80> version{};
-  if (call("nvmlSystemGetDriverVersion", version.data(), unsigned{version.size()}))
+  if (nvml_.works("nvmlSystemGetDriverVersion", version.data(), unsigned{version.size()}))
     record_.driver = version.data();
-  if (!call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &device_)) device_ = nullptr;
+  if (!nvml_.works("nvmlDeviceGetHandleByUUID", uuid.c_str(), &device_)) device_ = nullptr;
 }
-
-CardMonitor::~CardMonitor() { call("nvmlShutdown"); }
 
 void CardMonitor::sample() {
   if (device_ == nullptr) return;
   unsigned mhz = 0;
-  if (call("nvmlDeviceGetClockInfo", device_, sm_clock, &mhz)) {
+  if (nvml_.works("nvmlDeviceGetClockInfo", device_, sm_clock, &mhz)) {
     record_.lowest_sm_mhz = std::min(mhz, record_.lowest_sm_mhz.value_or(mhz));
     record_.highest_sm_mhz = std::max(mhz, record_.highest_sm_mhz.value_or(mhz));
   }
-  if (call("nvmlDeviceGetClockInfo", device_, memory_clock, &mhz)) record_.memory_mhz = mhz;
+  if (nvml_.works("nvmlDeviceGetClockInfo", device_, memory_clock, &mhz)) record_.memory_mhz = mhz;
   unsigned long long reasons = 0;
-  if (call("nvmlDeviceGetCurrentClocksEventReasons", device_, &reasons)) {
+  if (nvml_.works("nvmlDeviceGetCurrentClocksEventReasons", device_, &reasons)) {
     record_.was_throttled = record_.was_throttled.value_or(false) || (reasons & slowdowns) != 0;
   }
 }

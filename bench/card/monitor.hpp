@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "node/daemon/nvml.hpp"
+
 namespace infill {
 
 /// A `CardRecord` holds a card's driver and clocks during a measurement. A field that NVML does not
@@ -21,20 +23,13 @@ struct CardRecord {
 class CardMonitor {
  public:
   CardMonitor(const std::string& uuid, std::string cuda);
-  CardMonitor(const CardMonitor&) = delete;
-  CardMonitor& operator=(const CardMonitor&) = delete;
-  ~CardMonitor();
 
   /// Reads the clocks once, and adds them to the record.
   void sample();
   [[nodiscard]] const CardRecord& record() const noexcept { return record_; }
 
  private:
-  /// Calls the NVML function `name`, and returns whether it exists and succeeded.
-  template <class... Arguments>
-  bool call(const char* name, Arguments... arguments) const;
-
-  void* library_;
+  node::Nvml nvml_;
   void* device_ = nullptr;
   CardRecord record_;
 };

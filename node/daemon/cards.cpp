@@ -3,45 +3,33 @@
 #include <array>
 #include <vector>
 
-#include "base/process/shared_library.hpp"
-
 namespace infill::node {
 
-template <class... Arguments>
-int Cards::call(const char* name, Arguments... arguments) const {
-  const auto function =
-      library_ != nullptr ? find_function<int (*)(Arguments...)>(library_, name) : nullptr;
-  return function != nullptr ? function(arguments...) : nvml::function_not_found;
-}
-
-Cards::Cards() : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW)) {
-  if (call("nvmlInit_v2") != nvml::success) library_ = nullptr;
+Cards::Cards() {
   unsigned count = 0;
-  call("nvmlDeviceGetCount_v2", &count);
+  nvml_.call("nvmlDeviceGetCount_v2", &count);
   for (unsigned index = 0; index < count; ++index) {
     nvml::Device device = nullptr;
     std::array<char, nvml::uuid_size> uuid{};
-    if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) == nvml::success &&
-        call("nvmlDeviceGetUUID", device, uuid.data(), nvml::uuid_size) == nvml::success)
+    if (nvml_.call("nvmlDeviceGetHandleByIndex_v2", index, &device) == nvml::success &&
+        nvml_.call("nvmlDeviceGetUUID", device, uuid.data(), nvml::uuid_size) == nvml::success)
       cards_[uuid.data() + std::string_view("GPU-").size()] = {static_cast<int>(index), device};
   }
 }
-
-Cards::~Cards() { call("nvmlShutdown"); }
 
 std::optional<Cards::Reading> Cards::read(const std::string& id) const {
   const auto card = cards_.find(id);
   nvml::Memory memory{};
   if (card == cards_.end() ||
-      call("nvmlDeviceGetMemoryInfo", card->second.device, &memory) != nvml::success)
+      nvml_.call("nvmlDeviceGetMemoryInfo", card->second.device, &memory) != nvml::success)
     return std::nullopt;
   std::vector<nvml::ProcessInfo> processes;
   int result = nvml::insufficient_size;
   // Processes may start between two calls, so the list is made longer than NVML asks for.
   for (unsigned count = 0; result == nvml::insufficient_size; processes.resize(count)) {
     processes.resize(count += 32);
-    result = call("nvmlDeviceGetComputeRunningProcesses_v3", card->second.device, &count,
-                  processes.data());
+    result = nvml_.call("nvmlDeviceGetComputeRunningProcesses_v3", card->second.device, &count,
+                        processes.data());
   }
   if (result != nvml::success) return std::nullopt;
   Reading reading{static_cast<Bytes>(memory.free)};

@@ -8,7 +8,7 @@
 
 #include <infill/units.hpp>
 
-#include "node/protocol/nvml_types.hpp"
+#include "node/daemon/nvml.hpp"
 
 namespace infill::node {
 
@@ -26,9 +26,6 @@ class Cards {
   };
 
   Cards();
-  Cards(const Cards&) = delete;
-  Cards& operator=(const Cards&) = delete;
-  ~Cards();
 
   /// Returns the whole cards by their `GpuId`. MIG instances are not among them.
   [[nodiscard]] const std::map<std::string, Card>& all() const noexcept { return cards_; }
@@ -37,10 +34,7 @@ class Cards {
   [[nodiscard]] std::optional<Reading> read(const std::string& id) const;
 
  private:
-  template <class... Arguments>
-  int call(const char* name, Arguments... arguments) const;
-
-  void* library_;
+  Nvml nvml_;
   std::map<std::string, Card> cards_;
 };
 

@@ -27,7 +27,7 @@ TenantStatus status_without_gpu(const Tenant& tenant) {
                       .share = 0,
                       .is_exempt = tenant.is_exempt};
   if (terms.has_target()) status.target = terms.target;
-  if (terms.limit > 0) status.memory.limit = terms.limit;
+  status.memory.limit = terms.memory_limit();
   if (tenant.root != 0) status.pids = {tenant.root};
   return status;
 }

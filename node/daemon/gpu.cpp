@@ -24,10 +24,6 @@ constexpr Duration share_window = 10s;
 // A batch client counts as at work until its `Claim::wanting` has faded to this.
 constexpr double faded = 1e-4;
 
-std::optional<Bytes> limit_of(const Terms& terms) {
-  return terms.limit > 0 ? std::optional(terms.limit) : std::nullopt;
-}
-
 Bytes unused_guarantee(const MemoryLedger::Account& account) {
   const MemoryUsage usage = account.usage();
   return std::max<Bytes>(usage.guaranteed - usage.used, 0);
@@ -36,7 +32,7 @@ Bytes unused_guarantee(const MemoryLedger::Account& account) {
 }  // namespace
 
 Gpu::Stay::Stay(MemoryLedger& ledger, const Tenant& its_tenant)
-    : tenant(its_tenant), account(ledger, tenant_label(tenant.name), limit_of(tenant.terms)) {}
+    : tenant(its_tenant), account(ledger, tenant_label(tenant.name), tenant.terms.memory_limit()) {}
 
 Gpu::Gpu(std::string id, Bytes memory, const Cards& cards)
     : id_(std::move(id)), cards_(cards), ledger_(memory, memory), outsiders_(ledger_, "", {}) {}

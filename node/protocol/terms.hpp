@@ -26,6 +26,9 @@ struct Terms {
   [[nodiscard]] double weight() const noexcept {
     return static_cast<double>(weight_millionths) / 1e6;
   }
+  [[nodiscard]] std::optional<Bytes> memory_limit() const noexcept {
+    return limit > 0 ? std::optional(limit) : std::nullopt;
+  }
   [[nodiscard]] bool has_target() const noexcept { return target > Duration{}; }
 };
 

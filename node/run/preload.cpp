@@ -32,14 +32,10 @@ constexpr Proxied cuda{"libcuda.so", "cuDeviceGetCount", "infill/libinfill_proxy
 constexpr Proxied management{"libnvidia-ml.so", "nvmlInit_v2", "infill/libinfill_nvml_proxy.so",
                              "libinfill-real-nvml.so"};
 
-void* open_library(const Proxied& library) {
-  return dlopen(fmt::format("{}.1", library.name).c_str(), RTLD_LAZY);
-}
-
 // Returns the file that the loader finds for the library. Under an outer `infill run` that is a
 // proxy, so the file is known by a function that only the real one has.
 std::optional<fs::path> real_file(const Proxied& library) {
-  void* const handle = open_library(library);
+  void* const handle = dlopen(fmt::format("{}.1", library.name).c_str(), RTLD_LAZY);
   void* const function = handle != nullptr ? dlsym(handle, library.untouched) : nullptr;
   Dl_info found{};
   if (function == nullptr || dladdr(function, &found) == 0) return std::nullopt;
@@ -70,8 +66,7 @@ fs::path link_folder(const Proxied& library, const fs::path& real) {
   return folder;
 }
 
-void put_in_front(Environment& environment, const Proxied& library, const fs::path& real) {
-  const fs::path folder = link_folder(library, real);
+void put_in_front(Environment& environment, const Proxied& library, const fs::path& folder) {
   // The proxy goes last among preloads, since a sanitizer's runtime must be first.
   std::string& preloads = environment["LD_PRELOAD"];
   preloads += fmt::format("{}{}/{}.1", preloads.empty() ? "" : ":", folder.string(), library.name);
@@ -112,9 +107,10 @@ void preload_proxy(Environment& environment, const Terms& terms, const fs::path&
   if (!driver) throw NoGpuError("there is no NVIDIA driver");
   if (!exists(bundled_library(cuda.proxy)))
     throw NoGpuError("this infill was built without a CUDA toolkit, and so has no proxy");
-  put_in_front(environment, cuda, *driver);
+  const fs::path folder = link_folder(cuda, *driver);
+  put_in_front(environment, cuda, folder);
   // The driver then calls the proxy even if it is bypassed. A profiler's value is left as it is.
-  environment.try_emplace(injection_variable, link_folder(cuda, *driver) / "libcuda.so.1");
+  environment.try_emplace(injection_variable, folder / "libcuda.so.1");
   environment[socket_variable] = socket;
   environment[terms_variable] = fmt::format("{} {} {} {} {}", terms.id, terms.target.count(),
                                             terms.weight_millionths, terms.guarantee, terms.limit);
@@ -123,7 +119,7 @@ void preload_proxy(Environment& environment, const Terms& terms, const fs::path&
   if (terms.limit == 0) return;
   environment[tally_variable] = tally_folder() / fmt::format("{:016x}", terms.id);
   if (const std::optional<fs::path> nvml = real_file(management))
-    put_in_front(environment, management, *nvml);
+    put_in_front(environment, management, link_folder(management, *nvml));
 }
 
 void remove_proxy(Environment& environment) {

@@ -8,7 +8,7 @@ using namespace std::chrono_literals;
 
 Quota::Quota(Link& link, const node::Hello& hello) noexcept
     : link_(link),
-      limit_(hello.terms.limit > 0 ? hello.terms.limit : std::numeric_limits<Bytes>::max()),
+      limit_(hello.terms.memory_limit().value_or(std::numeric_limits<Bytes>::max())),
       has_target_(hello.terms.has_target()),
       tally_(hello.gpu.data()) {
   tally_.set_own(0);
